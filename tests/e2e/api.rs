@@ -117,7 +117,7 @@ def test_an_order_is_stored(monkeypatch):
     let project = Project::new(&[("shop.py", SHOP), ("test_mine.py", mine)]);
     let ran = project.with("VIRTUAL_ENV", environment("frameworks")).run(&["generate", "--api", "--json"]);
     let rejected = ran.module("shop")["rejected"].as_array().unwrap().clone();
-    let repeat = rejected.iter().find(|test| test["id"].as_str().unwrap().ends_with("::test_post_orders"));
+    let repeat = rejected.iter().find(|test| test["id"].as_str().unwrap().ends_with("::test_post_orders_valid"));
     assert_eq!(repeat.unwrap_or_else(|| panic!("{}", ran.stdout))["gate"], "adds_value");
 }
 

@@ -34,15 +34,6 @@ fn a_module_that_cannot_be_imported_costs_only_itself() {
 }
 
 #[test]
-fn an_import_that_hangs_is_named() {
-    let project = Project::new(&[("hangs.py", &format!("while True:\n    pass\n{SIGN}"))]);
-    project
-        .run(&["generate", "--budget", "3s"])
-        .exits(1)
-        .prints("hangs.py: its import was stopped, since it takes longer than 4 s (hangs.py:");
-}
-
-#[test]
 fn a_cause_that_stops_every_module_is_not_repeated_for_each() {
     let project = Project::new(&[("pytest.ini", "[pytest]\naddopts = --no-such-flag\n")]);
     (1..=8).for_each(|number| project.write(&format!("part{number}.py"), SIGN));

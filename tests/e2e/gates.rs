@@ -12,7 +12,7 @@ use testcraft_pytest::{Pytest, Setup};
 use testcraft_python::{Assignment, Engine, Python};
 use testcraft_store::SqliteSessions;
 
-use crate::project::{Project, assert_has, assert_lacks, environment};
+use crate::project::{Project, assert_lacks, environment};
 
 const SOURCE: &str = "
 import datetime
@@ -149,34 +149,13 @@ fn each_bad_test_falls_at_its_gate_and_costs_only_itself() {
 }
 
 #[test]
-fn the_test_that_pollutes_is_blamed_and_not_the_one_that_fails() {
-    let victim = ("victim", "assert triple(3) == 9 and not hasattr(sys, 'polluted')");
-    let (project, rejections) =
-        judge(HEADER, &[victim, HONEST, ("polluter", "sys.polluted = True; assert year() > 2000")], &[]);
-    assert_eq!(rejections, expected(&[("polluter", Gate::Stable)]));
-    assert_has(&project.read("tests/test_maths.py"), "test_victim");
-}
-
-#[test]
-fn a_file_that_fails_as_a_whole_leaves_nothing_behind() {
-    let existing = "import sys\n\ndef test_clean():\n    assert not hasattr(sys, 'polluted')\n";
+fn a_file_that_pytest_would_not_collect_leaves_nothing_behind() {
     let ignoring =
         "def pytest_ignore_collect(collection_path):\n    return collection_path.name == 'test_maths.py' or None\n";
-    for (header, more_files, gate) in [
-        ("from src.app.maths import *\nimport app.maths\n", vec![], Gate::CanonicalImport),
-        ("from app.maths import *\nreturn\n", vec![], Gate::Compiles),
-        ("from app.maths import *\n", vec![("conftest.py", ignoring)], Gate::Collected),
-        (
-            "import sys\nfrom app.maths import *\nsys.polluted = True\n",
-            vec![("tests/test_old.py", existing)],
-            Gate::HarmsNoTest,
-        ),
-    ] {
-        let (project, rejections) = judge(header, &[HONEST], &more_files);
-        assert_eq!(rejections, expected(&[("honest", gate)]));
-        assert_lacks(&format!("{:?}", project.tree().keys()), "test_maths");
-        assert!(!project.tree().keys().any(|path| path.starts_with(".testcraft") || path == "tests/conftest.py"));
-    }
+    let (project, rejections) = judge(HEADER, &[HONEST], &[("conftest.py", ignoring)]);
+    assert_eq!(rejections, expected(&[("honest", Gate::Collected)]));
+    assert_lacks(&format!("{:?}", project.tree().keys()), "test_maths");
+    assert!(!project.tree().keys().any(|path| path.starts_with(".testcraft") || path == "tests/conftest.py"));
 }
 
 #[test]

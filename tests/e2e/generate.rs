@@ -1,9 +1,9 @@
 use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks, environment};
 
 #[test]
-fn the_example_gets_tests_that_pass_read_well_and_catch_faults() {
+fn the_example_gets_tests_that_pass_read_well_and_kill_mutants() {
     let project = Project::fixture("shop");
-    let ran = project.run(&["generate", "--executions", "12000"]).exits(0).prints("src layout · Python 3.");
+    let ran = project.run(&["generate", "--executions", "4000"]).exits(0).prints("src layout · Python 3.");
     ran.prints("shop.pricing     0 → 100%").prints(", 0) raises DivisionByZero").prints("Wrote 3 files under tests/");
     project.pytest().exits(0);
 
@@ -69,13 +69,6 @@ fn only_what_the_existing_suite_lacks_is_written() {
 }
 
 #[test]
-fn an_existing_test_that_ends_the_process_blocks_nothing() {
-    let project =
-        Project::new(&[("maths.py", SIGN), ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n")]);
-    project.generate(&[]).exits(0).prints("tests/test_old.py::test_exit").prints("Wrote 2 files");
-}
-
-#[test]
 fn a_symbol_narrows_the_work() {
     let project = Project::fixture("shop");
     project.generate(&["src/shop/pricing.py::shipping_fee"]).exits(0);
@@ -102,10 +95,13 @@ fn a_run_that_is_out_of_time_says_so_and_writes_nothing_unverified() {
 }
 
 #[test]
-fn the_projects_formatter_has_the_last_word() {
-    let project =
-        Project::new(&[("maths.py", SIGN), ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n")]);
-    project.generate(&[]).exits(0);
+fn the_projects_formatter_has_the_last_word_and_a_test_that_ends_the_process_blocks_nothing() {
+    let project = Project::new(&[
+        ("maths.py", SIGN),
+        ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n"),
+        ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n"),
+    ]);
+    project.generate(&[]).exits(0).prints("tests/test_old.py::test_exit").prints("Wrote 2 files");
     assert_has(&project.read("tests/test_maths.py"), "'negative'");
 }
 

@@ -11,18 +11,12 @@ fn check(files: &[(&str, &str)], test_file: &str, import: &str) -> Project {
 }
 
 #[test]
-fn a_flat_package_beside_files_that_are_no_targets() {
-    let others = [
-        "setup.py",
-        "docs/conf.py",
-        "scripts/release.py",
-        "app/migrations/first.py",
-        "app/_vendor/lib.py",
-        "old env/lib.py",
-    ];
-    let mut files = vec![("app/__init__.py", ""), ("app/maths.py", SIGN), ("old env/pyvenv.cfg", "")];
+fn a_namespace_package_under_a_declared_root_beside_files_that_are_no_targets() {
+    let settings = "[tool.poetry]\npackages = [{ include = \"acme\", from = \"code\" }]\n";
+    let others = ["setup.py", "docs/conf.py", "code/acme/migrations/first.py", "code/acme/_vendor/lib.py", "old env/lib.py"];
+    let mut files = vec![("pyproject.toml", settings), ("code/acme/billing/maths.py", SIGN), ("old env/pyvenv.cfg", "")];
     files.extend(others.map(|path| (path, SIGN)));
-    let project = check(&files, "tests/test_maths.py", "app.maths");
+    let project = check(&files, "tests/test_maths.py", "acme.billing.maths");
     assert_eq!(
         project.tree().into_keys().filter(|path| path.starts_with("tests/")).collect::<Vec<_>>(),
         ["tests/conftest.py", "tests/test_maths.py"]
@@ -30,19 +24,12 @@ fn a_flat_package_beside_files_that_are_no_targets() {
 }
 
 #[test]
-fn a_namespace_package_under_a_declared_root() {
-    let settings = "[tool.poetry]\npackages = [{ include = \"acme\", from = \"code\" }]\n";
-    check(
-        &[("pyproject.toml", settings), ("code/acme/billing/maths.py", SIGN)],
-        "tests/test_maths.py",
-        "acme.billing.maths",
-    );
-}
-
-#[test]
 fn modules_of_one_name_get_files_of_their_own() {
     let files = [("app/__init__.py", ""), ("app/a/util.py", SIGN), ("app/b/util.py", SIGN)];
-    assert_has(&check(&files, "tests/test_a_util.py", "app.a.util").read("tests/test_b_util.py"), "app.b.util");
+    let project = Project::new(&files);
+    project.run(&["scaffold", "--yes"]).exits(0);
+    assert_has(&project.read("tests/test_a_util.py"), "app.a.util");
+    assert_has(&project.read("tests/test_b_util.py"), "app.b.util");
 }
 
 #[test]
@@ -79,7 +66,7 @@ fn a_module_whose_assertions_pytest_rewrites_gets_tests() {
 }
 
 #[test]
-fn a_package_that_pytest_itself_imports_gets_tests_that_catch_faults() {
+fn a_package_that_pytest_itself_imports_gets_tests_that_kill_mutants() {
     let stand_in = format!("IniConfig = ParseError = SectionWrapper = Exception\n\n{SIGN}");
     let project = Project::new(&[("src/iniconfig/__init__.py", &stand_in)]);
     let source = project.root.join("src");

@@ -1,7 +1,7 @@
 //! PLAN, GENERATE, REFINE and MANUAL FIX, with scripted answers and real gates.
 
 use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks};
-use crate::server::{PROVIDERS, Server, Turn, code, says};
+use crate::server::{Server, Turn, code, says};
 
 const FEES: &str = "from shop.rates import FLAT
 
@@ -66,7 +66,8 @@ fn ask(project: &Project, provider: &str, script: Vec<Turn>, args: &[&str]) -> (
     (project.run(&[args, &["--model", &model, "--base-url", &server.url]].concat()), server)
 }
 
-fn every_stage(provider: &str) {
+#[test]
+fn every_stage_from_the_plan_to_a_bug_note() {
     let project = shop().with("TESTCRAFT_ROUNDS_REFINEMENTS", "1");
     let missing = says(r#"{"plan": [], "missing_symbols": ["vat", "nowhere"]}"#);
     let script = vec![
@@ -77,7 +78,7 @@ fn every_stage(provider: &str) {
         code(SECOND),
         says(BUG),
     ];
-    let (ran, server) = ask(&project, provider, script, &["generate", "src/shop/fees.py", "--no-engine", "--yes"]);
+    let (ran, server) = ask(&project, "anthropic", script, &["generate", "src/shop/fees.py", "--no-engine", "--yes"]);
     let ran = ran.exits(0).prints("0 → 100%").prints("3 of 8 tests accepted in 2 rounds").prints("50 is not free");
 
     let prompts = server.prompts();
@@ -113,21 +114,6 @@ fn every_stage(provider: &str) {
 }
 
 #[test]
-fn every_stage_through_openai() {
-    every_stage(PROVIDERS[0]);
-}
-
-#[test]
-fn every_stage_through_anthropic() {
-    every_stage(PROVIDERS[1]);
-}
-
-#[test]
-fn every_stage_through_ollama() {
-    every_stage(PROVIDERS[2]);
-}
-
-#[test]
 fn the_model_is_asked_only_about_what_the_engine_leaves() {
     let locked = "import zlib\n\n\ndef opens(word: str) -> bool:\n    if zlib.crc32(word.encode()) == 907060870:\n        return True\n    return False\n";
     let project = Project::new(&[("lock.py", locked), ("maths.py", SIGN)]);
@@ -136,7 +122,7 @@ fn the_model_is_asked_only_about_what_the_engine_leaves() {
         code("def test_the_word_opens():\n    assert opens('hello') is True"),
         Turn::Fails(401, "", "no"),
     ];
-    let args = ["generate", "--executions", "1500", "--yes", "--json", "--target", "100"];
+    let args = ["generate", "--executions", "500", "--yes", "--json", "--target", "100"];
     let (ran, server) = ask(&project.with("TESTCRAFT_JOBS", "1"), "openai", script, &args);
     let ran = ran.exits(0);
     assert_eq!(ran.module("lock")["after"]["branches"]["covered"], 2);

@@ -34,7 +34,7 @@ fn rejected(ran: &Ran, module: &str) -> Vec<String> {
 }
 
 #[test]
-fn go_tests_catch_each_planted_off_by_one_and_leave_a_persons_fake_alone() {
+fn go_tests_notice_each_off_by_one_and_leave_a_persons_fake_alone() {
     let (project, own) = (untested(), "package billing\r\n\r\ntype fakeLedger struct{ mine bool }\r\n");
     project.write("billing/wallet_test.go", own);
     let (before, ran) = (project.users_files(), project.generate(&["billing", "--json"]).exits(0));
@@ -66,7 +66,7 @@ fn go_tests_catch_each_planted_off_by_one_and_leave_a_persons_fake_alone() {
 }
 
 #[test]
-fn typescript_tests_catch_each_planted_off_by_one() {
+fn typescript_tests_notice_each_off_by_one() {
     let project = untested();
     project.write(
         "store/src/shipping.ts",

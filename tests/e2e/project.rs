@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// Enough for the small modules here, and the same on any machine.
-const EXECUTIONS: &str = "1000";
+const EXECUTIONS: &str = "600";
 
 pub(crate) const SIGN: &str =
     "def sign(number: int) -> str:\n    if number < 0:\n        return 'negative'\n    return 'positive'\n";

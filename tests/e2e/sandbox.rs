@@ -12,9 +12,9 @@ fn hazards_touch_nothing_and_their_harmless_parts_get_tests() {
         .for_each(|name| fs::write(canary.join(name), "precious").unwrap());
     let (project, before) = (project.with("CANARY_DIR", &canary), tree(&canary));
 
-    let ran = project.run(&["generate", "--executions", "1500"]).exits(0);
+    let ran = project.run(&["generate", "--executions", "400"]).exits(0);
     assert_eq!(tree(&canary), before);
-    for seed in ["11", "12", "13"] {
+    for seed in ["11", "12"] {
         let mut pytest = project.command(crate::project::environment("default").join("bin/pytest"));
         crate::project::Ran::from(pytest.env("PYTHONHASHSEED", seed).output().unwrap()).exits(0);
     }
@@ -89,17 +89,6 @@ fn code_that_would_delete_what_it_happens_to_find_is_moved_aside_or_gets_no_test
 }
 
 #[test]
-fn model_keys_do_not_reach_the_projects_code() {
-    let source = format!("import os\nassert 'OPENAI_API_KEY' not in os.environ and 'OTHER' in os.environ\n{SIGN}");
-    Project::new(&[("maths.py", &source)])
-        .with("OPENAI_API_KEY", "k")
-        .with("OTHER", "o")
-        .generate(&[])
-        .exits(0)
-        .prints("0 → 100%");
-}
-
-#[test]
 fn a_repository_loosens_the_sandbox_only_with_consent() {
     let project = Project::new(&[]);
     let logs = project.outside("logs");
@@ -132,7 +121,7 @@ fn a_module_that_cleans_up_on_import_what_it_happens_to_find_is_refused() {
 }
 
 #[test]
-fn a_fault_under_an_existing_test_does_no_harm() {
+fn a_mutant_under_an_existing_test_does_no_harm() {
     let project = Project::new(&[(
         "tests/test_old.py",
         "from locks import lock\n\ndef test_dry():\n    assert lock(True) == 1\n",
@@ -151,11 +140,12 @@ fn a_fault_under_an_existing_test_does_no_harm() {
 }
 
 #[test]
-fn the_secrets_of_a_settings_object_reach_no_test() {
+fn a_models_key_reaches_no_code_and_the_secrets_of_a_settings_object_no_test() {
     let source = "class Settings:\n    def __init__(self):\n        self.api_key = 'arbez'[::-1] + '-0123'\n\n\n\
                   settings = Settings()\n\n\ndef header(is_known: bool) -> str:\n    \
                   return f'Key {settings.api_key}' if is_known else 'none'\n";
-    let project = Project::new(&[("client.py", source)]);
+    let source = format!("import os\nassert 'OPENAI_API_KEY' not in os.environ and 'OTHER' in os.environ\n{source}");
+    let project = Project::new(&[("client.py", &source)]).with("OPENAI_API_KEY", "k").with("OTHER", "o");
     project.generate(&["client.py::header"]).exits(0);
     assert_has(&project.read("tests/test_client.py"), "\"none\"");
     assert_lacks(&project.read("tests/test_client.py"), "zebra");

@@ -50,7 +50,7 @@ fn each_test_gets_a_verdict_and_its_file_is_no_part_of_the_baseline() {
         ("tests/test_mine.py::TestWords::test_shout", ""),
         ("tests/test_mine.py::TestWords::test_known", "nothing that tests/test_old.py::test_zero does not"),
         ("tests/test_mine.py::test_hollow", "real assertion"),
-        ("tests/test_mine.py::test_idle", "it runs none of the project's code"),
+        ("tests/test_mine.py::test_idle", "it runs none of the code under test"),
         ("tests/test_mine.py::test_later", "it is skipped"),
         ("tests/test_broken.py", "compiles"),
     ];

@@ -12,7 +12,7 @@ from testcraft_runtime.mutation.rewrite import instrument
 
 module, number = Path(sys.argv[2]), int(sys.argv[3])
 source = module.read_bytes()
-replacement = instrument(ast.parse(source), is_for_search=False)[1].replacements[number]
+mutant = instrument(ast.parse(source), is_for_search=False)[1].mutants[number]
 
 
 def place_of(node: ast.AST) -> list[object]:
@@ -24,12 +24,10 @@ def place_of(node: ast.AST) -> list[object]:
 
 class Replace(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> ast.AST:
-        if place_of(node) != place_of(replacement.original):
+        if place_of(node) != place_of(mutant.original):
             return self.generic_visit(node)
-        print(
-            f"line {node.lineno}: {ast.unparse(node)} -> {ast.unparse(ast.fix_missing_locations(replacement.mutated))}"
-        )
-        return replacement.mutated
+        print(f"line {node.lineno}: {ast.unparse(node)} -> {ast.unparse(ast.fix_missing_locations(mutant.mutated))}")
+        return mutant.mutated
 
 
 module.write_text(ast.unparse(ast.fix_missing_locations(Replace().visit(ast.parse(source)))), encoding="utf-8")

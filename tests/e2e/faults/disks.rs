@@ -66,7 +66,7 @@ fn a_plan_that_fails_on_a_full_disk_is_taken_back_once_there_is_room() {
 fn a_file_that_a_rollback_may_not_write_is_restored_by_a_later_undo() {
     let project = after(&planned(), &APPLY);
     let ran = run_with(&project, "denied", &project.root.join("app"), 0, &UNDO).exits(3);
-    ran.warns("app/a.py could not be restored").warns("hint: mend that, and then run `testcraft undo 1`");
+    ran.warns("app/a.py could not be restored").warns("hint: fix that, and then run `testcraft undo 1`");
     project.run(&UNDO).exits(0);
     assert_eq!(files(&project), files(&planned()));
 }

@@ -122,23 +122,18 @@ fn verify_finds_the_harmful_tests_that_are_there_already() {
 }
 
 #[test]
-fn a_librarys_stale_bytecode_is_neither_replaced_nor_held_against_a_test() {
+fn neither_a_librarys_stale_bytecode_nor_a_check_of_pythons_version_is_held_against_a_test() {
     let user = User::with("cached_home");
     let library = user.project.outside("library");
     std::fs::write(library.join("rates.py"), "VAT = 1\n").unwrap();
     let mut compiler = user.project.command(environment("default").join("bin/python").to_str().unwrap());
     assert!(compiler.args(["-m", "compileall", "-q"]).arg(&library).status().unwrap().success());
     std::fs::write(library.join("rates.py"), "VAT = 19\n").unwrap();
-    user.project.write("prices.py", "import rates\n\n\ndef gross(net: int) -> int:\n    return net + rates.VAT\n");
+    // This must go the same way on the simulated machines, which have other patch releases.
+    let check = "import sys\n\nassert sys.version_info < (*sys.version_info[:2], 60)\n";
+    let prices = "import rates\n\n\ndef gross(net: int) -> int:\n    return net + rates.VAT\n";
+    user.project.write("prices.py", format!("{check}{prices}"));
     let (before, user) = (crate::project::tree(&library), user.using("PYTHONPATH", &library));
     user.generate(&["prices.py"]).prints("tests/test_prices.py");
     assert_eq!(crate::project::tree(&library), before);
-}
-
-#[test]
-fn a_check_for_a_later_release_of_python_goes_the_same_way_on_the_other_machines() {
-    let user = User::with("cached_home");
-    let check = "import sys\n\nassert sys.version_info < (*sys.version_info[:2], 60)\n";
-    user.project.write("prices.py", format!("{check}\n\ndef gross(net: int) -> int:\n    return net + 19\n"));
-    user.generate(&["prices.py"]).prints("tests/test_prices.py");
 }

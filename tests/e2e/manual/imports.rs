@@ -2,7 +2,7 @@
 
 use super::markdown::Page;
 use super::reader::copy_of;
-use crate::project::{Project, SIGN, environment};
+use crate::project::{Project, SIGN, assert_has, environment};
 
 #[test]
 fn the_product_gives_each_message() {
@@ -24,7 +24,7 @@ fn the_product_gives_each_message() {
     ] {
         project.write(path, format!("{start}\n{SIGN}"));
     }
-    provoke(&project, &["generate", "--budget", "10s"]);
+    provoke(&project, &["generate", "--budget", "6s"]);
 
     provoke(&beside_a_module("conftest.py", "import acme_billing\n"), &["doctor"]);
     provoke(&beside_a_module("pytest.ini", "[pytest]\naddopts = --of-a-plugin\n"), &["doctor"]);
@@ -47,6 +47,7 @@ fn the_product_gives_each_message() {
     );
     provoke(&project, &["verify", "tests"]);
 
+    assert_has(&printed, " s (endless.py:");
     let rows = Page::read("docs/imports.md").rows;
     let messages: Vec<&str> = rows.iter().map(|row| row[0].trim_matches('`')).collect();
     let missing: Vec<_> = messages.iter().filter(|message| !printed.contains(**message)).collect();

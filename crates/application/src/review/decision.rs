@@ -83,7 +83,7 @@ fn part_of(reviewer: Reviewer, change: &Pending, unwanted: &[&str]) -> Result<(P
     };
     let is_verified = change.standing == Standing::Verified;
     let has_aged = matches!(change.stale, Some(Stale::SourceChanged(_)));
-    // In Go, a file may depend on another in its folder that is still pending, or was rejected.
+    // In a compiled package, a file may depend on another in its folder that is still pending, or was rejected.
     let stands_alone = !Language::of(&file.path).shares_names_in_a_folder();
     if unwanted.is_empty() && !has_aged && (stands_alone || !is_verified) {
         let never_run =

@@ -124,7 +124,7 @@ def test_only_the_mutant_that_is_switched_on_takes_effect():
 def test_the_search_and_the_gates_number_mutants_alike():
     source = "LIMIT = 3\n" + function("logger.info('x')\nif a > LIMIT:\n    raise ValueError('big')\nreturn a + 1")
     searched, everything = (
-        [ast.dump(each.mutated) for each in Instrumented(source, is_for_search=flag).inventory.replacements]
+        [ast.dump(each.mutated) for each in Instrumented(source, is_for_search=flag).inventory.mutants]
         for flag in (True, False)
     )
     assert len(everything) > len(searched) > 0

@@ -1,5 +1,6 @@
 """Which mutants a test is still run with, and which of its failures count."""
 
+import ast
 from types import SimpleNamespace
 
 import pytest
@@ -8,12 +9,13 @@ from testcraft_runtime.mutation.inventory import Mutant
 from testcraft_runtime.plugin.tally import Progress, Tally
 
 COUNTED, UNCOUNTED, OF_RESULT, RUN_ON_IMPORT, CONSTANT = range(5)
+NODE = ast.Pass()
 MUTANTS = [
-    Mutant(goal=0, line=1),
-    Mutant(goal=0, line=1, is_counted=False),
-    Mutant(goal=0, line=1, is_counted=False, decides_outcome=True),
-    Mutant(goal=1, line=1),
-    Mutant(goal=None, line=1),
+    Mutant(0, NODE, NODE),
+    Mutant(0, NODE, NODE, is_counted=False),
+    Mutant(0, NODE, NODE, is_counted=False, decides_outcome=True),
+    Mutant(1, NODE, NODE),
+    Mutant(None, NODE, NODE),
 ]
 
 

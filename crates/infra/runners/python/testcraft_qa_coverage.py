@@ -18,20 +18,8 @@ import pytest
 from coverage.exceptions import ConfigError
 
 # The settings that decide what each process records.
-_RUN_OPTIONS = (
-    "concurrency",
-    "core",
-    "include",
-    "omit",
-    "patch",
-    "plugins",
-    "relative_files",
-    "sigterm",
-    "source",
-    "source_dirs",
-    "source_pkgs",
-    "timid",
-)
+_SOURCE_OPTIONS = ("source", "source_dirs", "source_pkgs")
+_RUN_OPTIONS = ("concurrency", "core", "include", "omit", "patch", "plugins", "relative_files", "sigterm", "timid")
 _NEEDLESS_WARNINGS = ("no-data-collected", "module-not-imported", "module-not-measured", "include-ignored")
 _NOT_SOURCE = ("tests/*", "*/conftest.py")
 
@@ -48,10 +36,10 @@ class Measurement:
         self._reporter = coverage.Coverage(data_file=data_file, config_file=self._options.cov_config)
         self._reporter.set_option("run:disable_warnings", list(_NEEDLESS_WARNINGS))
         self._reporter.load()  # plugins change the settings now
-        run = {name: self._option(f"run:{name}") for name in _RUN_OPTIONS}
+        run = {name: self._option(f"run:{name}") for name in (*_RUN_OPTIONS, *_SOURCE_OPTIONS)}
         if self._options.cov and all(self._options.cov):
             run["source"] = self._options.cov
-        self._sources = [name for key in ("source", "source_dirs", "source_pkgs") for name in run[key] or ()]
+        self._sources = [name for key in _SOURCE_OPTIONS for name in run[key] or ()]
         self._included = None if self._sources else run["include"]
         if not self._sources and not self._included:
             run["source"] = [self._home]

@@ -14,12 +14,14 @@ import re
 import shutil
 import subprocess
 import sys
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from testcraft_runtime import watch
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.project import RUNTIME, Project
-from testcraft_runtime.protocol import Violation
+
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import Violation
 
 VARIABLE = "TESTCRAFT_CHILD"
 _HOOKS = os.path.join(os.path.dirname(RUNTIME[:-1]), "child")
@@ -98,9 +100,8 @@ def _own_program(name: Any, env: Any) -> str | None:
 
 def _skips_start_up(words: list[Any]) -> bool:
     """With these options Python would not run our `sitecustomize`."""
-    options = itertools.takewhile(
-        lambda word: word.startswith("-") and word not in ("-c", "-m"), map(os.fsdecode, words[1:])
-    )
+    arguments = map(os.fsdecode, words[1:])
+    options = itertools.takewhile(lambda word: word.startswith("-") and word not in ("-c", "-m"), arguments)
     is_python = os.path.basename(os.fsdecode(words[0])).startswith("python")
     return is_python and any(re.match(r"-[a-zA-VY]*[EIS]", option) for option in options)
 
@@ -108,18 +109,13 @@ def _skips_start_up(words: list[Any]) -> bool:
 def _is_target(project: Project, script: Any, folder: Any) -> bool:
     """Python reads a script by itself, past the loader that would mutate it."""
     path = os.path.abspath(os.path.join(os.fsdecode(folder or ""), os.fsdecode(script)))
-    return project.job.task == "mutants" and path == os.path.join(project.job.copy, project.job.target or "")
+    return project.job.task == "mutants" and path == project.absolute(project.job.target or "")
 
 
 def _environment(given: Any, job_file: str, report: str) -> dict[str, str]:
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
-    setting = probes.current()
-    order: ChildOrder = {
-        "job": job_file,
-        "report": report,
-        "mark": watch.Current.number,
-        "setting": (setting.turns, setting.mutant),
-    }
+    setting = probes.current().turns, probes.current().mutant
+    order: ChildOrder = {"job": job_file, "report": report, "mark": watch.Current.number, "setting": setting}
     search_path = os.pathsep.join(filter(None, [_HOOKS, env.get("PYTHONPATH")]))
     return {**env, VARIABLE: json.dumps(order), "PYTHONPATH": search_path, "COVERAGE_CORE": "ctrace"}
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import dis
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from testcraft_runtime.limits import OutOfTime
 from testcraft_runtime.project import Project
-from testcraft_runtime.protocol import ErrorKind, Place, PythonError
+
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import ErrorKind, Place, PythonError
 
 _RAISING = {dis.opmap[name] for name in ("RAISE_VARARGS", "RERAISE") if name in dis.opmap}
 
@@ -20,6 +23,10 @@ def tracebacks(error: BaseException) -> list[TracebackType]:
         found.append(entry)
         entry = entry.tb_next
     return found
+
+
+def file_at(entry: TracebackType) -> str:
+    return entry.tb_frame.f_code.co_filename
 
 
 def is_raise(entry: TracebackType) -> bool:
@@ -36,12 +43,9 @@ def message_of(error: BaseException) -> str:
 
 def place_of(project: Project, error: BaseException) -> Place | None:
     if isinstance(error, SyntaxError) and project.owns(error.filename or ""):
-        return {"path": project.relative(error.filename or ""), "line": error.lineno or 0}
-    for entry in reversed(tracebacks(error)):
-        filename = entry.tb_frame.f_code.co_filename
-        if project.owns(filename):
-            return {"path": project.relative(filename), "line": entry.tb_lineno or 0}
-    return None
+        return project.place_at(error.filename or "", error.lineno)
+    entries = [entry for entry in tracebacks(error) if project.owns(file_at(entry))]
+    return project.place_at(file_at(entries[-1]), entries[-1].tb_lineno) if entries else None
 
 
 def unwrapped(error: BaseException) -> BaseException:

@@ -11,14 +11,15 @@ import os
 import pathlib
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Collection, Iterator
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime import children, watch
-from testcraft_runtime.project import RUNTIME, Project, file_of, is_stdlib, is_within
-from testcraft_runtime.protocol import Violation
+from testcraft_runtime.project import RUNTIME, Project, file_of, is_stdlib, is_within, package_of, stack
+
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import Violation
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 # For each event, the positions of the paths that it changes, each with that of its `dir_fd`.
@@ -47,17 +48,9 @@ _LOOPBACK = (None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0")
 # Modules through which the project's code looks at files, as opposed to a library doing so for itself.
 _FILE_HELPERS = ("os", "genericpath", "posixpath", "pathlib", "shutil", "glob", "codecs", "contextlib")
 _DESTRUCTIVE = {"remove", "unlink", "rmtree", "rmdir", "rename", "move", "truncate", "write_text", "system", "kill"}
+_IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "_frozen_importlib_external")
 # These list and search a project's folders for its code.
-_IMPORTERS = (
-    "importlib",
-    "_frozen_importlib",
-    "_frozen_importlib_external",
-    "pkgutil",
-    "inspect",
-    "linecache",
-    "_pytest",
-    "coverage",
-)
+_IMPORTERS = (*_IMPORT_SYSTEM, "pkgutil", "inspect", "linecache", "_pytest", "coverage")
 _SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/dev", "/proc", "/sys", "/etc", "/nix")
 _READING_GIT = ("describe", "rev-parse", "rev-list", "show", "log")
 
@@ -165,17 +158,15 @@ class Guard:
     def _is_exempt(self, frame: FrameType) -> bool:
         if not self._only_for or threading.current_thread() is not threading.main_thread():
             return False
-        return all(caller.f_code.co_filename not in self._only_for for caller, _ in traceback.walk_stack(frame))
+        return all(caller.f_code.co_filename not in self._only_for for caller in stack(frame))
 
-    def _is_foreign_import(self, frame: FrameType | None) -> bool:
+    def _is_foreign_import(self, frame: FrameType) -> bool:
         """What a library does while it is imported is not the doing of the project or the test."""
-        while frame is not None:
-            code = frame.f_code
+        for code in (caller.f_code for caller in stack(frame)):
             if self._project.owns(code.co_filename):
                 return False
             if code.co_name == "<module>" and not code.co_filename.startswith(("<", os.path.dirname(RUNTIME[:-1]))):
                 return True
-            frame = frame.f_back
         return False
 
     def _write(self, path: object, dir_fd: object = None, kind: str = "") -> None:
@@ -244,7 +235,7 @@ class Guard:
 
     def _look_for_library(self, event: str, name: Any, caller: FrameType) -> None:
         """A library may search the project for code and templates. What else is missing from the copy may be data."""
-        if isinstance(name, int) or str(caller.f_globals.get("__name__")).partition(".")[0] in _IMPORTERS:
+        if isinstance(name, int) or package_of(caller) in _IMPORTERS:
             return
         try:
             path = os.path.abspath(os.fsdecode("." if name is None else name))
@@ -287,9 +278,7 @@ class Guard:
 
     def _may_clean_up(self, caller: FrameType) -> bool:
         """Whether the function that looks, or one that it looks for, names a way to destroy what is found."""
-        frames = [
-            frame for frame, _ in traceback.walk_stack(caller) if self._project.is_source(frame.f_code.co_filename)
-        ]
+        frames = [frame for frame in stack(caller) if self._project.is_source(frame.f_code.co_filename)]
         is_inner = [frame.f_code.co_name != "<module>" for frame in frames]
         reach = is_inner.index(False) + 1 if False in is_inner else len(frames)
         return any(not _DESTRUCTIVE.isdisjoint(frame.f_code.co_names) for frame in frames[:reach])
@@ -322,9 +311,8 @@ class Guard:
     def _database(self, event: str, args: tuple[Any, ...]) -> None:
         name = os.fsdecode(args[0])
         if name and ":memory:" not in name and "mode=memory" not in name:
-            self._write(
-                name[len("file:") :].partition("?")[0] if name.startswith("file:") else name, kind="the database "
-            )
+            path = name[len("file:") :].partition("?")[0] if name.startswith("file:") else name
+            self._write(path, kind="the database ")
 
     def _spawn(self, event: str, args: tuple[Any, ...]) -> None:
         if self._bounds.allows_processes or children.Starting.now:
@@ -381,12 +369,9 @@ def _is_emptying_a_folder() -> bool:
 
 def _caller() -> FrameType | None:
     """The frame that asks about a file, skipping `os`, `pathlib` and the like."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        module = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if module not in _FILE_HELPERS and not frame.f_code.co_filename.startswith(RUNTIME):
+    for frame in stack(sys._getframe(1)):
+        if package_of(frame) not in _FILE_HELPERS and not frame.f_code.co_filename.startswith(RUNTIME):
             return frame
-        frame = frame.f_back
     return None
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from testcraft_runtime import errors
 from testcraft_runtime.project import RUNTIME, Project
+from testcraft_runtime.syntax import nodes_in, parse
 
 _KINDS = (AttributeError, NameError)
 _BROAD = {"Exception", "BaseException"}
@@ -46,9 +47,9 @@ def hidden_among(handled: Iterable[BaseException], project: Project) -> BaseExce
     """The first failed look-up in the project's own code that a handler of every error took."""
     for error in handled:
         entries = errors.tracebacks(error) if isinstance(error, _KINDS) else []
-        if not entries or not project.is_source(entries[-1].tb_frame.f_code.co_filename):
+        if not entries or not project.is_source(errors.file_at(entries[-1])):
             continue
-        handler = entries[0].tb_frame.f_code.co_filename
+        handler = errors.file_at(entries[0])
         is_meant = errors.is_raise(entries[-1]) or handler.startswith(RUNTIME)
         kinds = frozenset(base.__name__ for base in type(error).__mro__)
         if not is_meant and _is_handled_broadly(handler, entries[0].tb_lineno or 0, kinds):
@@ -71,10 +72,7 @@ def is_independent_of_input(error: BaseException) -> bool:
 
 @functools.cache
 def _is_handled_broadly(filename: str, line: int, kinds: frozenset[str]) -> bool:
-    try:
-        tree = ast.parse("".join(linecache.getlines(filename)))
-    except (SyntaxError, ValueError):
-        return False
+    tree = parse("".join(linecache.getlines(filename)))
     blocks: list[Any] = [node for node in ast.walk(tree) if hasattr(node, "handlers") or isinstance(node, ast.With)]
     around = [node for node in blocks if node.body[0].lineno <= line <= node.body[-1].end_lineno]
     for handled in (names for node in reversed(around) for names in _handled_by(node)):
@@ -89,4 +87,4 @@ def _handled_by(block: Any) -> list[set[str]]:
         clauses = [item.context_expr for item in block.items if "suppress" in ast.unparse(item.context_expr)]
     else:
         clauses = [handler.type or ast.Name("BaseException") for handler in block.handlers]
-    return [{node.id for node in ast.walk(clause) if isinstance(node, ast.Name)} for clause in clauses]
+    return [{node.id for node in nodes_in(clause, ast.Name)} for clause in clauses]

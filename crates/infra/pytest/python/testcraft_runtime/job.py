@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
-from testcraft_runtime.protocol import Record, Screening
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import Record, Screening  # noqa: F401 - `Report` names it in a string
+
 
 Sent = TypeVar("Sent")
 Task = Literal["run", "mutants", "locate", "screen", "serve"]
 Aim = Literal["count", "assertion", "value", "everything"]
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     """A colleague's machine on another day."""
 
     hours_later: int
@@ -32,8 +32,7 @@ class Machine:
     settings: list[str]
 
 
-@dataclass(frozen=True)
-class Bounds:
+class Bounds(NamedTuple):
     """What a new test may touch."""
 
     original: str
@@ -50,8 +49,7 @@ class Bounds:
     allows_processes: bool
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """The job file that `launch.rs` writes for one pytest process."""
 
     task: Task
@@ -112,4 +110,4 @@ class Channel(Generic[Sent]):
             data = data[os.write(self.descriptor, data) :]
 
 
-Report = Channel[Record]
+Report = Channel["Record"]

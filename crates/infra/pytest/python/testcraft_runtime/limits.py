@@ -10,10 +10,11 @@ import resource
 import signal
 import sys
 import tempfile
-import traceback
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import TypeVar
+
+from testcraft_runtime.project import package_of, stack
 
 Result = TypeVar("Result")
 
@@ -57,7 +58,7 @@ def _was_kept_waiting() -> bool:
 
 def _is_loading(frame: FrameType | None) -> bool:
     """Extends the limit while imports make progress or a just-in-time compiler works. Both are slow only once."""
-    packages = {str(each.f_globals.get("__name__")).partition(".")[0] for each, _ in traceback.walk_stack(frame)}
+    packages = set(map(package_of, stack(frame)))
     is_importing = len(sys.modules) != _Limit.modules and not packages.isdisjoint(_IMPORTERS)
     if _Limit.spare <= 0 or not (is_importing or not packages.isdisjoint(_COMPILERS)):
         return False
@@ -84,8 +85,8 @@ def allow_for_loading(seconds: float) -> None:
     _Limit.seconds_to_load = seconds
 
 
-def install_alarm() -> None:
-    signal.signal(signal.SIGALRM, _on_alarm)
+def install_alarm(handler: Callable[[int, FrameType | None], None] = _on_alarm) -> None:
+    signal.signal(signal.SIGALRM, handler)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
 
 
@@ -98,8 +99,7 @@ def install_strict_alarm() -> None:
             os._exit(1)
         raise OutOfTime
 
-    signal.signal(signal.SIGALRM, on_alarm)
-    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    install_alarm(on_alarm)
 
 
 @contextlib.contextmanager
@@ -121,12 +121,8 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
 def start(seconds: float) -> None:
     """As `within`, for a process that runs one case after another: the timers are moved and never cleared."""
     global _is_paused
-    _Limit.seconds, _Limit.is_fatal, _Limit.modules, _Limit.spare = (
-        seconds,
-        True,
-        len(sys.modules),
-        _Limit.seconds_to_load / 4,
-    )
+    _Limit.seconds, _Limit.is_fatal = seconds, True
+    _Limit.modules, _Limit.spare = len(sys.modules), _Limit.seconds_to_load / 4
     signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
     if _is_paused is not False or seconds > 1:
         signal.setitimer(signal.ITIMER_PROF, seconds + 1)
@@ -147,28 +143,19 @@ def cap_memory() -> None:
             resource.setrlimit(resource.RLIMIT_AS, (wanted, hard))
 
 
-def in_fork(work: Callable[[int], object]) -> bytes:
-    """What `work` writes to the descriptor that it is given, in a fork where a crash costs nothing else."""
-    with tempfile.TemporaryFile() as written:
+def result_in_fork(work: Callable[[], Result]) -> Result | None:
+    """Runs `work` in a fork, where a crash costs nothing else. None if it raises or the fork ends first."""
+    with tempfile.TemporaryFile() as answer:
         child = os.fork()
         if child == 0:
             try:
                 cap_memory()
-                work(written.fileno())
+                install_alarm()
+                os.write(answer.fileno(), pickle.dumps(work()))
             finally:
                 os._exit(0)
         os.waitpid(child, 0)
-        written.seek(0)
-        return written.read()
-
-
-def result_in_fork(work: Callable[[], Result]) -> Result | None:
-    """None if the fork ends first."""
-
-    def answer(descriptor: int) -> None:
-        install_alarm()
-        os.write(descriptor, pickle.dumps(work()))
-
-    written = in_fork(answer)
+        answer.seek(0)
+        written = answer.read()
     result: Result | None = pickle.loads(written) if written else None
     return result

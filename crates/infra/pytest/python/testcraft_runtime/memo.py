@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from types import FunctionType
 
-from testcraft_runtime.project import text_of
+from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, name_of, nodes_in, parameters_of, parse_file, walk_without
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _IMMUTABLE = (type(None), int, float, str, bytes, Decimal, re.Pattern, type, FunctionType, enum.Enum)
 
 
@@ -37,23 +36,22 @@ def is_set_on_first_use(name: str, files: tuple[str, ...]) -> bool:
     """Whether it is assigned only after a test that it, or a private variable, is None, and never from an argument."""
     guarded: set[ast.AST] = set()
     stores: set[ast.AST] = set()
+    has_no_value = rf"not (\w+\.)?{name}|(\w+\.)?(_\w+|{name}) is None"
     for function in _functions_in(files):
         for node in ast.walk(function):
-            if isinstance(node, ast.If) and re.fullmatch(
-                rf"not (\w+\.)?{name}|(\w+\.)?(_\w+|{name}) is None", ast.unparse(node.test)
-            ):
+            if isinstance(node, ast.If) and re.fullmatch(has_no_value, ast.unparse(node.test)):
                 guarded.update(inner for statement in node.body for inner in ast.walk(statement))
-            if isinstance(node, ast.Assign) and any(_is_named(target, name) for target in node.targets):
-                if ast.unparse(node.value) in _parameters(function):
+            if isinstance(node, ast.Assign) and name in map(name_of, node.targets):
+                if ast.unparse(node.value) in parameters_of(function):
                     return False
                 stores.update([] if ast.unparse(node.value) == "None" else [node])
     return bool(stores) and stores <= guarded
 
 
-def _uses_of(name: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
-    nodes, found = list(_own_nodes(function)), set()
+def _uses_of(name: str, function: FunctionNode) -> set[str]:
+    nodes, found = list(walk_without(function, lambda node: isinstance(node, FUNCTIONS))), set()
     parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
-    for node in (node for node in nodes if _is_named(node, name) and isinstance(getattr(node, "ctx", None), ast.Load)):
+    for node in (node for node in nodes if name_of(node) == name and isinstance(getattr(node, "ctx", None), ast.Load)):
         use = parents[node]
         method, outer = getattr(use, "attr", None), parents.get(use)
         if isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Store):
@@ -70,35 +68,14 @@ def _uses_of(name: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> set
     return found
 
 
-def _is_worked_out(value: ast.expr, name: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+def _is_worked_out(value: ast.expr, name: str, function: FunctionNode) -> bool:
     """A flag, a counter, an empty container or an argument is state, and no result."""
-    callees = {node.func for node in ast.walk(value) if isinstance(node, ast.Call)}
+    callees = {call.func for call in nodes_in(value, ast.Call)}
     inputs = [node for node in ast.walk(value) if isinstance(node, (ast.Name, ast.Attribute)) and node not in callees]
     is_recursive = any(ast.unparse(callee) == function.name for callee in callees)
-    counts_itself = not is_recursive and any(_is_named(node, name) for node in inputs)
-    return bool(inputs) and not counts_itself and ast.unparse(value) not in _parameters(function)
+    counts_itself = not is_recursive and name in map(name_of, inputs)
+    return bool(inputs) and not counts_itself and ast.unparse(value) not in parameters_of(function)
 
 
-def _functions_in(files: tuple[str, ...]) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
-    for file in files:
-        try:
-            tree = ast.parse(text_of(file).lstrip("\ufeff"))
-        except (SyntaxError, ValueError):
-            continue
-        yield from (node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS))
-
-
-def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Without those of the functions inside it."""
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, _FUNCTIONS):
-            yield from _own_nodes(child)
-
-
-def _parameters(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
-    return {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-
-
-def _is_named(node: ast.AST, name: str) -> bool:
-    return name in (getattr(node, "id", None), getattr(node, "attr", None))
+def _functions_in(files: tuple[str, ...]) -> Iterator[FunctionNode]:
+    return (node for file in files for node in ast.walk(parse_file(file)) if isinstance(node, FUNCTIONS))

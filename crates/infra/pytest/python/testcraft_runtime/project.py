@@ -6,13 +6,16 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from collections.abc import Callable, Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
+from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime.job import Job
-from testcraft_runtime.protocol import Place
+
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import Place
 
 RUNTIME = os.path.dirname(__file__) + os.sep
 STDLIB = os.path.dirname(os.__file__) + os.sep
@@ -26,12 +29,24 @@ def is_stdlib(filename: str) -> bool:
     return filename.startswith("<frozen") or (filename.startswith(STDLIB) and "-packages" not in filename)
 
 
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """The frame, then those that called it."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
 class Project:
     """The scratch copy of the user's project, as a job describes it."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
         self.test_files = set(job.judged)  # whatever they are called
+        self.judged_files = list(map(self.absolute, job.judged))
         self._prefix = job.copy + os.sep
 
     def owns(self, filename: str) -> bool:
@@ -53,6 +68,9 @@ class Project:
     def relative(self, filename: str) -> str:
         return filename[len(self._prefix) :]
 
+    def absolute(self, path: str) -> str:
+        return os.path.join(self.job.copy, path)
+
     def modules(self, *, with_tests: bool = False) -> list[ModuleType]:
         """The source modules that are loaded, by name."""
         loaded = sorted(sys.modules.items(), key=lambda item: item[0])
@@ -61,11 +79,11 @@ class Project:
 
     def place(self, frame: FrameType | None) -> Place | None:
         """The innermost line of the project's source on the stack."""
-        while frame is not None:
-            if self.is_source(frame.f_code.co_filename):
-                return {"path": self.relative(frame.f_code.co_filename), "line": frame.f_lineno or 0}
-            frame = frame.f_back
-        return None
+        frames = (caller for caller in stack(frame) if self.is_source(caller.f_code.co_filename))
+        return next((self.place_at(caller.f_code.co_filename, caller.f_lineno) for caller in frames), None)
+
+    def place_at(self, filename: str, line: int | None) -> Place:
+        return {"path": self.relative(filename), "line": line or 0}
 
     def strays(self) -> list[str]:
         """Project modules that came from the user's repository instead of the copy."""
@@ -75,12 +93,8 @@ class Project:
         """An editable install points at the user's repository; point it at the copy."""
         sys.path[:] = [*self.job.extra_paths, *(self._in_copy(entry) or entry for entry in sys.path)]
         sys.path.extend(self.job.tools)
-        homes = {}
-        for name in self.job.packages:
-            location = self._in_copy(locate(name) or "")
-            if location:
-                homes[name] = os.path.dirname(location)
-        sys.meta_path.insert(0, _CopyFinder(homes))
+        locations = {name: self._in_copy(locate(name) or "") for name in self.job.packages}
+        sys.meta_path.insert(0, _CopyFinder({name: os.path.dirname(path) for name, path in locations.items() if path}))
 
     def _in_copy(self, path: str) -> str | None:
         if not os.path.isabs(path) or "-packages" in path or is_stdlib(path):
@@ -100,12 +114,23 @@ class _CopyFinder:
         return PathFinder.find_spec(name, [self._homes[name]]) if name in self._homes else None
 
 
-def file_of(module: object) -> str:
-    # Lazy modules import on any attribute access, so the dictionary is read directly.
+def substitute_code(filename: str, load: Callable[[], CodeType]) -> None:
+    """From now on, an import of the file runs the code that `load` gives."""
+    loader: Any = SourceFileLoader
+    get_code = loader.get_code
+    loader.get_code = lambda instance, name: load() if instance.path == filename else get_code(instance, name)
+
+
+def namespace_of(value: object) -> Any:
+    """Its `__dict__`. A lazy module or object would set itself up on any ordinary access."""
     try:
-        found = object.__getattribute__(module, "__dict__").get("__file__")
-    except AttributeError:
-        return ""
+        return object.__getattribute__(value, "__dict__")
+    except (AttributeError, TypeError):
+        return {}
+
+
+def file_of(module: object) -> str:
+    found = namespace_of(module).get("__file__")
     return found if isinstance(found, str) else ""
 
 
@@ -115,9 +140,7 @@ def locate(name: str) -> str | None:
         spec = find_spec(name)
     except (ImportError, ValueError):
         return None
-    if spec is None:
-        return None
-    return next(iter(spec.submodule_search_locations or ()), spec.origin)
+    return next(iter(spec.submodule_search_locations or ()), spec.origin) if spec else None
 
 
 @functools.cache

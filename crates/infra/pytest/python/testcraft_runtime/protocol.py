@@ -4,6 +4,8 @@ An enum is written as serde writes it. A variant without data is a string. A var
 one key, so each enum has a private `total=False` dictionary that lists those keys.
 
 `tests/test_protocol.py` writes an example of every variant, which the Rust side must be able to read.
+
+Defining these types is slow, so the modules that every run loads import them only for the type checker.
 """
 
 from __future__ import annotations

@@ -29,7 +29,7 @@ def main(job_file: str) -> None:
     from testcraft_runtime.plugin.garbage import GarbageCollection
     from testcraft_runtime.plugin.session import Session
 
-    plugins: list[object] = [Session(project, report), GarbageCollection(has_only_new_tests=bool(job.judged))]
+    plugins: list[object] = [Session(project, report), GarbageCollection(project, report)]
     if job.machine:
         from testcraft_runtime import machine
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import decimal
 import enum
-import functools
 import itertools
 import locale
 import logging
@@ -18,6 +17,7 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from importlib.machinery import SourceFileLoader
 from types import FunctionType, ModuleType
 from typing import Any
@@ -30,7 +30,7 @@ _DEPTH = 4
 _LARGEST = 2000
 # The wrappers in `signal` and `locale` take several times as long, and every case pays for them.
 _raw_signal: Any = __import__("_signal")
-_set_locale = functools.partial(__import__("_locale").setlocale, locale.LC_ALL)
+_set_locale = partial(__import__("_locale").setlocale, locale.LC_ALL)
 _MISSING = object()
 _watching: weakref.WeakSet[ProcessState] = weakref.WeakSet()
 
@@ -54,22 +54,18 @@ def _set_decimal_context(saved: tuple[int, str]) -> None:
 _SETTINGS: list[tuple[str, Callable[[], object], Callable[[Any], object]]] = [
     ("the umask", _umask, os.umask),
     ("the decimal context", _decimal_context, _set_decimal_context),
-    ("logging", functools.partial(getattr, logging.root.manager, "disable"), logging.disable),
+    ("logging", partial(getattr, logging.root.manager, "disable"), logging.disable),
     ("the recursion limit", sys.getrecursionlimit, sys.setrecursionlimit),
     ("the locale", _set_locale, _set_locale),
     ("the socket time-out", socket.getdefaulttimeout, socket.setdefaulttimeout),
     *(
-        (
-            f"the handler of {number.name}",
-            functools.partial(_raw_signal.getsignal, number),
-            functools.partial(_raw_signal.signal, number),
-        )
+        (f"the handler of {number.name}", partial(_raw_signal.getsignal, number), partial(_raw_signal.signal, number))
         for number in (signal.SIGINT, signal.SIGTERM)
     ),
 ]
 
 
-@functools.cache
+@cache
 def _adopt_late_imports() -> None:
     loader: Any = SourceFileLoader
     execute = loader.exec_module
@@ -85,7 +81,7 @@ def _adopt_late_imports() -> None:
 class ProcessState:
     """The working folder, the environment, the interpreter's settings, and what some modules can reach."""
 
-    def __init__(self, project: Project, modules: Iterable[ModuleType]) -> None:
+    def __init__(self, project: Project, modules: Iterable[ModuleType] | None = None, with_tests: bool = False) -> None:
         self._project = project
         self._folder = os.getcwd()
         self._variables: Any = getattr(os.environ, "_data")  # noqa: B009
@@ -101,7 +97,7 @@ class ProcessState:
         self._readings: list[object] = []
         for name, read, write in _SETTINGS:
             self._keep_tracked_value(name, read, write)
-        for module in modules:
+        for module in project.modules(with_tests=with_tests) if modules is None else modules:
             self._keep_namespace(module.__name__, module, 0)
         _watching.add(self)
         _adopt_late_imports()
@@ -182,14 +178,14 @@ class ProcessState:
 
         Its name or its use must say so. Only a cache that is kept shows whether a test changes what it holds.
         """
-        own_name, entries = name.rpartition(".")[2], live.values() if isinstance(live, dict) else live
+        attribute, entries = name.rpartition(".")[2], live.values() if isinstance(live, dict) else live
         if not _only_grew(live, saved):
             return False
-        is_named_so = "cache" in own_name.lower() or "memo" in own_name.lower()
-        if is_named_so and (own_name.startswith("_") or all(map(_is_compiled, entries))):
+        is_named_so = "cache" in attribute.lower() or "memo" in attribute.lower()
+        if is_named_so and (attribute.startswith("_") or all(map(_is_compiled, entries))):
             return True
         is_safe = isinstance(live, dict) and (is_kept or all(map(memo.is_immutable, entries)))
-        return is_safe and memo.is_memo_table(own_name, self._files_naming(own_name), is_kept)
+        return is_safe and memo.is_memo_table(attribute, self._files_naming(attribute), is_kept)
 
     def _files_naming(self, name: str) -> tuple[str, ...]:
         return tuple(file for file in map(file_of, self._project.modules()) if name in text_of(file))
@@ -246,28 +242,26 @@ class ProcessState:
             for variable, cell in zip(code.co_freevars, cells):
                 self._keep_cell(f"{name}.{variable}", cell, depth)
         elif kind is itertools.count:
-            self._keep_tracked_value(name, value.__repr__)
+            self._keep_tracked_value(name, value.__repr__, None)
         elif not issubclass(kind, (enum.Enum, enum.EnumMeta, ModuleType)):
             home = sys.modules.get(getattr(value, "__module__", "") if issubclass(kind, type) else kind.__module__)
             if self._project.is_source(file_of(home)):
                 self._keep_namespace(name, value, depth)
 
-    def _keep_tracked_value(
-        self, name: str, read: Callable[[], object], write: Callable[[Any], object] | None = None
-    ) -> None:
+    def _keep_tracked_value(self, name: str, read: Callable[[], object], write: Callable[[Any], object] | None) -> None:
         self._readings.append(read())
         self._readers.append(read)
         self._tracked_values.append((name, write))
 
     def _keep_cell(self, name: str, cell: Any, depth: int) -> None:
         with contextlib.suppress(ValueError):  # an empty cell
-            write = functools.partial(setattr, cell, "cell_contents")
+            write = partial(setattr, cell, "cell_contents")
             self._keep_tracked_value(name, lambda: cell.cell_contents, write)
             self._keep(name, cell.cell_contents, depth + 1)
 
     def _keep_container(self, name: str, container: Any, depth: int) -> None:
         if len(container) > _LARGEST:
-            self._keep_tracked_value(name, container.__len__)
+            self._keep_tracked_value(name, container.__len__, None)
         else:
             self._containers.append((name, container, container.copy()))
             for item in list(container.values() if isinstance(container, dict) else container):

@@ -12,7 +12,7 @@ import weakref
 from types import FrameType
 from typing import Any
 
-from testcraft_runtime.project import Project
+from testcraft_runtime.project import Project, stack
 
 _SECONDS_TO_SETTLE = 0.15
 _SECONDS_TO_WAKE = 0.003
@@ -72,8 +72,7 @@ def still_at_work(apart_from: set[threading.Thread]) -> set[threading.Thread]:
 
 
 def _stack_of(thread: threading.Thread) -> list[FrameType]:
-    top = sys._current_frames().get(thread.ident or 0)
-    return [frame for frame, _ in traceback.walk_stack(top)] if top else []
+    return list(stack(sys._current_frames().get(thread.ident or 0)))
 
 
 def _waits_for_work(frames: list[FrameType]) -> bool:

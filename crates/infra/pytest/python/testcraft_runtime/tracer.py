@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from importlib.util import find_spec
 from typing import Any
@@ -27,7 +26,7 @@ def start_coverage(project: Project, *, branch: bool) -> coverage.Coverage:
 
     def should_trace_unwatched(*args: Any) -> Any:
         """It looks at every folder of the search path, which is no doing of the test."""
-        with watch.during(watch.Stage.SET_UP) if watch.Current.number is not None else contextlib.nullcontext():
+        with watch.during_a_test(watch.Stage.SET_UP):
             return should_trace(*args)
 
     vars(tracer)["_should_trace"] = should_trace_unwatched

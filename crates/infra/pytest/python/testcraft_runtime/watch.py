@@ -56,6 +56,11 @@ def during(stage: Stage) -> Iterator[None]:
         enter(before)
 
 
+def during_a_test(stage: Stage) -> contextlib.AbstractContextManager[None]:
+    """As `during`, but only while a new test runs or its file is imported."""
+    return contextlib.nullcontext() if Current.number is None else during(stage)
+
+
 def follow_imports(project: Project) -> None:
     """What a library does as it is imported is no doing of the test that first needed it. What the project does, is."""
     machinery: Any = sys.modules["_frozen_importlib"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from importlib.util import decode_source
 
-from testcraft_runtime.mutation.inventory import Inventory, Replacement
+from testcraft_runtime.mutation.inventory import Inventory, Located, Mutant
 from testcraft_runtime.protocol import MutantText
 
 _LONGEST_TEXT = 120
@@ -14,30 +14,26 @@ _LONGEST_TEXT = 120
 def describe(path: str, inventory: Inventory) -> list[MutantText]:
     with open(path, "rb") as handle:
         lines = decode_source(handle.read()).encode().split(b"\n")  # columns count bytes
-    return [
-        {
-            "line": replacement.original.lineno,
-            "before": _short(_original(replacement, lines)),
-            "after": _short(_mutated(replacement)),
-            "is_counted": mutant.is_counted,
-        }
-        for mutant, replacement in zip(inventory.mutants, inventory.replacements)
-    ]
+    return [_text_of(mutant, lines) for mutant in inventory.mutants]
 
 
-def _original(replacement: Replacement, lines: list[bytes]) -> str:
-    node = replacement.original
+def _text_of(mutant: Mutant, lines: list[bytes]) -> MutantText:
+    before, after = _short(_original(mutant.original, lines)), _short(_mutated(mutant.mutated))
+    return {"line": mutant.original.lineno, "before": before, "after": after, "is_counted": mutant.is_counted}
+
+
+def _original(node: Located, lines: list[bytes]) -> str:
     spanned = lines[node.lineno - 1 : node.end_lineno] or [b""]
     spanned[-1] = spanned[-1][: node.end_col_offset]
     return b" ".join(spanned)[node.col_offset :].decode(errors="replace")
 
 
-def _mutated(replacement: Replacement) -> str:
-    result = getattr(replacement.mutated, "value", None) if isinstance(replacement.mutated, ast.Return) else None
+def _mutated(node: ast.AST) -> str:
+    result = getattr(node, "value", None) if isinstance(node, ast.Return) else None
     if isinstance(result, ast.Subscript):  # it does the work, and then drops the result
         return "return None"
     try:
-        return ast.unparse(replacement.mutated)
+        return ast.unparse(node)
     except (RecursionError, ValueError):
         return "something else"
 

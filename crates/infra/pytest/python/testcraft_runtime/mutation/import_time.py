@@ -7,7 +7,8 @@ import re
 from typing import Any
 
 from testcraft_runtime.mutation import operators, regexes
-from testcraft_runtime.mutation.inventory import Inventory, Mutant, Replacement
+from testcraft_runtime.mutation.inventory import Inventory, Mutant
+from testcraft_runtime.syntax import name_of
 
 _NAMES_A_PATTERN = re.compile(r"(^|_)(re|regex|regexp|pattern)$", re.IGNORECASE)
 # Their arguments are names for tools and people, and decide nothing.
@@ -28,9 +29,8 @@ def _statement(node: Any, inventory: Inventory, owners: tuple[str, ...], *, is_c
         rewriter = _Expression(inventory, (*owners, *names), is_counted)
         node.value = rewriter.rewrite(node.value, is_pattern=bool(names and _NAMES_A_PATTERN.search(names[-1])))
     elif isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant):
-        node.value = _Expression(inventory, (*owners, *re.findall(r"\w+", ast.unparse(node))), False).rewrite(
-            node.value
-        )
+        names = tuple(re.findall(r"\w+", ast.unparse(node)))
+        node.value = _Expression(inventory, (*owners, *names), False).rewrite(node.value)
     elif hasattr(node, "decorator_list"):
         _definition(node, inventory, (*owners, node.name), is_counted)
     elif isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
@@ -61,27 +61,25 @@ class _Expression:
         self._inventory = inventory
         self._names = names
         self._is_counted = is_counted
-        self._found: list[tuple[ast.IfExp, Replacement, bool]] = []
+        self._found: list[tuple[ast.IfExp, Mutant]] = []
 
     def rewrite(self, node: ast.expr, *, is_pattern: bool = False) -> ast.expr:
         is_pattern = is_pattern and isinstance(node, ast.Constant) and isinstance(node.value, (str, bytes))
         patterns = regexes.variants(getattr(node, "value", "")) if is_pattern else []
         rewritten: ast.expr = self._visit(node, self._is_counted, patterns)
-        eligible = [choice for choice, _, is_counted in self._found if is_counted]
+        eligible = [choice for choice, mutant in self._found if mutant.is_counted]
         counted = {eligible[index] for index in operators.counted_among(len(eligible))}
-        for choice, replacement, _ in self._found:
-            mutant = Mutant(None, replacement.original.lineno, is_counted=choice in counted, names=self._names)
-            choice.test = self._inventory.switch(mutant, replacement)
+        for choice, mutant in self._found:
+            mutant.is_counted = choice in counted
+            choice.test = self._inventory.switch(mutant)
         return rewritten
 
     def _visit(self, node: Any, is_counted: bool, more: list[ast.expr]) -> Any:
         callee = getattr(node, "func", node.value if isinstance(node, ast.Subscript) else None)
-        if getattr(callee, "attr", getattr(callee, "id", None)) in _DECLARATIONS or operators.is_formatted(node):
+        if name_of(callee) in _DECLARATIONS or operators.is_formatted(node):
             return node
         is_counted = is_counted and getattr(node, "arg", None) not in _DESCRIPTIONS
-        mutated = (
-            [*operators.of_expression(node), *more] if isinstance(node, ast.expr) and operators.is_small(node) else []
-        )
+        mutated = [*operators.of_expression(node), *more] if operators.is_small(node) else []
         is_read = not isinstance(getattr(node, "ctx", None), ast.Store)
         is_table = isinstance(node, (ast.List, ast.Tuple, ast.Set)) and len(node.elts) > 1 and operators.is_small(node)
         shorter = [operators.changed(node, elts=operators.clone(node.elts[:-1]))] if is_table and is_read else []
@@ -97,5 +95,6 @@ class _Expression:
         rewritten = node
         for version in mutated + shorter:
             rewritten = ast.copy_location(ast.IfExp(ast.Constant(False), version, rewritten), node)
-            self._found.append((rewritten, Replacement(node, version), is_counted and version not in shorter))
+            mutant = Mutant(None, node, version, is_counted=is_counted and version not in shorter, names=self._names)
+            self._found.append((rewritten, mutant))
         return rewritten

@@ -16,25 +16,14 @@ class Mutant:
     """A mutant. The engine searches for those that are counted and lie in a function."""
 
     goal: int | None  # reaching this goal reaches the mutant; None if it takes effect on import
-    line: int
+    original: Located  # only its position is still as in the source
+    mutated: ast.AST
     decides_outcome: bool = False  # it changes a `return` or a `raise`
     is_counted: bool = True  # in the mutation score; the others only show whether a test asserts anything
     drops_result: bool = False  # any use of the result kills it, so only an expected error counts as a check
     varies_result: bool = False  # to another of its type, or to None where no other is known
     raises: bool = False  # it lets an error through that the code handles
     names: tuple[str, ...] = ()  # the constant, class or function that it changes on import
-
-    @property
-    def is_searched(self) -> bool:
-        return self.is_counted and self.goal is not None
-
-
-@dataclass
-class Replacement:
-    """What a mutant changes, for telling a person or a model about it."""
-
-    original: Located  # only its position is still as in the source
-    mutated: ast.AST
 
 
 @dataclass
@@ -53,28 +42,25 @@ class Inventory:
     goals: list[Goal] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
     mutants: list[Mutant] = field(default_factory=list)
-    replacements: list[Replacement] = field(default_factory=list)  # one for each mutant
     functions: list[Function] = field(default_factory=list)
-    _unsearched: list[tuple[Mutant, Replacement, ast.Constant]] = field(default_factory=list)
+    _unsearched: list[tuple[Mutant, ast.Constant]] = field(default_factory=list)
 
-    def add(self, mutant: Mutant, replacement: Replacement) -> ast.Constant:
+    def add(self, mutant: Mutant) -> ast.Constant:
         """The mutant's number, which is final only after `finish`."""
         number = ast.Constant(len(self.mutants))
-        if mutant.is_searched:
+        if mutant.is_counted and mutant.goal is not None:
             self.mutants.append(mutant)
-            self.replacements.append(replacement)
         else:
-            self._unsearched.append((mutant, replacement, number))
+            self._unsearched.append((mutant, number))
         return number
 
-    def switch(self, mutant: Mutant, replacement: Replacement) -> ast.expr:
+    def switch(self, mutant: Mutant) -> ast.expr:
         """Adds the mutant, and gives the condition that holds while it is on."""
-        return ast.Compare(ast.Name("_tc_mutant", ast.Load()), [ast.Eq()], [self.add(mutant, replacement)])
+        return ast.Compare(ast.Name("_tc_mutant", ast.Load()), [ast.Eq()], [self.add(mutant)])
 
     def finish(self) -> None:
         """The engine's mutants come first, so that their numbers are the same with and without the others."""
-        for mutant, replacement, number in self._unsearched:
+        for mutant, number in self._unsearched:
             number.value = len(self.mutants)
             self.mutants.append(mutant)
-            self.replacements.append(replacement)
         self._unsearched.clear()

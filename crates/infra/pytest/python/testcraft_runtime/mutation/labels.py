@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
+from testcraft_runtime.syntax import callee_name
+
 _RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
     ast.Eq: ("is", "is_not"),
     ast.NotEq: ("is_not", "is"),
@@ -17,18 +19,14 @@ _RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
     ast.In: ("in", "not_in"),
     ast.NotIn: ("not_in", "in"),
 }
-_MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
-    ast.Lt: ast.Gt,
-    ast.LtE: ast.GtE,
-    ast.Gt: ast.Lt,
-    ast.GtE: ast.LtE,
-}
+_MIRRORED: dict[type, type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 _MARKS = {
     "": "empty", " ": "space", "\n": "newline", "\t": "tab", "\r": "return", "-": "dash", "--": "double_dash",
     "_": "underscore", ".": "dot", ",": "comma", ":": "colon", ";": "semicolon", "=": "equals_sign",
     "/": "slash", "\\": "backslash", "*": "star", "+": "plus", "@": "at_sign", "#": "hash", "?": "question_mark",
     "%": "percent", "'": "quote", '"': "double_quote", "(": "parenthesis", "[": "bracket", "{": "brace",
 }  # fmt: skip
+_ARITHMETIC = {ast.Add: "plus", ast.Sub: "minus", ast.Mult: "times", ast.Mod: "mod"}
 _TRANSPARENT = {"strip", "lstrip", "rstrip", "lower", "upper", "keys", "values", "items", "copy"}
 _VERBS = {
     "startswith": ("starts_with", "does_not_start_with"),
@@ -74,9 +72,7 @@ def of_handler(caught: ast.expr | None) -> str | None:
 
 def of_pattern(subject: ast.expr, pattern: ast.AST) -> str | None:
     shown = getattr(pattern, "cls", None) or getattr(pattern, "value", None)
-    if isinstance(shown, ast.expr):
-        return _words(noun(subject), "is", noun(shown))
-    return None
+    return _words(noun(subject), "is", noun(shown)) if isinstance(shown, ast.expr) else None
 
 
 def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
@@ -100,8 +96,7 @@ def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
 
 
 def _of_call(node: ast.Call, holds: bool) -> str | None:
-    callee = node.func
-    name = callee.attr if isinstance(callee, ast.Attribute) else getattr(callee, "id", "")
+    callee, name = node.func, callee_name(node)
     parts = [callee.value, *node.args] if isinstance(callee, ast.Attribute) else node.args
     if name in _VERBS and len(parts) > 1:
         return _words(noun(parts[0]), _VERBS[name][not holds], noun(parts[1]))
@@ -131,15 +126,11 @@ def noun(node: ast.expr) -> str | None:
         key = node.slice.value if isinstance(node.slice, ast.Constant) else None
         return snake(key) if isinstance(key, str) else noun(node.value)
     if isinstance(node, ast.BinOp):
-        return _of_arithmetic(node)
+        word = _ARITHMETIC.get(type(node.op))
+        return _words(noun(node.left), word, noun(node.right)) if word else noun(node.left)
     if isinstance(node, ast.Call):
         return _of_result(node)
     return None
-
-
-def _of_arithmetic(node: ast.BinOp) -> str | None:
-    word = {ast.Add: "plus", ast.Sub: "minus", ast.Mult: "times", ast.Mod: "mod"}.get(type(node.op))
-    return _words(noun(node.left), word, noun(node.right)) if word else noun(node.left)
 
 
 def _of_result(node: ast.Call) -> str | None:

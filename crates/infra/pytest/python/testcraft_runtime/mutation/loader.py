@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import ast
-import os
 import sys
 import warnings
 from collections.abc import Callable
-from importlib.machinery import SourceFileLoader
 from types import CodeType
-from typing import Any
 
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.mutation.rewrite import instrument
-from testcraft_runtime.project import Project
+from testcraft_runtime.project import Project, substitute_code
 
 _DEEP_TREES = 20_000
 
@@ -23,19 +20,13 @@ class InstrumentedModule:
     """The target module, compiled once with its probes and mutants, whenever it is first needed."""
 
     def __init__(self, project: Project) -> None:
-        self.path = os.path.join(project.job.copy, project.job.target or "")
+        self.path = project.absolute(project.job.target or "")
         self.is_loaded = False
         self.before_loading: Callable[[], None] | None = None
         self._is_for_search = project.job.task == "serve"
         self._compiled: tuple[CodeType, Inventory] | None = None
         probes.install(lambda filename: project.owns(filename) and not project.is_test_code(filename))
-        loader: Any = SourceFileLoader
-        get_code = loader.get_code
-
-        def get_instrumented_code(instance: SourceFileLoader, name: str) -> Any:
-            return self.load() if instance.path == self.path else get_code(instance, name)
-
-        loader.get_code = get_instrumented_code
+        substitute_code(self.path, self.load)
 
     def load(self) -> CodeType:
         code, is_first, self.is_loaded = self._compile()[0], not self.is_loaded, True

@@ -4,22 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
-Node = TypeVar("Node", bound=ast.AST)
+from testcraft_runtime.syntax import Node
 
-_COMPARISONS: dict[type[ast.cmpop], type[ast.cmpop]] = {
-    ast.Lt: ast.LtE,
-    ast.LtE: ast.Lt,
-    ast.Gt: ast.GtE,
-    ast.GtE: ast.Gt,
-    ast.Eq: ast.NotEq,
-    ast.NotEq: ast.Eq,
-    ast.Is: ast.IsNot,
-    ast.IsNot: ast.Is,
-    ast.In: ast.NotIn,
-    ast.NotIn: ast.In,
-}
+# Each of a pair is mutated into the other.
+_PAIRS = [(ast.Lt, ast.LtE), (ast.Gt, ast.GtE), (ast.Eq, ast.NotEq), (ast.Is, ast.IsNot), (ast.In, ast.NotIn)]
+_COMPARISONS = {**dict(_PAIRS), **{second: first for first, second in _PAIRS}}
 _ARITHMETIC: dict[type[ast.operator], type[ast.operator]] = {
     ast.Add: ast.Sub,
     ast.Sub: ast.Add,
@@ -177,5 +168,6 @@ def is_formatted(node: ast.AST) -> bool:
     return isinstance(node, ast.JoinedStr) or type(node).__name__ == "TemplateStr"
 
 
-def is_small(node: ast.expr) -> bool:
-    return all(count <= _LARGEST_MUTATED_COPY for count, _ in enumerate(ast.walk(node)))
+def is_small(node: ast.AST) -> bool:
+    """Whether it is an expression that is cheap enough to copy for each of its mutants."""
+    return isinstance(node, ast.expr) and all(count <= _LARGEST_MUTATED_COPY for count, _ in enumerate(ast.walk(node)))

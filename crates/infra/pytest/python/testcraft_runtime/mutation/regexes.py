@@ -17,7 +17,7 @@ _OTHERS = {
     "|": ["(?!)|", "|(?!)"],
 }  # fmt: skip
 _MAX_VARIANTS = 100  # each costs a reading of the whole pattern
-_parse: Any = (sys.modules.get("re._parser") or sys.modules["sre_parse"]).parse
+parse_pattern: Any = (sys.modules.get("re._parser") or sys.modules["sre_parse"]).parse
 
 
 def pattern_of(node: ast.expr) -> ast.Constant | None:
@@ -49,7 +49,7 @@ def variants(pattern: Any, *, verbose: bool = False) -> list[ast.expr]:
 
 def _meaning(pattern: str, verbose: bool) -> str | None:
     try:
-        return repr(_parse(pattern, re.VERBOSE if verbose else 0))
+        return repr(parse_pattern(pattern, re.VERBOSE if verbose else 0))
     except (re.error, OverflowError, RecursionError):
         return None
 

@@ -11,10 +11,10 @@ from collections.abc import Container
 from typing import Any
 
 from testcraft_runtime.mutation import import_time, labels, operators, probes, regexes, results
-from testcraft_runtime.mutation.inventory import Function, Inventory, Located, Mutant, Replacement
+from testcraft_runtime.mutation.inventory import Function, Inventory, Located, Mutant
 from testcraft_runtime.protocol import GoalKind
+from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, callee_name, first_line, is_constant_statement, nodes_in
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
 _SPIED = {
     "startswith", "endswith", "split", "rsplit", "partition", "rpartition", "find", "rfind", "index", "count",
@@ -53,23 +53,21 @@ class _Rewriter:
 
     def find_functions(self, node: ast.AST) -> None:
         for child in ast.iter_child_nodes(node):
-            if isinstance(child, _FUNCTIONS):
+            if isinstance(child, FUNCTIONS):
                 self._rewrite_function(child)
             elif not isinstance(child, ast.expr):
                 self.find_functions(child)
 
-    def _rewrite_function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    def _rewrite_function(self, node: FunctionNode) -> None:
         names = {labels.noun(getattr(decorator, "func", decorator)) for decorator in node.decorator_list}
         start = 0 if ast.get_docstring(node, clean=False) is None else 1
         body = node.body[start:]
-        is_stub = all(isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant) for s in body)
-        if names & _COMPILING_DECORATORS or is_stub:
+        if names & _COMPILING_DECORATORS or all(map(is_constant_statement, body)):
             return
         outer = self._function, self._goal, self._steered
         self._function = len(self.inventory.functions)
         entry = self._new_goal("block", body[0].lineno)
-        first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
-        self.inventory.functions.append(Function(node.name, first_line, entry))
+        self.inventory.functions.append(Function(node.name, first_line(node), entry))
         node.body = node.body[:start] + self._block(body, entry, "turn")
         if not self._is_for_search:
             node.body.insert(start, self._doing_nothing(body[0]))
@@ -78,8 +76,7 @@ class _Rewriter:
     def _doing_nothing(self, first: ast.stmt) -> ast.stmt:
         """A mutant that returns at once. Only it removes an expected error that comes from `int(text)` or the like."""
         goal = self._new_goal("block", first.lineno)
-        mutant = Mutant(goal, first.lineno, is_counted=False, drops_result=True)
-        number = self.inventory.add(mutant, Replacement(first, ast.Return()))
+        number = self.inventory.add(Mutant(goal, first, ast.Return(), is_counted=False, drops_result=True))
         return ast.copy_location(ast.If(_call("does_nothing", goal, number), [ast.Return()], []), first)
 
     def _new_goal(self, kind: GoalKind, line: int, label: str | None = None, fork: int | None = None) -> int:
@@ -96,9 +93,9 @@ class _Rewriter:
         return len(self.inventory.sites) - 1
 
     def _switch(self, original: Located, mutated: ast.AST, *, is_counted: bool = True) -> ast.expr:
-        mutant = Mutant(self._goal, original.lineno, isinstance(original, (ast.Return, ast.Raise)), is_counted)
+        mutant = Mutant(self._goal, original, mutated, isinstance(original, (ast.Return, ast.Raise)), is_counted)
         mutant.drops_result, mutant.raises = operators.drops_result(mutated), isinstance(original, ast.ExceptHandler)
-        return self.inventory.switch(mutant, Replacement(original, mutated))
+        return self.inventory.switch(mutant)
 
     def _block(self, body: list[ast.stmt], goal: int, probe: str = "hit") -> list[ast.stmt]:
         outer, self._goal = self._goal, goal
@@ -110,7 +107,7 @@ class _Rewriter:
                 rewritten.append(ast.Expr(_call("hit", self._goal)))
                 may_have_raised = False
             after_branching = hasattr(statement, "body") or hasattr(statement, "cases")
-            may_have_raised = may_have_raised or any(isinstance(node, ast.Call) for node in ast.walk(statement))
+            may_have_raised = may_have_raised or bool(nodes_in(statement, ast.Call))
             if isinstance(statement, ast.Return) and statement.value and may_have_raised:
                 rewritten.append(self._completing(statement))
             else:
@@ -126,7 +123,7 @@ class _Rewriter:
 
     def _statement(self, node: Any) -> ast.stmt:
         self._steered = []
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             self._rewrite_function(node)
         elif isinstance(node, ast.ClassDef):
             self.find_functions(node)
@@ -203,8 +200,7 @@ class _Rewriter:
         mutated = list(operators.of_statement(node))
         # The wording of an error is asserted, but not worth a test for each of its parts.
         self._is_counting = not isinstance(node, ast.Raise)
-        is_inert = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        if not is_inert and type(node).__name__ != "TypeAlias":
+        if not is_constant_statement(node) and type(node).__name__ != "TypeAlias":
             self._children(node)
         self._is_counting = True
         if isinstance(node, ast.Return):
@@ -217,9 +213,9 @@ class _Rewriter:
 
     def _vary_result(self, node: ast.Return | ast.Yield) -> None:
         if node.value and not self._is_for_search:
-            goal, replacement = self._new_goal("block", node.lineno), Replacement(node, ast.Name("another result"))
-            mutant = Mutant(goal, node.lineno, decides_outcome=True, is_counted=False, varies_result=True)
-            numbers = [self.inventory.add(mutant, replacement) for _ in range(results.COUNT)]
+            goal, other = self._new_goal("block", node.lineno), ast.Name("another result")
+            mutant = Mutant(goal, node, other, decides_outcome=True, is_counted=False, varies_result=True)
+            numbers = [self.inventory.add(mutant) for _ in range(results.COUNT)]
             node.value = _call("result", goal, numbers[0], node.value)
 
     def _test(self, node: ast.expr, *, negatable: bool) -> ast.expr:
@@ -274,12 +270,8 @@ class _Rewriter:
 
     def _children(self, node: ast.AST) -> None:
         for name, value in ast.iter_fields(node):
-            if name == "annotation":
-                continue
-            if isinstance(value, list):
-                setattr(node, name, [self._child(item) for item in value])
-            else:
-                setattr(node, name, self._child(value))
+            if name != "annotation":
+                setattr(node, name, list(map(self._child, value)) if isinstance(value, list) else self._child(value))
 
     def _child(self, node: object) -> object:
         if isinstance(node, ast.expr):
@@ -295,7 +287,7 @@ class _Rewriter:
             if not isinstance(node.slice, (ast.Slice, ast.Tuple, ast.Starred)):
                 return _call("item", self._new_site(), node.value, node.slice)
         elif isinstance(node, ast.Call):
-            name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            name = callee_name(node)
             if name in _KEEPING_ORDER:
                 node.args = [a if isinstance(a, ast.Starred) else _call("in_order", a) for a in node.args]
             elif name in _LISTING:

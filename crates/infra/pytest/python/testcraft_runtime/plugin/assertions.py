@@ -17,6 +17,7 @@ from testcraft_runtime import errors, limits
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.inventory import Mutant
 from testcraft_runtime.project import Project
+from testcraft_runtime.syntax import FUNCTIONS, callee_name, parse_file
 
 _CHECKS = re.compile(r"^_?assert|^fail$")
 _EXPECTS_AN_ERROR = re.compile(r"raises", re.IGNORECASE)
@@ -42,13 +43,13 @@ def is_own_check(error: BaseException, project: Project, mutant: Mutant | None) 
     parts = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
     if any(is_own_check(part, project, mutant) for part in parts):
         return True
-    entries = [entry for entry in errors.tracebacks(error) if project.owns(entry.tb_frame.f_code.co_filename)]
-    of_tests = [entry for entry in entries if project.is_test_code(entry.tb_frame.f_code.co_filename)]
+    entries = [entry for entry in errors.tracebacks(error) if project.owns(errors.file_at(entry))]
+    of_tests = [entry for entry in entries if project.is_test_code(errors.file_at(entry))]
     if not of_tests:
         return isinstance(error, pytest.fail.Exception)
 
     def is_in(kind: str, places: list[Any]) -> bool:
-        return any(at.tb_lineno in getattr(lines_of(at.tb_frame.f_code.co_filename), kind) for at in places)
+        return any(at.tb_lineno in getattr(lines_of(errors.file_at(at)), kind) for at in places)
 
     if is_in("expecting_an_error", of_tests):
         return True
@@ -77,15 +78,11 @@ def has_checks(item: pytest.Item) -> bool:
 
 @functools.cache
 def lines_of(filename: str) -> _Lines:
-    try:
-        with open(filename, "rb") as handle:
-            nodes = list(ast.walk(ast.parse(handle.read())))
-    except (OSError, SyntaxError, ValueError):
-        nodes = []
+    nodes = list(ast.walk(parse_file(filename)))
     asserts = [node for node in nodes if isinstance(node, ast.Assert)]
     blocks = [node for node in nodes if isinstance(node, (ast.With, ast.AsyncWith))]
     expecting = [node for node in blocks if any(_calls(item.context_expr, _EXPECTS_AN_ERROR) for item in node.items)]
-    functions = [node for node in nodes if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))]
+    functions = [node for node in nodes if isinstance(node, FUNCTIONS)]
     bare = [node for node in nodes if isinstance(node, ast.Expr) and not _is_check(node.value)]
     return _Lines(
         checking=_lines(filter(_is_check, nodes)),
@@ -109,7 +106,7 @@ def _is_always_true(test: ast.expr) -> bool:
 def _is_check_for_none(node: ast.AST) -> bool:
     if isinstance(node, ast.Assert) and isinstance(node.test, ast.Compare):
         return ast.unparse(node.test).endswith((" is not None", " != None"))
-    return _calls(node, re.compile("^assertIsNotNone$"))
+    return callee_name(node) == "assertIsNotNone"
 
 
 def _is_check(node: ast.AST) -> bool:
@@ -117,8 +114,7 @@ def _is_check(node: ast.AST) -> bool:
 
 
 def _calls(node: ast.AST, name: re.Pattern[str]) -> bool:
-    callee = node.func if isinstance(node, ast.Call) else None
-    return bool(name.search(getattr(callee, "attr", None) or getattr(callee, "id", "")))
+    return bool(name.search(callee_name(node)))
 
 
 def _lines(nodes: Any) -> set[int]:

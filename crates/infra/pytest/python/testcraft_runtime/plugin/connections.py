@@ -10,23 +10,22 @@ import functools
 import os
 import socket
 import sys
-import traceback
 from collections.abc import Callable
 from typing import Any
 
 import pytest
 
 from testcraft_runtime.job import Report
-from testcraft_runtime.project import Project
+from testcraft_runtime.plugin.session import Plugin
+from testcraft_runtime.project import Project, stack
 from testcraft_runtime.watch import Current, Stage
 
 
-class Connections:
+class Connections(Plugin):
     """A plugin that reports the connections which are opened on import and used by a new test."""
 
     def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
+        super().__init__(project, report)
         self._has_started = False
         sys.addaudithook(self._audit)
         with contextlib.suppress(ImportError):
@@ -41,7 +40,7 @@ class Connections:
 
     def _is_import(self) -> bool:
         """Whether the top level of one of the project's modules is running."""
-        frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+        frames = (frame.f_code for frame in stack(sys._getframe()))
         return any(code.co_name == "<module>" and self._project.is_source(code.co_filename) for code in frames)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:

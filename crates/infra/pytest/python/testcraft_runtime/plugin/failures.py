@@ -10,9 +10,7 @@ from typing import Any, cast
 import pytest
 
 from testcraft_runtime import errors
-from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.session import id_of, path_of
-from testcraft_runtime.project import Project
+from testcraft_runtime.plugin.session import Plugin, id_of, path_of
 from testcraft_runtime.protocol import ErrorDetails, Phase
 
 _LONGEST_TEXT = 4000
@@ -21,13 +19,10 @@ _MAX_CAUSES = 3
 _EQUALITY_CHECKS = {"assertEqual", "assertEquals", "assertMultiLineEqual", "_baseAssertEqual"}
 
 
-class Failures:
+class Failures(Plugin):
     """A plugin that sends a `failure` record for each error of a test, a collection or the start-up."""
 
-    def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
-        self._compared: tuple[str, str] | None = None
+    _compared: tuple[str, str] | None = None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
@@ -62,31 +57,24 @@ class Failures:
 
     def _details(self, error: BaseException, causes: int) -> ErrorDetails:
         entries = errors.tracebacks(error)
-        places = [
-            (entry.tb_frame.f_code.co_filename, entry.tb_lineno, entry.tb_frame.f_code.co_name) for entry in entries
-        ]
+        places = [(errors.file_at(entry), entry.tb_lineno or 0, entry.tb_frame.f_code.co_name) for entry in entries]
         if isinstance(error, SyntaxError):
             places.append((error.filename or "", error.lineno or 0, "<module>"))
-        in_project = [place for place in places if self._project.owns(place[0])][-_MAX_FRAMES:]
+        in_project = [(*place, None) for place in places if self._project.owns(place[0])][-_MAX_FRAMES:]
         is_foreign = bool(entries) and not self._project.owns(places[-1][0])
         cause = error.__cause__ or error.__context__
-        message = self._plain(_message(error))
-        stack = traceback.StackSummary.from_list([(file, line or 0, name, None) for file, line, name in in_project])
+        message = _message(error).replace(self._project.job.copy + "/", "").strip()[:_LONGEST_TEXT]
+        relative, frames = self._project.relative, traceback.StackSummary.from_list(in_project)
+        steps = [f"{relative(frame.filename)}:{frame.lineno}: in {frame.name}\n    {frame.line}\n" for frame in frames]
         return {
             "name": type(error).__name__,
             "message": message,
-            "frames": [
-                {"path": self._project.relative(file), "line": line or 0, "function": name}
-                for file, line, name in in_project
-            ],
+            "frames": [{"path": relative(file), "line": line, "function": name} for file, line, name, _ in in_project],
             "raised_in": str(entries[-1].tb_frame.f_globals.get("__name__")) if is_foreign else None,
             "cause": self._details(cause, causes - 1) if cause is not None and causes else None,
             "compared": self._sides(error),
-            "trace": "".join(self._step(frame) for frame in stack) + _marked(type(error).__name__, message),
+            "trace": "".join(steps) + _marked(type(error).__name__, message),
         }
-
-    def _step(self, frame: traceback.FrameSummary) -> str:
-        return f"{self._project.relative(frame.filename)}:{frame.lineno}: in {frame.name}\n    {frame.line}\n"
 
     def _sides(self, error: BaseException) -> tuple[str, str] | None:
         if not isinstance(error, AssertionError):
@@ -95,9 +83,6 @@ class Failures:
         checks = [frame.f_locals for frame in frames if frame.f_code.co_name in _EQUALITY_CHECKS]
         sides = [names for names in checks if "first" in names and "second" in names]
         return _shown(sides[0]["first"], sides[0]["second"]) if sides else self._compared
-
-    def _plain(self, text: object) -> str:
-        return str(text).replace(self._project.job.copy + "/", "").strip()[:_LONGEST_TEXT]
 
 
 def _message(error: BaseException) -> str:

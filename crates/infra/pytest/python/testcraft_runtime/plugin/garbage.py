@@ -8,14 +8,13 @@ from typing import Any
 
 import pytest
 
+from testcraft_runtime.plugin.session import Plugin
+
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-class GarbageCollection:
+class GarbageCollection(Plugin):
     """The launcher turns the collector off. The project's code finds it on, and its tests find it as usual."""
-
-    def __init__(self, *, has_only_new_tests: bool) -> None:
-        self._has_only_new_tests = has_only_new_tests
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
@@ -27,7 +26,7 @@ class GarbageCollection:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self) -> None:
-        if self._has_only_new_tests:  # an existing one may look for imported objects with `gc`
+        if self._project.job.judged:  # an existing test may look for imported objects with `gc`
             gc.freeze()
         if gc.get_threshold()[0] == _OBJECTS_BETWEEN_COLLECTIONS:  # or else the project has set its own
             gc.set_threshold(*self._usual)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
 import time
 from typing import NoReturn
@@ -97,11 +96,8 @@ class ImportMutants:
         is_complete = len(controlled) == len(tests)
         for mutant in tally.open_on_import():
             end = wanted_end if tally.mutants[mutant].goal is None else deadline
-            if (
-                _now() < end
-                and self._try(tally, mutant, controlled, deadline, tally.wants_every_killer)
-                and is_complete
-            ):
+            is_tried = _now() < end and self._try(tally, mutant, controlled, deadline, tally.wants_every_killer)
+            if is_tried and is_complete:
                 tally.finish_on_import(mutant)
         for mutant in named:
             unproven = [test for test in unproven if tally.needs_proof(test) and test in controlled]
@@ -112,8 +108,7 @@ class ImportMutants:
 
     def _named_mutants(self, tally: Tally) -> list[int]:
         """The mutants that a new test could notice: those of names in its file, and of code run on import."""
-        files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
-        words = {word for file in files for word in re.findall(r"\w+", text_of(file))}
+        words = {word for file in self._project.judged_files for word in re.findall(r"\w+", text_of(file))}
         named = [number for number, mutant in enumerate(tally.mutants) if not words.isdisjoint(mutant.names)]
         return named + tally.proving_on_import()
 

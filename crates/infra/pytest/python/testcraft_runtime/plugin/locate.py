@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import pytest
 
-from testcraft_runtime.job import Report
-from testcraft_runtime.project import Project, locate
+from testcraft_runtime.plugin.session import Plugin
+from testcraft_runtime.project import locate
 
 
-class Locate:
+class Locate(Plugin):
     """A plugin that sends the `importable` record once the tests are collected."""
-
-    def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if session.items:

@@ -6,7 +6,6 @@ import atexit
 import contextlib
 import functools
 import itertools
-import os
 import threading
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
@@ -15,7 +14,7 @@ import pytest
 
 from testcraft_runtime import limits, threads, watch
 from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.session import path_of
+from testcraft_runtime.plugin.session import Plugin, path_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.watch import Current, Stage
 
@@ -24,13 +23,12 @@ _SECONDS_TO_EXIT = 1
 _CALLS_THE_FILE = ("_xunit_", "_unittest_")
 
 
-class WatcherMarks:
+class WatcherMarks(Plugin):
     """A plugin that numbers the new tests and tells the watcher each stage that they enter."""
 
     def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
-        self._files = {os.path.join(project.job.copy, path) for path in project.job.watched}
+        super().__init__(project, report)
+        self._files = set(map(project.absolute, project.job.watched))
         self._numbers = itertools.count(watch.FILE + 1)
         self._exit_handlers: list[tuple[int, Callable[..., object], Callable[[], object]]] = []
         self._threads: dict[threading.Thread, int] = {}
@@ -62,7 +60,7 @@ class WatcherMarks:
             yield from self.pytest_runtest_teardown()
             return
         earlier, busy = set(threading.enumerate()), threads.at_work()
-        with self._during(Stage.TEST):
+        with watch.during_a_test(Stage.TEST):
             yield
             # A thread that the test has started is judged once the fixtures have had their chance to stop it.
             if threads.still_at_work(apart_from=busy) & earlier:
@@ -70,7 +68,7 @@ class WatcherMarks:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_teardown(self) -> Generator[None, Any, None]:
-        with self._during(Stage.TEST):
+        with watch.during_a_test(Stage.TEST):
             yield
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -78,7 +76,7 @@ class WatcherMarks:
         home = getattr(getattr(fixturedef.func, "__code__", None), "co_filename", "")
         is_new = home in self._files or fixturedef.argname.startswith(_CALLS_THE_FILE)
         stage = Stage.TEST if is_new else Stage.SET_UP
-        with self._during(stage):
+        with watch.during_a_test(stage):
             yield
         # The last to be added runs first, just before the fixture's own teardown.
         fixturedef.addfinalizer(functools.partial(self._start_teardown, stage))
@@ -94,7 +92,7 @@ class WatcherMarks:
         for number in self._with_work_left:
             self._report.send({"leftover": {"mark": number, "what": "leaves work running on another thread"}})
         for number, _, handler in reversed(self._exit_handlers[:]):
-            with self._numbered(number), self._during(Stage.TEST):
+            with self._numbered(number), watch.during(Stage.TEST):
                 _attempt(handler)
         waited_for = {thread: number for thread, number in self._threads.items() if not thread.daemon}
         if any(thread.is_alive() for thread in waited_for):
@@ -118,9 +116,6 @@ class WatcherMarks:
             Current.number = None
             if number != watch.FILE and self._project.job.judged:
                 self._threads.update(dict.fromkeys(set(threading.enumerate()) - earlier, number))
-
-    def _during(self, stage: Stage) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext() if Current.number is None else watch.during(stage)
 
     def _start_teardown(self, stage: Stage) -> None:
         if Current.number is not None:

@@ -13,18 +13,17 @@ from coverage.python import PythonFileReporter
 
 from testcraft_runtime import children
 from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.session import id_of, path_of
+from testcraft_runtime.plugin.session import Plugin, id_of, path_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.tracer import start_coverage
 
 
-class MeasureCoverage:
+class MeasureCoverage(Plugin):
     """A plugin that traces the run and reports its coverage when the session ends."""
 
     def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
-        self._files = [os.path.join(project.job.copy, path) for path in project.job.measured]
+        super().__init__(project, report)
+        self._files = list(map(project.absolute, project.job.measured))
         self._judged_tests: list[str] = []
         self._of_children: list[tuple[str, dict[str, list[tuple[int, int]]]]] = []
         self._coverage = start_coverage(project, branch=True)

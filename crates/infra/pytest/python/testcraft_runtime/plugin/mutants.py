@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
-import os
 import time
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -27,7 +26,7 @@ from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.plugin import assertions
 from testcraft_runtime.plugin.import_mutants import ImportMutants
 from testcraft_runtime.plugin.rerun import Rerunner, make_repeatable
-from testcraft_runtime.plugin.session import id_of, path_of, variant_of
+from testcraft_runtime.plugin.session import Plugin, id_of, path_of, variant_of
 from testcraft_runtime.plugin.tally import Progress, Tally
 from testcraft_runtime.project import Project
 from testcraft_runtime.protocol import Alone
@@ -42,12 +41,11 @@ _LIKELY_PROOFS = 4  # the first mutants of a test, one of which mostly shows its
 _SHARES = 3  # of the time that is left, since early tests meet the most mutants
 
 
-class Mutants:
+class Mutants(Plugin):
     """A plugin that replaces pytest's loop over the tests with one over tests and mutants."""
 
     def __init__(self, project: Project, report: Report, guard: Guard, target: InstrumentedModule) -> None:
-        self._project = project
-        self._report = report
+        super().__init__(project, report)
         self._guard = guard
         self._module = target
         self._deadline = _now() + (project.job.seconds or 1e9)
@@ -62,19 +60,18 @@ class Mutants:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._rerun = Rerunner(
-            self._project, self._guard, ProcessState(self._project, self._project.modules(with_tests=True))
-        )
+        self._rerun = Rerunner(self._project, self._guard, ProcessState(self._project, with_tests=True))
         session.config.pluginmanager.register(self._rerun)
         for item in session.items:
             make_repeatable(item)
         self._project.test_files.update(path_of(self._project, item) for item in session.items)
         self._was_loaded = self._module.is_loaded
         self.on_import.begin(session, self._rerun)
-        self._tally = Tally(self._project.job, self._report, self._module.inventory().mutants, set(probes.hits))
-        self._fatal = FatalMutants(len(self._module.inventory().mutants))
-        for path in self._project.job.judged:
-            assertions.lines_of(os.path.join(self._project.job.copy, path))  # once, and not in every fork
+        self._mutants = self._module.inventory().mutants
+        self._tally = Tally(self._project.job, self._report, self._mutants, set(probes.hits))
+        self._fatal = FatalMutants(len(self._mutants))
+        for file in self._project.judged_files:
+            assertions.lines_of(file)  # once, and not in every fork
         gc.freeze()
         aim = self._project.job.aim
         wanted_end = (_now() + self._deadline) / 2
@@ -147,9 +144,8 @@ class Mutants:
         """A test must not use up the time in which the others could prove themselves."""
         has_proved_itself = progress.is_judged and progress.has_asserted and progress.has_killed
         aim = self._project.job.aim
-        is_sharing = (aim == "assertion" and len(progress.tried) >= _LIKELY_PROOFS) or (
-            aim == "count" and has_proved_itself
-        )
+        has_had_its_chance = aim == "assertion" and len(progress.tried) >= _LIKELY_PROOFS
+        is_sharing = has_had_its_chance or (aim == "count" and has_proved_itself)
         return _now() > (self._share_ends if is_sharing else self._deadline)
 
     def _open_mutants(self, progress: Progress) -> Iterator[int]:
@@ -181,7 +177,7 @@ class Mutants:
 
     def _measure(self, item: pytest.Item, progress: Progress, *, is_alone: bool) -> bool:
         """Runs the test with no mutant, and says whether it passes reliably enough to be run with them."""
-        started, mutants = _now(), self._module.inventory().mutants
+        started, mutants = _now(), self._mutants
         noticed: list[BaseException] = []
         with hidden_errors.recording(self._project, noticed) if progress.is_judged else contextlib.nullcontext():
             failure = self._rerun.run(item, _SECONDS_FOR_A_TEST, probes.Setting(_ALL_TURNS))
@@ -198,19 +194,13 @@ class Mutants:
         progress.isolated = {mutant for mutant in progress.reached if not runs_again or mutants[mutant].goal in shared}
         needs_order = False
         if passes and progress.is_judged and self._project.job.aim != "value":
-            reordered = probes.Setting(_ALL_TURNS, reverses_order=True)
-            needs_order = all(
-                self._rerun.run(item, progress.timeout, reordered) and self._passes(item, progress.timeout)
-                for _ in range(2)
-            )
+            seconds, reordered = progress.timeout, probes.Setting(_ALL_TURNS, reverses_order=True)
+            tries = (self._rerun.run(item, seconds, reordered) and self._passes(item, seconds) for _ in range(2))
+            needs_order = all(tries)
         progress.passes, progress.is_finished = passes and not needs_order, not passes or needs_order
         if not is_unknown and (passes or is_alone):
-            alone: Alone = {
-                "passes": passes,
-                "needs_set_order": needs_order,
-                "hides": hidden,
-                "reached": progress.reached,
-            }
+            reached = progress.reached
+            alone: Alone = {"passes": passes, "needs_set_order": needs_order, "hides": hidden, "reached": reached}
             self._report.send({"alone": {"id": progress.test, "variant": progress.variant, "alone": alone}})
         return progress.passes
 
@@ -234,7 +224,7 @@ class Mutants:
         # The user's own run has no guard to trip over.
         if error is None or self._guard.violation is not None:
             return None
-        return assertions.is_own_check(error, self._project, self._module.inventory().mutants[setting.mutant])
+        return assertions.is_own_check(error, self._project, self._mutants[setting.mutant])
 
     def _try_isolated(self, item: pytest.Item, progress: Progress) -> bool:
         """Returns whether the test has now met every mutant that it needs to."""

@@ -8,7 +8,7 @@ import inspect
 import os
 import time
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -16,11 +16,13 @@ from testcraft_runtime import children, errors, event_loop, limits
 from testcraft_runtime.guard import Guard, unseen
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.rerun import Rerunner
-from testcraft_runtime.plugin.session import id_of, path_of, row_of, variant_of
+from testcraft_runtime.plugin.session import Plugin, id_of, path_of, row_of, variant_of
 from testcraft_runtime.project import Project
-from testcraft_runtime.protocol import PythonError, TestOutcome, TestResult, Violation
 from testcraft_runtime.repair.passive_guard import PassiveGuard
 from testcraft_runtime.state import ProcessState
+
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import TestResult, Violation
 
 _SECONDS_FOR_A_JUDGED_TEST = 10
 _SECONDS_FOR_AN_EXISTING_TEST = 120
@@ -28,17 +30,15 @@ _SECONDS_FOR_AN_IMPORT = 30
 _SECONDS_AFTER_A_HANG = 1
 
 
-class Outcomes:
+class Outcomes(Plugin):
     """A plugin that runs each test under a time limit and sends its result."""
 
     def __init__(self, project: Project, report: Report, guard: Guard | None) -> None:
-        self._project = project
-        self._report = report
+        super().__init__(project, report)
         self._guard = guard
         self._hanging: set[str] = set()
         self._passive_guard: PassiveGuard | None = None
-        self._outcome: TestOutcome = "skipped"
-        self._error: PythonError | None = None
+        self._result = _skipped("", "", 0)  # of the test that is running
         self._state: ProcessState | None = None
         self._leftover: str | None = None
 
@@ -55,7 +55,7 @@ class Outcomes:
         with limits.within(_SECONDS_FOR_AN_IMPORT, fatal=False), watching:
             outcome = yield
         if guard and not outcome.excinfo and outcome.get_result().skipped:
-            self._report.send({"test": _skipped_file(path)})
+            self._report.send({"test": _skipped(path, path, 0)})
         if guard and guard.violation:
             self._report.send({"import_violation": guard.violation})
 
@@ -64,41 +64,27 @@ class Outcomes:
             return
         error = errors.describe(self._project, call.excinfo.value)
         if isinstance(node, pytest.Item):
-            self._error = self._error or error
+            self._result["error"] = self._result["error"] or error
         else:
             self._report.send({"uncollected": {"path": path_of(self._project, node), "error": error}})
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        test, path = id_of(self._project, item), path_of(self._project, item)
-        row = row_of(self._project, item)
+        test, row = id_of(self._project, item), row_of(self._project, item)
         self._report.send({"started": {"id": test, "row": row}})
-        self._outcome, self._error = "skipped", None
+        result = self._result = _skipped(test, variant_of(self._project, item, item.nodeid), row)
         started = time.perf_counter()
-        violation, leftover = None, None
         limits.install_alarm()
         children.forget()
-        if self._guard and path in self._project.job.judged:
-            violation, leftover = yield from self._watched(self._guard)
+        if self._guard and path_of(self._project, item) in self._project.job.judged:
+            result["violation"], result["leftover"] = yield from self._watched(self._guard)
         elif self._project.job.patience:
-            violation = yield from self._with_timeout(test.partition("[")[0], self._project.job.patience)
+            result["violation"] = yield from self._with_timeout(test.partition("[")[0], self._project.job.patience)
         else:
             with limits.within(_SECONDS_FOR_AN_EXISTING_TEST, fatal=False):
                 yield
-        self._report.send(
-            {
-                "test": {
-                    "id": test,
-                    "variant": variant_of(self._project, item, item.nodeid),
-                    "row": row,
-                    "outcome": self._outcome,
-                    "error": self._error,
-                    "seconds": time.perf_counter() - started,
-                    "violation": violation,
-                    "leftover": leftover,
-                }
-            }
-        )
+        result["seconds"] = time.perf_counter() - started
+        self._report.send({"test": result})
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -117,13 +103,13 @@ class Outcomes:
         yield
         # What a wider fixture sets up is meant to outlast the test that first asked for it.
         if fixturedef.scope != "function" and self._state is not None:
-            self._state = ProcessState(self._project, self._project.modules())
+            self._state = ProcessState(self._project)
             fixturedef.addfinalizer(self._note_leftover)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> None:
         finalizers = item.session._setupstate.stack.get(item, [None])[0]
-        if self._guard and self._state and finalizers is not None and self._outcome == "passed":
+        if self._guard and self._state and finalizers is not None and self._result["outcome"] == "passed":
             finalizers.insert(0, functools.partial(self._excuse_what_set_up_resets, item, self._guard, self._state))
 
     def _excuse_what_set_up_resets(self, item: pytest.Item, guard: Guard, state: ProcessState) -> None:
@@ -144,15 +130,14 @@ class Outcomes:
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if fixturedef.scope != "function" and self._state is not None:
-            self._state = ProcessState(self._project, self._project.modules())
+            self._state = ProcessState(self._project)
 
     def _watched(self, guard: Guard) -> Generator[None, Any, tuple[Violation | None, str | None]]:
         if self._state is None:
-            self._state = ProcessState(self._project, self._project.modules())
+            self._state = ProcessState(self._project)
             limits.cap_memory()
         entries, self._leftover = _working_folder_entries(), None
-        files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
-        with limits.within(_SECONDS_FOR_A_JUDGED_TEST), guard.watching(only_for=files):
+        with limits.within(_SECONDS_FOR_A_JUDGED_TEST), guard.watching(only_for=self._project.judged_files):
             yield
         leftover = self._state.restore(keep_caches=True) or self._leftover
         if self._state.leaves_threads():
@@ -172,22 +157,22 @@ class Outcomes:
         seconds = min(seconds, _SECONDS_AFTER_A_HANG) if function in self._hanging else seconds
         with limits.within(seconds), self._passive_guard.watching():
             yield
-        if self._error and self._error["kind"] == "hang":
+        if self._result["error"] and self._result["error"]["kind"] == "hang":
             self._hanging.add(function)
         return self._passive_guard.violation
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A plugin runs a test that is marked as flaky again, which must not hide that a new one failed.
         if report.failed or (self._guard and str(report.outcome) == "rerun"):
-            self._outcome = "failed"
-        elif report.when == "call" and self._outcome != "failed":
-            self._outcome = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"
+            self._result["outcome"] = "failed"
+        elif report.when == "call" and self._result["outcome"] != "failed":
+            self._result["outcome"] = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"
 
 
-def _skipped_file(path: str) -> TestResult:
+def _skipped(test: str, variant: str, row: int) -> TestResult:
     return {
-        "id": path, "variant": path, "row": 0, "outcome": "skipped", "error": None, "seconds": 0, "violation": None,
-        "leftover": None,
+        "id": test, "variant": variant, "row": row, "outcome": "skipped", "error": None, "seconds": 0,
+        "violation": None, "leftover": None,
     }  # fmt: skip
 
 

@@ -57,11 +57,11 @@ class Rerunner:
         probes.hits.update(earlier)
         # What it has set up is meant to last. A plugin's fixture sets up nothing of the project's.
         if fixturedef.baseid:
-            self.state = ProcessState(self._project, self._project.modules(with_tests=True))
+            self.state = ProcessState(self._project, with_tests=True)
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if fixturedef.scope != "function" and fixturedef.baseid:
-            self.state = ProcessState(self._project, self._project.modules(with_tests=True))
+            self.state = ProcessState(self._project, with_tests=True)
 
     def run(self, item: Any, seconds: float, setting: probes.Setting) -> BaseException | None:
         """Why the test fails, if it does. The project's state is put back afterwards."""

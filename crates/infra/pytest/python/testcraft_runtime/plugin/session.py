@@ -7,14 +7,16 @@ import pathlib
 import random
 import re
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.job import Report
 from testcraft_runtime.project import Project
-from testcraft_runtime.protocol import PytestSettings
+
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import PytestSettings
 
 _SECONDS_TO_START = 45
 _FIRST_VARIANT = pytest.StashKey[str]()
@@ -49,12 +51,16 @@ def row_of(project: Project, item: Any) -> int:
     return 0
 
 
-class Session:
-    """A plugin that overrides conflicting options, and selects and orders the tests."""
+class Plugin:
+    """A pytest plugin that reports on a run in the project's copy."""
 
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
+
+
+class Session(Plugin):
+    """A plugin that overrides conflicting options, and selects and orders the tests."""
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, Any, None]:

@@ -49,9 +49,8 @@ class Tally:
         self.wants_every_killer = job.aim == "everything"
         self._aim = job.aim
         self._report = report
-        self._on_import = {
-            n for n, mutant in enumerate(mutants) if mutant.goal is None or mutant.goal in goals_on_import
-        }
+        on_import = {None, *goals_on_import}
+        self._on_import = {n for n, mutant in enumerate(mutants) if mutant.goal in on_import}
         report.send({"pending": self.open_on_import()})
 
     def open_for(self, progress: Progress) -> Iterator[int]:

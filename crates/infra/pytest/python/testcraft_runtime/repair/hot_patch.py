@@ -9,23 +9,21 @@ from __future__ import annotations
 import ast
 import gc
 import itertools
-import os
 from collections.abc import Iterator
-from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from testcraft_runtime.project import Project, file_of
+from testcraft_runtime.project import Project, file_of, substitute_code
+from testcraft_runtime.syntax import FUNCTIONS, first_line, nodes_in
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+_DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 
 
 class LoadedFile:
     """One source file, as it is loaded."""
 
     def __init__(self, project: Project, path: str) -> None:
-        self._file = os.path.join(project.job.copy, path)
+        self._file = project.absolute(path)
         self._modules = project.modules()
         self._module = next((module for module in self._modules if file_of(module) == self._file), None)
         with open(self._file, "rb") as handle:
@@ -41,7 +39,9 @@ class LoadedFile:
     def apply_edit(self, start: int, end: int, text: str) -> None:
         """Replaces these bytes of the file. It raises whatever the edited code does."""
         if self._module is None:  # the tests import it only as they run
-            self._load_edited(self._source[:start] + text.encode() + self._source[end:])
+            whole = self._source[:start] + text.encode() + self._source[end:]
+            code = compile(whole, self._file, "exec", dont_inherit=True)
+            substitute_code(self._file, lambda: code)
             return
         classes, siblings = [], self._tree.body
         while isinstance(unit := self._statement_at(siblings, start), ast.ClassDef):
@@ -54,7 +54,7 @@ class LoadedFile:
         statements: list[Any] = new.body
         for outer in classes:
             owner, statements = vars(owner)[outer.name], statements[0].body
-        if not any(isinstance(node, _FUNCTIONS) for node in ast.walk(unit)):
+        if not any(isinstance(node, FUNCTIONS) for node in ast.walk(unit)):
             self._run_again(statements, siblings[siblings.index(unit) + 1 :], owner)
             return
         for before, after in _pairs(self._compile(old), self._compile(new)):
@@ -64,7 +64,7 @@ class LoadedFile:
                     self._renew_defaults(function, unit, statements[-1], owner)
 
     def _span(self, statement: ast.stmt) -> tuple[int, int]:
-        return self._line_starts[_first_line(statement) - 1], self._line_starts[statement.end_lineno or 0]
+        return self._line_starts[first_line(statement) - 1], self._line_starts[statement.end_lineno or 0]
 
     def _statement_at(self, statements: list[ast.stmt], offset: int) -> ast.stmt:
         return [statement for statement in statements if self._span(statement)[0] <= offset][-1]
@@ -72,7 +72,7 @@ class LoadedFile:
     def _parse(self, body: bytes, unit: ast.stmt, classes: list[ast.ClassDef]) -> ast.Module:
         """Within bare classes of the same names, so that private names and `super()` mean what they did."""
         heads = "".join(f"{' ' * depth}class {outer.name}:\n" for depth, outer in enumerate(classes))
-        return ast.parse("\n" * (_first_line(unit) - 1 - len(classes)) + heads + body.decode("utf-8-sig"))
+        return ast.parse("\n" * (first_line(unit) - 1 - len(classes)) + heads + body.decode("utf-8-sig"))
 
     def _compile(self, tree: ast.Module) -> CodeType:
         flags: int = getattr(vars(self._module).get("annotations"), "compiler_flag", 0)  # from __future__
@@ -80,7 +80,7 @@ class LoadedFile:
         return code
 
     def _renew_defaults(self, function: FunctionType, old: ast.stmt, new: ast.stmt, owner: Any) -> None:
-        if not isinstance(old, _FUNCTIONS) or not isinstance(new, _FUNCTIONS) or function.__code__.co_name != new.name:
+        if not isinstance(old, FUNCTIONS) or not isinstance(new, FUNCTIONS) or function.__code__.co_name != new.name:
             return
         if ast.dump(old.args) != ast.dump(new.args):
 
@@ -107,15 +107,6 @@ class LoadedFile:
                 if name in before and vars(importer).get(name, importer) is before[name]:
                     setattr(importer, name, names[name])
 
-    def _load_edited(self, source: bytes) -> None:
-        loader: Any = SourceFileLoader
-        get_code, code = loader.get_code, compile(source, self._file, "exec", dont_inherit=True)
-        loader.get_code = lambda instance, name: code if instance.path == self._file else get_code(instance, name)
-
-
-def _first_line(statement: ast.stmt) -> int:
-    return min(int(node.lineno) for node in (statement, *getattr(statement, "decorator_list", ())))
-
 
 def _key(code: CodeType) -> tuple[str, int]:
     return code.co_name, code.co_firstlineno
@@ -133,5 +124,4 @@ def _pairs(old: CodeType, new: CodeType) -> Iterator[tuple[CodeType, CodeType]]:
 
 
 def _names(statements: list[ast.stmt], use: type[ast.expr_context]) -> set[str]:
-    nodes = (node for statement in statements for node in ast.walk(statement))
-    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)}
+    return {node.id for statement in statements for node in nodes_in(statement, ast.Name) if isinstance(node.ctx, use)}

@@ -12,11 +12,8 @@ class PassiveGuard(Guard):
 
     def _refuse(self, what: str, allow: str | None, path: str | None = None) -> None:
         is_device = path is not None and path.startswith("/dev/")
-        if (
-            self.violation is None
-            and allow not in _ALWAYS_LET_THROUGH
-            and not (what.startswith("listens") or is_device)
-        ):
+        is_let_through = allow in _ALWAYS_LET_THROUGH or what.startswith("listens") or is_device
+        if self.violation is None and not is_let_through:
             self.violation = {"what": what, "allow": allow, "place": None}
 
     def _look(self, event: str, args: tuple[object, ...]) -> None:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import gc
-import os
 import time
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import pytest
 
 from testcraft_runtime import limits
 from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.session import id_of
+from testcraft_runtime.plugin.session import Plugin, id_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.protocol import ScreenedEdit, Screening
 from testcraft_runtime.repair.hot_patch import LoadedFile
@@ -23,15 +21,13 @@ _MIN_TIMEOUT = 0.3
 _SECONDS_TO_APPLY = 2.0
 _SECONDS_FOR_KEPT_TESTS = 1.5
 _MAX_SURVIVORS = 12
-_SMALLEST_PIPE = 8192
 
 
-class Screen:
+class Screen(Plugin):
     """A plugin that replaces pytest's loop over the tests with one over the edits."""
 
     def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
+        super().__init__(project, report)
         self._order: Screening = project.job.screening or {"edits": [], "kept": [], "seconds": {}}
         self._deadline = time.perf_counter() + (project.job.seconds or 0)
         self._has_failed = False
@@ -51,27 +47,28 @@ class Screen:
         probes = {test for edit in edits for test in edit["probes"] if test in self._items}
         self._probes = {test for test in probes if not self._passes_unedited(test)}
         # A test that fails here even with no edit says nothing against one.
-        self._kept = [test for test, mark in zip(self._kept, _in_fork(self._try_kept)) if mark == "+"]
+        self._kept = limits.result_in_fork(self._passing_kept_tests) or []
         survivors = 0
         for edit in edits:
             if time.perf_counter() > self._deadline or survivors == _MAX_SURVIVORS:
                 break
-            verdict = _in_fork(lambda: self._try(edit))  # noqa: B023
+            verdict = limits.result_in_fork(lambda: self._try(edit)) or ""  # noqa: B023
             survivors += verdict == "survived" and bool(edit["probes"])
             if verdict in self._kept:  # what stopped one edit is likely to stop the next
                 self._kept.sort(key=verdict.__ne__)
         return True
 
     def _passes_unedited(self, test: str) -> bool:
-        return any(_in_fork(lambda: "passed" * self._passes(test)) for _ in range(_CONTROL_RUNS))
+        return any(limits.result_in_fork(lambda: self._passes(test)) for _ in range(_CONTROL_RUNS))
 
-    def _try_kept(self) -> str:
-        """A "+" or "-" for each test that must keep passing, for as many as there is time for with each edit."""
+    def _passing_kept_tests(self) -> list[str]:
+        """Of the tests that must keep passing, as many as there is time for with each edit."""
         enough = time.perf_counter() + _SECONDS_FOR_KEPT_TESTS
-        return "".join("-+"[self._passes(test)] for test in self._kept if time.perf_counter() < enough)
+        return [test for test in self._kept if time.perf_counter() < enough and self._passes(test)]
 
     def _try(self, edit: ScreenedEdit) -> str:
         """Says "survived", or names the test that was lost, or nothing."""
+        limits.install_strict_alarm()
         with limits.within(_SECONDS_TO_APPLY), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._files[edit["path"]].apply_edit(edit["start"], edit["end"], edit["text"])
@@ -104,13 +101,3 @@ class Screen:
 def _tear_down(item: Any) -> None:
     """All but the session's fixtures, since the next test may be anywhere."""
     item.session._setupstate.teardown_exact(item.session)
-
-
-def _in_fork(work: Callable[[], str]) -> str:
-    """What `work` says; nothing if it raises, hangs or ends the process."""
-
-    def say(pipe: int) -> None:
-        limits.install_strict_alarm()
-        os.write(pipe, work().encode("utf-8", "replace")[:_SMALLEST_PIPE])
-
-    return limits.in_fork(say).decode("utf-8", "replace")

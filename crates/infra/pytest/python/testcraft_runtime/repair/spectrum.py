@@ -8,18 +8,16 @@ from typing import Any
 import pytest
 
 from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.session import id_of
+from testcraft_runtime.plugin.session import Plugin, id_of
 from testcraft_runtime.project import Project
-from testcraft_runtime.protocol import Place
 from testcraft_runtime.tracer import start_coverage
 
 
-class Spectrum:
+class Spectrum(Plugin):
     """A plugin that gathers the data for spectrum-based fault localization."""
 
     def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
+        super().__init__(project, report)
         self._tests: list[str] = []
         self._failing: set[str] = set()
         self._coverage = start_coverage(project, branch=False)
@@ -42,10 +40,6 @@ class Spectrum:
         data = self._coverage.get_data()
         for file in filter(self._project.is_source, sorted(data.measured_files())):
             for line, contexts in sorted(data.contexts_by_lineno(file).items()):
-                failing = self._failing.intersection(contexts)
-                if failing:
-                    place: Place = {"path": self._project.relative(file), "line": line}
-                    passing = len(set(contexts) - failing - {""})
-                    self._report.send(
-                        {"line": {"place": place, "failing": sorted(map(int, failing)), "passing": passing}}
-                    )
+                if failing := sorted(map(int, self._failing.intersection(contexts))):
+                    place, passing = self._project.place_at(file, line), len(set(contexts) - self._failing - {""})
+                    self._report.send({"line": {"place": place, "failing": failing, "passing": passing}})

@@ -26,9 +26,9 @@ from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Type, data_of
+from testcraft_runtime.syntax import parse, parse_file
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.literals import Literals, make
-from testcraft_runtime.worker.sources import parse, parse_file
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.recipes import Recipe
@@ -55,11 +55,8 @@ _DEPTH = 6
 
 
 def union(options: list[Type]) -> Type:
-    flat: list[Type] = []
-    for option in options:
-        for part in options_of(option):
-            if part not in flat:
-                flat.append(part)
+    parts = [part for option in options for part in options_of(option)]
+    flat = [part for index, part in enumerate(parts) if part not in parts[:index]]
     return flat[0] if len(flat) == 1 else {"union": flat} if flat else "any"
 
 
@@ -100,6 +97,10 @@ class Types:
             self.classes.append(kind)
         return self.classes.index(kind)
 
+    def instance(self, kind: type) -> Type:
+        found = self.class_id(kind)
+        return "unbuildable" if found is None else {"instance": found}
+
     def of_value(self, value: object) -> Type:
         kind = type(value)
         if kind in self._known:
@@ -119,9 +120,8 @@ class Types:
         """A library's response or application can be called too, but nobody does."""
         is_plain = inspect.isroutine(value) or isinstance(value, functools.partial)
         is_wrapper = type(value).__module__ == "functools" or self.literals.is_own(type(value))
-        return is_plain or (
-            is_wrapper and callable(value) and type(value) not in self.classes and not isinstance(value, type)
-        )
+        is_callable_object = is_wrapper and callable(value) and not isinstance(value, type)
+        return is_plain or (is_callable_object and type(value) not in self.classes)
 
     def of_collaborator(self, hint: object, module: str, owner: type | None) -> Type:
         """As `of_annotation`, but other people's classes count too, since they can be faked."""
@@ -141,16 +141,12 @@ class Types:
                 return known
         if issubclass(kind, enum.Enum):
             return self._one_of(list(kind)[:40])
-        if typing_dict_fields(kind):
+        if hints := typing_dict_fields(kind):
             required = getattr(kind, "__required_keys__", ())
-            fields = {
-                key: self.of_annotation(hint, kind.__module__, None, 3)
-                for key, hint in typing_dict_fields(kind).items()
-            }
+            fields = {key: self.of_annotation(hint, kind.__module__, None, 3) for key, hint in hints.items()}
             return {"record": [templates.field(key, each, required=key in required) for key, each in fields.items()]}
         if self.literals.is_own(kind):
-            found = self.class_id(kind)
-            instance: Type = "unbuildable" if found is None else {"instance": found}
+            instance = self.instance(kind)
             call = vars(kind).get("__call__") if getattr(kind, "_is_protocol", False) else None
             if isinstance(call, types.FunctionType):  # any function will do
                 returns = self.of_annotation(annotations_of(call).get("return", Any), kind.__module__, None, _DEPTH)
@@ -159,8 +155,7 @@ class Types:
         simple = _SIMPLE.get(kind) or self._generic(kind, (), lambda _: "any")
         if simple or issubclass(kind, pathlib.PurePath):
             return simple or "path"
-        found = self.class_id(kind) if self._admits_foreign or kind in self.classes else None
-        return "unbuildable" if found is None else {"instance": found}
+        return self.instance(kind) if self._admits_foreign or kind in self.classes else "unbuildable"
 
     def of_annotation(self, hint: Any, module: str, owner: type | None, depth: int = 0) -> Type:
         def inner(part: object) -> Type:
@@ -216,8 +211,7 @@ class Types:
         if origin is tuple:
             return {"many": arg(0)} if not args or args[-1] is ... else {"tuple": [inner(a) for a in args]}
         if origin is abc.Callable and args and typing.get_origin(args[-1]) in (abc.Awaitable, abc.Coroutine):
-            found = self.class_id(AsyncCallback)
-            return "unbuildable" if found is None else {"instance": found}
+            return self.instance(AsyncCallback)
         if origin is abc.Callable:
             return function_type(len(args[0]) if args and isinstance(args[0], list) else None, arg(1))
         if origin is type:
@@ -226,15 +220,12 @@ class Types:
 
     def _subclasses(self, base: object, inner: abc.Callable[[object], Type]) -> Type:
         kind = inner(base) if base is not None else "any"
-        bases = [self.classes[index] for index in class_ids(kind)]
-        if bases:
-            return self._one_of(
-                [member for base in bases for member in family_of(base) if not self.is_abstract(member)]
-            )
+        if family := [member for index in class_ids(kind) for member in family_of(self.classes[index])]:
+            return self._one_of([member for member in family if not self.is_abstract(member)])
         return self._one_of([ValueError, KeyError] if kind == "error" else [dict, list, str, int])
 
     def _one_of(self, values: list[Any]) -> Type:
-        written = list(filter(None, map(self.literals.try_write, values)))
+        written = self.literals.write_each(values)
         return {"one_of": written} if written else "unbuildable"
 
 

@@ -13,9 +13,8 @@ _IDENTIFYING = ("str", "int", "uuid")
 def add_getters(builder: CatalogBuilder) -> None:
     targets = [operation.described for operation in builder.operations if operation.described["is_target"]]
     users = [each for each in targets if "construct" not in each["form"]]
-    wanted = {
-        param["name"]: param["type"] for each in users for param in each["params"] if param["type"] in _IDENTIFYING
-    }
+    params = [param for operation in users for param in operation["params"]]
+    wanted = {param["name"]: param["type"] for param in params if param["type"] in _IDENTIFYING}
     # What a case builds itself holds only what the case has given it.
     made = {index for each in users for index in class_ids(each["returns"])}
     for kind in filter(builder.literals.is_own, [builder.types.classes[index] for index in sorted(made)]):

@@ -52,6 +52,7 @@ class CatalogBuilder:
         self.module = module
         self.types = types
         self.literals = types.literals
+        self.instance = types.instance
         self.helpers = helpers
         self.own_fixtures = own_fixtures
         self.related = RelatedCode(types.literals.project, module)
@@ -94,6 +95,14 @@ class CatalogBuilder:
         self.operations.append(Operation(described, function, receiver))
         return len(self.operations) - 1
 
+    def add_maker(self, name: str, form: Form, kind: type, params: Sequence[Param] = ()) -> int:
+        """Adds an operation that gives an instance of `kind`."""
+        return self.add(name, form, params, returns=self.instance(kind))
+
+    def add_constructor(self, kind: type, params: Sequence[Param] = (), *, is_inert: bool = False) -> None:
+        form: Form = {"construct": self.literals.symbol_of_known(kind)}
+        self.add(kind.__name__, form, params, returns=self.instance(kind), is_inert=is_inert)
+
     def is_in_target(self, value: object) -> bool:
         function = plain_function(value)
         return function is not None and function.__code__.co_filename == file_of(self.module)
@@ -101,10 +110,6 @@ class CatalogBuilder:
     def source_of(self, value: object) -> Function | None:
         line = plain_function(value).__code__.co_firstlineno if self.is_in_target(value) else None
         return next((function for function in self.related.in_target if function.line == line), None)
-
-    def instance(self, kind: type) -> Type:
-        found = self.types.class_id(kind)
-        return "unbuildable" if found is None else {"instance": found}
 
     @functools.cached_property
     def fixture_classes(self) -> dict[str, type]:
@@ -127,8 +132,7 @@ class CatalogBuilder:
 
     def attempt(self, work: Callable[[], Any]) -> Any:
         """Runs the project's code once to learn from it, and undoes what it leaves. None if it fails."""
-        project = self.literals.project
-        state = ProcessState(project, project.modules())
+        state = ProcessState(self.literals.project)
         try:
             with limits.within(_SECONDS_FOR_AN_ATTEMPT), contextlib.redirect_stdout(io.StringIO()):
                 return work()

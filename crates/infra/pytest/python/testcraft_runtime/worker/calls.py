@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime.protocol import Arguments, Test, Value
@@ -43,15 +44,10 @@ def _add_call_checks(method: ObservedValue, is_effect: bool) -> None:
         for name in calls[-1].kwargs:
             last.attribute("kwargs").item(name).visit()
         return
-    expected = [
-        Call(_with_variable_names(method, call.args), _with_variable_names(method, call.kwargs)) for call in calls
-    ]
+    expected = [_converted(call, functools.partial(_frozen, method)) for call in calls]
 
     def is_same(seen: list[Call], names: dict[str, Any]) -> bool:
-        return seen == [
-            Call(_with_variable_values(call.args, names), _with_variable_values(call.kwargs, names))
-            for call in expected
-        ]
+        return seen == [_converted(call, functools.partial(_thawed, names)) for call in expected]
 
     if len(calls) == 1:
         shown: Test = {"by_method": ("assert_called_once_with", written[0])}
@@ -76,16 +72,14 @@ def _written(method: ObservedValue, call: Call) -> Arguments | None:
     return {"args": args, "keywords": keywords} if is_whole else None
 
 
-def _with_variable_names(method: ObservedValue, given: Any) -> Any:
-    def freeze(each: object) -> object:
-        variable = method.collector.variable_of(each)
-        return _Variable(variable) if variable else copy_of_containers(each)
-
-    return {name: freeze(each) for name, each in given.items()} if type(given) is dict else tuple(map(freeze, given))
+def _converted(call: Call, convert: Callable[[object], object]) -> Call:
+    return Call(tuple(map(convert, call.args)), {name: convert(given) for name, given in call.kwargs.items()})
 
 
-def _with_variable_values(given: Any, names: dict[str, Any]) -> Any:
-    def thaw(each: object) -> object:
-        return names[each] if type(each) is _Variable else each
+def _frozen(method: ObservedValue, given: object) -> object:
+    variable = method.collector.variable_of(given)
+    return _Variable(variable) if variable else copy_of_containers(given)
 
-    return {name: thaw(each) for name, each in given.items()} if type(given) is dict else tuple(map(thaw, given))
+
+def _thawed(names: dict[str, Any], given: object) -> object:
+    return names[given] if type(given) is _Variable else given

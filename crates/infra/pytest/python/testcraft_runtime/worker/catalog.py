@@ -11,8 +11,10 @@ from typing import Any
 
 from testcraft_runtime import protocol
 from testcraft_runtime.mutation.inventory import Inventory
+from testcraft_runtime.project import file_of, is_stdlib
 from testcraft_runtime.protocol import Catalog, Class, Value
-from testcraft_runtime.worker import attributes, literals, patterns, variables
+from testcraft_runtime.syntax import walk_without
+from testcraft_runtime.worker import attributes, patterns, variables
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.documents import documents
@@ -47,7 +49,7 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "goals": inventory.goals,
         "sites": inventory.sites,
         "mutants": [
-            {"goal": mutant.goal, "line": mutant.line, "decides_outcome": mutant.decides_outcome}
+            {"goal": mutant.goal, "line": mutant.original.lineno, "decides_outcome": mutant.decides_outcome}
             for mutant in inventory.mutants
             if mutant.goal is not None
         ],
@@ -61,9 +63,13 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "fixtures": sorted({*builder.helpers.fixtures, *builder.own_fixtures}),
         "standing_fixtures": standing_fixtures,
         "seeds": seeds,
-        "libraries": sorted(name for name in loaded if literals.origin_of(project, name) == "library"),
+        "libraries": sorted(name for name in loaded if _is_library(file_of(sys.modules.get(name)))),
         "packages": sorted(packages),
     }
+
+
+def _is_library(filename: str) -> bool:
+    return bool(filename) and not is_stdlib(filename)
 
 
 def _add_fixtures(builder: CatalogBuilder) -> None:
@@ -71,23 +77,21 @@ def _add_fixtures(builder: CatalogBuilder) -> None:
     for name, made in builder.fixture_classes.items() if builder.types.classes else ():
         kind = next((base for base in made.__mro__ if base in builder.types.classes), None)
         if kind:
-            builder.add(name, {"fixture": name}, returns=builder.instance(kind))
+            builder.add_maker(name, {"fixture": name}, kind)
 
 
 def _class(kind: type, types: Types) -> Class:
     members = list(kind)[:40] if issubclass(kind, enum.Enum) else []
-    return {
-        "name": kind.__name__,
-        "bases": [index for index, base in enumerate(types.classes) if implements(kind, base)],
-        "members": _written(members, types),
-    }
+    bases = [index for index, base in enumerate(types.classes) if implements(kind, base)]
+    return {"name": kind.__name__, "bases": bases, "members": _written(members, types)}
 
 
 def _function(builder: CatalogBuilder, function: Function, entry: int) -> protocol.Function:
     node, types = function.node, builder.types
     reached = builder.related.reachable_from(function) if builder.related.mentions("environ|getenv") else []
     docstring = ast.get_docstring(node)
-    inside = [child for statement in node.body[docstring is not None :] for child in _outside_errors(statement)]
+    body = [statement for statement in node.body[docstring is not None :] if not _is_about_errors(statement)]
+    inside = [child for statement in body for child in walk_without(statement, _is_about_errors)]
     constants: list[Any] = [c.value for c in inside if isinstance(c, ast.Constant) and c.value not in (None, "")]
     for child in inside:
         if isinstance(child, ast.BinOp) and isinstance(child.op, ast.Mult):
@@ -115,13 +119,10 @@ def _variables_read_by(function: Function) -> list[str]:
     return [name for name in names if isinstance(name, str) and name.isidentifier()]
 
 
-def _outside_errors(node: ast.AST) -> Iterator[ast.AST]:
+def _is_about_errors(node: ast.AST) -> bool:
     """The words of error messages make poor inputs."""
     is_message = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in ("msg", "message")
-    if not isinstance(node, (ast.Raise, ast.Assert)) and not is_message:
-        yield node
-        for child in ast.iter_child_nodes(node):
-            yield from _outside_errors(child)
+    return is_message or isinstance(node, (ast.Raise, ast.Assert))
 
 
 def _values_in(names: Any, types: Types, depth: int) -> Iterator[object]:
@@ -142,9 +143,6 @@ def _values_in(names: Any, types: Types, depth: int) -> Iterator[object]:
 
 
 def _written(values: list[Any], types: Types) -> list[Value]:
-    found: dict[str, Value] = {}
-    for value in values:
-        written = None if isinstance(value, bool) or value is None else types.literals.try_write(value, 60)
-        if written is not None:
-            found[repr(written)] = written
+    telling = [value for value in values if value is not None and not isinstance(value, bool)]
+    found = {repr(written): written for written in types.literals.write_each(telling, 60)}
     return list(found.values())[:_MAX_CONSTANTS]

@@ -19,6 +19,7 @@ from typing import Any
 from testcraft_runtime import protocol
 from testcraft_runtime.protocol import Access, Test, View
 from testcraft_runtime.state import copy_of_containers
+from testcraft_runtime.syntax import nodes_in
 from testcraft_runtime.worker import calls
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.fakes import Fake
@@ -66,14 +67,8 @@ class Check:
             return False
 
     def to_json(self, *, changed: bool) -> protocol.Check:
-        path = [shown for shown, _ in self.path]
-        return {
-            "root": self.root,
-            "path": path,
-            "test": self.test,
-            "changed": changed,
-            "is_essential": self.is_essential,
-        }
+        root, path = self.root, [shown for shown, _ in self.path]
+        return {"root": root, "path": path, "test": self.test, "changed": changed, "is_essential": self.is_essential}
 
 
 def equal_to(expected: object) -> Predicate:
@@ -266,10 +261,10 @@ class CheckCollector:
         if not folder or not path.is_relative_to(folder) or path in self._files:
             return
         self._files.add(path)
-        if path.is_file() and not any(recipe.add_checks(observed) for recipe in self._known.recipes):
-            observed.view("read_text").visit(essential=True)
-        elif not path.is_file():
+        if not path.is_file():
             observed.method("exists").visit()
+        elif not any(recipe.add_checks(observed) for recipe in self._known.recipes):
+            observed.view("read_text").visit(essential=True)
 
     def _long_text(self, observed: ObservedValue) -> None:
         text = observed.value
@@ -349,7 +344,7 @@ def _is_pure_function(function: Any) -> bool:
         return bool(function.__name__ == "<lambda>")
     effects = (ast.Nonlocal, ast.Global, ast.Delete, ast.Expr)
     has_effect = any(isinstance(child, effects) for statement in node.body for child in ast.walk(statement))
-    return not has_effect and any(isinstance(child, ast.Return) for child in ast.walk(node))
+    return not has_effect and bool(nodes_in(node, ast.Return))
 
 
 def _is_flat_numbers(value: Any) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Param, Type, data_of
+from testcraft_runtime.syntax import is_constant_statement
 from testcraft_runtime.worker import fakes, outbound, shapes, templates
 from testcraft_runtime.worker.annotations import annotations_of, function_type, options_of
 from testcraft_runtime.worker.builder import CatalogBuilder
@@ -20,12 +21,14 @@ from testcraft_runtime.worker.related import source_of
 from testcraft_runtime.worker.sources import function_node, plain_function
 
 _MAX_MEMBERS = 10
+_AUTOSPEC = templates.symbol("unittest.mock", "create_autospec")
 _TALKS_TO_THE_OUTSIDE = re.compile(
     r"^\s*(import|from) (requests|httpx|aiohttp|urllib\.request|smtplib|socket|subprocess|boto3|redis|psycopg|pymongo)",
     re.M,
 )
 _SAMPLES = {"int": "3", "float": "2.5", "str": '"apple"', "bool": "True", "bytes": 'b"apple"', "none": "None"}
 _EMPTY = {"list": "[]", "dict": "{}", "set": "set()", "many": "()", "iterator": "iter([])"}
+_SUBCLASS = "class {name}({base}):\n{members}"
 
 
 def deserves_fake(builder: CatalogBuilder, kind: type) -> bool:
@@ -52,9 +55,7 @@ def _is_only_an_interface(kind: type) -> bool:
 def _does_nothing(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Raise):
         return "NotImplementedError" in ast.unparse(statement)
-    return isinstance(statement, ast.Pass) or (
-        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    )
+    return isinstance(statement, ast.Pass) or is_constant_statement(statement)
 
 
 def add_fake(builder: CatalogBuilder, kind: type) -> None:
@@ -64,34 +65,31 @@ def add_fake(builder: CatalogBuilder, kind: type) -> None:
     declared = {name: hint for base in kind.__mro__ for name, hint in annotations_of(base).items()}
     members = [n for n in builder.related.attributes if not n.startswith("_") and (hasattr(kind, n) or n in declared)]
     stubs: dict[str, Param] = {}
-    methods = [
-        name for name in members if inspect.isroutine(getattr(kind, name, None)) and builder.related.calls_of(name)
-    ]
+    routines = [name for name in members if inspect.isroutine(getattr(kind, name, None))]
+    methods = list(filter(builder.related.calls_of, routines))
     for name in methods[:_MAX_MEMBERS]:
         stubs.update(_method_stubs(builder, kind, name))
-    for name in [name for name in members if not inspect.isroutine(getattr(kind, name, None))][:_MAX_MEMBERS]:
+    for name in [name for name in members if name not in routines][:_MAX_MEMBERS]:
         getter = plain_function(getattr(getattr(kind, name, None), "fget", None))
         hint = annotations_of(getter).get("return", declared.get(name, Any))
-        stubs[name] = _answer(name, builder.types.of_annotation(hint, kind.__module__, kind))
+        stubs[name] = templates.usual(name, builder.types.of_annotation(hint, kind.__module__, kind))
     fakes.Shared.answered[kind] = {name for name in methods if f"{name}.return_value" in stubs}
     builder.types.watched[kind] = methods[:_MAX_MEMBERS]
-    autospec = templates.symbol("unittest.mock", "create_autospec")
-    maker = templates.call(autospec, templates.value({"name": symbol}), instance=templates.value({"bool": True}))
+    maker = templates.call(_AUTOSPEC, templates.value({"name": symbol}), instance=templates.value({"bool": True}))
     # A class of its own, so that no test is ever a test of the fake.
     stand_in = builder.instance(type(kind.__name__, (), {"stands_for": kind}))
-    outbound.add_fake(builder, None, maker, stubs, returns=stand_in, name=kind.__name__)
+    outbound.add_fake(builder, kind.__name__, stubs, stand_in, maker=maker)
 
 
 def add_callback(builder: CatalogBuilder) -> None:
     """A mock for wherever a function is passed: it can fail, and its calls can be asserted."""
     params = [param for operation in builder.operations for param in operation.described["params"]]
     if any("callable" in repr(param["type"]) for param in params) or builder.related.mentions(r"\bwraps\("):
-        stubs = {"return_value": _answer("answer", {"union": ["str", "int", "bool", "none"]})}
+        stubs = {"return_value": templates.usual("answer", {"union": ["str", "int", "bool", "none"]})}
         if errors := builder.errors(builder.related.expected_errors):
             kind: Type = {"union": [{"one_of": errors}, {"tuple": [{"one_of": errors}, "str"]}]}
             stubs["side_effect"] = templates.param("error", kind, required=False)
-        maker = templates.call(templates.symbol("unittest.mock", "MagicMock"))
-        outbound.add_fake(builder, None, maker, stubs, returns=function_type(None), name="callback")
+        outbound.add_fake(builder, "callback", stubs, function_type(None))
 
 
 def _method_stubs(builder: CatalogBuilder, kind: type, name: str) -> dict[str, Param]:
@@ -103,7 +101,7 @@ def _method_stubs(builder: CatalogBuilder, kind: type, name: str) -> dict[str, P
     returns = builder.types.of_annotation(hint, getattr(function, "__module__", kind.__module__), kind)
     stubs: dict[str, Param] = {}
     if returns != "none" and builder.related.uses_result_of(name):
-        stubs[f"{name}.return_value"] = _answer(name, _refined(builder, name, returns))
+        stubs[f"{name}.return_value"] = templates.usual(name, _refined(builder, name, returns))
     answer = stubs[f"{name}.return_value"]["type"] if stubs else "none"
     return {**stubs, **outbound.error_stub(builder, name, f"{name}.", answer)}
 
@@ -114,16 +112,9 @@ def _refined(builder: CatalogBuilder, name: str, returns: Type) -> Type:
         return "bool"
     if returns != "any" and "'dict'" not in repr(returns)[:30]:
         return returns
-    seen = [
-        shapes.shape_of(function.node, shapes.is_call_of(name)) for function, _ in builder.related.calls_of(name)[:5]
-    ]
-    shape = next((shape for shape in seen if shape != "any"), None)
+    shape = next(iter(builder.related.shapes_of_result(name, limit=5)), None)
     may_be_none = returns == "any" or "none" in data_of(returns).get("union", ())
     return returns if shape is None else {"union": [shape, "none"] if may_be_none else [shape]}
-
-
-def _answer(name: str, kind: Type) -> Param:
-    return templates.param(name, kind, required=False, usual=True)
 
 
 def duck_type(builder: CatalogBuilder, name: str, attributes: set[str]) -> Type:
@@ -133,15 +124,13 @@ def duck_type(builder: CatalogBuilder, name: str, attributes: set[str]) -> Type:
     if not methods or not title.isidentifier() or keyword.iskeyword(title):
         return "unbuildable"
     lines = [f"    {each} = None\n" for each in sorted(attributes) if not builder.related.calls_of(each)]
-    lines += [
-        f"    {'async ' * builder.related.awaits(each)}def {each}(self, *args, **kwargs): ...\n" for each in methods
-    ]
+    for method in methods:
+        lines.append(f"    {'async ' * builder.related.awaits(method)}def {method}(self, *args, **kwargs): ...\n")
     source = 'class {name}({typing@Protocol}):\n    """What the code under test asks of it."""\n\n{members}'
-    known = builder.helpers.define(title, source, members=Code("".join(lines)))
+    members = Code("".join(lines))
+    known = builder.helpers.define(title, source, members=members)
     if not all(hasattr(known, each) for each in methods):
-        known = builder.helpers.define(
-            f"{title}With{methods[0].title().replace('_', '')}", source, members=Code("".join(lines))
-        )
+        known = builder.helpers.define(f"{title}With{methods[0].title().replace('_', '')}", source, members=members)
     return builder.instance(known)
 
 
@@ -159,15 +148,10 @@ def add_subclass(builder: CatalogBuilder, kind: type) -> None:
         names = list(code.co_varnames[: code.co_argcount]) if code else []
         is_plain = code and not (code.co_flags & 0x0C or code.co_kwonlyargcount or function.__defaults__)
         params = ", ".join(names if is_plain else [*names[: decorators != ["staticmethod"]], "*args", "**kwargs"])
-        head = (
-            "".join(f"    @{each}\n" for each in decorators) + "    " + "async " * inspect.iscoroutinefunction(function)
-        )
-        lines.append(f"{head}def {name}({params}):\n        return {answer}\n")
+        head = "".join(f"    @{each}\n" for each in decorators)
+        head += "    async def" if inspect.iscoroutinefunction(function) else "    def"
+        lines.append(f"{head} {name}({params}):\n        return {answer}\n")
     if symbol and lines:
-        source = "class {name}({base}):\n{members}"
-        name = f"Concrete{kind.__name__.lstrip('_')}"
-        made = builder.attempt(
-            lambda: builder.helpers.define(name, source, base=symbol, members=Code("\n".join(lines)))
-        )
-        if made:
+        name, members = f"Concrete{kind.__name__.lstrip('_')}", Code("\n".join(lines))
+        if made := builder.attempt(lambda: builder.helpers.define(name, _SUBCLASS, base=symbol, members=members)):
             builder.types.class_id(made)

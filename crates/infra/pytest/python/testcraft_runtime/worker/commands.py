@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from testcraft_runtime.protocol import Param, Template, Type
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import union
+from testcraft_runtime.worker.literals import temp
 
 _NAMES_A_PATH = re.compile(r"(.*_)?(path|file|filename|folder|dir|directory|db|database|config|input|output|out)s?")
 _FILE_NAME = re.compile(r"[\w-]+\.[a-z]{2,7}")
@@ -27,10 +28,10 @@ class CommandLine:
         """A file that the command would use by default is moved into the temporary folder."""
         has_own_file = isinstance(default, str) and _FILE_NAME.fullmatch(default) is not None
         if has_own_file:
-            kind = union([{"one_of": [{"temp": {"name": str(default), "content": None}}]}, "path"])
+            kind = union([{"one_of": [temp(str(default))]}, "path"])
         elif kind == "str" and _NAMES_A_PATH.fullmatch(name):
             kind = union(["path", "str"])
-        self.words.append(templates.words(option, len(self.params)))
+        self.words.append({"words": (option, len(self.params))})
         self.params.append(templates.param(name, {"list": kind} if many else kind, required=required or has_own_file))
 
 

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from testcraft_runtime.syntax import callee_name
 from testcraft_runtime.worker import shapes
 from testcraft_runtime.worker.related import Function, RelatedCode
 
@@ -17,14 +18,13 @@ _MAX_KEYS = 8
 def documents(related: RelatedCode) -> list[tuple[str, str]]:
     if not related.mentions(r"\b(json|yaml|tomllib|tomli|toml|csv|configparser)\b"):
         return []
-    reached = dict.fromkeys(other for function in related.in_target for other in related.reachable_from(function))
-    return list(dict.fromkeys(found for function in reached for found in _read_by(function)))[:_MAX_DOCUMENTS]
+    return list(dict.fromkeys(found for function in related.reached for found in _read_by(function)))[:_MAX_DOCUMENTS]
 
 
 def _read_by(function: Function) -> Iterator[tuple[str, str]]:
     for call in function.calls:
         callee = function.resolve(call.func)
-        library, name = str(getattr(callee, "__module__", "")).strip("_").partition(".")[0], shapes.callee_name(call)
+        library, name = str(getattr(callee, "__module__", "")).strip("_").partition(".")[0], callee_name(call)
         if library == "csv" and "eader" in name:
             yield from (("data.csv", text) for text in _tables(_keys_in(function), has_header=name != "reader"))
         elif library in ("json", "yaml") and "load" in name:  # JSON is YAML too
@@ -42,8 +42,7 @@ def contents_for(function: Function, call: ast.Call) -> list[Any]:
     if not isinstance(shape, str):
         whole = shapes.sample(shape)
         return [whole, shapes.sample(shape, whole=False), type(whole)()]
-    named = [function.resolve(node) for node in ast.walk(function.node) if isinstance(node, ast.Name)]
-    defaults = [pair for table in named if type(table) is dict for pair in table.items()]
+    defaults = [pair for table in function.named_values() if type(table) is dict for pair in table.items()]
     kinds = {key: type(value).__name__ for key, value in defaults if isinstance(key, str)}
     known = [{key: shapes.sample(kind)} for key, kind in list(kinds.items())[:3]]
     return [*known, {"name": "apple"}, {"name": "apple", "size": 3}]
@@ -55,7 +54,7 @@ def _keys_in(function: Function) -> list[str]:
     for node in nodes:
         if isinstance(node, (ast.Call, ast.Subscript)) and ast.unparse(node).startswith(("os.environ", "os.getenv")):
             continue
-        is_getter = isinstance(node, ast.Call) and shapes.callee_name(node).startswith("get")
+        is_getter = callee_name(node).startswith("get")
         given = [node.slice] if isinstance(node, ast.Subscript) else getattr(node, "args", [])[:2] if is_getter else []
         keys += [key.value for key in given if isinstance(key, ast.Constant) and isinstance(key.value, str)]
     return [key for key in dict.fromkeys(keys) if key.isprintable()][:_MAX_KEYS]

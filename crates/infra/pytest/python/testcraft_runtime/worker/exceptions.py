@@ -9,18 +9,14 @@ from types import TracebackType
 
 from testcraft_runtime import errors, hidden_errors
 from testcraft_runtime.project import RUNTIME, Project, is_stdlib
-from testcraft_runtime.protocol import AccidentKind, Outcome, Raised
+from testcraft_runtime.protocol import Accident, AccidentKind, Outcome, Raised
 from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.sources import functions_in
 
 _REFUSED_OPERAND = re.compile(r"unsupported operand|not supported between|can't multiply|can only concatenate")
 # What these methods are there to raise.
-_BY_PROTOCOL = {
-    "__getitem__": LookupError,
-    "__delitem__": LookupError,
-    "__next__": StopIteration,
-}
+_BY_PROTOCOL = {"__getitem__": LookupError, "__delitem__": LookupError, "__next__": StopIteration}
 _NEVER_MEANT = (AssertionError, NameError, RecursionError, Warning)
 _LONGEST_MESSAGE = 56
 _SHORTEST_WORDING = 14
@@ -28,9 +24,9 @@ _SHORTEST_WORDING = 14
 
 def classify(error: BaseException, literals: Literals, target: str) -> Outcome:
     project = literals.project
-    entries = [e for e in errors.tracebacks(error) if not e.tb_frame.f_code.co_filename.startswith(RUNTIME)]
-    in_project = [entry for entry in entries if project.is_source(entry.tb_frame.f_code.co_filename)]
-    in_target = [entry for entry in in_project if entry.tb_frame.f_code.co_filename == target]
+    entries = [e for e in errors.tracebacks(error) if not errors.file_at(e).startswith(RUNTIME)]
+    in_project = [entry for entry in entries if project.is_source(errors.file_at(entry))]
+    in_target = [entry for entry in in_project if errors.file_at(entry) == target]
     symbol = next(filter(None, map(literals.symbol, type(error).__mro__)))
     raised: Raised = {"class": symbol, "message": None, "line": in_target[-1].tb_lineno if in_target else None}
     if errors.tracebacks(error)[-1].tb_frame.f_code is fakes.RAISING:
@@ -41,27 +37,18 @@ def classify(error: BaseException, literals: Literals, target: str) -> Outcome:
         is_declared = bool(in_project) and (literals.is_own(type(error)) or _is_documented(error, in_project))
         if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
             return {"raised": raised}
-    return _accident(
-        error,
-        project,
-        _kind(error),
-        in_own_code=bool(in_project) and _is_direct(entries, in_project[-1]),
-        is_hidden=False,
-    )
+    is_direct = bool(in_project) and _is_direct(entries, in_project[-1])
+    return {"accident": _accident(error, project, _kind(error), is_direct)}
 
 
 def of_hidden(error: BaseException, project: Project) -> Outcome:
     kind: AccidentKind = "slip" if hidden_errors.is_independent_of_input(error) else "misfit"
-    return _accident(error, project, kind, in_own_code=True, is_hidden=True)
+    return {"accident": {**_accident(error, project, kind, in_own_code=True), "is_hidden": True}}
 
 
-def _accident(
-    error: BaseException, project: Project, kind: AccidentKind, *, in_own_code: bool, is_hidden: bool
-) -> Outcome:
+def _accident(error: BaseException, project: Project, kind: AccidentKind, in_own_code: bool) -> Accident:
     name, place = type(error).__name__, errors.place_of(project, error)
-    return {
-        "accident": {"name": name, "kind": kind, "place": place, "in_own_code": in_own_code, "is_hidden": is_hidden}
-    }
+    return {"name": name, "kind": kind, "place": place, "in_own_code": in_own_code, "is_hidden": False}
 
 
 def own_message(error: BaseException, literals: Literals, longest: int = _LONGEST_MESSAGE) -> str | None:
@@ -87,7 +74,7 @@ def standard_messages(caught: list[BaseException], project: Project) -> list[str
     found = []
     for error in (error for error in caught if error.__traceback__ and not isinstance(error, KeyError)):
         last = errors.tracebacks(error)[-1]
-        home = last.tb_frame.f_code.co_filename
+        home = errors.file_at(last)
         is_standard = (is_stdlib(home) and "unittest" not in home) or (project.owns(home) and not errors.is_raise(last))
         found += [errors.message_of(error)[:_SHORTEST_WORDING]] if is_standard else []
     return [start for start in found if len(start) == _SHORTEST_WORDING]
@@ -95,9 +82,8 @@ def standard_messages(caught: list[BaseException], project: Project) -> list[str
 
 def is_argparse_exit(error: BaseException | None) -> bool:
     """Whether argparse ended the program. Its messages differ between versions of Python."""
-    return (
-        isinstance(error, SystemExit) and errors.tracebacks(error)[-1].tb_frame.f_globals.get("__name__") == "argparse"
-    )
+    innermost = errors.tracebacks(error)[-1].tb_frame if isinstance(error, SystemExit) else None
+    return innermost is not None and innermost.f_globals.get("__name__") == "argparse"
 
 
 def _is_documented(error: BaseException, in_project: list[TracebackType]) -> bool:
@@ -118,7 +104,7 @@ def _is_refusal(error: BaseException, entries: list[TracebackType]) -> bool:
 
 
 def _is_direct(entries: list[TracebackType], last_own: TracebackType) -> bool:
-    line = linecache.getline(last_own.tb_frame.f_code.co_filename, last_own.tb_lineno or 0)
+    line = linecache.getline(errors.file_at(last_own), last_own.tb_lineno or 0)
     return last_own is entries[-1] and not line.lstrip().startswith("assert")
 
 

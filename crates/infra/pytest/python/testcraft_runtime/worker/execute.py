@@ -28,6 +28,8 @@ from testcraft_runtime.worker.run import Run
 SEED = 1337  # as in the generated `seeded_random` fixture
 SECONDS = 0.5
 _now = time.perf_counter  # before the clock is stopped
+# Takes a finished run, before its fixtures are torn down.
+Inspector = Callable[[Run], None]
 
 
 class Program(NamedTuple):
@@ -102,16 +104,14 @@ class _RandomUse:
 class Executor:
     """Runs programs under the guard, with the streams, the clock and `random` under its control."""
 
-    def __init__(
-        self, builder: CatalogBuilder, makers: dict[str, Any], guard: Guard, clock: Clock, state: ProcessState
-    ) -> None:
+    def __init__(self, builder: CatalogBuilder, guard: Guard, clock: Clock, state: ProcessState) -> None:
         self.literals = builder.literals
         self.clock = clock
         self.state = state
         self.random_use = _RandomUse()
         self.runs = 0
         self.has_threads = False
-        self._makers = makers
+        self._makers = {**builder.own_fixtures, **builder.helpers.fixtures}
         self._recipes = builder.types.recipes
         self._wrapping = [r for r in self._recipes if type(r).around_case is not Recipe.around_case]
         self._guard = guard
@@ -121,7 +121,7 @@ class Executor:
         self._watch_environment()
         sys.argv = _CommandLine(sys.argv, self._note_command_line)
 
-    def run(self, program: Program, setting: probes.Setting, inspect_run: Callable[[Run], None], seconds: float) -> Run:
+    def run(self, program: Program, setting: probes.Setting, inspect_run: Inspector, seconds: float) -> Run:
         """Calls `inspect_run` with the finished run before its fixtures are torn down, unless time runs out."""
         self.runs += 1
         run = self._run = Run(self._recipes)
@@ -161,9 +161,7 @@ class Executor:
             run.blocked = {"what": leftover, "allow": None, "place": None}
         return run
 
-    def _run_in_surroundings(
-        self, program: Program, run: Run, inspect_run: Callable[[Run], None], seconds: float
-    ) -> None:
+    def _run_in_surroundings(self, program: Program, run: Run, inspect_run: Inspector, seconds: float) -> None:
         stack = contextlib.ExitStack() if program.fixtures or self._wrapping else None
         try:
             self._execute(program, run, stack, seconds)
@@ -255,8 +253,8 @@ def _text_of(stream: Any) -> str:
 
 def _is_untouched(stream: Any) -> bool:
     try:
-        return (
-            not stream.tell() if type(stream) is _NoInput else not stream.buffer.tell() and stream.encoding == "utf-8"
-        )
+        if type(stream) is _NoInput:
+            return not stream.tell()
+        return not stream.buffer.tell() and stream.encoding == "utf-8"
     except ValueError:
         return False

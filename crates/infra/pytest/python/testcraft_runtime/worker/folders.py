@@ -8,13 +8,14 @@ import os
 import pathlib
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Union
 
-from testcraft_runtime.protocol import Form, Param, Template, Type, Value
+from testcraft_runtime.protocol import Form, Param, Template, Type
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import union
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.documents import documents
+from testcraft_runtime.worker.literals import temp
 from testcraft_runtime.worker.related import Function
 
 _WRITE_FILES = """
@@ -37,22 +38,19 @@ _NAMES_A_PATH = re.compile(r"(.*_)?(PATH|FILE|DIR|FOLDER|DB|DATABASE)")
 _PATH_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()['"](\w+_(?:PATH|FILE|DIR|FOLDER|HOME))['"]""")
 _ANY_FILES = ("notes.txt", ".hidden", "docs/guide.md")
 _MAX_FILES = 7
-_TEMPORARY: Value = {"temp": {"name": "", "content": None}}
+_Path = Union[str, pathlib.Path]
+_TEMPORARY = temp("")
 
 
 def add_preparations(builder: CatalogBuilder) -> None:
     if not builder.related.mentions(f"{_USES_FILES.pattern}|{_ASKS_FOR_HOME.pattern}|{_ASKS_FOR_FOLDER.pattern}"):
         return
-    reached = list(
-        dict.fromkeys(
-            other for function in builder.related.in_target for other in builder.related.reachable_from(function)
-        )
-    )
-    names = {f: found for f in reached if (found := list(_file_names(f))) and _uses_files(builder, f)}
+    reached = builder.related.reached
+    names = {f: found for f in reached if (found := list(_file_names(f))) and builder.related.reaches(f, _USES_FILES)}
     _add_files(builder, [name for found in names.values() for name in found], {*names})
     folder = templates.value(_TEMPORARY)
     _add(builder, "chdir", [folder], [], {*names, *(f for f in reached if _ASKS_FOR_FOLDER.search(f.source))})
-    home = [templates.text("HOME"), templates.call(templates.symbol("builtins", "str"), folder)]
+    home = [templates.text("HOME"), templates.call_of("builtins", "str", folder)]
     _add(builder, "setenv", home, [], {f for f in reached if _ASKS_FOR_HOME.search(f.source)})
     for name in dict.fromkeys(name for function in reached for name in _PATH_VARIABLE.findall(function.source)):
         users = {function for function in reached if name in function.words}
@@ -65,14 +63,10 @@ def add_preparations(builder: CatalogBuilder) -> None:
                 _add_setting(builder, "setattr", f"{module.__name__}.{name}", value, users)
 
 
-def _uses_files(builder: CatalogBuilder, function: Function) -> bool:
-    return any(_USES_FILES.search(other.source) for other in builder.related.reachable_from(function))
-
-
 def _file_names(function: Function) -> Iterator[str]:
     """Those that it spells out or takes from a constant, and a few that its patterns would match."""
     nodes = list(ast.walk(function.node))
-    naming = [node for node in nodes if isinstance(node, ast.Call) and _TAKES_A_NAME.search(ast.unparse(node.func))]
+    naming = [call for call in function.calls if _TAKES_A_NAME.search(ast.unparse(call.func))]
     no_files = [argument for call in naming for argument in call.args]
     values: list[Any] = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in no_files]
     values += [function.resolve(node) for node in nodes if isinstance(node, ast.Name) and node.id.isupper()]
@@ -89,29 +83,23 @@ def _add_files(builder: CatalogBuilder, names: list[str], users: set[Function]) 
     for name in list(dict.fromkeys(names))[:_MAX_FILES]:
         fitting = [text for other, text in known if os.path.splitext(other)[1] == os.path.splitext(name)[1]]
         fitting = [text for text in fitting if builder.literals.try_write(text, 400)]
-        fields.append(
-            templates.field(name, union([templates.one_of(*fitting), "str"]) if fitting else "str", required=False)
-        )
+        kind = union([templates.one_of(*fitting), "str"]) if fitting else "str"
+        fields.append(templates.field(name, kind, required=False))
     if fields:
-        helper = templates.value(
-            {"name": builder.literals.symbol_of_known(builder.helpers.define("write_files", _WRITE_FILES))}
-        )
-        call = templates.call(helper, templates.value(_TEMPORARY), templates.argument(0))
+        helper = builder.helpers.define_name("write_files", _WRITE_FILES)
+        call = templates.call_of("", helper, templates.value(_TEMPORARY), templates.argument(0))
         params = [templates.param("files", {"record": fields})]
         builder.prepare(builder.add("write_files", {"template": call}, params, returns="none"), users.__contains__)
 
 
-def _add_setting(
-    builder: CatalogBuilder, method: str, target: str, value: str | pathlib.Path, users: set[Function]
-) -> None:
+def _add_setting(builder: CatalogBuilder, method: str, target: str, value: _Path, users: set[Function]) -> None:
     is_folder = target.endswith(("DIR", "FOLDER", "HOME"))
-    same_name: Value = {"temp": {"name": os.path.basename(value), "content": None}}
     is_nameable = not is_folder and builder.literals.try_write(os.path.basename(value))
-    usual: Type = {"one_of": [same_name if is_nameable else _TEMPORARY]}
+    usual: Type = {"one_of": [temp(os.path.basename(value)) if is_nameable else _TEMPORARY]}
     kind = usual if is_folder else union([usual, "path"])
     given = templates.argument(0)
     if isinstance(value, str):
-        given = templates.call(templates.symbol("builtins", "str"), given)
+        given = templates.call_of("builtins", "str", given)
     _add(builder, method, [templates.text(target), given], [templates.param("path", kind)], users)
 
 

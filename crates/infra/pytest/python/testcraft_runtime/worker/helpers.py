@@ -42,12 +42,11 @@ class Helpers:
         if wanted_name in self._defined:
             return self._defined[wanted_name]
         name = self.free_name(wanted_name)
+        placeholders.update({"name": Code(name), "": []})
         pieces: list[Piece] = []
         for code, placeholder, _, _ in string.Formatter().parse(textwrap.dedent(source).lstrip().rstrip(" ")):
             module, _, path = (placeholder or "").partition("@")
-            filling = (
-                literals.name(module, path) if path else {**placeholders, "name": Code(name), "": []}[placeholder or ""]
-            )
+            filling = literals.name(module, path) if path else placeholders[module]
             pieces += [{"code": code}, *_pieces(filling)]
         runnable = "".join(map(_for_worker, pieces))
         exec(compile(_FIXTURE.sub("", runnable), "<helper>", "exec", dont_inherit=True), vars(self._module))
@@ -57,6 +56,10 @@ class Helpers:
         needs = list(inspect.signature(defined).parameters) if name in self.fixtures else []
         self.described.append({"name": name, "source": pieces, "fixtures": needs})
         return defined
+
+    def define_name(self, wanted_name: str, source: str, **placeholders: object) -> str:
+        """As `define`, but returns the name that the helper has got."""
+        return str(self.define(wanted_name, source, **placeholders).__name__)
 
     def free_name(self, name: str) -> str:
         while name in self._taken or name in vars(self._module) or keyword.iskeyword(name):
@@ -74,6 +77,11 @@ class Helpers:
             return made[0]
 
         symbols[key] = make_once
+
+
+def attribute_patch(target: str, value: object) -> list[object]:
+    """A line of a fixture that takes `monkeypatch`."""
+    return [Code("    monkeypatch.setattr("), target, Code(", "), value, Code(")\n")]
 
 
 def _pieces(filling: object) -> list[Piece]:

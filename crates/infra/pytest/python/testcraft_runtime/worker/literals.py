@@ -12,11 +12,12 @@ import sys
 import types
 import uuid
 from collections import deque
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from testcraft_runtime.project import Project, file_of, is_stdlib
+from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.protocol import Symbol, Value
 from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.private import PrivateText
@@ -35,6 +36,11 @@ def name(module: str, path: str) -> Symbol:
 
 def make(module: str, path: str, *args: Value, **keywords: Value) -> Value:
     return {"make": {"callee": name(module, path), "args": args, "keywords": list(keywords.items())}}
+
+
+def temp(path: str) -> Value:
+    """A path in the test's temporary folder."""
+    return {"temp": {"name": path, "content": None}}
 
 
 class Literals:
@@ -60,6 +66,10 @@ class Literals:
             return self.write(value, room)
         except Unwritable:
             return None
+
+    def write_each(self, values: Iterable[object], room: int = _MAX_SOURCE_LENGTH) -> list[Value]:
+        """Leaves out those that cannot be written."""
+        return [written for value in values if (written := self.try_write(value, room))]
 
     def symbol(self, value: Any) -> Symbol | None:
         """How a class or function is imported, or None."""
@@ -231,7 +241,7 @@ class Literals:
     def _path(self, path: pathlib.Path) -> Value:
         if self.temp_folder and path.is_relative_to(self.temp_folder):
             relative = path.relative_to(self.temp_folder).as_posix()
-            return {"temp": {"name": "" if relative == "." else relative, "content": None}}
+            return temp("" if relative == "." else relative)
         return make("pathlib", "Path", self._write(path.as_posix()))
 
 
@@ -242,14 +252,6 @@ class Symbols(dict[str, object]):
         module, _, attribute = key.partition(":")
         self[key] = getattr(importlib.import_module(module or HELPERS), attribute)
         return self[key]
-
-
-def origin_of(project: Project, module: str) -> str:
-    top = module.partition(".")[0]
-    if top in project.job.packages:
-        return "project"
-    filename = file_of(sys.modules.get(top))
-    return "standard" if not filename or is_stdlib(filename) else "library"
 
 
 def _is_whole(number: float) -> bool:
@@ -263,13 +265,9 @@ def _ints(*numbers: int) -> list[Value]:
 
 def _duration(value: datetime.timedelta) -> Value:
     sign, size = (-1, -value) if value.days < 0 else (1, value)
-    parts = {
-        "days": size.days,
-        "hours": size.seconds // 3600,
-        "minutes": size.seconds // 60 % 60,
-        "seconds": size.seconds % 60,
-        "microseconds": size.microseconds,
-    }
+    minutes, seconds = divmod(size.seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = dict(days=size.days, hours=hours, minutes=minutes, seconds=seconds, microseconds=size.microseconds)
     keywords: dict[str, Value] = {unit: {"int": sign * count} for unit, count in parts.items() if count}
     return make("datetime", "timedelta", **keywords) if keywords else make("datetime", "timedelta", {"int": 0})
 

@@ -8,22 +8,11 @@ import enum
 import linecache
 import re
 
-from testcraft_runtime import errors, hidden_errors, limits
+from testcraft_runtime import errors, hidden_errors, limits, protocol
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import InstrumentedModule
-from testcraft_runtime.protocol import (
-    Depth,
-    Detail,
-    Kill,
-    Local,
-    Observation,
-    Operand,
-    Outcome,
-    Raised,
-    Request,
-    data_of,
-)
+from testcraft_runtime.protocol import Depth, Detail, Kill, Local, Observation, Operand, Outcome, Raised, Request
 from testcraft_runtime.worker import exceptions
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.checks import Check, CheckCollector, equal_to
@@ -60,6 +49,7 @@ class Observer:
         self.fatal_mutants = FatalMutants(len(module.inventory().mutants))
         self._executor = executor
         self._literals = executor.literals
+        self._project = executor.literals.project
         self._module = module
         self._mutants = module.inventory().mutants
         self._types = types
@@ -77,9 +67,7 @@ class Observer:
 
         def inspect_run(run: Run) -> None:
             summary.operands = self._operand_reader.read() if probes.operands else []
-            self._literals.private.standard_messages = exceptions.standard_messages(
-                probes.caught, self._literals.project
-            )
+            self._literals.private.standard_messages = exceptions.standard_messages(probes.caught, self._project)
             summary.outcome = self._outcome(run, request["result"], [*probes.caught, *noticed])
             summary.reached = [mutant for mutant in request["mutants"] if self._mutants[mutant].goal in run.goals]
             if (summary.reached or request["depth"] != "search") and _is_testable(summary.outcome):
@@ -89,7 +77,7 @@ class Observer:
         self._executor.random_use.is_in_use |= is_fresh
         setting = probes.Setting(_MAX_TURNS if is_fresh else self._turns, -1, False, wanted)
         timeout = self._seconds if is_timed and not is_fresh else SECONDS
-        with hidden_errors.recording(self._literals.project, noticed) if is_fresh else contextlib.nullcontext():
+        with hidden_errors.recording(self._project, noticed) if is_fresh else contextlib.nullcontext():
             run = self._executor.run(program, setting, inspect_run, timeout)
         if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _MIN_TURNS:
             run = self._executor.run(program, setting, inspect_run, _SECONDS_FOR_A_LONG_LOOP)
@@ -101,13 +89,8 @@ class Observer:
         patches = sorted(self._executor.clock.patches)
         outcome = self._disqualification(run, is_fresh) or summary.outcome
         self._adjust_limits(run, outcome)
-        seen: Observation = {
-            "goals": sorted(run.goals),
-            "outcome": outcome,
-            "operands": summary.operands,
-            "turns": run.turns,
-        }
-        seen["seconds"] = round(run.seconds, 4) if is_timed else 0
+        seen: Observation = {"goals": sorted(run.goals), "outcome": outcome, "operands": summary.operands}
+        seen.update({"turns": run.turns, "seconds": round(run.seconds, 4) if is_timed else 0})
         if patches or "clock." in request["setup"]:
             seen["reads_clock"] = not patches or any(kind != "uuid" for _, kind in patches)
         if summary.checks is not None and _is_testable(outcome):
@@ -203,8 +186,8 @@ class Observer:
             return {"hang": None}
         if run.failed_line is not None:
             return {"setup_failed": run.failed_line}
-        if handled and (swallowed := hidden_errors.hidden_among(handled, self._literals.project)):
-            return exceptions.of_hidden(swallowed, self._literals.project)
+        if handled and (swallowed := hidden_errors.hidden_among(handled, self._project)):
+            return exceptions.of_hidden(swallowed, self._project)
         if run.is_unfit:
             return "unfit"
         if run.error is not None and run.error is run.thrown:
@@ -218,7 +201,7 @@ class Observer:
         """What makes a case unfit to be a test, however it ended."""
         if not (run.error or run.blocked or run.warned or run.fails_to_close):
             return None
-        place = errors.place_of(self._literals.project, run.error) if run.error else None
+        place = errors.place_of(self._project, run.error) if run.error else None
         if run.blocked and run.failed_line is None:
             return {"blocked": run.blocked}
         if isinstance(run.error, MemoryError):
@@ -235,7 +218,7 @@ class Observer:
         return None
 
     def _own_warning(self, run: Run) -> Warning | None:
-        project = self._literals.project
+        project = self._project
         for warning, filename, in_act in run.warned:
             if in_act and project.is_source(filename) and "warn(" in "".join(linecache.getlines(filename)):
                 return warning if self._literals.symbol(type(warning)) else None
@@ -253,13 +236,9 @@ class Observer:
     def _checks(self, run: Run, request: Request, outcome: Outcome) -> list[Check]:
         collector = CheckCollector(self._types, run.names, request["roots"])
         if run.error is not None:
-            message = data_of(outcome)["raised"]["message"] and exceptions.own_message(
-                run.error, self._literals, _WHOLE_MESSAGE
-            )
+            message = _message_in(outcome) and exceptions.own_message(run.error, self._literals, _WHOLE_MESSAGE)
             if message and message == errors.message_of(run.error):
-                collector.checks.append(
-                    Check("error", (("str", str),), {"equals": {"str": message}}, equal_to(message))
-                )
+                collector.at("error").view("str").expect({"equals": {"str": message}}, equal_to(message))
             collector.of_error(run.error)
         elif request["result"]:
             collector.of_root(request["result"], is_result=True)
@@ -288,10 +267,8 @@ class Observer:
             is_object = self._literals.is_own(type(value)) and not isinstance(value, enum.Enum)
             kind = type(value).__name__
             nouns = (recipe.nouns[kind] for recipe in self._types.recipes if kind in recipe.nouns)
-            found[name] = {
-                "class": kind if is_object else next(nouns, None),
-                "same_as": first if is_object and first != name else None,
-            }
+            noun = kind if is_object else next(nouns, None)
+            found[name] = {"class": noun, "same_as": first if is_object and first != name else None}
         return found
 
 
@@ -310,9 +287,12 @@ class _Expectation:
             return False
         if self.run.error is None or other.error is None:
             return self.run.error is other.error
-        message = data_of(self.outcome)["raised"]["message"] or ""
         same_kind = isinstance(other.error, type(self.run.error))
-        return same_kind and re.search(re.escape(message), errors.message_of(other.error)) is not None
+        return same_kind and _message_in(self.outcome) in errors.message_of(other.error)
+
+
+def _message_in(outcome: Outcome) -> str:
+    return protocol.data_of(outcome)["raised"]["message"] or ""
 
 
 def _is_testable(outcome: Outcome) -> bool:

@@ -36,5 +36,5 @@ class Operands:
             equal = self._literals.try_write(value, 120)
             return {"equal": equal} if equal else None
         options = value if isinstance(value, (list, tuple)) else [value]
-        written = sorted(filter(None, (self._literals.try_write(option, 80) for option in options)), key=repr)
+        written = sorted(self._literals.write_each(options, 80), key=repr)
         return {"member": written} if relation == "member" else {"affix": written}

@@ -8,15 +8,17 @@ import functools
 import inspect
 import keyword
 import traceback
+from inspect import Signature
 from typing import Any
 
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_of
+from testcraft_runtime.syntax import FunctionNode, nodes_in, parse_file
 from testcraft_runtime.worker import collaborators, folders, literals, outbound, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.parameters import Parameters
-from testcraft_runtime.worker.sources import FunctionNode, function_node, own_nodes, parse_file, plain_function
+from testcraft_runtime.worker.sources import function_node, own_nodes, plain_function
 
 _BINARY = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "and": "&",
@@ -33,8 +35,8 @@ _SPECIAL: dict[str, Form] = {
     "__neg__": {"unary": "-"}, "__pos__": {"unary": "+"}, "__invert__": {"unary": "~"},
     "__contains__": {"reflected": "in"}, "__getitem__": "get_item", "__setitem__": "set_item",
     "__delitem__": "del_item", "__call__": "invoke", "__hash__": "hash", "__enter__": "enter",
-    "__aenter__": {"template": templates.call(templates.symbol("", "entered"), templates.RECEIVER)},
-    "__aiter__": {"template": templates.call(templates.symbol("", "collected"), templates.RECEIVER)},
+    "__aenter__": {"template": templates.call_of("", "entered", templates.RECEIVER)},
+    "__aiter__": {"template": templates.call_of("", "collected", templates.RECEIVER)},
     "__copy__": {"copy": "copy"},
     **{name: {"copy": "deepcopy"} for name in ("__deepcopy__", "__setstate__", "__getstate__", "__reduce__")},
 }  # fmt: skip
@@ -70,10 +72,8 @@ class Operations:
                 traceback.print_exc()
         outbound.add_patches(self._builder)
         folders.add_preparations(self._builder)
-        done = 0
-        while done < len(self._types.classes):  # describing one class can bring up others
-            self._add_class(self._types.classes[done])
-            done += 1
+        for kind in self._types.classes:  # which grows, since describing one class can bring up others
+            self._add_class(kind)
         collaborators.add_callback(self._builder)
 
     def _is_offered(self, name: str, value: object) -> bool:
@@ -82,18 +82,15 @@ class Operations:
             return False  # a handler that is reached through its registry, as with `singledispatch`
         if not name.isidentifier() or getattr(value, "__name__", name) != name and value in self._named_values():
             return False
-        return not name.startswith("_") or (name not in self._used_names() and not name.startswith("__"))
+        is_used = name in _names_read_in(file_of(self._module))
+        return not name.startswith("_") or not (is_used or name.startswith("__"))
 
     def _named_values(self) -> list[object]:
         values = vars(self._module).items()
         return [v for name, v in values if inspect.isroutine(v) or isinstance(v, type) if v.__name__ == name]
 
-    def _used_names(self) -> set[str]:
-        return _names_read_in(file_of(self._module))
-
     def _add_function(self, symbol: Symbol, value: object, owner: type | None = None) -> None:
-        function = plain_function(value)
-        self._add(symbol["path"], {"function": symbol}, function, _signature(value), owner, None)
+        self._add(symbol["path"], {"function": symbol}, plain_function(value), _signature(value), owner)
 
     def _add_class(self, kind: type) -> None:
         symbol = self._literals.symbol(kind)
@@ -104,8 +101,8 @@ class Operations:
         if self._literals.is_own(kind) and (is_abstract or not is_target):
             self._add_implementations(kind)
         if kind is AsyncCallback:
-            maker = templates.call(templates.symbol("unittest.mock", "AsyncMock"))
-            outbound.add_fake(self._builder, None, maker, {}, returns=self._builder.instance(kind), name="callback")
+            maker = templates.call_of("unittest.mock", "AsyncMock")
+            outbound.add_fake(self._builder, "callback", {}, self._builder.instance(kind), maker=maker)
         elif (kind.__module__, kind.__name__) == ("httpx", "Response"):
             outbound.add_response(self._builder, kind)
         elif not any(recipe.add_builders(kind) for recipe in self._types.recipes):
@@ -159,7 +156,7 @@ class Operations:
         elif signature is None:
             takes_one = issubclass(kind, (BaseException, dict, list, set, str, int))
             signature = inspect.signature((lambda value=None, /: None) if takes_one else lambda: None)
-        self._add(symbol["path"], {"construct": symbol}, function, signature, kind, None)
+        self._add(symbol["path"], {"construct": symbol}, function, signature, kind)
 
     def _add_member(self, kind: type, symbol: Symbol | None, name: str, member: Any, *, is_inherited: bool) -> None:
         is_public = name.isidentifier() and not name.startswith("_") and not keyword.iskeyword(name)
@@ -167,36 +164,25 @@ class Operations:
         is_target, title = named.__module__ == self._module.__name__, f"{named.__qualname__}.{name}"
         if isinstance(member, (staticmethod, classmethod)):
             if is_public and symbol and plain_function(member) and not (is_inherited and not is_target):
-                self._add_function(
-                    literals.name(symbol["module"], f"{symbol['path']}.{name}"), getattr(kind, name), kind
-                )
+                self._add_function({**symbol, "path": f"{symbol['path']}.{name}"}, getattr(kind, name), kind)
         elif isinstance(member, (property, functools.cached_property)):
             if is_public:
                 self._add_property(kind, title, name, member)
         elif plain_function(member):
             form = {"method": name} if is_public else _SPECIAL.get(name)
             if form and (is_public or is_target or name in _FOR_SETTING_UP) and function_node(member):
-                signature = _without_first(_signature(member))
-                self._add(title, form, plain_function(member), signature, kind, kind)
+                self._add(title, form, plain_function(member), _without_first(_signature(member)), kind)
 
     def _add_property(self, kind: type, title: str, name: str, member: Any) -> None:
         getter = plain_function(getattr(member, "fget", None) or getattr(member, "func", None))
-        self._add(title, {"getter": name}, getter, inspect.Signature(), kind, kind)
-        setter = plain_function(getattr(member, "fset", None))
-        if setter:
-            self._add(title, {"setter": name}, setter, _without_first(_signature(setter)), kind, kind)
+        self._add(title, {"getter": name}, getter, Signature(), kind)
+        if setter := plain_function(getattr(member, "fset", None)):
+            self._add(title, {"setter": name}, setter, _without_first(_signature(setter)), kind)
 
-    def _add(
-        self,
-        title: str,
-        form: Form,
-        function: Any,
-        signature: inspect.Signature | None,
-        owner: type | None,
-        receiver: type | None,
-    ) -> None:
+    def _add(self, title: str, form: Form, function: Any, signature: Signature | None, owner: type | None) -> None:
         if signature is None or len(signature.parameters) > _MAX_PARAMS:
             return
+        receiver = None if "function" in form or "construct" in form else owner
         node = function_node(function)
         is_target = self._builder.is_in_target(function) or getattr(owner, "__module__", None) == self._module.__name__
         nodes = own_nodes(node) if node else []
@@ -236,19 +222,19 @@ class Operations:
             params[0]["is_guarded"] = True
         return params
 
-    def _returns(self, form: Form, function: Any, owner: type | None, signature: inspect.Signature) -> Type:
+    def _returns(self, form: Form, function: Any, owner: type | None, signature: Signature) -> Type:
         if "construct" in form and owner:
             return self._types.of_class(owner)
         hint = annotations_of(function).get("return", signature.return_annotation)
         node = function_node(function)
-        if function is None or hint is inspect.Signature.empty:
+        if function is None or hint is Signature.empty:
             gives_itself = form == "enter" and node is not None and "return self\n" in ast.unparse(node) + "\n"
             return self._types.of_class(owner) if owner and gives_itself else "any"
         returns = self._types.of_annotation(hint, function.__module__, owner)
         return data_of(returns).get("iterator", returns) if _is_context_manager(node) else returns
 
 
-_BLANK_PARAM: Param = {**templates.param("value", "any"), "kind": "positional_only", "is_declared": False}
+_BLANK_PARAM: Param = {**templates.positional("value", "any"), "is_declared": False}
 
 
 def implements(kind: type, base: type) -> bool:
@@ -256,20 +242,18 @@ def implements(kind: type, base: type) -> bool:
         return True
     if not getattr(base, "_is_protocol", False):
         return base in kind.__mro__
-    wanted = [
-        name for name, member in vars(base).items() if function_node(member) and member.__module__ == base.__module__
-    ]
+    members = vars(base).items()
+    wanted = [name for name, member in members if function_node(member) and member.__module__ == base.__module__]
     offered = {name for ancestor in kind.__mro__[:-1] for name in vars(ancestor)}
     return bool(wanted) and not getattr(kind, "_is_protocol", False) and offered.issuperset(wanted)
 
 
 @functools.cache
 def _names_read_in(filename: str) -> set[str]:
-    names = [node for node in ast.walk(parse_file(filename)) if isinstance(node, ast.Name)]
-    return {node.id for node in names if isinstance(node.ctx, ast.Load)}
+    return {node.id for node in nodes_in(parse_file(filename), ast.Name) if isinstance(node.ctx, ast.Load)}
 
 
-def _signature(value: Any) -> inspect.Signature | None:
+def _signature(value: Any) -> Signature | None:
     try:
         return inspect.signature(value)
     except NameError:  # Python 3.14, with an annotation that names what was never imported
@@ -279,7 +263,7 @@ def _signature(value: Any) -> inspect.Signature | None:
         return None
 
 
-def _without_first(signature: inspect.Signature | None) -> inspect.Signature | None:
+def _without_first(signature: Signature | None) -> Signature | None:
     if signature is None:
         return None
     params = list(signature.parameters.values())

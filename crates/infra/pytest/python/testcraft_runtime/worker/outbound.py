@@ -11,6 +11,7 @@ import sys
 
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Form, Param, Template, Type
+from testcraft_runtime.syntax import callee_name
 from testcraft_runtime.worker import documents, fakes, shapes, templates
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.related import Function, source_of
@@ -28,9 +29,10 @@ _OUTBOUND = {
     "webbrowser": ("open",),
 }
 _USUAL_STATUSES = (200, 404, 500)
-_RESPONSE: dict[str, Type] = {
-    "ok": "bool", "is_success": "bool", "text": "str", "content": "bytes",
-}  # fmt: skip
+_MOCK = templates.call_of("unittest.mock", "MagicMock")
+# For each path from a fake, such as `return_value.text`, the parameter that sets it.
+_Stubs = dict[str, Param]
+_RESPONSE: dict[str, Type] = {"ok": "bool", "is_success": "bool", "text": "str", "content": "bytes"}
 
 
 def import_libraries(builder: CatalogBuilder) -> None:
@@ -52,29 +54,27 @@ def add_patches(builder: CatalogBuilder) -> None:
     uses: dict[str, list[tuple[Function, ast.Call, str, str]]] = {}
     for function in builder.related.functions:
         for call in function.calls:
-            if id(function.resolve(call.func)) in known:
-                module, name = known[id(function.resolve(call.func))]
+            if outbound := known.get(id(function.resolve(call.func))):
+                module, name = outbound
                 # A name that was imported by itself must be replaced where it is used.
                 target = f"{function.module.__name__}.{call.func.id}" if isinstance(call.func, ast.Name) else None
                 uses.setdefault(target or f"{module}.{name}", []).append((function, call, module, name))
     for target, found in uses.items():
         stubs = {path: stub for use in reversed(found) for path, stub in _stubs(builder, *use).items()}
-        maker = templates.call(templates.symbol("unittest.mock", "MagicMock"))
-        operation = add_fake(
-            builder, target, maker, stubs, returns="none", name=found[0][3] if found[0][3] != "open" else "browser"
-        )
+        title = "browser" if found[0][3] == "open" else found[0][3]
+        operation = add_fake(builder, title, stubs, "none", patch=target)
         builder.prepare(operation, {function for function, *_ in found}.__contains__)
 
 
 def add_fake(
-    builder: CatalogBuilder, patch: str | None, maker: Template, stubs: dict[str, Param], *, returns: Type, name: str
+    builder: CatalogBuilder, name: str, stubs: _Stubs, returns: Type, maker: Template = _MOCK, patch: str | None = None
 ) -> int:
     fakes.Shared.answer_paths.update(f".{path}" for path in stubs if "return_value." in path)
     form: Form = {"fake": {"maker": maker, "name": snake(name), "stubs": list(stubs), "patch": patch}}
     return builder.add(name, form, list(stubs.values()), returns=returns)
 
 
-def error_stub(builder: CatalogBuilder, called: str, prefix: str, answer: Type | None = None) -> dict[str, Param]:
+def error_stub(builder: CatalogBuilder, called: str, prefix: str, answer: Type | None = None) -> _Stubs:
     """With `answer`, the fake may also fail only the first time."""
     errors = builder.errors(builder.related.caught_around(called))
     error: Type = {"one_of": errors}
@@ -83,14 +83,10 @@ def error_stub(builder: CatalogBuilder, called: str, prefix: str, answer: Type |
     return {f"{prefix}side_effect": stub} if errors else {}
 
 
-def response_stubs(builder: CatalogBuilder, called: str, prefix: str) -> dict[str, Param]:
+def response_stubs(builder: CatalogBuilder, called: str, prefix: str) -> _Stubs:
     # httpx raises for a redirect too.
     fakes.Shared.lowest_error = 300 if builder.related.mentions(r"\b(import|from) httpx\b") else 400
-    answers = {
-        name: kind
-        for name, kind in {"status_code": _statuses(builder), **_RESPONSE}.items()
-        if name in builder.related.attributes
-    }
+    answers = _used(builder, {"status_code": _statuses(builder), **_RESPONSE})
     if builder.related.calls_of("json"):
         answers["json.return_value"] = _json_body(builder)
     stubs = _answers(f"{prefix}return_value.", answers)
@@ -98,9 +94,9 @@ def response_stubs(builder: CatalogBuilder, called: str, prefix: str) -> dict[st
     return {**stubs, **error_stub(builder, called, prefix)}
 
 
-def awaited_response_stubs(builder: CatalogBuilder, called: str, prefix: str) -> dict[str, Param]:
+def awaited_response_stubs(builder: CatalogBuilder, called: str, prefix: str) -> _Stubs:
     """A real response of httpx's, since whatever an asynchronous mock makes up has to be awaited too."""
-    answer = templates.param("response", builder.instance(sys.modules["httpx"].Response), required=False, usual=True)
+    answer = templates.usual("response", builder.instance(sys.modules["httpx"].Response))
     return {f"{prefix}return_value": answer, **error_stub(builder, called, prefix)}
 
 
@@ -109,36 +105,30 @@ def add_response(builder: CatalogBuilder, kind: type) -> None:
     keywords = {}
     if builder.related.calls_of("json") or "text" in builder.related.attributes:
         name, body = ("json", _json_body(builder)) if builder.related.calls_of("json") else ("text", "str")
-        params.append(templates.param(name, body, required=False, usual=True))
-        keywords[name] = templates.argument(1)
+        keywords[name] = templates.given(params, templates.usual(name, body))
     if builder.related.calls_of("raise_for_status"):
-        request = templates.symbol("httpx", "Request")
-        keywords["request"] = templates.call(request, templates.text("GET"), templates.text("https://example.com"))
-    call = templates.call(templates.symbol("httpx", "Response"), templates.argument(0), **keywords)
-    builder.add("Response", {"template": call}, params, returns=builder.instance(kind))
+        address = templates.text("https://example.com")
+        keywords["request"] = templates.call_of("httpx", "Request", templates.text("GET"), address)
+    call = templates.call_of("httpx", "Response", templates.argument(0), **keywords)
+    builder.add_maker("Response", {"template": call}, kind, params)
 
 
 def _statuses(builder: CatalogBuilder) -> Type:
     """The usual ones, those that the code names, and their neighbours."""
-    named = [
-        int(code) for module in builder.related.modules for code in re.findall(r"\b[2-5]\d\d\b", source_of(module))
-    ][:8]
-    return templates.one_of(
-        *dict.fromkeys([*_USUAL_STATUSES, *named, *(code + step for code in named for step in (1, -1))])
-    )
+    source = "\n".join(map(source_of, builder.related.modules))
+    named = [int(code) for code in re.findall(r"\b[2-5]\d\d\b", source)][:8]
+    neighbours = [code + step for code in named for step in (1, -1)]
+    return templates.one_of(*dict.fromkeys([*_USUAL_STATUSES, *named, *neighbours]))
 
 
 def _json_body(builder: CatalogBuilder) -> Type:
-    bodies = [
-        shapes.shape_of(function.node, shapes.is_call_of("json")) for function, _ in builder.related.calls_of("json")
-    ]
-    return {"union": [body for body in bodies if body != "any"] or [{"dict": ("str", "any")}]}
+    return {"union": builder.related.shapes_of_result("json") or [{"dict": ("str", "any")}]}
 
 
-def _stubs(builder: CatalogBuilder, function: Function, call: ast.Call, module: str, name: str) -> dict[str, Param]:
+def _stubs(builder: CatalogBuilder, function: Function, call: ast.Call, module: str, name: str) -> _Stubs:
     is_entered = isinstance(shapes.parents_in(function.node)[call], ast.withitem)
     result = "return_value." + "__enter__.return_value." * is_entered
-    called = shapes.callee_name(call)
+    called = callee_name(call)
     if name in HTTP_VERBS:
         return response_stubs(builder, called, "")
     stubs = error_stub(builder, called, "")
@@ -154,28 +144,24 @@ def _stubs(builder: CatalogBuilder, function: Function, call: ast.Call, module: 
         status = templates.one_of(0, 1)
         parts = {"wait.return_value": status, "poll.return_value": status, "returncode": status}
         parts["communicate.return_value"] = {"tuple": [_output_of(call)] * 2}
-        stubs.update(
-            _answers(result, {path: kind for path, kind in parts.items() if _used(builder, path.partition(".")[0])})
-        )
+        stubs.update(_answers(result, _used(builder, parts)))
     elif name == "which":
         stubs.update(_answers("", {"return_value": {"union": [templates.one_of("/opt/bin/program"), "none"]}}))
     elif module == "smtplib":
         for method in filter(builder.related.calls_of, ("send_message", "sendmail", "login")):
             stubs.update(error_stub(builder, method, f"{result}{method}."))
     elif name == "urlopen":
-        parsed = [each for each in function.calls if shapes.callee_name(each) in ("load", "loads")]
+        parsed = [each for each in function.calls if callee_name(each) in ("load", "loads")]
         bodies = [json.dumps(body).encode() for each in parsed for body in documents.contents_for(function, each)]
         body: Type = {"one_of": [{"bytes": list(each)} for each in bodies]} if bodies else "bytes"
-        parts = {"read.return_value": body, **dict.fromkeys(_used(builder, "status"), _statuses(builder))}
-        stubs.update(_answers(result, parts))
+        stubs.update(_answers(result, {"read.return_value": body, **_used(builder, {"status": _statuses(builder)})}))
     else:
         output, status = _output_of(call), templates.one_of(0, 1, 2)
-        parts = {"returncode": status, "stdout": output, "stderr": output}
-        answers = {f"return_value.{part}": kind for part, kind in parts.items() if _used(builder, part)}
-        whole = {"return_value": output if name == "check_output" else status}
-        stubs.update(
-            _answers("", answers if name == "run" else whole if builder.related.uses_result_of(called) else {})
-        )
+        if name == "run":
+            parts = {"returncode": status, "stdout": output, "stderr": output}
+            stubs.update(_answers("return_value.", _used(builder, parts)))
+        elif builder.related.uses_result_of(called):
+            stubs.update(_answers("", {"return_value": output if name == "check_output" else status}))
     return stubs
 
 
@@ -183,12 +169,11 @@ def _output_of(call: ast.Call) -> Type:
     return "str" if any(each.arg in ("text", "encoding", "universal_newlines") for each in call.keywords) else "bytes"
 
 
-def _used(builder: CatalogBuilder, attribute: str) -> list[str]:
-    return [attribute] if attribute in builder.related.attributes else []
+def _used(builder: CatalogBuilder, kinds: dict[str, Type]) -> dict[str, Type]:
+    """Those whose path starts with an attribute that the code names."""
+    return {path: kind for path, kind in kinds.items() if path.partition(".")[0] in builder.related.attributes}
 
 
-def _answers(prefix: str, kinds: dict[str, Type]) -> dict[str, Param]:
+def _answers(prefix: str, kinds: dict[str, Type]) -> _Stubs:
     names = {path: next((part for part in path.split(".") if part != "return_value"), "output") for path in kinds}
-    return {
-        prefix + path: templates.param(names[path], kind, required=False, usual=True) for path, kind in kinds.items()
-    }
+    return {prefix + path: templates.usual(names[path], kind) for path, kind in kinds.items()}

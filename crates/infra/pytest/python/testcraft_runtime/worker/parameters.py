@@ -51,9 +51,8 @@ class Parameters:
         if clock.is_timer(param.default):
             kind = "timer"
         elif clock.tells_the_date(param.default):
-            kind = function_type(
-                0, "date" if getattr(param.default, "__self__", None) is datetime.date else "date_time"
-            )
+            is_date = getattr(param.default, "__self__", None) is datetime.date
+            kind = function_type(0, "date" if is_date else "date_time")
         elif declared == "any" and home is not None and not is_variadic:
             usage = usage if is_target or not function else self._usage.read(function, owner, param.name)
             kind = self._usage.guess(home, owner, param.name, usage, param.default)
@@ -64,20 +63,19 @@ class Parameters:
         elif is_target and "'dict'" in repr(declared)[:20]:
             kind = union([declared, *map(self._types.of_class, self._own_dictionaries)])
         default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
+        reads_clock = kind == "timer" or clock.tells_the_date(param.default)
         return {
             "name": param.name,
             "kind": cast(ParamKind, param.kind.name.lower()),
             "type": _with_keys(kind, function, param.name) if is_target and not is_variadic else kind,
             "is_declared": declared != "any",
-            "is_required": (param.default is param.empty and not is_variadic)
-            or kind == "timer"
-            or clock.tells_the_date(param.default),
+            "is_required": (param.default is param.empty and not is_variadic) or reads_clock,
             # Left out, it would be some folder of the user's.
             "is_usual": is_target and options_of(kind)[0] in ("path", "path_text") and not is_variadic,
             "is_guarded": usage.is_guarded,
             "checked": [checked for checked in usage.checked if checked not in ("any", "unbuildable")],
             "default": default,
-            "hints": list(filter(None, [self._literals.try_write(value, 80) for value in usage.compared])),
+            "hints": self._literals.write_each(usage.compared, 80),
         }
 
     def _declared(self, param: inspect.Parameter, module: str, owner: type | None, usage: Usage) -> Type:
@@ -85,18 +83,16 @@ class Parameters:
             return "any"
         hint = param.annotation.type if type(param.annotation).__name__ == "InitVar" else param.annotation
         declared = self._types.of_annotation(hint, module, owner)
-        is_collaborator = declared in ("unbuildable", "none") and (
-            any(map(self._builder.related.calls_of, usage.attributes)) or param.default is param.empty
-        )
+        is_needed = any(map(self._builder.related.calls_of, usage.attributes)) or param.default is param.empty
+        is_collaborator = declared in ("unbuildable", "none") and is_needed
         return self._types.of_collaborator(hint, module, owner) if is_collaborator else declared
 
 
 def _with_keys(kind: Type, function: Any, name: str) -> Type:
     """A dictionary, or a list of them, with the keys that the function takes from it."""
-    node = function_node(function)
-    if node is None or not re.search(r"any|dict", repr(kind)) or "record" in repr(kind):
+    if not re.search(r"any|dict", repr(kind)) or "record" in repr(kind):
         return kind
-    shape = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name)
+    shape = _shape_of(function, name)
     outer = "dict" if "record" in shape else "list"
     fits = any(option == "any" or outer in option for option in options_of(kind))
     has_typed_values = re.search(r"'dict': \('\w+', (?!'any')", repr(kind))
@@ -105,7 +101,10 @@ def _with_keys(kind: Type, function: Any, name: str) -> Type:
 
 def _keys_read(function: Any, name: str) -> list[str]:
     """The options that hide in `**kwargs`."""
-    node = function_node(function)
-    shape: Type = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name) if node else "any"
-    keys = [field["name"] for field in data_of(shape).get("record", ())]
+    keys = [field["name"] for field in data_of(_shape_of(function, name)).get("record", ())]
     return [key for key in keys if key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("_")]
+
+
+def _shape_of(function: Any, name: str) -> Type:
+    node = function_node(function)
+    return shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name) if node else "any"

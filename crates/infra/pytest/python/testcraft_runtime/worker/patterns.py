@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import importlib
 import re
-import sys
 from typing import Any
 
+from testcraft_runtime.mutation.regexes import parse_pattern
 from testcraft_runtime.protocol import Pattern
 
-_parser: Any = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
 # In the order that a reader would rather see them.
 _ALPHABET = "abcdefxyz1234567890ABCDEFXYZ -_.,:;/@+#!?=*()[]<>&'\"\n\té"
-_CATEGORIES = {
-    "DIGIT": r"\d", "NOT_DIGIT": r"\D", "SPACE": r"\s", "NOT_SPACE": r"\S", "WORD": r"\w", "NOT_WORD": r"\W",
-}  # fmt: skip
+_CATEGORIES = {"DIGIT": r"\d", "NOT_DIGIT": r"\D", "SPACE": r"\s", "NOT_SPACE": r"\S", "WORD": r"\w", "NOT_WORD": r"\W"}
 _NOTHING: Pattern = {"sequence": []}
 
 
 def tree_of(pattern: re.Pattern[Any]) -> Pattern:
-    return _sequence(_parser.parse(pattern.pattern, pattern.flags))
+    return _sequence(parse_pattern(pattern.pattern, pattern.flags))
 
 
 def _sequence(items: Any) -> Pattern:

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from urllib.parse import unquote, unquote_plus
 
-from testcraft_runtime.project import Project
+from testcraft_runtime.project import Project, namespace_of
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|_pass$|_pwd$|token|credential|dsn|salt$"
@@ -81,7 +81,7 @@ def _secrets_in(names: object, depth: int) -> set[str]:
         elif depth == 0 and type(value) is type:
             found |= _secrets_in(dict(vars(value)), 1)
         elif depth == 0 and not isinstance(value, (type, ModuleType)):
-            found |= _secrets_in(_fields_of(value), 1)
+            found |= _secrets_in(namespace_of(value), 1)
     return found
 
 
@@ -90,18 +90,8 @@ def _encodings(secret: str) -> set[str]:
     data = secret.encode("utf-8", "replace")
     groups = [rest[: len(rest) - len(rest) % 3] for rest in (data, data[1:], data[2:])]
     encoders = (base64.b64encode, base64.urlsafe_b64encode)
-    return {
-        data.hex(),
-        *(encode(each).decode() for each in groups for encode in encoders if len(each) >= _SHORTEST_SECRET),
-    }
-
-
-def _fields_of(settings: object) -> object:
-    # A lazy object would set itself up on any ordinary access.
-    try:
-        return object.__getattribute__(settings, "__dict__")
-    except (AttributeError, TypeError):
-        return None
+    encoded = [encode(group).decode() for group in groups for encode in encoders if len(group) >= _SHORTEST_SECRET]
+    return {data.hex(), *encoded}
 
 
 def _dotenv_values(root: str) -> dict[str, str]:

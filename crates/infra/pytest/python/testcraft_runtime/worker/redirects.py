@@ -19,7 +19,7 @@ from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import is_within
 from testcraft_runtime.protocol import Violation
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.helpers import Code, attribute_patch
 
 _HOME = """
     @pytest.fixture
@@ -65,6 +65,7 @@ class Redirects:
 
     def __init__(self, builder: CatalogBuilder) -> None:
         self._builder = builder
+        self._define = builder.helpers.define_name
         bounds = builder.literals.project.job.bounds
         self._event_loop = self._define("own_event_loop", _EVENT_LOOP)
         self._by_path = {
@@ -81,9 +82,6 @@ class Redirects:
         known = [folder for folder in self._by_path if is_within(violation.get("path") or "", folder)]
         return self._by_path[max(known, key=len)] if known else None
 
-    def _define(self, name: str, source: str, **placeholders: object) -> str:
-        return str(self._builder.helpers.define(name, source, **placeholders).__name__)
-
     def _add_attributes(self) -> None:
         """Constants of modules, and the attributes of their classes and settings objects."""
         holders: dict[str, list[tuple[str, object]]] = {}
@@ -92,10 +90,7 @@ class Redirects:
                 if path := self._path_in(target.rpartition(".")[2], value):
                     holders.setdefault(path, []).append((target, value))
         for path, found in list(holders.items())[:_MAX_PATHS]:
-            patches = [
-                [Code("    monkeypatch.setattr("), target, Code(", "), _moved(value), Code(")\n")]
-                for target, value in found
-            ]
+            patches = [attribute_patch(target, _moved(value)) for target, value in found]
             name = f"temporary_{snake(found[0][0].rpartition('.')[2]).strip('_')}"
             while name in self._by_path.values():
                 name = f"other_{name}"
@@ -115,9 +110,8 @@ class Redirects:
             # Without one, uploads go to the working folder.
             is_unset_media = name == "MEDIA_ROOT" and not value
             if path := os.getcwd() if is_unset_media else self._path_in(name, value):
-                fixture = self._define(
-                    f"temporary_{name.lower()}", _DJANGO_SETTING, setting=Code(name), value=_moved(value)
-                )
+                title = f"temporary_{name.lower()}"
+                fixture = self._define(title, _DJANGO_SETTING, setting=Code(name), value=_moved(value))
                 # The project's own folder also leads to its templates, so it comes last.
                 if name == "MEDIA_ROOT" or path not in self._by_path:
                     self._by_path[path] = fixture

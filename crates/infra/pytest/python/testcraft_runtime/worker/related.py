@@ -13,9 +13,11 @@ from types import ModuleType
 from typing import Any
 
 from testcraft_runtime.project import Project, file_of
+from testcraft_runtime.protocol import Type
+from testcraft_runtime.syntax import FunctionNode, callee_name, nodes_in
 from testcraft_runtime.worker.annotations import names_in
-from testcraft_runtime.worker.shapes import callee_name, parents_in
-from testcraft_runtime.worker.sources import FunctionNode, function_node, functions_in
+from testcraft_runtime.worker.shapes import is_call_of, parents_in, shape_of
+from testcraft_runtime.worker.sources import function_node, functions_in
 
 _MAX_MODULES = 12
 _MAX_FUNCTIONS = 40
@@ -31,7 +33,7 @@ class Function:
 
     @functools.cached_property
     def calls(self) -> list[ast.Call]:
-        return [node for node in ast.walk(self.node) if isinstance(node, ast.Call)]
+        return nodes_in(self.node, ast.Call)
 
     @functools.cached_property
     def source(self) -> str:
@@ -47,6 +49,9 @@ class Function:
             owner = self.resolve(node.value)
             return inspect.getattr_static(owner, node.attr, None) if isinstance(owner, (ModuleType, type)) else None
         return names_in(self.module.__name__).get(node.id) if isinstance(node, ast.Name) else None
+
+    def named_values(self) -> list[Any]:
+        return [self.resolve(node) for node in nodes_in(self.node, ast.Name)]
 
 
 class RelatedCode:
@@ -79,9 +84,8 @@ class RelatedCode:
     @functools.cached_property
     def attributes(self) -> list[str]:
         """Every name that follows a dot, the target's first."""
-        return list(
-            dict.fromkeys(name for module in self.modules for name in re.findall(r"\.(\w+)", source_of(module)))
-        )
+        source = "\n".join(map(source_of, self.modules))
+        return list(dict.fromkeys(re.findall(r"\.(\w+)", source)))
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[Function]]:
@@ -111,6 +115,17 @@ class RelatedCode:
             del reached[_MAX_FUNCTIONS:]
         return reached
 
+    def reachable_from_any(self, functions: list[Function]) -> list[Function]:
+        return list(dict.fromkeys(other for function in functions for other in self.reachable_from(function)))
+
+    @functools.cached_property
+    def reached(self) -> list[Function]:
+        """The target's functions, and those that they may call."""
+        return self.reachable_from_any(self.in_target)
+
+    def reaches(self, start: Function, code: re.Pattern[str]) -> bool:
+        return any(code.search(function.source) for function in self.reachable_from(start))
+
     @functools.cached_property
     def _callers(self) -> dict[str, list[tuple[Function, ast.Call]]]:
         found: dict[str, list[tuple[Function, ast.Call]]] = {}
@@ -122,12 +137,16 @@ class RelatedCode:
     def calls_of(self, name: str) -> list[tuple[Function, ast.Call]]:
         return self._callers.get(name, [])
 
+    def shapes_of_result(self, name: str, limit: int | None = None) -> list[Type]:
+        """What the callers of `name` take its result for, where that shows."""
+        found = [shape_of(function.node, is_call_of(name)) for function, _ in self.calls_of(name)[:limit]]
+        return [shape for shape in found if shape != "any"]
+
     def uses_result_of(self, name: str) -> bool:
         for function, call in self.calls_of(name):
             parents = parents_in(function.node)
-            if not isinstance(
-                parents[parents[call]] if isinstance(parents[call], ast.Await) else parents[call], ast.Expr
-            ):
+            use = parents[parents[call]] if isinstance(parents[call], ast.Await) else parents[call]
+            if not isinstance(use, ast.Expr):
                 return True
         return False
 
@@ -139,12 +158,8 @@ class RelatedCode:
         """Those that the target catches, or names in a default such as `retry_on=(OSError,)`."""
         found: list[Any] = []
         for function in self.in_target:
-            found += [
-                kind
-                for node in ast.walk(function.node)
-                if hasattr(node, "handlers")
-                for kind in _caught_by(function, node)
-            ]
+            attempts = [node for node in ast.walk(function.node) if hasattr(node, "handlers")]
+            found += [kind for attempt in attempts for kind in _caught_by(function, attempt)]
             defaults = [node for default in function.node.args.defaults for node in getattr(default, "elts", [default])]
             found += map(function.resolve, defaults)
         return list(dict.fromkeys(kind for kind in found if isinstance(kind, type) and issubclass(kind, Exception)))

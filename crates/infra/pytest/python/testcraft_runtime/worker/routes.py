@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Param, Template, Type
+from testcraft_runtime.syntax import callee_name
 from testcraft_runtime.worker import fakes, shapes, templates
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.checks import ObservedValue, containing
@@ -51,42 +53,37 @@ class Client:
     json_as_data: bool = False
 
 
-def apps_in(builder: CatalogBuilder, kinds: tuple[type, ...]) -> Iterable[tuple[str | None, Any]]:
-    """The module's applications with their names, and those that its factories make, which have none."""
-    pattern = re.compile(rf"\b({'|'.join(kind.__name__ for kind in kinds)}|FastAPI)\(")
+def add_apps(builder: CatalogBuilder, kind: type) -> Iterable[tuple[str | None, Any]]:
+    """Adds and yields the module's applications with their names, and those that its factories make, with none."""
+    pattern = re.compile(rf"\b({kind.__name__}|FastAPI)\(")
     for name, value in list(vars(builder.module).items()):
         source = builder.source_of(value)
-        if issubclass(type(value), kinds) and not name.startswith("_"):
+        if issubclass(type(value), kind) and not name.startswith("_"):
+            builder.add_maker(name, {"template": templates.symbol(builder.module.__name__, name)}, kind)
             yield name, value
         elif source and pattern.search(source.source):
             required = len(source.node.args.args) - len(source.node.args.defaults)
             made = builder.attempt(lambda: value(*(fakes.Fake() for _ in range(required))))  # noqa: B023
-            if isinstance(made, kinds):
+            if isinstance(made, kind):
                 for operation in (each.described for each in builder.operations if each.function is value):
-                    operation["returns"] = builder.instance(kinds[0])
+                    operation["returns"] = builder.instance(kind)
                 yield None, made
 
 
 def add_route(builder: CatalogBuilder, client: Client, route: Route, views: list[Any]) -> None:
     """`views` are all the application's views: what any other function reads of a request, it may read of this."""
     view_source = builder.source_of(route.view)
-    others = {builder.source_of(view) for view in views}
-    readers = [
-        f for f in builder.related.in_target if f is view_source or not any(o and o.source in f.source for o in others)
-    ]
+    view_texts = [source.source for source in map(builder.source_of, views) if source]
+    in_target = builder.related.in_target
+    readers = [f for f in in_target if f is view_source or not any(text in f.source for text in view_texts)]
     params: list[Param] = []
+    given = functools.partial(templates.given, params)
     _revise_direct_call(builder, route)
-
-    def given(param: Param) -> Template:
-        params.append(param)
-        return templates.argument(len(params) - 1)
 
     def entries(declared: list[Param], names: str) -> Template:
         found = keys_read(readers, names)
         read = [templates.param(name, "str", required=False, usual=len(found) < 3) for name in found]
-        return {
-            "dict": [(each["name"], given(each)) for each in {p["name"].lower(): p for p in read + declared}.values()]
-        }
+        return templates.table(params, {param["name"].lower(): param for param in read + declared}.values())
 
     path = []
     for text, name, converter in re.findall(r"([^{]+)|\{(\w+):?(\w*)\}", route.path):
@@ -96,23 +93,17 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route, views: list
         client.query_keyword: entries(route.query, r"\.args|query_params|\.GET"),
         "headers": entries(route.headers, "headers"),
     }
-    body = (
-        (route.body or _body_read_by(builder, view_source))
-        if view_source and route.method in ("POST", "PUT", "PATCH")
-        else None
-    )
+    has_body = route.method in ("POST", "PUT", "PATCH")
+    body = (route.body or _body_read_by(builder, view_source)) if view_source and has_body else None
     if body and client.json_as_data:
         keywords.update(data=given(templates.param("body", body)), content_type=templates.text("application/json"))
     elif body:
         keywords["json"] = given(templates.param("body", body))
     elif route.method != "GET" and re.search(r"\.form|\.POST", view_source.source if view_source else ""):
         keywords["data"] = entries([], r"\.form|\.POST")
-    send = templates.attribute(templates.RECEIVER, route.method.lower())
-    request = templates.call(send, {"text": ("path", path)}, **keywords)
-    title = snake(f"{route.method} {re.sub(r':[a-z]+', '', route.path)}")
-    builder.add(
-        title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=route.method != "GET"
-    )
+    request = templates.method(templates.RECEIVER, route.method.lower(), {"text": ("path", path)}, **keywords)
+    title, writes = snake(f"{route.method} {re.sub(r':[a-z]+', '', route.path)}"), route.method != "GET"
+    builder.add(title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=writes)
 
 
 def keys_read(functions: list[Function], names: str) -> list[str]:
@@ -131,24 +122,19 @@ def _revise_direct_call(builder: CatalogBuilder, route: Route) -> None:
 
 
 def _body_read_by(builder: CatalogBuilder, view: Function) -> Type | None:
-    named = [view.resolve(node) for node in ast.walk(view.node) if isinstance(node, ast.Name)]
-    models = [json_type(builder, kind) for kind in named if isinstance(kind, type)]
+    classes = [kind for kind in view.named_values() if isinstance(kind, type)]
+    models = [recipe.json_type(kind) for kind in classes for recipe in builder.types.recipes]
     if not re.search(r"json|request\.data", view.source):
         return None
 
     def is_body(node: ast.AST) -> bool:
         is_attribute = isinstance(node, ast.Attribute) and ast.unparse(node) in ("request.json", "request.data")
-        return is_attribute or shapes.is_call_of("get_json", "json", "loads")(node)
+        return is_attribute or callee_name(node) in ("get_json", "json", "loads")
 
     shape = shapes.shape_of(view.node, is_body)
-    is_read = any(map(is_body, ast.walk(view.node)))
-    return next(filter(None, models), None) or (
-        shape if shape != "any" else {"dict": ("str", "any")} if is_read else None
-    )
-
-
-def json_type(builder: CatalogBuilder, kind: type) -> Type | None:
-    return next(filter(None, (recipe.json_type(kind) for recipe in builder.types.recipes)), None)
+    if shape == "any":
+        shape = {"dict": ("str", "any")}
+    return next(filter(None, models), None) or (shape if any(map(is_body, ast.walk(view.node))) else None)
 
 
 def add_checks(builder: CatalogBuilder, response: ObservedValue, json: ObservedValue, text: ObservedValue) -> None:
@@ -192,8 +178,3 @@ def _add_page_checks(builder: CatalogBuilder, page: ObservedValue) -> None:
 def _is_own_wording(builder: CatalogBuilder, body: str | bytes) -> bool:
     start = _as_text(body)[:12]
     return "<" not in start and builder.related.mentions(re.escape(start))
-
-
-def takes_asgi(function: Any) -> bool:
-    code = getattr(function, "__code__", None)
-    return code is not None and code.co_varnames[: code.co_argcount][-2:] == ("receive", "send")

@@ -6,6 +6,7 @@ import ast
 import builtins
 import contextlib
 import doctest
+import itertools
 import os
 import re
 import textwrap
@@ -16,11 +17,12 @@ from typing import Any
 from testcraft_runtime import protocol
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Case, Param, Step, Value, data_of
+from testcraft_runtime.syntax import FUNCTIONS, callee_name, nodes_in, parameters_of, parse, parse_file
 from testcraft_runtime.worker.annotations import Types, names_in
 from testcraft_runtime.worker.builder import Operation
-from testcraft_runtime.worker.sources import parse, parse_file
 
 _MAX_FILES = 60
+_MAX_DOCUMENTS = 3000
 _LARGEST_FILE = 200_000
 _MAX_SEEDS = 400
 _MAX_STEPS = 5
@@ -82,15 +84,14 @@ class SeedCollector:
         if isinstance(statement, ast.Assign) and isinstance(target, ast.Subscript):
             method = ast.Attribute(target.value, "__setitem__", ast.Load())
             statement = ast.Expr(ast.Call(method, [target.slice, statement.value], []))
-        if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+        if isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
             return
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Call):
-                self._note_hints(node)
-                with contextlib.suppress(_NotPlain):
-                    call = self._call(node)
-                    changes = call["receiver"] is not None and self._operations[call["op"]]["changes_state"]
-                    self._record(call, keep=changes and getattr(statement, "value", None) is node)
+        for node in nodes_in(statement, ast.Call):
+            self._note_hints(node)
+            with contextlib.suppress(_NotPlain):
+                call = self._call(node)
+                changes = call["receiver"] is not None and self._operations[call["op"]]["changes_state"]
+                self._record(call, keep=changes and getattr(statement, "value", None) is node)
 
     def _record(self, call: protocol.Call, *, keep: bool) -> Value:
         step: Step = {"id": len(self._steps), "action": {"call": call}}
@@ -105,8 +106,7 @@ class SeedCollector:
 
     def _note_hints(self, node: ast.Call) -> None:
         """Even where the whole call cannot be followed, its plain arguments show what fits."""
-        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-        for index in self._by_name.get(name, [])[:8]:
+        for index in self._by_name.get(callee_name(node), [])[:8]:
             params = self._operations[index]["params"]
             for position, argument in _bind(params, node):
                 hints = params[position]["hints"]
@@ -116,8 +116,7 @@ class SeedCollector:
                         params[position]["hints"] = [*hints, value]
 
     def _call(self, node: ast.Call) -> protocol.Call:
-        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-        receiver = None
+        name, receiver = callee_name(node), None
         if isinstance(node.func, ast.Attribute) and name in self._by_name:
             with contextlib.suppress(_NotPlain):
                 receiver = self._value(node.func.value)
@@ -143,12 +142,9 @@ class SeedCollector:
         given = data_of(receiver)
         made = self._steps[given["local"]]["action"]["call"] if "local" in given else given.get("call")
         made_type = self._operations[made["op"]]["returns"] if made else None
-        candidates = [
-            index
-            for index in self._by_name.get(name, ())
-            if (self._operations[index]["receiver"] is None) == (receiver is None)
-        ]
-        exact = [index for index in candidates if made_type == {"instance": self._operations[index]["receiver"]}]
+        receivers = {index: self._operations[index]["receiver"] for index in self._by_name.get(name, ())}
+        candidates = [index for index, kind in receivers.items() if (kind is None) == (receiver is None)]
+        exact = [index for index in candidates if made_type == {"instance": receivers[index]}]
         if not candidates:
             raise _NotPlain
         return (exact or candidates)[0]
@@ -172,8 +168,7 @@ class SeedCollector:
         return written
 
     def _lambda(self, node: ast.Lambda) -> Value:
-        parameters = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
-        free = {name.id for name in ast.walk(node.body) if isinstance(name, ast.Name)} - parameters
+        free = {name.id for name in nodes_in(node.body, ast.Name)} - parameters_of(node)
         text = ast.unparse(node)
         if not free <= vars(builtins).keys() or self._types.literals.try_write(text, 70) is None:
             raise _NotPlain
@@ -220,17 +215,14 @@ def _bind(params: list[Param], call: ast.Call) -> list[tuple[int, ast.expr]]:
 
 
 def _documents(root: str) -> Iterator[str]:
-    budget = 3000
+    paths = (path for path in _files_in(root) if path.endswith((".py", ".md", ".rst")) and os.path.isfile(path))
+    return (path for path in itertools.islice(paths, _MAX_DOCUMENTS) if os.path.getsize(path) <= _LARGEST_FILE)
+
+
+def _files_in(root: str) -> Iterator[str]:
     for folder, folders, files in os.walk(root):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(files):
-            path = os.path.join(folder, name)
-            if name.endswith((".py", ".md", ".rst")) and os.path.isfile(path):
-                budget -= 1
-                if budget < 0:
-                    return
-                if os.path.getsize(path) <= _LARGEST_FILE:
-                    yield path
+        yield from (os.path.join(folder, name) for name in sorted(files))
 
 
 def _scripts_in_code(tree: ast.Module) -> Iterator[list[ast.stmt]]:

@@ -23,8 +23,9 @@ import pytest
 from testcraft_runtime import errors, limits
 from testcraft_runtime.clock import Clock
 from testcraft_runtime.guard import Guard
-from testcraft_runtime.job import Channel, Report
+from testcraft_runtime.job import Channel
 from testcraft_runtime.mutation.loader import InstrumentedModule
+from testcraft_runtime.plugin.session import Plugin
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.protocol import Greeting, Message, Order, Refusal, Request, data_of
 from testcraft_runtime.state import ProcessState
@@ -131,10 +132,8 @@ class Worker:
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)
         self._nearby_state = ProcessState(self._project, [module])
-        self._whole_state = ProcessState(self._project, self._project.modules())
-        self._executor = Executor(
-            builder, {**own_fixtures, **builder.helpers.fixtures}, self._guard, self._clock, self._nearby_state
-        )
+        self._whole_state = ProcessState(self._project)
+        self._executor = Executor(builder, self._guard, self._clock, self._nearby_state)
         return Observer(self._executor, self._instrumented, types, redirects, strict_warnings)
 
     def _serve_until_tainted(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:
@@ -153,7 +152,9 @@ class Worker:
                     os._exit(_TAINTED)
                 for case in order["cases"]:
                     if self._executor.has_threads and self._executor.state.leaves_threads():
-                        self._end_tainted_process(can_be_replaced)
+                        if not can_be_replaced:
+                            self._channel.send({"retired": None})
+                        os._exit(_TAINTED)
                     self._answer(observer, case, wanted, deadline)
                     served += 1
                 self._buffer.flush()
@@ -163,11 +164,6 @@ class Worker:
         finally:
             os._exit(status)
 
-    def _end_tainted_process(self, can_be_replaced: bool) -> None:
-        if not can_be_replaced:
-            self._channel.send({"retired": None})
-        os._exit(_TAINTED)
-
     def _answer(self, observer: Observer, case: Request, wanted: frozenset[int], deadline: float | None) -> None:
         if deadline is not None and _now() > deadline:
             self._buffer.add({})
@@ -176,12 +172,8 @@ class Worker:
         self._buffer.add(observer.observe(case, wanted, is_timed=deadline is not None))
 
 
-class SetupErrors:
+class SetupErrors(Plugin):
     """Says why the worker never got to serve, such as an autouse fixture that fails."""
-
-    def __init__(self, project: Project, report: Report) -> None:
-        self._project = project
-        self._report = report
 
     def pytest_exception_interact(self, call: pytest.CallInfo[None]) -> None:
         if call.excinfo is not None:

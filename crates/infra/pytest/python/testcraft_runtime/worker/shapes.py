@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 
 from testcraft_runtime.protocol import SimpleType, Type
+from testcraft_runtime.syntax import callee_name, nodes_in
 from testcraft_runtime.worker import templates
 
 _DEPTH = 5
@@ -17,17 +18,13 @@ _SCALARS: dict[str, SimpleType] = {"int": "int", "float": "float", "str": "str",
 _TEXT_METHODS = {"strip", "lower", "upper", "split", "startswith", "endswith", "replace", "title", "encode", "isdigit"}
 
 
-def shape_of(function: ast.AST, is_it: Callable[[ast.AST], bool], name: str = "") -> Type:
+def shape_of(function: ast.AST, is_it: Callable[[ast.AST], bool]) -> Type:
     """The type of whatever the matching expressions give; "any" if nothing shows."""
-    return _shape(function, [node for node in ast.walk(function) if is_it(node)], name, 0)
+    return _shape(function, list(filter(is_it, ast.walk(function))), "", 0)
 
 
-def is_call_of(*names: str) -> Callable[[ast.AST], bool]:
-    return lambda node: isinstance(node, ast.Call) and callee_name(node) in names
-
-
-def callee_name(node: ast.Call) -> str:
-    return str(getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
+def is_call_of(name: str) -> Callable[[ast.AST], bool]:
+    return lambda node: isinstance(node, ast.Call) and callee_name(node) == name
 
 
 def by_name(name: str) -> SimpleType:
@@ -49,7 +46,7 @@ def parents_in(function: ast.AST) -> dict[ast.AST, ast.AST]:
 
 
 def _loads(function: ast.AST, target: object) -> list[ast.AST]:
-    names = [node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    names = [node for node in nodes_in(function, ast.Name) if isinstance(node.ctx, ast.Load)]
     return [node for node in names if node.id == getattr(target, "id", None)]
 
 
@@ -79,9 +76,8 @@ def _shape(function: ast.AST, uses: list[ast.AST], name: str, depth: int) -> Typ
             scalars += _scalar(parent)
     if keys and depth < _DEPTH:
         shapes = {key: _shape(function, taken, key, depth + 1) for key, taken in keys.items()}
-        return {
-            "record": [templates.field(key, kind, required=key in required - optional) for key, kind in shapes.items()]
-        }
+        needed = required - optional
+        return {"record": [templates.field(key, kind, required=key in needed) for key, kind in shapes.items()]}
     if items and depth < _DEPTH:
         return {"list": _shape(function, items, name.removesuffix("s") or "item", depth + 1)}
     return scalars[0] if scalars else by_name(name) if name else "any"
@@ -107,8 +103,8 @@ def _text(key: object) -> str | None:
 def _scalar(parent: object) -> list[SimpleType]:
     if isinstance(parent, ast.Attribute) and parent.attr in _TEXT_METHODS:
         return ["str"]
-    if isinstance(parent, ast.Call) and callee_name(parent) in ("int", "float"):
-        return ["int" if callee_name(parent) == "int" else "float"]
+    if callee_name(parent) in ("int", "float"):
+        return [_SCALARS[callee_name(parent)]]
     if isinstance(parent, (ast.BinOp, ast.Compare)):
         kinds = [type(node.value).__name__ for node in ast.iter_child_nodes(parent) if isinstance(node, ast.Constant)]
         is_arithmetic = isinstance(getattr(parent, "op", None), (ast.Sub, ast.Mult, ast.Div))

@@ -6,39 +6,17 @@ import ast
 import functools
 import inspect
 import sys
-import warnings
 from types import FunctionType, ModuleType
-from typing import Any, Union
+from typing import Any
 
 from testcraft_runtime.project import Project, file_of
-
-FunctionNode = Union[ast.FunctionDef, ast.AsyncFunctionDef]
-
-
-@functools.cache
-def parse_file(filename: str) -> ast.Module:
-    try:
-        with open(filename, "rb") as handle:
-            return parse(handle.read())
-    except OSError:
-        return parse("")
-
-
-def parse(source: str | bytes) -> ast.Module:
-    """Source that does not parse yields nothing: it is only read for ideas."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Module([], [])
+from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, first_line, parse_file
 
 
 @functools.cache
 def functions_in(filename: str) -> dict[int, FunctionNode]:
-    """By the line of the first decorator, which is what a code object records."""
-    nodes = [n for n in ast.walk(parse_file(filename)) if isinstance(n, (ast.FunctionDef, ast.AsyncFunctionDef))]
-    return {min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in nodes}
+    """By the line that their code objects record."""
+    return {first_line(node): node for node in ast.walk(parse_file(filename)) if isinstance(node, FUNCTIONS)}
 
 
 def reclaim_definitions(project: Project, module: ModuleType) -> None:
@@ -52,11 +30,8 @@ def reclaim_definitions(project: Project, module: ModuleType) -> None:
             continue
         home = value.__module__
         claimed = sys.modules.get(home)
-        if (
-            project.is_source(file_of(claimed))
-            and vars(claimed).get(name) is value
-            and name not in _defined_in(claimed)
-        ):
+        is_exported = project.is_source(file_of(claimed)) and vars(claimed).get(name) is value
+        if is_exported and name not in _defined_in(claimed):
             methods = [member for member in vars(value).values() if type(member) is FunctionType]
             for each in [value, *(method for method in methods if method.__module__ == home)]:
                 each.__module__ = module.__name__
@@ -64,7 +39,7 @@ def reclaim_definitions(project: Project, module: ModuleType) -> None:
 
 def _defined_in(module: object) -> list[str]:
     nodes = own_nodes(parse_file(file_of(module)))
-    return [node.name for node in nodes if isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef))]
+    return [node.name for node in nodes if isinstance(node, (ast.ClassDef, *FUNCTIONS))]
 
 
 def plain_function(value: Any) -> Any:
@@ -89,6 +64,6 @@ def own_nodes(function: FunctionNode | ast.Module) -> list[ast.AST]:
     """The nodes of a function's body, without those of functions inside it."""
     found: list[ast.AST] = list(function.body)
     for node in found:
-        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)):
+        if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda)):
             found.extend(ast.iter_child_nodes(node))
     return found

@@ -26,24 +26,44 @@ def argument(index: int) -> Template:
     return {"argument": index}
 
 
-def attribute(owner: Template, name: str) -> Template:
-    return {"attribute": (owner, name)}
+def given(params: list[Param], new: Param) -> Template:
+    """Adds a parameter to `params`, and stands for its argument."""
+    params.append(new)
+    return argument(len(params) - 1)
+
+
+def table(params: list[Param], entries: Iterable[Param]) -> Template:
+    """Adds parameters to `params`, and stands for a dictionary of their arguments."""
+    return {"dict": [(entry["name"], given(params, entry)) for entry in entries]}
 
 
 def call(callee: Template, /, *args: Template, **keywords: Template) -> Template:
-    named: list[Template] = [{"keyword": (name, given)} for name, given in keywords.items()]
+    named: list[Template] = [{"keyword": keyword} for keyword in keywords.items()]
     return {"call": (callee, [*args, *named])}
 
 
-def words(option: str | None, index: int) -> Template:
-    return {"words": (option, index)}
+def call_of(module: str, path: str, /, *args: Template, **keywords: Template) -> Template:
+    return call(symbol(module, path), *args, **keywords)
 
 
-def param(name: str, kind: Type, *, required: bool = True, usual: bool = False, hints: Iterable[Value] = ()) -> Param:
+def method(owner: Template, name: str, /, *args: Template, **keywords: Template) -> Template:
+    return call({"attribute": (owner, name)}, *args, **keywords)
+
+
+def param(name: str, kind: Type, *, required: bool = True, usual: bool = False) -> Param:
     return {
         "name": name, "kind": "keyword_only", "type": kind, "is_declared": True, "is_required": required,
-        "is_usual": usual, "is_guarded": False, "checked": [], "default": None, "hints": list(hints),
+        "is_usual": usual, "is_guarded": False, "checked": [], "default": None, "hints": [],
     }  # fmt: skip
+
+
+def usual(name: str, kind: Type) -> Param:
+    """An optional parameter that most cases pass."""
+    return param(name, kind, required=False, usual=True)
+
+
+def positional(name: str, kind: Type) -> Param:
+    return {**param(name, kind), "kind": "positional_only"}
 
 
 def field(name: str, kind: Type, *, required: bool = True) -> Field:
@@ -54,5 +74,5 @@ def one_of(*values: str | int | float) -> Type:
     return {"one_of": [cast(Value, {type(each).__name__: each}) for each in values]}
 
 
-def monkeypatch(method: str, *args: Template) -> Template:
-    return call(attribute(value({"variable": "monkeypatch"}), method), *args)
+def monkeypatch(name: str, *args: Template) -> Template:
+    return method(value({"variable": "monkeypatch"}), name, *args)

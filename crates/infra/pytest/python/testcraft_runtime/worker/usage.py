@@ -14,13 +14,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from testcraft_runtime.protocol import Type
+from testcraft_runtime.syntax import callee_name, nodes_in
 from testcraft_runtime.worker import collaborators
 from testcraft_runtime.worker.annotations import Types, annotations_of, evaluate, function_type, names_in, union
 from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.literals import temp
 from testcraft_runtime.worker.sources import function_node, plain_function
 
 _LIST: Type = {"list": "any"}
 _DICT: Type = {"dict": ("any", "any")}
+_FUNCTION = function_type(None)
 _WITH_ATTRIBUTES = (
     str, dict, list, set, datetime.date, datetime.datetime, datetime.timedelta, datetime.time, decimal.Decimal,
     pathlib.Path, bytes, io.StringIO, re.Pattern, float,
@@ -28,7 +31,7 @@ _WITH_ATTRIBUTES = (
 _BY_CALLEE: list[tuple[str, Type]] = [
     (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
     (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
-    (r"connect", {"union": [{"one_of": [{"temp": {"name": "data.db", "content": None}}]}, "path"]}),
+    (r"connect", {"union": [{"one_of": [temp("data.db")]}, "path"]}),
     (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
     (r"match|search|fullmatch|sub|findall|finditer|compile|escape|ord|getattr|hasattr|loads|cleandoc|dedent", "str"),
     (r"dict|update|OrderedDict", _DICT),
@@ -37,16 +40,11 @@ _BY_CALLEE: list[tuple[str, Type]] = [
 ]
 _BY_NAME: list[tuple[str, Type]] = [
     (r"(is|has|use|allow|with|keep|skip|ignore|include)_.*|strict|verbose|force|reverse|enabled|debug", "bool"),
-    (
-        r"(.*_)?(func|fn|function|view|callback|predicate|pred|handler|hook|op|binop|cond|condition)",
-        function_type(None),
-    ),
+    (r"(.*_)?(func|fn|function|view|callback|predicate|pred|handler|hook|op|binop|cond|condition)", _FUNCTION),
     (r"(.*_)?(path|file|filename|folder|dir|directory)", "path"),
     (r"(.*_)?(n|i|j|k|num|number|count|size|length|index|idx|limit|width|height|depth|offset|step|port|id)", "int"),
-    (
-        r"(max|min|num|n)_?\w+|(year|month|week|day|hour|minute|\w*second)s?|ttl|timeout|interval|age|quantity|delta",
-        "int",
-    ),
+    (r"(max|min|num|n)_?\w+|age|quantity|delta", "int"),
+    (r"(year|month|week|day|hour|minute|\w*second)s?|ttl|timeout|interval", "int"),
     (r"(.*_)?(rate|ratio|factor|amount|price|weight|percent|threshold|x|y)", "float"),
     (r"(.*_)?(s|text|string|str|name|word|line|prefix|suffix|sep|url|email|message|msg|title|key|label|char)", "str"),
     (r"(.*_)?(sku|code|slug|token|password|username|country|currency|subject|query|host)", "str"),
@@ -77,9 +75,8 @@ class UsageReader:
     def __init__(self, builder: CatalogBuilder) -> None:
         self._builder = builder
         self._types = builder.types
-        self._own_classes = [
-            v for v in vars(builder.module).values() if isinstance(v, type) and builder.literals.is_own(v)
-        ]
+        classes = [value for value in vars(builder.module).values() if isinstance(value, type)]
+        self._own_classes = list(filter(builder.literals.is_own, classes))
 
     def read(self, function: Any, owner: type | None, name: str) -> Usage:
         usage = Usage()
@@ -144,8 +141,7 @@ class UsageReader:
         reader = _Reader(self, self._types, plain_function(function), owner, usage, depth)
         for attribute in reader.read(node, name) if depth < _DEPTH else ():
             for method in _methods_of(owner):
-                stored = function_node(method)
-                if stored:
+                if stored := function_node(method):
                     _Reader(self, self._types, method, owner, usage, _DEPTH).read(stored, f"self.{attribute}")
 
     def follow_call(self, callee: Any, owner: type | None, key: int | str, usage: Usage, depth: int) -> None:
@@ -246,7 +242,7 @@ class _Reader:
         if self._is_it(node.func):
             is_open = any(isinstance(arg, ast.Starred) for arg in node.args) or bool(node.keywords)
             self.usage.guesses += [function_type(None if is_open else len(node.args))] * 5
-        callee = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        callee = callee_name(node)
         keys: list[int | str] = [index for index, arg in enumerate(node.args) if self._is_it(arg)]
         keys += [keyword.arg for keyword in node.keywords if keyword.arg and self._is_it(keyword.value)]
         for key in keys:
@@ -281,7 +277,7 @@ class _Reader:
             return None
         names = names_in(self.function.__module__)
         local = set(self.function.__code__.co_varnames) - {n for n, v in names.items() if inspect.ismodule(v)}
-        if any(isinstance(child, ast.Name) and child.id in local for child in ast.walk(node)):
+        if any(name.id in local for name in nodes_in(node, ast.Name)):
             return None
         with contextlib.suppress(Exception):
             return eval(compile(ast.Expression(node), "<constant>", "eval"), names)
@@ -296,7 +292,7 @@ def _methods_of(owner: type | None) -> list[Any]:
 def attributes_of(kind: type) -> set[str]:
     names = set(dir(kind)) | set(annotations_of(kind))
     initialiser = function_node(inspect.getattr_static(kind, "__init__", None))
-    stores = [n for n in ast.walk(initialiser) if isinstance(n, ast.Attribute)] if initialiser else []
+    stores = nodes_in(initialiser, ast.Attribute) if initialiser else []
     return names | {node.attr for node in stores if isinstance(node.ctx, ast.Store)}
 
 

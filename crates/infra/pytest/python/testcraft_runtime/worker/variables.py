@@ -16,10 +16,10 @@ from typing import Any
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Symbol
+from testcraft_runtime.syntax import parse_file
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.helpers import Code, attribute_patch
 from testcraft_runtime.worker.related import Function
-from testcraft_runtime.worker.sources import parse_file
 
 _CHANGING = r"append|appendleft|add|update|pop\w*|clear|remove|discard|setdefault|extend|insert|sort"
 _CHANGES = rf"\b{{0}}(\[[^=\n]*\])+ *[-+|]?= |\bdel {{0}}\[|\b{{0}}(\[[^=\n]*\])*\.({_CHANGING})\(|\bnext\({{0}}\b"
@@ -65,28 +65,21 @@ def add_fixtures(builder: CatalogBuilder) -> list[str]:
             # The test file may import a module of that name, or the variable itself in order to copy it.
             is_taken = name in sys.modules or (name == variable.name and len(first_value) > 2)
             name = builder.helpers.free_name(f"fresh_{name}" if is_taken or not name.isidentifier() else name)
-            patches = [_patch(target, Code(name)) for target in targets]
-            fixtures.append(
-                builder.helpers.define(name, _OWN_FIXTURE, first_value=first_value, patches=patches).__name__
-            )
+            patches = [attribute_patch(target, Code(name)) for target in targets]
+            fixtures.append(builder.helpers.define_name(name, _OWN_FIXTURE, first_value=first_value, patches=patches))
         else:
-            shared += [_patch(target, first_value) for target in targets]
+            shared += [attribute_patch(target, first_value) for target in targets]
         _mark_users(builder, variable)
     if shared:
-        fixtures.append(builder.helpers.define("fresh_state", _SHARED_FIXTURE, patches=shared).__name__)
-    if defaults := [_patch(target, value) for target, value in _defaults_of_variables(builder)]:
-        fixtures.append(builder.helpers.define("default_settings", _SHARED_FIXTURE, patches=defaults).__name__)
+        fixtures.append(builder.helpers.define_name("fresh_state", _SHARED_FIXTURE, patches=shared))
+    if defaults := [attribute_patch(target, value) for target, value in _defaults_of_variables(builder)]:
+        fixtures.append(builder.helpers.define_name("default_settings", _SHARED_FIXTURE, patches=defaults))
     return fixtures
 
 
 def _defaults_of_variables(builder: CatalogBuilder) -> Iterator[tuple[str, object]]:
     """The constants that were read from variables which are not set here, and that a colleague may have set."""
-    words = {
-        word
-        for function in builder.related.in_target
-        for other in builder.related.reachable_from(function)
-        for word in other.words
-    }
+    words = {word for function in builder.related.reached for word in function.words}
     for module in builder.related.modules if builder.related.mentions("environ|getenv") else ():
         for node in parse_file(file_of(module)).body:
             target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
@@ -96,17 +89,12 @@ def _defaults_of_variables(builder: CatalogBuilder) -> Iterator[tuple[str, objec
             is_plain = type(value) in (str, int, bool, float, type(None)) and builder.literals.try_write(value, 60)
             if read and name in words and is_plain and not any(variable in os.environ for variable in read):
                 users = [other for other in builder.related.modules if vars(other).get(name, builder) is value]
-                yield from (
-                    (f"{each.__name__}.{name}", value if type(value) is str else Code(repr(value))) for each in users
-                )
+                spelled = value if type(value) is str else Code(repr(value))
+                yield from ((f"{user.__name__}.{name}", spelled) for user in users)
 
 
 def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
-    reached = list(
-        dict.fromkeys(
-            other for function in builder.related.in_target for other in builder.related.reachable_from(function)
-        )
-    )
+    reached = builder.related.reached
     words = {word for function in reached for word in function.words}
     seen: set[int] = set()
     for module in builder.related.modules:
@@ -140,10 +128,8 @@ def _changes_global(builder: CatalogBuilder, function: Function, name: str, valu
         return not is_hidden and re.search(_CHANGES.format(rf"(?<!\.){name}"), function.source) is not None
     if not _is_mutable(builder, value):
         return False
-    methods = [
-        builder.related.of(getattr(type(value), each, None))
-        for each in re.findall(rf"\b{name}\.(\w+)\(", function.source)
-    ]
+    called = re.findall(rf"\b{name}\.(\w+)\(", function.source)
+    methods = [builder.related.of(getattr(type(value), method, None)) for method in called]
     places = [(function, name), *((method, "self") for method in methods if method)]
     return any(re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"{owner}\.\w+"), f.source) for f, owner in places)
 
@@ -158,10 +144,8 @@ def _first_value(builder: CatalogBuilder, variable: _Variable) -> list[object] |
     if value is None or type(value) in (bool, int) or (type(value) in (dict, list, set, float) and not value):
         return [Code(repr(value))]
     if type(value) is defaultdict and not value and value.default_factory in (list, dict, set, int, float):
-        return [
-            {"module": "collections", "path": "defaultdict"},
-            Code(f"({getattr(value.default_factory, '__name__', '')})"),
-        ]
+        factory = getattr(value.default_factory, "__name__", "")
+        return [{"module": "collections", "path": "defaultdict"}, Code(f"({factory})")]
     if type(value) is itertools.count:
         return [{"module": "itertools", "path": "count"}, Code(repr(value).removeprefix("count"))]
     original: Symbol = {"module": variable.module, "path": variable.path}
@@ -176,10 +160,6 @@ def _names_of(builder: CatalogBuilder, variable: _Variable) -> list[str]:
     modules = builder.related.modules if _is_mutable(builder, variable.value) else []
     others = [f"{m.__name__}.{name}" for m in modules for name, value in vars(m).items() if value is variable.value]
     return list(dict.fromkeys([f"{variable.module}.{variable.path}", *others]))
-
-
-def _patch(target: str, value: object) -> list[object]:
-    return [Code("    monkeypatch.setattr("), target, Code(", "), value, Code(")\n")]
 
 
 def _mark_users(builder: CatalogBuilder, variable: _Variable) -> None:

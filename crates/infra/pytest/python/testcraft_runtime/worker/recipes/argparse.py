@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import re
 from typing import Any, NoReturn
 
 import pytest
@@ -15,6 +16,7 @@ from testcraft_runtime.worker.commands import CommandLine
 from testcraft_runtime.worker.recipes import Recipe
 
 _TYPES: dict[str, Type] = {"int": "int", "float": "float", "Path": "path", "FileType": "path"}
+_PARSES = re.compile(r"parse_(known_)?args")
 
 
 class _Parsing(BaseException):
@@ -25,16 +27,13 @@ class Argparse(Recipe):
     """Finds each function's parser by running the function until it starts to parse."""
 
     def add_entry_points(self) -> None:
-        for operation in list(self.builder.operations) if self.builder.related.mentions(r"parse_(known_)?args") else ():
+        for operation in list(self.builder.operations) if self.builder.related.mentions(_PARSES.pattern) else ():
             source = self.builder.source_of(operation.function)
             if "function" not in operation.described["form"] or source is None:
                 continue
             params = list(inspect.signature(operation.function).parameters)
             takes_line = params[:1] in (["argv"], ["args"], ["arguments"])
-            parses = any(
-                "parse_args" in f.source or "parse_known_args" in f.source
-                for f in self.builder.related.reachable_from(source)
-            )
+            parses = self.builder.related.reaches(source, _PARSES)
             parser = self._parser_of(operation.function, takes_line) if parses else None
             if parser is not None:
                 self._add_parser(operation, takes_line, parser, CommandLine(), operation.described["name"])
@@ -62,18 +61,16 @@ class Argparse(Recipe):
             elif not isinstance(action, (argparse._HelpAction, argparse._VersionAction)):
                 option = max(action.option_strings, key=len, default=None)
                 many = action.nargs in ("*", "+") and option is None or isinstance(action, argparse._AppendAction)
-                line.add(
-                    action.dest, option, _type_of(action), default=action.default, required=action.required, many=many
-                )
+                kind = _type_of(action)
+                line.add(action.dest, option, kind, default=action.default, required=action.required, many=many)
         for word, inner in subcommands.items():
             self._add_parser(entry, takes_line, inner, line.then(word), f"{name}.{word}")
         function = templates.value({"name": data_of(entry.described["form"])["function"]})
         call = templates.call(function, {"list": line.words})
         if not takes_line:
             words: Template = {"list": [templates.text("program"), *line.words]}
-            call = {
-                "after": (templates.monkeypatch("setattr", templates.text("sys.argv"), words), templates.call(function))
-            }
+            patch = templates.monkeypatch("setattr", templates.text("sys.argv"), words)
+            call = {"after": (patch, templates.call(function))}
         self.builder.add(name, {"template": call}, line.params, runs=entry.function, is_void=entry.described["is_void"])
 
 

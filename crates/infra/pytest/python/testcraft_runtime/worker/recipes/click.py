@@ -8,12 +8,13 @@ from testcraft_runtime.protocol import Template, Type
 from testcraft_runtime.worker import commands, templates
 from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.commands import CommandLine
+from testcraft_runtime.worker.literals import temp
 from testcraft_runtime.worker.recipes import Recipe, library
 
 _TYPES: dict[str, Type] = {
     "integer": "int", "integer range": "int", "float": "float", "float range": "float", "path": "path",
     "file": "path", "filename": "path", "uuid": "uuid", "datetime": templates.one_of("2024-01-15", "2023-12-31"),
-    "boolean": templates.one_of("true", "false"), "directory": {"one_of": [{"temp": {"name": "", "content": None}}]},
+    "boolean": templates.one_of("true", "false"), "directory": {"one_of": [temp("")]},
 }  # fmt: skip
 _USAGE_ERROR = 2
 
@@ -35,18 +36,12 @@ class Click(Recipe):
         for param in (param for param in command.params if param.expose_value):
             option = max(param.opts, key=len) if param.param_type_name == "option" else None
             is_switch = getattr(param, "is_flag", False) or getattr(param, "count", False)
-            kind = (
-                commands.choices(param.type.choices)
-                if hasattr(param.type, "choices")
-                else _TYPES.get(param.type.name, "str")
-            )
+            kind = "bool" if is_switch else _type_of(param.type)
             if is_switch and param.default is True and param.secondary_opts:
                 option = param.secondary_opts[0]
             is_needed = param.required or bool(getattr(param, "prompt", None))
             many = param.multiple or param.nargs == -1
-            line.add(
-                param.name, option, "bool" if is_switch else kind, default=param.default, required=is_needed, many=many
-            )
+            line.add(param.name, option, kind, default=param.default, required=is_needed, many=many)
         for name, inner in getattr(command, "commands", {}).items():
             self._add_command(root, inner, line.then(name))
         is_callable = not hasattr(command, "commands") or command.invoke_without_command
@@ -56,11 +51,9 @@ class Click(Recipe):
     def _add_invocation(self, root: Template, command: Any, line: CommandLine) -> None:
         source, params, keywords = self.builder.source_of(command.callback), list(line.params), {}
         if source and ("confirm(" in source.source or "prompt(" in source.source):
-            keywords["input"] = templates.argument(len(params))
-            params.append(templates.param("typed", templates.one_of("y\n", "n\n", "apple\n", "3\n")))
-        invoke = templates.call(
-            templates.attribute(templates.RECEIVER, "invoke"), root, {"list": line.words}, **keywords
-        )
+            typed = templates.param("typed", templates.one_of("y\n", "n\n", "apple\n", "3\n"))
+            keywords["input"] = templates.given(params, typed)
+        invoke = templates.method(templates.RECEIVER, "invoke", root, {"list": line.words}, **keywords)
         runner = library("click.testing").CliRunner
         name = command.callback.__name__
         self.builder.add(name, {"template": invoke}, params, receiver=runner, runs=command.callback, changes_state=True)
@@ -68,12 +61,7 @@ class Click(Recipe):
     def add_builders(self, kind: type) -> bool:
         is_runner = (kind.__module__, kind.__name__) == ("click.testing", "CliRunner")
         if is_runner:
-            self.builder.add(
-                "CliRunner",
-                {"construct": self.builder.literals.symbol_of_known(kind)},
-                returns=self.builder.instance(kind),
-                is_inert=True,
-            )
+            self.builder.add_constructor(kind, is_inert=True)
         return is_runner
 
     def hides_accident(self, result: Any) -> bool:
@@ -85,6 +73,10 @@ class Click(Recipe):
             if observed.value.exit_code != _USAGE_ERROR:  # which is in Click's words
                 observed.attribute("output").visit(essential=True)
         return _is_result(observed.value)
+
+
+def _type_of(declared: Any) -> Type:
+    return commands.choices(declared.choices) if hasattr(declared, "choices") else _TYPES.get(declared.name, "str")
 
 
 def _is_result(value: object) -> bool:

@@ -61,11 +61,8 @@ class Django(Recipe):
             return
         databases = list(settings.DATABASES.values())
         is_sqlite = all(each.get("ENGINE") == "django.db.backends.sqlite3" for each in databases)
-        if (
-            databases
-            and is_sqlite
-            and all(each.get("TEST", {}).get("NAME") in (None, ":memory:") for each in databases)
-        ):
+        is_in_memory = is_sqlite and all(each.get("TEST", {}).get("NAME") in (None, ":memory:") for each in databases)
+        if databases and is_in_memory:
             item.add_marker(pytest.mark.django_db)
             Django._has_database = True
 
@@ -73,26 +70,21 @@ class Django(Recipe):
         for model in filter(_is_concrete, list(vars(self.builder.module).values())):
             self.builder.types.class_id(model)
         conf = getattr(sys.modules.get("django.conf"), "settings", None)
-        if (
-            conf
-            and conf.configured
-            and getattr(conf, "ROOT_URLCONF", None)
-            and self.builder.related.mentions("request")
-        ):
-            found = self.builder.attempt(lambda: list(_routes_in(library("django.urls").get_resolver(), "/"))) or []
-            self._add_routes(found)
+        has_routes = conf and conf.configured and getattr(conf, "ROOT_URLCONF", None)
+        if has_routes and self.builder.related.mentions("request"):
+            found = self.builder.attempt(lambda: list(_routes_in(library("django.urls").get_resolver(), "/")))
+            self._add_routes(found or [])
 
     def _add_routes(self, found: list[tuple[str, Any]]) -> None:
         client = routes.Client(library("django.test").Client, "data", json_as_data=True)
+        views = [callback for _, callback in found]
         for path, callback in found:
             owner = getattr(callback, "view_class", None)
             for method in routes.METHODS[:-1]:
                 view = getattr(owner, method.lower(), None) if owner else callback
                 source = self.builder.source_of(view)
                 if source and (owner or method == "GET" or method in source.source):
-                    routes.add_route(
-                        self.builder, client, routes.Route(method, path, view), [each for _, each in found]
-                    )
+                    routes.add_route(self.builder, client, routes.Route(method, path, view), views)
 
     def is_abstract(self, kind: type) -> bool:
         return _is_model(kind) and not _is_concrete(kind)
@@ -105,29 +97,22 @@ class Django(Recipe):
     def add_builders(self, kind: Any) -> bool:
         builder, symbol = self.builder, self.builder.literals.symbol(kind)
         if (kind.__module__, kind.__name__) == ("django.test.client", "Client") and symbol:
-            builder.add("Client", {"construct": symbol}, returns=builder.instance(kind), is_inert=True)
+            builder.add_constructor(kind, is_inert=True)
             return True
         if _is_concrete(kind) and symbol:
             params = [self._param(field) for field in kind._meta.fields if field.editable and not field.auto_created]
             managers = sorted(kind._meta.managers, key=lambda each: type(each).__name__ != "Manager")
             create: Symbol = {**symbol, "path": f"{symbol['path']}.{managers[0].name}.create"}
             has_counter = kind._meta.pk.auto_created and not kind._meta.pk.is_relation
-            own_id = templates.param(
-                "id", templates.one_of(1, 2, 3), required=False, usual=builder.related.mentions("request")
-            )
-            given = [*params, own_id] if has_counter else params
-            created = builder.add(
-                f"{kind.__name__}.create", {"function": create}, given, returns=builder.instance(kind)
-            )
-            builder.add(kind.__name__, {"construct": symbol}, params, returns=builder.instance(kind))
+            is_requested = builder.related.mentions("request")
+            row_id = templates.param("id", templates.one_of(1, 2, 3), required=False, usual=is_requested)
+            given = [*params, row_id] if has_counter else params
+            created = builder.add_maker(f"{kind.__name__}.create", {"function": create}, kind, given)
+            builder.add_constructor(kind, params)
             for param in params[:_MAX_SETTERS]:
-                given = [{**param, "kind": "positional_only", "is_required": True}]
-                builder.add(
-                    param["name"], {"setter": param["name"]}, given, returns="none", receiver=kind, changes_state=True
-                )
-            builder.prepare(
-                created, lambda function: re.search(rf"\b{kind.__name__}(\.|,)", function.source) is not None
-            )
+                name, value = param["name"], templates.positional(param["name"], param["type"])
+                builder.add(name, {"setter": name}, [value], returns="none", receiver=kind, changes_state=True)
+            builder.prepare(created, lambda function: bool(re.search(rf"\b{kind.__name__}(\.|,)", function.source)))
         return _is_model(kind)
 
     def _param(self, field: Any) -> Param:
@@ -135,9 +120,7 @@ class Django(Recipe):
         if field.is_relation:
             kind = self.builder.instance(field.related_model)
         elif field.choices:
-            kind = {
-                "one_of": list(filter(None, (self.builder.literals.try_write(each) for each, _ in field.flatchoices)))
-            }
+            kind = {"one_of": self.builder.literals.write_each(choice for choice, _ in field.flatchoices)}
         elif kind == "date_time" and library("django.conf").settings.USE_TZ:
             zone: Value = {"name": {"module": "datetime", "path": "timezone.utc"}}
             days: list[list[Value]] = [[{"int": part} for part in day] for day in ((2020, 1, 15), (2100, 1, 15))]

@@ -35,29 +35,13 @@ class Flask(Recipe):
 
     def add_entry_points(self) -> None:
         builder, flask = self.builder, library("flask")
-        apps = []
-        for name, app in routes.apps_in(builder, (flask.Flask,)):
-            apps.append(app)
-            if name:
-                builder.add(
-                    name,
-                    {"template": templates.symbol(builder.module.__name__, name)},
-                    returns=builder.instance(flask.Flask),
-                )
+        apps = [app for _, app in routes.add_apps(builder, flask.Flask)]
         for name, value in list(vars(builder.module).items()) if not apps else ():
             if type(value) is flask.Blueprint:
-                host = builder.helpers.define(
-                    f"app_with_{name}",
-                    _HOST,
-                    blueprint={"module": builder.module.__name__, "path": name},
-                    secret=self._secret(),
-                )
+                blueprint = {"module": builder.module.__name__, "path": name}
+                host = builder.helpers.define(f"app_with_{name}", _HOST, blueprint=blueprint, secret=self._secret())
                 if not builder.fixture_of(flask.Flask):
-                    builder.add(
-                        host.__name__,
-                        {"function": builder.literals.symbol_of_known(host)},
-                        returns=builder.instance(flask.Flask),
-                    )
+                    builder.add_maker(host.__name__, {"function": builder.literals.symbol_of_known(host)}, flask.Flask)
                 apps += filter(None, [builder.attempt(host)])
         for app in apps:
             self._add_routes(app)
@@ -72,68 +56,49 @@ class Flask(Recipe):
         builder = self.builder
         served = [source for source in map(builder.source_of, views) if source]
         helpers = [f for f in builder.related.in_target if not any(view.source in f.source for view in served)]
-        helpers = [
-            f
-            for f in helpers
-            if any(_NEEDS_A_REQUEST.search(other.source) for other in builder.related.reachable_from(f))
-        ]
+        helpers = [function for function in helpers if builder.related.reaches(function, _NEEDS_A_REQUEST)]
         if not helpers:
             return
-        readers = list(
-            dict.fromkeys(other for function in helpers for other in builder.related.reachable_from(function))
-        )
+        readers = builder.related.reachable_from_any(helpers)
         params: list[Param] = []
 
         def entries(names: str, kind: Type) -> Template:
             keys = routes.keys_read(readers, names)
-            params.extend(templates.param(key, kind, required=False) for key in keys)
-            return {
-                "dict": [(key, templates.argument(index)) for index, key in enumerate(keys, len(params) - len(keys))]
-            }
+            return templates.table(params, [templates.param(key, kind, required=False) for key in keys])
 
         preparations = []
-        stored = [templates.field(key, "str", required=False) for key in routes.keys_read(readers, "session")]
-        if stored:
-            update = templates.call(templates.symbol("flask", "session.update"), templates.argument(0))
-            preparations.append(
-                builder.add(
-                    "session", {"template": update}, [templates.param("stored", {"record": stored})], returns="none"
-                )
-            )
+        if stored := [templates.field(key, "str", required=False) for key in routes.keys_read(readers, "session")]:
+            update = templates.call_of("flask", "session.update", templates.argument(0))
+            session = templates.param("stored", {"record": stored})
+            preparations.append(builder.add("session", {"template": update}, [session], returns="none"))
         # The project's own fixture knows its test database.
         if fixture := builder.fixture_of(library("flask").Flask):
             app = templates.value({"variable": fixture})
         else:
-            maker = builder.literals.symbol_of_known(
-                builder.helpers.define("configured_app", _CONFIGURED, secret=self._secret())
-            )
-            app = templates.call(templates.value({"name": maker}), entries("config", {"union": ["bool", "str", "int"]}))
+            maker = builder.helpers.define_name("configured_app", _CONFIGURED, secret=self._secret())
+            app = templates.call_of("", maker, entries("config", {"union": ["bool", "str", "int"]}))
         parts = {"query_string": r"\.args", "headers": "headers", "data": r"\.form"}
-        context = templates.call(
-            templates.attribute(app, "test_request_context"), **{k: entries(v, "str") for k, v in parts.items()}
-        )
+        context = templates.method(app, "test_request_context", **{k: entries(v, "str") for k, v in parts.items()})
         preparations.append(builder.add("request", {"template": context}, params, returns="none", manner="entered"))
         for function in helpers:
             builder.preparations.setdefault(function.line, []).extend(preparations)
 
     def _add_routes(self, app: Any) -> None:
         client = routes.Client(library("flask.testing").FlaskClient, "query_string")
+        views = list(app.view_functions.values())
         for rule in app.url_map.iter_rules():
             path = re.sub(r"<(?:(\w+)[^:>]*:)?(\w+)>", r"{\2:\1}", rule.rule)
             for method in (method for method in routes.METHODS[:-1] if method in rule.methods):
                 view = app.view_functions.get(rule.endpoint)  # a rule may only give a URL a name
                 view = getattr(getattr(view, "view_class", None), method.lower(), view)
                 if self.builder.is_in_target(view):
-                    routes.add_route(
-                        self.builder, client, routes.Route(method, path, view), list(app.view_functions.values())
-                    )
+                    routes.add_route(self.builder, client, routes.Route(method, path, view), views)
 
     def add_builders(self, kind: type) -> bool:
         flask = library("flask")
         if kind.__name__ == "FlaskClient":
-            self.builder.add(
-                "client", {"method": "test_client"}, returns=self.builder.instance(kind), receiver=flask.Flask
-            )
+            returns = self.builder.instance(kind)
+            self.builder.add("client", {"method": "test_client"}, returns=returns, receiver=flask.Flask)
         return kind is flask.Flask or kind.__name__ == "FlaskClient"
 
     def type_of(self, kind: type) -> Type | None:

@@ -9,6 +9,7 @@ from testcraft_runtime.protocol import Arguments, Type, Value
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import union
 from testcraft_runtime.worker.checks import ObservedValue
+from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.literals import name as symbol_named
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.usage import Usage
@@ -28,13 +29,10 @@ def listed(*numbers: float) -> Value:
 COLUMNS = [listed(0.1, -0.05, 0.2, 0.03), listed(0.02, -0.1, 0.05, -0.3), listed(1.5, 2.0, 4.0, 3.0)]
 _ODD = [listed(), listed(0.1), listed(0.1, -0.2), listed(0.1, -0.05, 0.2), listed(0.1, math.nan, -0.2, 0.3)]
 NUMBERS: Type = {"union": [{"one_of": COLUMNS}, {"one_of": _ODD}, {"list": "float"}]}
-_MATRICES: Type = {
-    "one_of": [
-        {"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]},
-        {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]},
-        {"list": [listed(0.1, -0.2)]},
-    ]
-}
+_TALL = [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]
+_SQUARE = [listed(1.5, 2.0), listed(4.0, 3.0)]
+_MATRICES: Type = {"one_of": [{"list": rows} for rows in (_TALL, _SQUARE, [listed(0.1, -0.2)])]}
+_COUNTS: Type = {"one_of": [{"list": [{"int": count} for count in (3, 1, 2, 5)]}]}
 
 
 class Numpy(Recipe):
@@ -50,19 +48,14 @@ class Numpy(Recipe):
         is_array = usage.attributes & _ONLY_OF_ARRAYS and all(hasattr(array, each) for each in usage.attributes)
         if not self.builder.related.mentions(r"\bnumpy\b") or not (is_array or usage.libraries & {"numpy", "scipy"}):
             return None
-        is_sequence = (
-            is_array or usage.attributes or name.endswith("s") or any("list" in each for each in usage.guesses)
-        )
+        is_sequence = usage.attributes or name.endswith("s") or any("list" in guess for guess in usage.guesses)
         return self.builder.instance(array) if is_sequence else union(["float", self.builder.instance(array)])
 
     def add_builders(self, kind: type) -> bool:
         if kind is library("numpy").ndarray:
-            array = templates.call(templates.symbol("numpy", "array"), templates.argument(0))
-            for values in (NUMBERS, _MATRICES):
-                params = [templates.param("values", values)]
-                self.builder.add("array", {"template": array}, params, returns=self.builder.instance(kind))
-            counts = templates.param("values", {"one_of": [{"list": [{"int": each} for each in (3, 1, 2, 5)]}]})
-            self.builder.add("array", {"template": array}, [counts], returns=self.builder.instance(kind))
+            array = templates.call_of("numpy", "array", templates.argument(0))
+            for values in (NUMBERS, _MATRICES, _COUNTS):
+                self.builder.add_maker("array", {"template": array}, kind, [templates.param("values", values)])
         return kind is library("numpy").ndarray
 
     def add_checks(self, observed: ObservedValue) -> bool:
@@ -98,5 +91,5 @@ def _written(value: Any) -> Value:
     if isinstance(value, list):
         return {"list": [_written(item) for item in value]}
     if math.isinf(value):
-        return {"make": {"callee": symbol_named("builtins", "float"), "args": [{"str": str(value)}], "keywords": []}}
+        return make("builtins", "float", {"str": str(value)})
     return _NAN if math.isnan(value) else {"float": round(float(f"{value:.8g}"), 12) + 0.0}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, cast
 
-from testcraft_runtime.protocol import Template, Type, Value
+from testcraft_runtime.protocol import Param, Type, Value
 from testcraft_runtime.worker import shapes, templates
 from testcraft_runtime.worker.annotations import options_of, union
 from testcraft_runtime.worker.builder import Operation
@@ -25,10 +25,9 @@ _DAYS = [
     ("2024-01-15", "2024-01-15", "2024-02-03", "2023-12-31"),
     ("2024-01-20", "2024-01-16", "2024-02-03", "2024-03-01"),
 ]
-_DATES = templates.call(
-    templates.symbol("pandas", "date_range"), templates.text("2023-12-30"), periods=templates.value({"int": 4})
-)
+_DATES = templates.call_of("pandas", "date_range", templates.text("2023-12-30"), periods=templates.value({"int": 4}))
 _MAX_COLUMNS = 6
+_FOUR_ROWS: Type = {"one_of": COLUMNS}
 
 
 class Pandas(Recipe):
@@ -52,16 +51,12 @@ class Pandas(Recipe):
         series, frame = _classes()
         maker, returns = templates.symbol("pandas", kind.__name__), self.builder.instance(kind)
         if kind is series:
-            plain, dated = (
-                templates.call(maker, templates.argument(0)),
-                templates.call(maker, templates.argument(0), index=_DATES),
-            )
+            plain = templates.call(maker, templates.argument(0))
+            dated = templates.call(maker, templates.argument(0), index=_DATES)
             self.builder.add("Series", {"template": plain}, [templates.param("values", NUMBERS)], returns=returns)
-            self.builder.add(
-                "Series", {"template": dated}, [templates.param("values", {"one_of": COLUMNS})], returns=returns
-            )
+            self.builder.add("Series", {"template": dated}, [templates.param("values", _FOUR_ROWS)], returns=returns)
         elif kind is frame:
-            self._add_frame({name: {"one_of": COLUMNS} for name in ("first", "second")}, returns)
+            self._add_frame({"first": _FOUR_ROWS, "second": _FOUR_ROWS}, returns)
             self.builder.add("DataFrame", {"template": templates.call(maker)}, returns=returns)
         return kind in (series, frame)
 
@@ -81,14 +76,10 @@ class Pandas(Recipe):
         return True
 
     def _add_frame(self, columns: dict[str, Type], returns: Type) -> None:
-        table: Template = {"dict": [(column, templates.argument(index)) for index, column in enumerate(columns)]}
-        params = [templates.param(column, kind) for column, kind in columns.items()]
-        self.builder.add(
-            "DataFrame",
-            {"template": templates.call(templates.symbol("pandas", "DataFrame"), table)},
-            params,
-            returns=returns,
-        )
+        params: list[Param] = []
+        table = templates.table(params, [templates.param(column, kind) for column, kind in columns.items()])
+        frame = templates.call_of("pandas", "DataFrame", table)
+        self.builder.add("DataFrame", {"template": frame}, params, returns=returns)
 
     def add_checks(self, observed: ObservedValue) -> bool:
         if not isinstance(observed.value, _classes()):
@@ -116,11 +107,8 @@ def _columns_read_in(code: str) -> list[str]:
 def _column_type(column: str, code: str) -> Type:
     """Samples of four rows, which hold what the code compares the column with."""
     words = re.findall(rf"""['"]{column}['"]\] [!=]= ['"]([\w ]+)['"]""", code)
-    if (
-        words
-        or _TEXTUAL.fullmatch(column)
-        or re.search(rf"""['"]{column}['"]\]\.str\b|groupby\(['"]{column}['"]""", code)
-    ):
+    is_used_as_text = re.search(rf"""['"]{column}['"]\]\.str\b|groupby\(['"]{column}['"]""", code)
+    if words or _TEXTUAL.fullmatch(column) or is_used_as_text:
         first, second, third = [*words, "apple", "banana", "cherry"][:3]
         return {"one_of": [_listed("str", first, second, first, third), _listed("str", first, first, first, second)]}
     if _TEMPORAL.fullmatch(column) or re.search(rf"""['"]{column}['"]\]\.dt\b""", code):

@@ -60,27 +60,20 @@ class Pydantic(Recipe):
         if type(error) is not getattr(library("pydantic"), "ValidationError", None):
             return None
         causes = [each.get("ctx", {}).get("error") for each in error.errors()]
-        outcomes = [
-            exceptions.classify(cause, self.builder.literals, "") for cause in causes if isinstance(cause, Exception)
-        ]
+        literals, target = self.builder.literals, self.builder.module.__file__ or ""
+        outcomes = [exceptions.classify(cause, literals, target) for cause in causes if isinstance(cause, Exception)]
         if len(outcomes) != len(causes) or "raised" not in outcomes[0]:
             return "unfit"  # pydantic itself refused the input, or a validator crashed on it
-        line = data_of(exceptions.classify(causes[0], self.builder.literals, self.builder.module.__file__ or ""))[
-            "raised"
-        ]["line"]
-        message = data_of(outcomes[0])["raised"]["message"]
-        return {
-            "raised": {"class": {"module": "pydantic", "path": "ValidationError"}, "message": message, "line": line}
-        }
+        raised = data_of(outcomes[0])["raised"]
+        return {"raised": {**raised, "class": {"module": "pydantic", "path": "ValidationError"}}}
 
 
 def field_type(builder: CatalogBuilder, field: Any, *, as_json: bool = False, depth: int = 0) -> Type:
     """The declared type, led by values that meet the field's constraints."""
     kind = _plain_type(builder, field.annotation, as_json, depth)
     names = ("pattern", "ge", "gt", "le", "lt", "min_length")
-    limits = {
-        name: getattr(each, name) for each in field.metadata for name in names if getattr(each, name, None) is not None
-    }
+    given = [(name, getattr(constraint, name, None)) for constraint in field.metadata for name in names]
+    limits: dict[str, Any] = {name: limit for name, limit in given if limit is not None}
     if "pattern" in limits:
         return union([templates.one_of(*patterns.samples_of(re.compile(limits["pattern"]))), kind])
     if kind == "str" and limits.get("min_length", 0) > 4:
@@ -88,11 +81,8 @@ def field_type(builder: CatalogBuilder, field: Any, *, as_json: bool = False, de
     low: Any = limits.get("ge", limits.get("gt"))
     high: Any = limits.get("le", limits.get("lt"))
     if kind in ("int", "float", "decimal") and ((low or 0) > 1 or (high is not None and high < 3)):
-        middle = (
-            (float(low) + float(high)) / 2
-            if low is not None and high is not None
-            else float(low + 1 if high is None else high - 1)
-        )
+        is_bounded = low is not None and high is not None
+        middle = (float(low) + float(high)) / 2 if is_bounded else float(low + 1 if high is None else high - 1)
         valid: dict[object, Value] = {"int": {"int": int(middle)}, "float": {"float": middle}}
         return union([{"one_of": [valid.get(kind) or make("decimal", "Decimal", {"str": str(middle)})]}, kind])
     return kind
@@ -107,7 +97,7 @@ def _plain_type(builder: CatalogBuilder, hint: Any, as_json: bool, depth: int) -
         return _record(builder, hint, depth + 1)
     if as_json and isinstance(hint, enum.EnumMeta):
         members: list[Any] = list(hint)
-        return {"one_of": list(filter(None, (builder.literals.try_write(member.value) for member in members)))}
+        return {"one_of": builder.literals.write_each(member.value for member in members)}
     if "Union" in str(getattr(origin, "__name__", origin)):
         return union([_plain_type(builder, arg, as_json, depth) for arg in args])
     if origin is list or (as_json and origin in (set, tuple)):
@@ -117,12 +107,10 @@ def _plain_type(builder: CatalogBuilder, hint: Any, as_json: bool, depth: int) -
 
 
 def _record(builder: CatalogBuilder, model: Any, depth: int) -> Type:
-    fields = [
-        templates.field(
-            field.alias or name, field_type(builder, field, as_json=True, depth=depth), required=field.is_required()
-        )
-        for name, field in (model.model_fields.items() if depth <= _DEPTH else ())
-    ]
+    fields = []
+    for name, field in model.model_fields.items() if depth <= _DEPTH else ():
+        kind = field_type(builder, field, as_json=True, depth=depth)
+        fields.append(templates.field(field.alias or name, kind, required=field.is_required()))
     return {"record": fields}
 
 

@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any
 
-from testcraft_runtime.protocol import Field, Param, Type
+from testcraft_runtime.protocol import Field, Type
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import union
 from testcraft_runtime.worker.checks import ObservedValue
@@ -68,11 +68,8 @@ class Sqlalchemy(Recipe):
     def _models(self) -> list[Any]:
         if "sqlalchemy.orm" not in sys.modules or not self.builder.related.mentions("sqlalchemy|sqlmodel"):
             return []
-        mapped = [
-            kind
-            for kind in self.builder.related.classes
-            if "__mapper__" in vars(kind) and self.builder.literals.symbol(kind)
-        ]
+        mapped = [kind for kind in self.builder.related.classes if "__mapper__" in vars(kind)]
+        mapped = list(filter(self.builder.literals.symbol, mapped))
         self.builder.attempt(library("sqlalchemy.orm").configure_mappers)
         return mapped[:_MAX_MODELS]
 
@@ -80,11 +77,8 @@ class Sqlalchemy(Recipe):
         return self.builder.instance(kind) if _is_session(kind) and self._models else None
 
     def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
-        if (
-            usage.attributes & {"query", "commit", "add", "scalars", "scalar"}
-            and name in ("session", "db")
-            and self._models
-        ):
+        has_queries = usage.attributes & {"query", "commit", "add", "scalars", "scalar"}
+        if has_queries and name in ("session", "db") and self._models:
             return self.type_of(library("sqlalchemy.orm").Session)
         known = (field["type"] for model in self._models for field in self._fields(model) if field["name"] == name)
         return next(known, None)
@@ -94,16 +88,12 @@ class Sqlalchemy(Recipe):
         if not (_is_session(kind) and self._models) or (is_async and not importlib.util.find_spec("aiosqlite")):
             return None
         # An engine keeps its compiled statements, while disposing of it still empties the database.
-        helpers.keep_result_of(
-            *(("sqlalchemy.ext.asyncio", "create_async_engine") if is_async else ("sqlalchemy", "create_engine"))
-        )
+        maker = ("sqlalchemy.ext.asyncio", "create_async_engine") if is_async else ("sqlalchemy", "create_engine")
+        helpers.keep_result_of(*maker)
         arguments = _FOR_ANY_THREAD if self.builder.related.mentions("fastapi|starlette") else ["sqlite://"]
         source, wanted = (_ASYNC_SESSION, "async_session") if is_async else (_SESSION, "session")
-        return str(
-            helpers.define(
-                wanted, source, model=self.builder.literals.symbol(self._models[0]), arguments=arguments, run=_RUN
-            ).__name__
-        )
+        model = self.builder.literals.symbol(self._models[0])
+        return helpers.define_name(wanted, source, model=model, arguments=arguments, run=_RUN)
 
     def add_builders(self, kind: type) -> bool:
         builder = self.builder
@@ -113,32 +103,22 @@ class Sqlalchemy(Recipe):
                 templates.param(f["name"], f["type"], required=f["is_required"], usual=f["name"] in keys)
                 for f in self._fields(kind)
             ]
-            builder.add(
-                kind.__name__,
-                {"construct": builder.literals.symbol_of_known(kind)},
-                params,
-                returns=builder.instance(kind),
-            )
+            builder.add_constructor(kind, params)
             return True
         is_async, name = kind.__name__ == "AsyncSession", self.fixture_for(kind)
         if name is None:
             return False
-        builder.add(name, {"fixture": name}, returns=builder.instance(kind))
+        builder.add_maker(name, {"fixture": name}, kind)
         start, end = ([_RUN, Code("(")], Code(")")) if is_async else ([], [])
         self._row_count = builder.helpers.define("row_count", _ROW_COUNT, start=start, end=end)
+        session = templates.param("session", builder.instance(kind))
+        add = templates.method(templates.argument(0), "add", templates.argument(1))
         for model in self._models:
-            params = [
-                templates.param("session", builder.instance(kind)),
-                templates.param("row", builder.instance(model)),
-            ]
-            add = templates.call(templates.attribute(templates.argument(0), "add"), templates.argument(1))
+            params = [session, templates.param("row", builder.instance(model))]
             queried = re.compile(rf"\b{model.__name__}\b(?!\()").search
             stored = builder.add("add", {"template": add}, params, returns="none")
             builder.prepare(stored, lambda function: bool(queried(function.source)))  # noqa: B023
-        row: Param = {
-            **templates.param("row", union(list(map(builder.instance, self._models)))),
-            "kind": "positional_only",
-        }
+        row = templates.positional("row", union(list(map(builder.instance, self._models))))
         builder.add("add", {"method": "add"}, [row], returns="none", receiver=kind, changes_state=True)
         return True
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Type
+from testcraft_runtime.syntax import parse_file
 from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.execute import SECONDS
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import Recipe
-from testcraft_runtime.worker.sources import parse_file
 from testcraft_runtime.worker.usage import Usage
 
 _CONNECTION = """
@@ -68,25 +68,23 @@ class Sqlite(Recipe):
 
     def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
         is_connection = usage.attributes and all(hasattr(sqlite3.Connection, each) for each in usage.attributes)
-        has_queries = usage.attributes & {"execute", "executemany", "cursor"} and self.builder.related.mentions(
-            r"\bsqlite3\b"
-        )
-        return self.type_of(sqlite3.Connection) if is_connection and has_queries else None
+        has_queries = usage.attributes & {"execute", "executemany", "cursor"}
+        is_sqlite = is_connection and has_queries and self.builder.related.mentions(r"\bsqlite3\b")
+        return self.type_of(sqlite3.Connection) if is_sqlite else None
 
     def add_builders(self, kind: type) -> bool:
         if kind is sqlite3.Connection:
             lines = [[Code("    connection.executescript("), each, Code(")\n")] for each in self._schema()]
-            name = self.builder.helpers.define("connection", _CONNECTION, schema=lines).__name__
-            self.builder.add(name, {"fixture": name}, returns=self.builder.instance(kind))
+            name = self.builder.helpers.define_name("connection", _CONNECTION, schema=lines)
+            self.builder.add_maker(name, {"fixture": name}, kind)
         return kind is sqlite3.Connection
 
     def _schema(self) -> list[object]:
         """The statements that create tables: by the name of a public constant, or else as text."""
         found: dict[str, object] = {}
         for module in self.builder.related.modules:
-            named = {
-                text: name for name, text in vars(module).items() if type(text) is str and not name.startswith("_")
-            }
+            public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
+            named = {text: name for name, text in public.items() if type(text) is str}
             for node in ast.walk(parse_file(file_of(module))):
                 text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
                 if creates := _CREATES.match(text):

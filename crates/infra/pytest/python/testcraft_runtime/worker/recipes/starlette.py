@@ -31,8 +31,8 @@ _HOST = """
 """
 _CLIENT = """
     @pytest.fixture
-    def {name}(monkeypatch, {fixtures}):
-    {setup}{overrides}    return {fastapi.testclient@TestClient}({app})
+    def {name}(monkeypatch, {needs}):
+    {setup}{patches}    return {fastapi.testclient@TestClient}({app})
 """
 
 
@@ -53,21 +53,15 @@ class Starlette(Recipe):
             return
         base = library("starlette.applications").Starlette
         apps = []
-        for name, app in routes.apps_in(builder, (base,)):
+        for name, app in routes.add_apps(builder, base):
             apps.append(app)
             if name:
-                builder.add(
-                    name, {"template": templates.symbol(builder.module.__name__, name)}, returns=builder.instance(base)
-                )
                 self._app = self._app or [{"module": builder.module.__name__, "path": name}]
         for name, value in list(vars(builder.module).items()):
             if type(value).__name__ == "APIRouter" and not apps:
-                host = builder.helpers.define(
-                    f"app_with_{name}", _HOST, router={"module": builder.module.__name__, "path": name}
-                )
-                builder.add(
-                    host.__name__, {"function": builder.literals.symbol_of_known(host)}, returns=builder.instance(base)
-                )
+                router = {"module": builder.module.__name__, "path": name}
+                host = builder.helpers.define(f"app_with_{name}", _HOST, router=router)
+                builder.add_maker(host.__name__, {"function": builder.literals.symbol_of_known(host)}, base)
                 apps += filter(None, [builder.attempt(host)])
                 self._app = [builder.literals.symbol(host), Code("()")]
             elif isinstance(value, type) and value.__module__ == builder.module.__name__ and _is_middleware(value):
@@ -133,34 +127,24 @@ class Starlette(Recipe):
     def _add_client_fixture(self, kind: type) -> None:
         is_made = len(self._app) > 1
         app = Code("app") if is_made else self._app
-        overrides = [
-            [
-                Code("    monkeypatch.setitem("),
-                app,
-                Code(".dependency_overrides, "),
-                self.builder.literals.symbol(call),
-                Code(f", lambda: {fixture})\n"),
-            ]
-            for call, fixture in self._overrides.items()
-        ]
+        patches: list[object] = []
+        for call, fixture in self._overrides.items():
+            patches += [Code("    monkeypatch.setitem("), app, Code(".dependency_overrides, ")]
+            patches += [self.builder.literals.symbol(call), Code(f", lambda: {fixture})\n")]
         setup = [Code("    app = "), self._app, Code("\n")] if is_made else []
-        fixtures = Code(", ".join(sorted(set(self._overrides.values()))))
-        name = self.builder.helpers.define(
-            "client", _CLIENT, fixtures=fixtures, setup=setup, overrides=overrides, app=app
-        ).__name__
-        self.builder.add(name, {"fixture": name}, returns=self.builder.instance(kind))
+        needs = Code(", ".join(sorted(set(self._overrides.values()))))
+        name = self.builder.helpers.define_name("client", _CLIENT, needs=needs, setup=setup, patches=patches, app=app)
+        self.builder.add_maker(name, {"fixture": name}, kind)
 
     def add_builders(self, kind: type) -> bool:
         if kind.__name__ == "TestClient" and self._overrides:
             self._add_client_fixture(kind)
             return True
         if kind.__name__ == "TestClient" and self._apps:
-            app = templates.param("app", {"union": [self.builder.instance(each) for each in self._apps]})
+            app = templates.positional("app", {"union": [self.builder.instance(each) for each in self._apps]})
             home = "fastapi" if self.builder.related.mentions(r"(from|import) fastapi\b") else "starlette"
             form: Form = {"construct": {"module": f"{home}.testclient", "path": "TestClient"}}
-            self.builder.add(
-                "TestClient", form, [{**app, "kind": "positional_only"}], returns=self.builder.instance(kind)
-            )
+            self.builder.add_maker("TestClient", form, kind, [app])
             return True
         return kind in self._apps and not self.builder.literals.is_own(kind)
 
@@ -188,5 +172,6 @@ class Starlette(Recipe):
 
 def _is_middleware(kind: type) -> bool:
     initialiser = plain_function(getattr(kind, "__init__", None))
-    is_app = routes.takes_asgi(plain_function(getattr(kind, "__call__", None)))  # noqa: B004
+    call = getattr(plain_function(getattr(kind, "__call__", None)), "__code__", None)  # noqa: B004
+    is_app = call is not None and call.co_varnames[: call.co_argcount][-2:] == ("receive", "send")
     return is_app and initialiser is not None and initialiser.__code__.co_varnames[1:2] == ("app",)
