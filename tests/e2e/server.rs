@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-pub(crate) const PROVIDERS: [&str; 3] = ["openai", "anthropic", "ollama"];
 
 #[derive(Clone)]
 pub(crate) enum Turn {

@@ -322,14 +322,9 @@ impl Arguments {
 
     pub(crate) fn settings(&self) -> Layer {
         let of_command = match &self.command {
-            Command::Generate(Generate { target, executions, max_time, jobs, seed, llm, .. }) => Layer {
-                target: *target,
-                executions: *executions,
-                max_time: *max_time,
-                jobs: *jobs,
-                seed: *seed,
-                ..llm.settings()
-            },
+            &Command::Generate(Generate { target, executions, max_time, jobs, seed, ref llm, .. }) => {
+                Layer { target, executions, max_time, jobs, seed, ..llm.settings() }
+            }
             Command::Plan { llm, .. }
             | Command::ManualFix { llm, .. }
             | Command::Resume { llm, .. }

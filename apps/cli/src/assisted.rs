@@ -3,7 +3,8 @@
 use testcraft::internal::{Planned, ReproducedBugs, unified_diff};
 use testcraft_domain::{Assistance, Contribution, ModuleReport, Report, TestPlan, count};
 
-use crate::summary::{pending, section, table};
+use crate::layout::{section, table};
+use crate::summary::{pending, would_write};
 
 /// What was asked for each module and what came of it, then what it all cost.
 pub(crate) fn contributions(report: &Report) -> String {
@@ -36,39 +37,29 @@ pub(crate) fn contributions(report: &Report) -> String {
 }
 
 fn rounds(module: &ModuleReport, contribution: &Contribution) -> [String; 3] {
-    let (proposed, accepted) =
-        contribution.rounds.iter().fold((0, 0), |sum, round| (sum.0 + round.proposed, sum.1 + round.accepted));
-    let result = match contribution.rounds.iter().any(|round| round.percent.is_some()) {
-        true => format!(
-            "{accepted} of {} accepted in {}",
-            count(proposed, "test"),
-            count(contribution.rounds.len(), "round")
-        ),
-        false => format!("{} proposed", count(proposed, "test")),
+    let rounds = &contribution.rounds;
+    let proposed = count(rounds.iter().map(|round| round.proposed).sum(), "test");
+    let accepted: usize = rounds.iter().map(|round| round.accepted).sum();
+    let result = match rounds.iter().any(|round| round.percent.is_some()) {
+        true => format!("{accepted} of {proposed} accepted in {}", count(rounds.len(), "round")),
+        false => format!("{proposed} proposed"),
     };
     [module.module.import.clone(), result, contribution.ending.clone().unwrap_or_default()]
 }
 
 pub(crate) fn cost(Assistance { author, requests, usage, error }: &Assistance) -> String {
     let stopped = error.as_ref().map(|error| format!("  Stopped: {error}\n    hint: {}\n", error.hint()));
-    match (requests, &stopped) {
-        (0, None) => format!("{author} was not asked.\n"),
-        _ => format!(
-            "{author}: {}, {} tokens in, {} out\n{}",
-            count(*requests, "request"),
-            usage.input_tokens,
-            usage.output_tokens,
-            stopped.unwrap_or_default()
-        ),
+    if *requests == 0 && stopped.is_none() {
+        return format!("{author} was not asked.\n");
     }
+    let tokens = format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens);
+    format!("{author}: {}, {tokens}\n{}", count(*requests, "request"), stopped.unwrap_or_default())
 }
 
 pub(crate) fn plan_to_approve(plan: &TestPlan) -> String {
     let steps: String = (1..).zip(plan.steps()).map(|(number, step)| format!("{number:>3}. {step}\n")).collect();
-    format!(
-        "Test plan for {}:\n{steps}Spend tokens on writing these tests?",
-        plan.target.as_deref().unwrap_or_default()
-    )
+    let target = plan.target.as_deref().unwrap_or_default();
+    format!("Test plan for {target}:\n{steps}Spend tokens on writing these tests?")
 }
 
 /// What follows a plan, on stderr, so that the plan can be sent to a file.
@@ -85,23 +76,19 @@ pub(crate) fn after_plan(planned: &Planned) -> String {
 }
 
 pub(crate) fn kept_plan(planned: &Planned, path: &str) -> String {
-    format!(
-        "A plan of {} is pending in {path}.\nhint: edit or accept it in `testcraft review`\n",
-        count(planned.plan.steps().len(), "test")
-    )
+    let tests = count(planned.plan.steps().len(), "test");
+    format!("A plan of {tests} is pending in {path}.\nhint: edit or accept it in `testcraft review`\n")
 }
 
 pub(crate) fn shown(shown: &ReproducedBugs) -> String {
     let mut text = match (&shown.delivery.previewed, &shown.delivery.applied) {
-        (Some(patch), _) => {
-            format!("{}\nWould write {}. Nothing was changed.\n", unified_diff(patch), patch.in_words())
-        }
+        (Some(patch), _) => format!("{}\n{}\n", unified_diff(patch), would_write(patch)),
         (_, applied) => {
             let notes = shown.bugs.iter().map(|(_, note)| format!("{note}\n"));
             let written = applied.iter().flat_map(|(_, patch)| patch.paths()).map(|path| format!("Wrote {path}\n"));
             let pending = shown.delivery.pending.iter().map(|(id, patch)| pending(*id, patch) + "\n");
             notes.chain(written).collect::<String>()
-                + "Each test fails until its bug is mended. The source was not changed.\n"
+                + "Each test fails until its bug is fixed. The source was not changed.\n"
                 + &pending.collect::<String>()
         }
     };

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft::internal::{Diagnosis, ProjectDiagnosis};
 use testcraft_domain::{ModuleError, RepoPath, count};
 
-use crate::summary::{already_failing, interpreter, table};
+use crate::layout::table;
+use crate::summary::{already_failing, interpreter};
 
 pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> String {
     let confinement = diagnosis.confinement;
@@ -35,21 +36,16 @@ fn project(project: &ProjectDiagnosis) -> String {
     let mut packages: BTreeMap<&RepoPath, BTreeSet<&str>> = BTreeMap::new();
     project.modules.iter().for_each(|module| _ = packages.entry(&module.root).or_default().insert(module.package()));
     let roots = packages.into_iter().map(|(root, names)| format!("{} from {root}", Vec::from_iter(names).join(", ")));
-    let borrowed = (!environment.borrowed.is_empty()).then(|| ("private copy", environment.borrowed.join(", ")));
+    let tests = format!("{} passing, {} failing", project.passing, project.failing.len());
+    let bootstrap = |file| ("bootstrap", format!("{file} would be added, since pytest cannot import the project"));
     let rows = [
         Some(("interpreter", format!("{} at {}", interpreter(environment), environment.executable.display()))),
-        borrowed,
+        (!environment.borrowed.is_empty()).then(|| ("private copy", environment.borrowed.join(", "))),
         Some(("modules", project.modules.len().to_string())),
         Some(("imports", Vec::from_iter(roots).join("; "))),
-        project
-            .error
-            .is_none()
-            .then(|| ("existing tests", format!("{} passing, {} failing", project.passing, project.failing.len()))),
+        project.error.is_none().then_some(("existing tests", tests)),
         Some(("new tests go to", format!("{}/", project.test_folder))),
-        project
-            .bootstrap
-            .as_ref()
-            .map(|file| ("bootstrap", format!("{file} would be added, since pytest cannot import the project"))),
+        project.bootstrap.as_ref().map(bootstrap),
     ];
     let rows = table("  ", rows.into_iter().flatten().map(|(name, value)| [name.to_owned(), value]));
     let errors =

@@ -4,7 +4,8 @@ use testcraft::internal::{Fixed, SessionState, unified_diff};
 use testcraft_domain::{AttemptOutcome, FixAttempt, FixSession, RepairKind, TestId, Unfixed, UnfixedKind, count};
 
 use crate::assisted::cost;
-use crate::summary::{how_to_apply, interpreter, sandbox, table};
+use crate::layout::{first_few, paragraphs, table};
+use crate::summary::{how_to_apply, interpreter, sandbox};
 
 const MAX_TESTS: usize = 3;
 const CAUTION: &str = "A plausible repair passes the tests, which does not prove it right: read it.\n";
@@ -17,8 +18,7 @@ pub(crate) fn report(fixed: &Fixed) -> String {
     header.extend((!header.is_empty()).then(|| format!("sandbox: {}\n", sandbox(fixed.confinement))));
     let notes = fixed.notes.iter().map(|note| format!("{note}\n")).chain(fixed.assistance.as_ref().map(cost));
     let diff = if is_unwritten { unified_diff(&patch) } else { String::new() };
-    let parts = [diff, header.join(" · "), outcome(fix), notes.collect(), conclusion(fixed)];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    paragraphs([diff, header.join(" · "), outcome(fix), notes.collect(), conclusion(fixed)])
 }
 
 /// Asked under `--apply`, before a plausible edit to the source is written.
@@ -64,18 +64,13 @@ fn repair(attempt: &FixAttempt) -> (&'static str, String) {
 }
 
 fn unfixed(left: &Unfixed) -> (&'static str, String) {
-    let more = (left.tests.len() > MAX_TESTS).then(|| format!("and {} more", left.tests.len() - MAX_TESTS));
     let name = |id: &TestId| if id.0.is_empty() { "the start of pytest".to_owned() } else { id.to_string() };
-    let tests = left.tests.iter().take(MAX_TESTS).map(name).chain(more);
-    let suspects: Vec<String> = left.suspects.iter().map(ToString::to_string).collect();
-    let suspects = (!suspects.is_empty()).then(|| format!("most suspicious: {}", suspects.join(", ")));
-    let details = left
-        .reason
-        .lines()
-        .map(str::to_owned)
-        .chain(suspects)
-        .chain(left.hint.iter().map(|hint| format!("hint: {hint}")));
-    (left.kind.label(), tests.chain(details.map(|line| format!("  {line}"))).collect::<Vec<_>>().join("\n"))
+    let mut lines = first_few(left.tests.iter().map(name), MAX_TESTS);
+    lines.extend(left.reason.lines().map(|line| format!("  {line}")));
+    let suspects = Vec::from_iter(left.suspects.iter().map(ToString::to_string));
+    lines.extend((!suspects.is_empty()).then(|| format!("  most suspicious: {}", suspects.join(", "))));
+    lines.extend(left.hint.iter().map(|hint| format!("  hint: {hint}")));
+    (left.kind.label(), lines.join("\n"))
 }
 
 fn conclusion(fixed: &Fixed) -> String {
@@ -85,10 +80,7 @@ fn conclusion(fixed: &Fixed) -> String {
         .written
         .map(|(id, _)| format!("Changed {} with the proven repairs, as session {id}.\n", proven.patch().in_words()));
     let (changed, seconds) = (rest.patch().in_words(), fixed.elapsed.as_secs_f64().ceil());
-    let caution = match fix.repairs().any(|repair| repair.changes.is_only_plausible()) {
-        true => CAUTION,
-        false => "",
-    };
+    let caution = if fix.repairs().any(|repair| repair.changes.is_only_plausible()) { CAUTION } else { "" };
     let end = match fixed.session {
         None if fix.goal.tests.is_empty() => "The log holds no failures, so there is nothing to fix.".to_owned(),
         None if fix.errors.is_empty() && fix.unfixed.iter().all(|left| left.kind == UnfixedKind::NotReproduced) => {

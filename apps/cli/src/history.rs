@@ -4,7 +4,7 @@ use testcraft::internal::documents::created;
 use testcraft::internal::{Session, SessionState, unified_diff};
 use testcraft_domain::Delivery;
 
-use crate::summary::table;
+use crate::layout::table;
 
 pub(crate) fn sessions(sessions: &[Session]) -> String {
     if sessions.is_empty() {

@@ -8,6 +8,7 @@ mod examples;
 mod feature;
 mod fixed;
 mod history;
+mod layout;
 mod map;
 mod qa;
 mod review;
@@ -136,23 +137,7 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
             console.json(&schemars::schema_for!(QaDocument));
             Status::Done
         }
-        Command::Qa(options) => {
-            let json = project.qa_report_path(options.report.as_deref());
-            if !is_dry_run {
-                qa::retract(project, &json)?;
-            }
-            let report = project.qa(&options.gating())?;
-            let status = status::of_qa(&report, options.soft_fail || project.qa_fails_softly());
-            let document = QaDocument::new(&report, status);
-            if !is_dry_run {
-                qa::publish(project, &json, &report, &document)?;
-            }
-            console.result(&document, || qa::console(&report));
-            if !is_dry_run {
-                console.aside(&qa::whereabouts(project, &json));
-            }
-            status
-        }
+        Command::Qa(options) => qa::run(options, project, console, is_dry_run)?,
         Command::Feature { command } => feature::run(command, project, console, is_dry_run)?,
         Command::Map { mermaid, all } => {
             let map = project.map()?;
@@ -179,11 +164,8 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
             let session = project.session(*id)?;
             let details = session.fix.as_ref().map(fixed::history).or(session.feature.as_deref().map(feature::history));
             let details = details.map(|details| details + "\n").unwrap_or_default();
-            let text = format!(
-                "{}\n{details}{}",
-                history::sessions(std::slice::from_ref(&session)),
-                unified_diff(&session.patch)
-            );
+            let heading = history::sessions(std::slice::from_ref(&session));
+            let text = format!("{heading}\n{details}{}", unified_diff(&session.patch));
             show_session("sessions show", &session, text);
             Status::Done
         }
@@ -198,12 +180,11 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
             status
         }
         Command::Resume { id, allow_data_loss, .. } => match project.resume(*id, is_dry_run)? {
-            Resumed::Feature(session) => feature::resume(
-                &session,
-                project,
-                console,
-                ApplyRequest { allows_data_loss: *allow_data_loss, is_dry_run },
-            )?,
+            Resumed::Feature(session) => {
+                let request = ApplyRequest { allows_data_loss: *allow_data_loss, is_dry_run };
+                let (checked, outcome) = project.resume_feature(&session, request)?;
+                feature::show("resume", checked.as_ref(), &outcome, console, is_dry_run)
+            }
             Resumed::Unfinished(fixed) => show_fixed(&fixed),
             Resumed::Pending(session) => {
                 show_session("resume", &session, history::resumed(&session, is_dry_run));

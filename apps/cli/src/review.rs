@@ -12,7 +12,7 @@ use testcraft_tui::{Description, Reporter, Review, describe};
 
 use crate::arguments::Arguments;
 use crate::console::{Console, Frontend};
-use crate::summary::table;
+use crate::layout::table;
 use crate::terminal::Terminal;
 
 /// The commands that deal with a change when there is no screen.
@@ -54,20 +54,15 @@ pub(crate) fn screen(
             false
         }
     };
-    let review = Review {
-        project: &project.hosted_by(&console),
-        launch: &launch,
-        inbox,
-        stop: stop.clone(),
-        quit: quit.clone(),
-    };
+    let project = &project.hosted_by(&console);
+    let review = Review { project, launch: &launch, inbox, stop: stop.clone(), quit };
     let done = match testcraft_tui::run(&review) {
         // The window has been closed.
         _ if !has_screen(arguments) => return Ok(Status::Interrupted),
         ended => ended?,
     };
     terminal.result(&done.iter().map(|line| format!("{line}\n")).collect::<String>());
-    Ok(if quit.is_requested() { Status::Interrupted } else { Status::Done })
+    Ok(if review.quit.is_requested() { Status::Interrupted } else { Status::Done })
 }
 
 pub(crate) fn list(project: &Project, console: &Console) -> Result<Status, Error> {

@@ -5,69 +5,55 @@ use std::path::Path;
 
 use testcraft::internal::{meets_target, unified_diff};
 use testcraft_domain::{
-    Confinement, Environment, FileCoverage, Language, ModuleOutcome, ModuleReport, Patch, Report, SessionId,
-    SkipReason, Standing, count,
+    Confinement, Environment, FileCoverage, Language, ModuleOutcome, ModuleReport, Patch, RepoPath, Report, SessionId,
+    SkipReason, Standing, Unreached, count,
 };
 
 use crate::assisted;
+use crate::layout::{by_cause, first_few, listed, paragraphs, section, table, titled};
 
 const MAX_LISTED: usize = 5;
 const MAX_IN_A_LINE: usize = 3;
+const MODEL_HINT: &str = "    hint: a model or an agent takes on what is left; see --model and --agent\n";
 const UNCOUNTED: &str =
     "-: your own tests could not all be tried against the mutants; a larger --budget may allow it\n";
 
 pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
-    let suspicions = report.modules.iter().flat_map(|module| &module.findings.suspicions);
-    let unreached = report.modules.iter().flat_map(|module| &module.findings.unreached);
     let skeletons = report.modules.iter().filter_map(|module| module.skeleton.as_ref());
-    let allowing =
-        |entry: &Option<String>| entry.iter().map(|entry| format!(" (sandbox.allow: {entry:?})")).collect::<String>();
-    let suggests_a_model =
-        report.assistance.is_none() && unreached.clone().any(|gap| Language::of(&gap.place.path) != Language::Python);
+    let skeletons = skeletons.map(|skeleton| [skeleton.file.to_string(), count(skeleton.tests, "function")]);
     let notes = [
-        section(
-            "Suspicious, so not recorded as correct:",
-            by_cause(suspicions.map(|found| ((&found.place, &found.symptom), &found.reproduction)))
-                .into_iter()
-                .map(|((place, symptom), calls)| [place.to_string(), format!("{} {symptom}", calls[0])]),
-        ),
-        section(
-            "Not reached:",
-            by_cause(unreached.clone().map(|gap| (format!("{}{}", gap.reason, allowing(&gap.allow)), &gap.place)))
-                .into_iter()
-                .map(|(reason, places)| [listed(&places), reason]),
-        ) + if suggests_a_model {
-            "    hint: a model or an agent takes on what is left; see --model and --agent\n"
-        } else {
-            ""
-        },
-        section(
-            "Skeletons, unverified and skipped until you fill them in:",
-            skeletons.map(|skeleton| [skeleton.file.to_string(), count(skeleton.tests, "function")]),
-        ),
+        suspicious(report),
+        not_reached(report),
+        section("Skeletons, unverified and skipped until you fill them in:", skeletons),
         already_failing(&report.already_failing),
         failures(&report.modules),
     ];
     let diff = report.delivery.previewed.as_ref().map(unified_diff).unwrap_or_default();
-    let parts = [
-        diff,
-        header(root, report),
-        modules(report),
-        assisted::contributions(report),
-        notes.concat(),
-        conclusion(report, target),
-    ];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    let asked = assisted::contributions(report);
+    paragraphs([diff, header(root, report), modules(report), asked, notes.concat(), conclusion(report, target)])
 }
 
-/// Columns padded to their widest cell.
-pub(crate) fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = rows.into_iter().collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; N]| {
-        row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>()
+fn suspicious(report: &Report) -> String {
+    let suspicions = report.modules.iter().flat_map(|module| &module.findings.suspicions);
+    let causes = by_cause(suspicions.map(|found| ((&found.place, &found.symptom), &found.reproduction)));
+    let rows = causes.iter().map(|((place, symptom), calls)| [place.to_string(), format!("{} {symptom}", calls[0])]);
+    section("Suspicious, so not recorded as correct:", rows)
+}
+
+fn not_reached(report: &Report) -> String {
+    let mut gaps = report.modules.iter().flat_map(|module| &module.findings.unreached);
+    let reason = |gap: &Unreached| match &gap.allow {
+        Some(entry) => format!("{} (sandbox.allow: {entry:?})", gap.reason),
+        None => gap.reason.to_string(),
     };
-    rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
+    let causes = by_cause(gaps.clone().map(|gap| (reason(gap), &gap.place)));
+    let rows = causes.into_iter().map(|(reason, places)| [listed(&places, MAX_IN_A_LINE), reason]);
+    let suggests_a_model = report.assistance.is_none() && gaps.any(|gap| !is_python(&gap.place.path));
+    section("Not reached:", rows) + if suggests_a_model { MODEL_HINT } else { "" }
+}
+
+fn is_python(path: &RepoPath) -> bool {
+    Language::of(path) == Language::Python
 }
 
 pub(crate) fn interpreter(environment: &Environment) -> String {
@@ -87,9 +73,7 @@ fn header(root: &Path, report: &Report) -> String {
     let modules = || report.modules.iter().map(|report| &report.module);
     let members: BTreeSet<_> = modules().map(|module| &module.member).collect();
     let layout = match members.len() {
-        1 if modules().all(|module| Language::of(&module.path) != Language::Python) => {
-            count(report.modules.len(), "file")
-        }
+        1 if modules().all(|module| !is_python(&module.path)) => count(report.modules.len(), "file"),
         0 | 1 if modules().any(|module| module.root.name() == "src") => "src layout".to_owned(),
         0 | 1 => "flat layout".to_owned(),
         projects => count(projects, "project"),
@@ -97,12 +81,8 @@ fn header(root: &Path, report: &Report) -> String {
     let pythons: BTreeSet<String> =
         report.environments.iter().map(|(_, environment)| interpreter(environment)).collect();
     let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let parts: Vec<String> = [name, layout]
-        .into_iter()
-        .chain(pythons)
-        .chain((!report.environments.is_empty()).then(|| format!("sandbox: {}", sandbox(report.confinement))))
-        .collect();
-    parts.join(" · ") + "\n"
+    let sandbox = (!report.environments.is_empty()).then(|| format!("sandbox: {}", sandbox(report.confinement)));
+    Vec::from_iter([name, layout].into_iter().chain(pythons).chain(sandbox)).join(" · ") + "\n"
 }
 
 fn modules(report: &Report) -> String {
@@ -155,61 +135,32 @@ fn row(module: &ModuleReport) -> [String; 5] {
     [module.module.import.clone(), branches, mutants, tests.to_string(), notes]
 }
 
-pub(crate) fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> String {
-    let body = table("  ", rows);
-    if body.is_empty() { body } else { format!("{title}\n{body}") }
-}
-
 pub(crate) fn already_failing(tests: &[String]) -> String {
-    let more = (tests.len() > MAX_LISTED).then(|| format!("and {} more", tests.len() - MAX_LISTED));
-    section(
-        "Already failing in the sandboxed copy, and left alone:",
-        tests.iter().take(MAX_LISTED).cloned().chain(more).map(|test| [test, String::new()]),
-    )
+    let rows = first_few(tests.iter(), MAX_LISTED).into_iter().map(|test| [test, String::new()]);
+    section("Already failing in the sandboxed copy, and left alone:", rows)
 }
 
 /// One line for each cause. Those that share a hint share its line.
 fn failures(modules: &[ModuleReport]) -> String {
     let mut causes = by_cause(modules.iter().filter_map(|module| Some((module.error()?, &module.module.path))));
     causes.sort_by_cached_key(|(error, _)| error.hint());
-    let lines = causes.iter().map(|(error, paths)| (error.hint(), format!("  {}: {error}\n", listed(paths))));
+    let lines =
+        causes.iter().map(|(error, paths)| (error.hint(), format!("  {}: {error}\n", listed(paths, MAX_IN_A_LINE))));
     let groups = by_cause(lines).into_iter().map(|(hint, lines)| format!("{}    hint: {hint}\n", lines.concat()));
-    if causes.is_empty() { String::new() } else { format!("No tests for:\n{}", groups.collect::<String>()) }
-}
-
-/// Groups the items by cause, in the order in which the causes first appear.
-pub(crate) fn by_cause<Cause: PartialEq, T>(items: impl Iterator<Item = (Cause, T)>) -> Vec<(Cause, Vec<T>)> {
-    let mut groups: Vec<(Cause, Vec<T>)> = Vec::new();
-    for (cause, item) in items {
-        match groups.iter_mut().find(|(known, _)| *known == cause) {
-            Some((_, alike)) => alike.push(item),
-            None => groups.push((cause, vec![item])),
-        }
-    }
-    groups
-}
-
-fn listed(items: &[impl ToString]) -> String {
-    let first = Vec::from_iter(items.iter().take(MAX_IN_A_LINE).map(ToString::to_string)).join(", ");
-    match items.len().saturating_sub(MAX_IN_A_LINE) {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
+    titled("No tests for:", groups.collect())
 }
 
 /// For a run that wrote nothing, and in which no module failed.
 fn why_nothing_was_added(modules: &[ModuleReport]) -> String {
     let is_idle =
         |module: &ModuleReport, idle| matches!(module.outcome, ModuleOutcome::NothingToAdd(why) if why == idle);
-    let searched = || {
-        modules
-            .iter()
-            .filter(|module| is_idle(module, SkipReason::NothingLeft) || is_idle(module, SkipReason::NotMeasured))
-    };
+    let is_searched =
+        |module: &&ModuleReport| is_idle(module, SkipReason::NothingLeft) || is_idle(module, SkipReason::NotMeasured);
+    let searched = || modules.iter().filter(is_searched);
     let coverage = || searched().filter_map(|module| module.before.as_ref());
     let surviving = searched().filter_map(|module| module.mutants).map(|mutants| mutants.total - mutants.covered);
-    let missing_lines = |is_python: bool| {
-        let modules = searched().filter(|report| (Language::of(&report.module.path) == Language::Python) == is_python);
+    let missing_lines = |in_python: bool| {
+        let modules = searched().filter(|report| is_python(&report.module.path) == in_python);
         modules.filter_map(|report| report.before.as_ref()).map(|file| file.missing_lines.len()).sum()
     };
     let left = [
@@ -244,17 +195,10 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
         Standing::Verified | Standing::Reproduces => "They record today's behaviour: read the expected values.",
         Standing::Unverified => "They are unverified skeletons, skipped until you fill them in.",
     };
-    let mut lines = Vec::new();
-    lines.extend(
-        delivery.applied.iter().map(|(_, patch)| format!("Wrote {} in {seconds} s. {advice}", patch.in_words())),
-    );
-    lines.extend(
-        delivery
-            .previewed
-            .iter()
-            .filter(|p| !p.is_empty())
-            .map(|patch| format!("Would write {}. Nothing was changed.", patch.in_words())),
-    );
+    let applied =
+        delivery.applied.iter().map(|(_, patch)| format!("Wrote {} in {seconds} s. {advice}", patch.in_words()));
+    let previewed = delivery.previewed.iter().filter(|patch| !patch.is_empty()).map(would_write);
+    let mut lines = Vec::from_iter(applied.chain(previewed));
     lines.extend(delivery.pending.iter().map(|(id, patch)| pending(*id, patch)));
     if lines.is_empty() {
         lines.push(match report.modules.iter().any(|module| module.error().is_some()) {
@@ -265,12 +209,13 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
     lines.extend(report.other_runner.iter().map(|file| {
         format!("note: {file} runs unittest, which finds none of these tests; pytest runs them, and yours too.")
     }));
-    lines.extend(
-        target
-            .filter(|percent| !meets_target(&report.modules, *percent))
-            .map(|percent| format!("Not every module reaches the target of {percent}%.")),
-    );
+    let missed = target.filter(|percent| !meets_target(&report.modules, *percent));
+    lines.extend(missed.map(|percent| format!("Not every module reaches the target of {percent}%.")));
     lines.join("\n") + "\n"
+}
+
+pub(crate) fn would_write(patch: &Patch) -> String {
+    format!("Would write {}. Nothing was changed.", patch.in_words())
 }
 
 pub(crate) fn pending(id: SessionId, patch: &Patch) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use testcraft::internal::{Finding, Verified};
 use testcraft_domain::count;
 
-use crate::summary::by_cause;
+use crate::layout::by_cause;
 
 const WIDTH: usize = 15;
 const REDUNDANT: &str = "note: no mutant tells a redundant test from the others, though a real change may. Read it \

@@ -17,6 +17,7 @@ const QUICK_TASK: Duration = Duration::from_millis(300);
 const MAX_LOG_LINES: usize = 5000;
 
 /// Everything that the screen shows.
+#[derive(Default)]
 pub(crate) struct State {
     pub(crate) changes: Vec<Pending>,
     /// One past the last change is the page that ends the review.
@@ -102,8 +103,7 @@ pub(crate) enum Effect {
 
 impl State {
     pub(crate) fn new(changes: Vec<Pending>) -> Self {
-        let (at, focus, marks, view, scroll, prompt, run, dialogs, notice, summary) = Default::default();
-        let mut state = Self { changes, at, focus, marks, view, scroll, prompt, run, dialogs, notice, summary };
+        let mut state = Self { changes, ..Self::default() };
         state.go_to(0);
         state
     }
@@ -175,11 +175,8 @@ impl State {
             }
             Ok(Outcome::NeedsConfirmation(change, decision)) => {
                 let text = decision.objections.join("\n");
-                self.ask(
-                    "This is not verified. Write it anyway?",
-                    text,
-                    DialogKind::ConfirmWrite(change.into(), decision.into()),
-                );
+                let kind = DialogKind::ConfirmWrite(change.into(), decision.into());
+                self.ask("This is not verified. Write it anyway?", text, kind);
                 is_unchanged = true;
             }
             Ok(Outcome::Refused(change, edit, judged)) => {
@@ -231,12 +228,8 @@ impl State {
         self.go_to(brought.or(same).unwrap_or(self.at));
         let marked = Vec::from_iter(earlier.iter().filter(|_| same.is_some()).flat_map(Pending::tests).zip(marks));
         let mark_of = |name: &str| marked.iter().find(|(test, _)| test.name == name).and_then(|(_, mark)| *mark);
-        self.marks = self
-            .change()
-            .iter()
-            .flat_map(|change| change.tests())
-            .map(|test| mark_of(&test.name).filter(|mark| *mark != Choice::Skip))
-            .collect();
+        let tests = self.change().into_iter().flat_map(Pending::tests);
+        self.marks = tests.map(|test| mark_of(&test.name).filter(|mark| *mark != Choice::Skip)).collect();
     }
 }
 

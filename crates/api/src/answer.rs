@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
-use testcraft_domain::{Place, Secrets, Violation};
+use testcraft_domain::{Place, Secrets, Violation, pattern};
 
-use crate::names::{pattern, words};
+use crate::names::words;
 use crate::page;
 use crate::spec::{entries, is_json, items};
 
@@ -17,6 +17,7 @@ const MAX_WHOLE_BODY: usize = 500;
 const MAX_TEXT_LENGTH: usize = 160;
 const MAX_FIELDS: usize = 8;
 const MAX_ITEMS: usize = 3;
+const MEASUREMENTS: [&str; 5] = ["uptime", "elapsed", "took", "duration", "ms"];
 /// A number that is at least this large may be a Unix time.
 const MIN_TIMESTAMP: f64 = 1e9;
 
@@ -110,9 +111,8 @@ impl Recording {
     /// case by chance, so one difference counts for all cases.
     pub(crate) fn varying(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
-        for pair in
-            self.0.values().flat_map(|answers| answers.windows(2)).filter(|pair| pair[0].status == pair[1].status)
-        {
+        let pairs = self.0.values().flat_map(|answers| answers.windows(2));
+        for pair in pairs.filter(|pair| pair[0].status == pair[1].status) {
             pair[0].json().zip(pair[1].json()).into_iter().for_each(|(a, b)| note_varying(&a, &b, &mut names));
         }
         names
@@ -138,32 +138,25 @@ impl Answer {
 
     /// The body as JSON. Go labels JSON as plain text by default, so a body that looks like JSON counts too.
     pub(crate) fn json(&self) -> Option<Value> {
-        serde_json::from_str(&self.text).ok().filter(|_| self.says_json() || self.text.starts_with(['{', '[']))
-    }
-
-    pub(crate) fn says_json(&self) -> bool {
-        is_json(&self.media_type)
+        serde_json::from_str(&self.text).ok().filter(|_| is_json(&self.media_type) || self.text.starts_with(['{', '[']))
     }
 }
 
 impl AssertionFilter<'_> {
     /// What to assert about these answers to one case. `form_page` is the page that a form was sent from.
     pub(crate) fn expected(&self, answers: &[Answer], form_page: Option<&Answer>) -> Expected {
-        let is_reliable =
-            |text: &str| (1..MAX_TEXT_LENGTH).contains(&text.len()) && !self.is_unreliable("", &text.into());
         match answers.first() {
             Some(Answer { status: 300..=399, location, .. }) if !location.is_empty() => {
-                let is_agreed = is_reliable(location) && answers.iter().all(|answer| answer.location == *location);
-                let has_key = location
-                    .split(['?', '&', '#'])
-                    .any(|pair| pair.split_once('=').is_some_and(|pair| is_secret_name(pair.0)));
+                let is_agreed = self.can_assert(location) && answers.iter().all(|answer| answer.location == *location);
+                let mut pairs = location.split(['?', '&', '#']).filter_map(|pair| pair.split_once('='));
+                let has_key = pairs.any(|(name, _)| is_secret_name(name));
                 if is_agreed && !has_key { Expected::Location(location.clone()) } else { Expected::Nothing }
             }
             Some(first) if first.is_success() && first.is_a_page() => {
                 let new_texts =
                     form_page.into_iter().flat_map(|form_page| page::new_texts(&first.text, &form_page.text));
                 let is_agreed =
-                    |words: &&str| is_reliable(words) && answers.iter().all(|answer| answer.text.contains(words));
+                    |words: &&str| self.can_assert(words) && answers.iter().all(|answer| answer.text.contains(words));
                 let words = new_texts.chain(page::headings(&first.text)).find(is_agreed);
                 words.map_or(Expected::Nothing, |words| Expected::Words(words.into()))
             }
@@ -174,10 +167,9 @@ impl AssertionFilter<'_> {
     fn expected_body(&self, answers: &[Answer]) -> Expected {
         let Some(bodies) = answers.iter().map(Answer::json).collect::<Option<Vec<Value>>>() else {
             let text = answers.first().map_or("", |answer| answer.text.trim());
-            let is_plain = (1..MAX_TEXT_LENGTH).contains(&text.len()) && !text.contains(['<', '\n', '\u{fffd}']);
-            let is_reliable =
-                answers.iter().all(|answer| answer.text.trim() == text) && !self.is_unreliable("", &text.into());
-            return if is_plain && is_reliable { Expected::Text(text.into()) } else { Expected::Nothing };
+            let is_plain = self.can_assert(text) && !text.contains(['<', '\n', '\u{fffd}']);
+            let is_agreed = answers.iter().all(|answer| answer.text.trim() == text);
+            return if is_plain && is_agreed { Expected::Text(text.into()) } else { Expected::Nothing };
         };
         let bodies: Vec<&Value> = bodies.iter().collect();
         let length = |body: &&Value| body.as_array().map(Vec::len);
@@ -217,6 +209,10 @@ impl AssertionFilter<'_> {
         }
     }
 
+    fn can_assert(&self, text: &str) -> bool {
+        (1..MAX_TEXT_LENGTH).contains(&text.len()) && !self.is_unreliable("", &text.into())
+    }
+
     fn is_unreliable(&self, key: &str, value: &Value) -> bool {
         static RUN_SPECIFIC: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\d+/\d+/\d{4}|\d{10}|testcraft-run-|eyJ[\w-]+\.")
@@ -228,9 +224,7 @@ impl AssertionFilter<'_> {
                     self.secrets.is_in(text) || is_secret_name(key) || RUN_SPECIFIC.is_match(text) && !is_ours(text)
                 }
                 Value::Number(number) => {
-                    let is_measured = ["uptime", "elapsed", "took", "duration", "ms"]
-                        .iter()
-                        .any(|end| words(key).split('_').any(|word| word == *end));
+                    let is_measured = words(key).split('_').any(|word| MEASUREMENTS.contains(&word));
                     (is_measured || number.as_f64().is_some_and(|number| number.abs() >= MIN_TIMESTAMP))
                         && !is_ours(&format!(":{number}"))
                 }

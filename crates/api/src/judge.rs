@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use testcraft_domain::{Findings, Gate, Secrets, Suspicion, Unreached};
+use testcraft_domain::{Findings, Gate, Secrets, Suspicion, Unreached, pattern};
 
 use crate::answer::{Answer, AssertionFilter, Expected, Recording};
 use crate::cases::{Case, CaseKind};
-use crate::names::pattern;
 use crate::operation::{Api, Operation, Origin};
 use crate::page::{is_redirected_like_a_visit, lacks_a_token, redirects_to_form, refuses, shows_the_form_again};
 use crate::request::{Body, shortened};
@@ -21,7 +20,7 @@ const NEEDS_A_TOKEN: &str = "needs a CSRF token, which no test could read off it
 pub struct Test {
     pub case: Case,
     /// Its place among the cases, under which a probe records it.
-    pub(crate) number: usize,
+    pub number: usize,
     pub(crate) status: u16,
     pub(crate) body: Expected,
 }
@@ -52,10 +51,6 @@ impl Test {
         cases.iter().enumerate().map(test).collect()
     }
 
-    pub fn number(&self) -> usize {
-        self.number
-    }
-
     pub fn is_accepted(&self) -> bool {
         self.status < 400 && !matches!(self.case.kind, CaseKind::Unauthenticated | CaseKind::Invalid)
     }
@@ -68,27 +63,19 @@ impl Test {
 
 /// Judges each case. `recording` holds the answers to `cases` from two runs.
 pub fn judge_cases(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets) -> JudgedCases {
-    let (mut sifted, varying, mut reported) = (JudgedCases::default(), recording.varying(), BTreeSet::new());
+    let (mut judged, varying, mut reported) = (JudgedCases::default(), recording.varying(), BTreeSet::new());
     let mut plain = None;
     for test in Test::unanswered(cases) {
         let (case, answers) = (&test.case, recording.of(test.number));
         let (operation, sent) = (&api.operations[case.operation], case.text());
         plain = plain.filter(|(operation, _)| *operation == case.operation);
-        let repeats = |earlier: &Test| earlier.case.request == case.request && earlier.case.given == case.given;
+        let mut earlier = judged.tests.iter().rev().take_while(|earlier| earlier.operation() == case.operation);
+        let is_repeat = earlier.any(|earlier| earlier.case.request == case.request && earlier.case.given == case.given);
         let is_its_page = |other: &Case| other.request.method == "GET" && other.request.target == case.request.target;
         let form_page = cases.iter().position(is_its_page).and_then(|number| recording.first(number));
         let verdict = match verdict(api, case, answers, plain.map(|(_, answer)| answer), form_page) {
             Verdict::Kept if secrets.is_in(&sent) => Verdict::Unreached("would put a secret into a test".into(), None),
-            Verdict::Kept
-                if sifted
-                    .tests
-                    .iter()
-                    .rev()
-                    .take_while(|earlier| earlier.operation() == case.operation)
-                    .any(repeats) =>
-            {
-                Verdict::Rejected(Gate::AddsValue, "an earlier test makes the same request")
-            }
+            Verdict::Kept if is_repeat => Verdict::Rejected(Gate::AddsValue, "an earlier test makes the same request"),
             verdict => verdict,
         };
         if case.kind == CaseKind::Plain {
@@ -101,37 +88,33 @@ pub fn judge_cases(api: &Api, cases: &[Case], recording: &Recording, secrets: &S
                 if case.kind == CaseKind::Plain {
                     rename_for_its_answer(&mut case, &answers[0], form_page);
                 }
-                if lacks_a_token(&case.request, &answers[0], form_page)
-                    && reported.insert((case.operation, NEEDS_A_TOKEN.into()))
-                {
-                    let reason = format!("{} {NEEDS_A_TOKEN}", operation.heading());
-                    sifted.findings.unreached.push(Unreached { place: operation.place.clone(), reason, allow: None });
+                let needs_a_token = lacks_a_token(&case.request, &answers[0], form_page);
+                if needs_a_token && reported.insert((case.operation, NEEDS_A_TOKEN.into())) {
+                    judged.findings.unreached.push(operation.unreached(NEEDS_A_TOKEN, None));
                 }
-                sifted.tests.push(Test { status: answers[0].status, body, case, ..test });
+                judged.tests.push(Test { status: answers[0].status, body, case, ..test });
             }
-            Verdict::Rejected(gate, reason) => sifted.rejected.push((test, gate, reason.into())),
-            // Exceptions that are raised at one place are one bug, whatever their messages.
-            Verdict::Suspicious(index, symptom)
-                if reported.insert((
-                    case.operation,
-                    answers[index].place.as_ref().map_or(symptom.clone(), ToString::to_string),
-                )) =>
-            {
-                sifted.findings.suspicions.push(Suspicion {
-                    place: answers[index].place.clone().unwrap_or(operation.place.clone()),
-                    reproduction: secrets.redact(&case.request.to_string()),
-                    symptom: secrets.redact(&symptom),
-                });
+            Verdict::Rejected(gate, reason) => judged.rejected.push((test, gate, reason.into())),
+            Verdict::Suspicious(index, symptom) => {
+                // Exceptions that are raised at one place are one bug, whatever their messages.
+                let raised_at = answers[index].place.as_ref();
+                if reported.insert((case.operation, raised_at.map_or(symptom.clone(), ToString::to_string))) {
+                    judged.findings.suspicions.push(Suspicion {
+                        place: raised_at.unwrap_or(&operation.place).clone(),
+                        reproduction: secrets.redact(&case.request.to_string()),
+                        symptom: secrets.redact(&symptom),
+                    });
+                }
             }
             Verdict::Unreached(reason, allow) if reported.insert((case.operation, reason.clone())) => {
-                let reason = secrets.redact(&format!("{} {reason}", operation.heading()));
-                sifted.findings.unreached.push(Unreached { place: operation.place.clone(), reason, allow });
+                let gap = operation.unreached(&reason, allow);
+                judged.findings.unreached.push(Unreached { reason: secrets.redact(&gap.reason), ..gap });
             }
-            Verdict::Suspicious(..) | Verdict::Unreached(..) => {}
+            Verdict::Unreached(..) => {}
         }
     }
-    sifted.findings.executions = (0..cases.len()).map(|number| recording.of(number).len() as u64).sum();
-    sifted
+    judged.findings.executions = (0..cases.len()).map(|number| recording.of(number).len() as u64).sum();
+    judged
 }
 
 /// Retitles a plain request that was not clearly accepted, so that its test is not called "valid".
@@ -177,12 +160,9 @@ fn verdict(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, f
             Verdict::Rejected(Gate::Stable, "its status depends on the requests that go before it")
         }
         CaseKind::Plain if is_refused => {
-            let words =
-                Some(shortened(first.text.trim())).filter(|text| !text.contains(['<', '\n'])).unwrap_or_default();
-            Verdict::Unreached(
-                format!("refuses the valid request that was made for it: {} {words}", first.status).trim_end().into(),
-                None,
-            )
+            let words = Some(shortened(first.text.trim())).filter(|text| !text.contains(['<', '\n']));
+            let refusal = format!("{} {}", first.status, words.unwrap_or_default());
+            Verdict::Unreached(format!("refuses the valid request that was made for it: {}", refusal.trim_end()), None)
         }
         CaseKind::Extended | CaseKind::Boundary if is_refused => {
             Verdict::Rejected(Gate::AddsValue, "it is meant to be accepted, and is not")

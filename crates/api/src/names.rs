@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use regex::Regex;
 use testcraft_domain::snake_case;
 
 const MAX_NAME_LENGTH: usize = 80;
 
 /// The text in ASCII and snake case. The result may be empty, or start with a digit.
 pub(crate) fn words(text: &str) -> String {
-    snake_case(
-        &text.replace(|c: char| !c.is_ascii_alphanumeric(), " ").chars().take(2 * MAX_NAME_LENGTH).collect::<String>(),
-    )
+    let plain = text.replace(|c: char| !c.is_ascii_alphanumeric(), " ");
+    snake_case(&plain[..plain.len().min(2 * MAX_NAME_LENGTH)])
 }
 
 /// Text that needs no escape in any language's quotes. Beside letters and digits it keeps `marks`.
@@ -26,9 +24,4 @@ pub(crate) fn unique(name: &str, separator: char, taken: &mut BTreeSet<String>) 
     let numbered = (2..).map(|number| format!("{name}{separator}{number}"));
     let mut names = [name.to_owned()].into_iter().chain(numbered);
     names.find(|name| taken.insert(words(name).replace('_', ""))).unwrap_or_default()
-}
-
-#[allow(clippy::unwrap_used, reason = "the patterns are constants or escaped, and the tests compile them")]
-pub(crate) fn pattern(text: &str) -> Regex {
-    Regex::new(text).unwrap()
 }

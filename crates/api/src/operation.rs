@@ -107,11 +107,8 @@ impl Api {
             operation.name = names::unique(&operation.plain_name(), '_', &mut taken);
             // A document may forget to declare a parameter of the path.
             for name in path_parameters(&operation.path) {
-                if !operation
-                    .parameters
-                    .iter()
-                    .any(|parameter| parameter.location == Location::Path && parameter.name == name)
-                {
+                let is_it = |parameter: &Parameter| parameter.location == Location::Path && parameter.name == name;
+                if !operation.parameters.iter().any(is_it) {
                     operation.parameters.push(Parameter::plain(name, Location::Path, true, json!({})));
                 }
             }
@@ -131,15 +128,13 @@ impl Api {
     }
 
     /// How many of the operations are among these routes, under whatever prefix.
-    pub fn overlap(&self, endpoints: &[&Endpoint]) -> usize {
-        self.operations
-            .iter()
-            .filter(|operation| endpoints.iter().any(|endpoint| operation.is_served_by(endpoint)))
-            .count()
+    pub fn overlap(&self, endpoints: &[Endpoint]) -> usize {
+        let is_served = |operation: &&Operation| endpoints.iter().any(|endpoint| operation.is_served_by(endpoint));
+        self.operations.iter().filter(is_served).count()
     }
 
     /// Gives each operation of a document that is in no file the place of its route, or else `otherwise`.
-    pub fn locate(&mut self, endpoints: &[&Endpoint], otherwise: &Place) {
+    pub fn locate(&mut self, endpoints: &[Endpoint], otherwise: &Place) {
         for operation in &mut self.operations {
             let routes = endpoints.iter().filter(|endpoint| operation.is_served_by(endpoint));
             let at = routes.min_by_key(|endpoint| endpoint.path.len()).map(|endpoint| &endpoint.at);
@@ -166,8 +161,17 @@ impl Operation {
         names::title(&format!("{} {}", self.method, self.path), "/{}-_.:")
     }
 
+    /// The schema of its body, which is null if it takes none.
+    pub(crate) fn body_schema(&self) -> &Value {
+        self.body.as_ref().map_or(&Value::Null, |body| &body.schema)
+    }
+
+    pub(crate) fn unreached(&self, reason: &str, allow: Option<String>) -> Unreached {
+        Unreached { place: self.place.clone(), reason: format!("{} {reason}", self.heading()), allow }
+    }
+
     pub(crate) fn documented(&self, status: u16) -> Option<&ResponseSpec> {
-        let keys = [status.to_string(), format!("{}x", status / 100), "DEFAULT".to_owned()];
+        let keys = [status.to_string(), format!("{}XX", status / 100), "DEFAULT".to_owned()];
         keys.iter().find_map(|key| self.responses.get(key))
     }
 }

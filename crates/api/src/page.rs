@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use testcraft_domain::pattern;
 
 use crate::answer::Answer;
 use crate::form::{Form, forms};
-use crate::names::pattern;
 use crate::request::{Body, HttpRequest};
 
 /// The title, and then each main heading.

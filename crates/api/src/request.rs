@@ -11,13 +11,16 @@ const IN_A_PATH: &AsciiSet = &IN_A_VALUE.remove(b'/').remove(b':').remove(b'@').
 const IN_A_TARGET: &AsciiSet = &IN_A_PATH.remove(b'?').remove(b'&').remove(b'%').remove(b'+').remove(b'{').remove(b'}');
 const MAX_SHOWN_LENGTH: usize = 70;
 
+/// A name and a value.
+pub(crate) type Header = (String, String);
+
 /// A request. In its target, its headers and its form, `{name}` stands for what an earlier step saved under that name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct HttpRequest {
     pub(crate) method: String,
     /// The path and the query, encoded.
     pub(crate) target: String,
-    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<Header>,
     pub(crate) body: Option<Body>,
 }
 
@@ -39,10 +42,16 @@ pub(crate) struct Step {
     pub(crate) text_before: Option<String>,
 }
 
+impl Step {
+    pub(crate) fn variable(&self) -> Option<&str> {
+        self.saves.as_ref().map(|(name, _)| name.as_str())
+    }
+}
+
 impl HttpRequest {
     /// Whether every client would send it unchanged, and only to the application.
     pub(crate) fn is_sendable(&self) -> bool {
-        let is_valid = |(name, value): &(String, String)| {
+        let is_valid = |(name, value): &Header| {
             !name.is_empty()
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
                 && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))

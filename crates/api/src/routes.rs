@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
-use testcraft_domain::{Place, RepoPath, Unreached};
+use testcraft_domain::{Place, RepoPath, Unreached, pattern};
 use testcraft_map::model::{ANY_METHOD, Endpoint, Field, FieldKind};
 
-use crate::names::pattern;
 use crate::operation::{Api, BodySpec, Location, METHODS, Operation, Origin, Parameter, SecurityScheme};
 use crate::request::FORM;
 use crate::spec::Documents;
@@ -18,7 +17,7 @@ const MAX_HANDLER_LINES: u32 = 80;
 impl Api {
     /// The API of these routes. The map knows neither forms nor Go's bodies, so those are read from the project's
     /// `sources`.
-    pub fn of_routes(endpoints: &[&Endpoint], sources: &[(RepoPath, String)]) -> Self {
+    pub fn of_routes(endpoints: &[Endpoint], sources: &[(RepoPath, String)]) -> Self {
         let (mut operations, mut gaps) = (Vec::<Operation>::new(), Vec::new());
         for endpoint in endpoints {
             let place = Place { path: endpoint.at.file.clone(), line: endpoint.at.line };
@@ -86,10 +85,10 @@ fn schema_of(field: &Field) -> Value {
 }
 
 /// The source of a route's handler, which is taken to end where the next one starts.
-fn handler_source(endpoint: &Endpoint, all: &[&Endpoint], sources: &[(RepoPath, String)]) -> String {
+fn handler_source(endpoint: &Endpoint, all: &[Endpoint], sources: &[(RepoPath, String)]) -> String {
     let start = |endpoint: &Endpoint| endpoint.handler.as_ref().map_or(&endpoint.at, |handler| &handler.at).clone();
     let testcraft_map::model::Location { file, line } = start(endpoint);
-    let later = all.iter().map(|other| start(other)).filter(|other| other.file == file && other.line > line);
+    let later = all.iter().map(start).filter(|other| other.file == file && other.line > line);
     let length = later.map(|other| other.line - line).fold(MAX_HANDLER_LINES, u32::min);
     let text = sources.iter().find(|(path, _)| *path == file).map_or("", |(_, text)| text);
     text.split_inclusive('\n').skip(line.saturating_sub(1) as usize).take(length as usize).collect()

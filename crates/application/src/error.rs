@@ -9,6 +9,11 @@ use testcraft_feature::PlanProblems;
 pub trait AdapterError: std::error::Error + Send + Sync + 'static {
     fn blame(&self) -> Blame;
     fn hint(&self) -> Option<String>;
+
+    /// Whether a pending change can be written without fixing this error first, as after a failed git command.
+    fn leaves_files_writable(&self) -> bool {
+        false
+    }
 }
 
 impl<E: AdapterError> From<E> for Error {
@@ -30,16 +35,6 @@ pub enum Error {
     NoSuchSymbol { path: String, symbol: String, known: Vec<String> },
     #[error("found no {} source to test in {}", Language::SUPPORTED, .0)]
     NoModules(String),
-    #[error("--changed has nothing to compare with: {0}")]
-    NoBase(String),
-    #[error("this clone is shallow, so what has changed is unknown")]
-    Shallow,
-    #[error("no branch can be made: {0}")]
-    CannotBranch(String),
-    #[error("{0}")]
-    Git(String),
-    #[error("git refuses the repository at {0} for its dubious ownership: it belongs to another user")]
-    DubiousOwnership(String),
     #[error("{1}; the change is kept as session {0}")]
     StillPending(SessionId, Box<Error>),
     #[error("interrupted; session {0} is kept")]
@@ -52,8 +47,6 @@ pub enum Error {
     BadFile { path: String, reason: String },
     #[error("the plan cannot be used: {0}")]
     BadPlan(#[from] PlanProblems),
-    #[error("another run of testcraft is applying a plan here, or taking one back")]
-    PlanRunning,
     #[error("session {0} has applied part of this plan, or of one with the same files")]
     PlanUnfinished(SessionId),
     #[error("interrupted; session {0} is only partly taken back")]
@@ -64,8 +57,6 @@ pub enum Error {
     NoDatabase(String),
     #[error("the database has been migrated since session {0}, whose rollback would take back the wrong migration")]
     MigratedSince(SessionId),
-    #[error("the files that git does not ignore hold over {gigabytes} GB, too much to keep for a rollback")]
-    TooMuchToKeep { gigabytes: u64 },
     #[error("the specification cannot be used: {0}")]
     BadSpecification(String),
     #[error("this says what is wanted only in words, which needs a model or an agent")]
@@ -94,34 +85,16 @@ pub enum Error {
     NotVerified,
     #[error(transparent)]
     Refused(#[from] PatchRefusal),
-    #[error("the session store {path} cannot be used: {reason}")]
-    Store { path: String, reason: String, fault: StoreProblem },
     #[error("your files were changed as asked, but {0}")]
     Unrecorded(Box<Error>),
-    #[error("{path} cannot be written: {cause}; none of your files was changed")]
-    Unwritten { path: RepoPath, cause: io::Error },
-    #[error("a write was cut short, and cannot be rolled back yet: {0}")]
-    HalfWritten(io::Error),
-    #[error("{0} is damaged, or from a newer testcraft")]
-    DamagedRecord(String),
     #[error("the temporary folder cannot be written: {0}")]
     NoTemporaryFiles(io::Error),
-    #[error("another run of testcraft is undoing or resuming a session here")]
-    HistoryInUse,
     #[error("{0}")]
     Adapter(Box<dyn AdapterError>),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("interrupted; nothing was written")]
     Interrupted,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StoreProblem {
-    Damaged,
-    Newer,
-    Locked,
-    Unwritable,
 }
 
 /// Where the cure for an error lies.
@@ -138,23 +111,18 @@ impl Error {
     pub fn blame(&self) -> Blame {
         match self {
             Self::Adapter(error) => error.blame(),
-            Self::Store { .. }
-            | Self::Unrecorded(_)
-            | Self::Unwritten { .. }
-            | Self::HalfWritten(_)
-            | Self::DamagedRecord(_)
+            Self::Unrecorded(_)
             | Self::NoTemporaryFiles(_)
-            | Self::Git(_)
-            | Self::DubiousOwnership(_)
-            | Self::Shallow
             | Self::Editor { .. }
             | Self::Proposer { .. }
             | Self::NoDatabase(_)
             | Self::PlanStuck(..)
             | Self::Io(_) => Blame::Environment,
-            Self::StillPending(_, cause) if !matches!(**cause, Self::Git(_)) && cause.blame() == Blame::Environment => {
-                Blame::Environment
-            }
+            Self::StillPending(_, cause) => match &**cause {
+                Self::Adapter(error) if error.leaves_files_writable() => Blame::Circumstance,
+                _ if cause.blame() == Blame::Environment => Blame::Environment,
+                _ => Blame::Circumstance,
+            },
             Self::Unanswered(error) if error.is_environment_error() => Blame::Environment,
             Self::Blocked(_, error) if error.is_sandbox_error() => Blame::Environment,
             Self::Blocked(_, error) if error.is_unreadable_file() => Blame::Input,
@@ -162,9 +130,6 @@ impl Error {
             | Self::Unanswered(_)
             | Self::Blocked(..)
             | Self::NotSpecified(_)
-            | Self::StillPending(..)
-            | Self::PlanRunning
-            | Self::HistoryInUse
             | Self::PlanUnfinished(_)
             | Self::MigratedSince(_)
             | Self::NothingTo(_)
@@ -196,10 +161,6 @@ impl Error {
             Self::FixInterrupted(id) | Self::PlanInterrupted(id) => {
                 return Some(format!("go on with `testcraft resume {id}`"));
             }
-            Self::DubiousOwnership(folder) => {
-                let quoted = folder.replace('\'', r"'\''");
-                return Some(format!("if you trust it, run `git config --global --add safe.directory '{quoted}'`"));
-            }
             Self::PlanStuck(id, _) => return Some(format!("fix that, and then run `testcraft undo {id}`")),
             Self::PlanUnfinished(id) => {
                 return Some(format!(
@@ -211,12 +172,6 @@ impl Error {
             }
             Self::NoDatabase(_) => "it is the plan's `database`, or else DATABASE_URL",
             Self::MigratedSince(_) => "take back the later migrations first",
-            Self::TooMuchToKeep { .. } => "list the large files and folders in .gitignore",
-            Self::NoBase(_) => "name a branch or a commit, as in --changed origin/main",
-            Self::Shallow => {
-                "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`; in GitHub Actions, check out with `fetch-depth: 0`"
-            }
-            Self::CannotBranch(_) => "without --branch the repairs stay pending, and --apply writes them",
             Self::NeedsLlm(_) => "name one with --model or --agent; `testcraft scaffold` writes skeletons without",
             Self::OnlyWords => {
                 "name one with --model or --agent, or list the feature's parts; `testcraft feature plan --schema` says how"
@@ -237,21 +192,8 @@ impl Error {
             Self::Editor { .. } => {
                 "name one in VISUAL or EDITOR, with the flag that makes it wait, as in `code --wait`"
             }
-            Self::Store { fault, .. } => match fault {
-                StoreProblem::Damaged => "move that file aside to start a new history; your own files do not need it",
-                StoreProblem::Newer => "upgrade testcraft, or move that file aside to start a new history",
-                StoreProblem::Locked => "another program has it open; close that, and try again",
-                StoreProblem::Unwritable => {
-                    "see that its disk has room, and that you may write the file and its folder"
-                }
-            },
-            Self::HalfWritten(_) => "fix that, and any testcraft command will roll it back",
-            Self::DamagedRecord(_) => {
-                "upgrade testcraft; or move that file aside, and check your files with `git status`"
-            }
-            Self::PlanRunning | Self::HistoryInUse => "try again when it has ended",
             Self::NoTemporaryFiles(_) => "make room there, or name another in TMPDIR",
-            Self::Unwritten { cause, .. } | Self::Io(cause) => match cause.kind() {
+            Self::Io(cause) => match cause.kind() {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                     "make room on that disk; TMPDIR says where temporary files go"
                 }

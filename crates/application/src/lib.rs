@@ -25,7 +25,7 @@ pub mod verify;
 #[cfg(test)]
 mod tests;
 
-pub use error::{AdapterError, Blame, Error, StoreProblem};
+pub use error::{AdapterError, Blame, Error};
 pub use llm::{Enrichment, Guidance};
 pub use pipeline::environment::TestEnvironment;
 pub use ports::*;

@@ -1,11 +1,12 @@
 //! What a model or an agent is asked for, what that costs, and how it can fail.
 
-use std::fmt;
+use derive_more::Display;
 
 use crate::{Patch, RepoPath, SessionId};
 
 /// A kind of request. Each has its own prompt, and may have its own model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display(rename_all = "snake_case")]
 pub enum Step {
     Plan,
     Generate,
@@ -113,17 +114,5 @@ impl LlmError {
             Self::OutOfTokens(_) => "raise --max-tokens, or run again to go on",
             Self::OutOfTime => "raise --budget",
         }
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Plan => "plan",
-            Self::Generate => "generate",
-            Self::Refine => "refine",
-            Self::ManualFix => "manual_fix",
-            Self::Fix => "fix",
-        })
     }
 }

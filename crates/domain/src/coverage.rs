@@ -15,7 +15,7 @@ pub struct FileCoverage {
 }
 
 /// How many items are covered, out of a total.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::Add, derive_more::Sum)]
 pub struct Ratio {
     pub covered: usize,
     pub total: usize,

@@ -53,14 +53,10 @@ pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, DocumentError
 /// Rewords a parser's message for users: it replaces Rust's type names, and points out no-break spaces.
 fn reworded(message: String, text: &str) -> String {
     let mut message = message.replace("cannot deserialize null into string; use Option<String>", "it has no value");
-    if let Some((limit, place)) =
-        message.strip_prefix("budget breached: ").map(|rest| rest.split_once(" at line ").unwrap_or((rest, "")))
-    {
-        let problem = if limit.starts_with("Depth") {
-            "it nests too deeply"
-        } else {
-            "it is too large, with its aliases spelled out"
-        };
+    if let Some(breach) = message.strip_prefix("budget breached: ") {
+        let (limit, place) = breach.split_once(" at line ").unwrap_or((breach, ""));
+        let is_deep = limit.starts_with("Depth");
+        let problem = if is_deep { "it nests too deeply" } else { "it is too large, with its aliases spelled out" };
         message = if place.is_empty() { problem.to_owned() } else { format!("{problem}, at line {place}") };
     }
     for (kind, range) in [("u8", " up to 255"), ("u16", " up to 65535"), ("u32", "")] {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::{Branch, FileCoverage, RepoPath, TestError};
@@ -11,7 +12,7 @@ use crate::{Branch, FileCoverage, RepoPath, TestError};
 pub const ASSERTION_ERROR: &str = "AssertionError";
 
 /// Names a test as `FILE::NAME` or `FILE::NAME[ROW]`, with the path taken from the repository's root.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 pub struct TestId(pub String);
 
 /// The results of one run of a test runner.
@@ -134,7 +135,8 @@ pub enum ErrorKind {
 }
 
 /// A line in a file of the repository.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Display)]
+#[display("{path}:{line}")]
 pub struct Place {
     pub path: RepoPath,
     pub line: u32,
@@ -206,9 +208,8 @@ impl MutantTrial {
 impl TestId {
     /// The files that hold these tests, each once.
     pub fn files_of<'a>(tests: impl IntoIterator<Item = &'a Self>) -> Vec<RepoPath> {
-        Vec::from_iter(BTreeSet::from_iter(
-            tests.into_iter().map(|test| RepoPath::new(test.path()).unwrap_or_default()),
-        ))
+        let files = tests.into_iter().map(|test| RepoPath::new(test.path()).unwrap_or_default());
+        Vec::from_iter(BTreeSet::from_iter(files))
     }
 
     pub fn path(&self) -> &str {
@@ -321,18 +322,6 @@ impl RunError {
     /// An error known only from what pytest printed.
     pub fn from_output(message: String) -> Self {
         Self { kind: ErrorKind::Other, name: String::new(), message, place: None }
-    }
-}
-
-impl fmt::Display for TestId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.path, self.line)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Test failures, as pytest or a log reports them.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{RepoPath, TestId};
 
@@ -16,7 +16,7 @@ pub struct TestError {
 }
 
 /// The phase of a pytest run in which a failure occurred.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Startup,

@@ -1,6 +1,8 @@
 //! A fix session: what failed, what was tried, and what is left.
 
-use std::fmt;
+use derive_more::Display;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{Patch, Place, TestError, TestId};
 
@@ -33,14 +35,16 @@ pub struct FixGoal {
 }
 
 /// The part of a project that a repair changes: its source or its tests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Side {
     Source,
     Tests,
 }
 
 /// How accepted repairs are delivered: left pending, written, or committed to a branch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Handover {
     #[default]
     Pending,
@@ -75,9 +79,12 @@ pub struct CodeChanges {
 }
 
 /// The kind of a repair. `Deprecation` replaces a deprecated API, and `StaleReference` updates a stale reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum RepairKind {
+    #[serde(rename = "rot")]
     Deprecation,
+    #[serde(rename = "drift")]
     StaleReference,
     /// Replaces a stale reference with a name that is merely similar.
     Guess,
@@ -88,7 +95,8 @@ pub enum RepairKind {
 }
 
 /// An expected value that a patch changes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{place} expects {old}, gets {new}")]
 pub struct NewValue {
     pub place: Place,
     pub old: String,
@@ -96,16 +104,18 @@ pub struct NewValue {
 }
 
 /// What became of a repair attempt.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum AttemptOutcome {
     /// The repair was kept, and `gained` more tests pass. With 0, it only uncovered the next failure.
-    Accepted {
-        gained: usize,
-    },
+    #[display("accepted, with {gained} more passing")]
+    Accepted { gained: usize },
     /// It changes an expected value, and nobody has agreed to that.
+    #[display("held for review, since it changes an expected value")]
     Held,
     /// It was rejected without being run.
+    #[display("refused: {_0}")]
     Refused(String),
+    #[display("failed: {_0}")]
     Failed(String),
 }
 
@@ -121,7 +131,8 @@ pub struct Unfixed {
 }
 
 /// Why failures were left unfixed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum UnfixedKind {
     /// A person must say whether the test or the code is right.
     Review,
@@ -218,23 +229,6 @@ impl RepairKind {
     /// right regardless.
     pub fn needs_passing_test(self) -> bool {
         !matches!(self, Self::Deprecation | Self::StaleReference)
-    }
-}
-
-impl fmt::Display for AttemptOutcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Accepted { gained } => write!(f, "accepted, with {gained} more passing"),
-            Self::Held => f.write_str("held for review, since it changes an expected value"),
-            Self::Refused(reason) => write!(f, "refused: {reason}"),
-            Self::Failed(reason) => write!(f, "failed: {reason}"),
-        }
-    }
-}
-
-impl fmt::Display for NewValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} expects {}, gets {}", self.place, self.old, self.new)
     }
 }
 

@@ -1,21 +1,30 @@
 //! The gates, their verdicts, and the changes that those verdicts make trustworthy.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
+use derive_more::Display;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{FixSession, GateReport, Patch};
 
 /// A check that every written test must pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[display(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Gate {
+    #[display("canonical import")]
     CanonicalImport,
     Compiles,
     Passes,
     Contained,
     Stable,
+    #[display("real assertion")]
     RealAssertion,
+    #[display("adds value")]
     AddsValue,
     Collected,
+    #[display("harms no test")]
     HarmsNoTest,
 }
 
@@ -32,11 +41,14 @@ pub enum Verdict {
 pub struct Judgement(BTreeMap<Gate, Verdict>);
 
 /// How far a change may be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[display(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Standing {
     Verified,
     /// A test that is meant to fail, and does so for the stated reason.
     Reproduces,
+    #[default]
     Unverified,
 }
 
@@ -83,10 +95,8 @@ impl Judgement {
     }
 
     pub fn failures(&self) -> impl Iterator<Item = (Gate, &Verdict)> {
-        self.0
-            .iter()
-            .filter(|(_, verdict)| matches!(verdict, Verdict::Failed(_)))
-            .map(|(gate, verdict)| (*gate, verdict))
+        let failed = self.0.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Failed(_)));
+        failed.map(|(gate, verdict)| (*gate, verdict))
     }
 
     /// Combines the verdicts of tests that are kept or rejected together. A gate passes only if it passed for both.
@@ -175,32 +185,6 @@ impl Change {
 
     pub fn gate_reports(&self) -> &[GateReport] {
         &self.gate_reports
-    }
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Verified => "verified",
-            Self::Reproduces => "reproduces",
-            Self::Unverified => "unverified",
-        })
-    }
-}
-
-impl fmt::Display for Gate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::CanonicalImport => "canonical import",
-            Self::Compiles => "compiles",
-            Self::Passes => "passes",
-            Self::Contained => "contained",
-            Self::Stable => "stable",
-            Self::RealAssertion => "real assertion",
-            Self::AddsValue => "adds value",
-            Self::Collected => "collected",
-            Self::HarmsNoTest => "harms no test",
-        })
     }
 }
 

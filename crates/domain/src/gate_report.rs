@@ -63,11 +63,10 @@ impl GateReport {
     /// left out if any gate failed, since a trial stops at the first failure.
     pub fn objections(&self) -> Vec<String> {
         let blocked = || self.tests.iter().filter_map(|test| Some((test.blocking_gate()?, test.name.as_str())));
-        let has_failure = blocked().any(|((_, verdict), _)| *verdict != Verdict::NotMeasured);
+        let is_failure = |verdict: &Verdict| *verdict != Verdict::NotMeasured;
+        let has_failure = blocked().any(|((_, verdict), _)| is_failure(verdict));
         let mut by_reason: BTreeMap<(Gate, &str), Vec<&str>> = BTreeMap::new();
-        for ((gate, verdict), name) in
-            blocked().filter(|((_, verdict), _)| !has_failure || **verdict != Verdict::NotMeasured)
-        {
+        for ((gate, verdict), name) in blocked().filter(|((_, verdict), _)| !has_failure || is_failure(verdict)) {
             by_reason.entry((gate, verdict.reason())).or_default().push(name);
         }
         let line = |((gate, reason), names): ((Gate, &str), Vec<&str>)| match names.len() {

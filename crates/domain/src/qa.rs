@@ -1,14 +1,16 @@
 //! What `qa` runs, and what it finds.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
+
+use derive_more::Display;
 
 use crate::{Language, LeftOut, Omission, Outcome, RepoPath, Tallies};
 
 /// A folder with a suite of its own.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display("{}:{folder}", runner.name())]
 pub struct QaProject {
     pub folder: RepoPath,
     pub runner: RunnerKind,
@@ -25,7 +27,8 @@ pub enum RunnerKind {
 }
 
 /// Part `index` of `count` parts of a suite, counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display("{index}/{count}")]
 pub struct Shard {
     pub index: usize,
     pub count: usize,
@@ -111,11 +114,14 @@ pub struct QaGate {
 }
 
 /// The result of one gate of `qa`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display(rename_all = "lowercase")]
 pub enum GateStatus {
     Passed,
     Failed,
+    #[display("not applicable")]
     NotApplicable,
+    #[display("not measured")]
     NotMeasured,
 }
 
@@ -220,32 +226,9 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-        let shard = numbers.filter(|(index, count)| (1..=*count).contains(index));
-        shard
-            .map(|(index, count)| Self { index, count })
-            .ok_or_else(|| "expected I/N, such as 2/4, with I from 1 to N".into())
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
-
-impl fmt::Display for QaProject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.runner.name(), self.folder)
-    }
-}
-
-impl fmt::Display for GateStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::NotApplicable => "not applicable",
-            Self::NotMeasured => "not measured",
-        })
+        let (index, count) = numbers
+            .filter(|(index, count)| (1..=*count).contains(index))
+            .ok_or("expected I/N, such as 2/4, with I from 1 to N")?;
+        Ok(Self { index, count })
     }
 }

@@ -1,16 +1,19 @@
 //! The reports of `generate` and `scaffold`.
 
-use std::fmt;
 use std::time::Duration;
 
-use crate::{Assistance, Contribution, Standing};
+use derive_more::Display;
+
+use crate::{
+    Assistance, Confinement, Contribution, Environment, FileCoverage, Findings, Gate, Module, ModuleError, Patch,
+    Ratio, RepoPath, Standing,
+};
 
 /// The number under which a change is recorded.
 pub type SessionId = i64;
-use crate::{Confinement, Environment, FileCoverage, Findings, Gate, Module, ModuleError, Patch, Ratio, RepoPath};
 
 /// The result of `generate` or `scaffold`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     pub environments: Vec<(RepoPath, Environment)>,
     pub confinement: Confinement,
@@ -49,28 +52,21 @@ pub enum ModuleOutcome {
 }
 
 /// Why a module needs no new tests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum SkipReason {
+    #[display("unchanged since its tests were written")]
     Unchanged,
+    #[display("at the target already")]
     AtTarget,
+    #[display("the search found nothing to add")]
     NothingLeft,
     /// Time ran out before the existing tests were tried against every mutant. Untried mutants get no new test.
+    #[display("its own tests could not all be tried against the mutants")]
     NotMeasured,
+    #[display("it has tests")]
     HasTests,
+    #[display("no logic to test")]
     NoLogic,
-}
-
-impl fmt::Display for SkipReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Unchanged => "unchanged since its tests were written",
-            Self::AtTarget => "at the target already",
-            Self::NothingLeft => "the search found nothing to add",
-            Self::NotMeasured => "its own tests could not all be tried against the mutants",
-            Self::HasTests => "it has tests",
-            Self::NoLogic => "no logic to test",
-        })
-    }
 }
 
 /// A test file that was written for a module.
@@ -82,17 +78,12 @@ pub struct Written {
 }
 
 /// A proposed test that a gate rejected, and why.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Display)]
+#[display("{gate}: {reason}")]
 pub struct Rejection {
     pub test: String,
     pub gate: Gate,
     pub reason: String,
-}
-
-impl fmt::Display for Rejection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.gate, self.reason)
-    }
 }
 
 /// What became of a change. Each field is `None` if no part of the change went that way.
@@ -109,18 +100,7 @@ impl Report {
     /// Creates the report of a run in which no test was run.
     pub fn new(mut modules: Vec<ModuleReport>, standing: Standing, delivery: Delivery) -> Self {
         modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));
-        let (environments, confinement, already_failing, other_runner, assistance, elapsed) = Default::default();
-        Self {
-            environments,
-            confinement,
-            already_failing,
-            modules,
-            other_runner,
-            standing,
-            assistance,
-            delivery,
-            elapsed,
-        }
+        Self { modules, standing, delivery, ..Self::default() }
     }
 }
 
@@ -140,9 +120,6 @@ impl ModuleReport {
     }
 
     pub fn error(&self) -> Option<&ModuleError> {
-        match &self.outcome {
-            ModuleOutcome::Failed(error) => Some(error),
-            _ => None,
-        }
+        if let ModuleOutcome::Failed(error) = &self.outcome { Some(error) } else { None }
     }
 }

@@ -73,12 +73,12 @@ impl Secrets {
         let is_secret = |(name, value): &(String, String)| {
             !name.ends_with("PWD") && PATTERNS[2].is_match(name) && is_worth_hiding(name, value)
         };
-        // A log is redacted a line at a time.
-        let with_lines = |(_, value): (String, String)| {
-            let lines = value.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LENGTH);
-            lines.chain([value.as_str()]).map(str::to_owned).collect::<Vec<_>>()
-        };
-        Self { values: variables.into_iter().filter(is_secret).flat_map(with_lines).collect(), ..Self::default() }
+        let mut secrets = Self::default();
+        for (_, value) in variables.into_iter().filter(is_secret) {
+            // A log is redacted a line at a time.
+            secrets.values.extend(long_lines(&value).chain([value.as_str()]).map(str::to_owned));
+        }
+        secrets
     }
 
     /// Remembers the values of a git-ignored file that no tracked file has. There, any name may hold a secret.
@@ -86,10 +86,9 @@ impl Secrets {
         for setting in settings.into_iter().filter(Setting::is_private) {
             self.learn(setting.value);
             let is_word = setting.value.chars().all(char::is_alphabetic) || setting.value.parse::<f64>().is_ok();
-            let lines = setting.value.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LENGTH);
             // A short word would be masked in all sorts of code and messages.
-            let hidden = lines.filter(|line| !is_word || line.len() > MIN_PIECE_LENGTH || setting.looks_secret());
-            self.values.extend(hidden.map(str::to_owned));
+            let is_hidden = |line: &&str| !is_word || line.len() > MIN_PIECE_LENGTH || setting.looks_secret();
+            self.values.extend(long_lines(setting.value).filter(is_hidden).map(str::to_owned));
         }
         self.index = Arc::default();
     }
@@ -101,9 +100,7 @@ impl Secrets {
         // `sk_learn_pipeline_name` is only a name.
         let is_random = |text: &&str| !text.contains('_') || text.contains(|c: char| c.is_ascii_digit());
         // An excerpt may hold only some lines of a private key.
-        let parts = shaped.flat_map(|found| {
-            found.as_str().lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LENGTH).chain([found.as_str()])
-        });
+        let parts = shaped.flat_map(|found| long_lines(found.as_str()).chain([found.as_str()]));
         self.values.extend(parts.filter(is_random).map(str::to_owned));
         for found in assigned.captures_iter(source) {
             let value = found.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
@@ -121,11 +118,8 @@ impl Secrets {
     pub fn is_in(&self, text: &str) -> bool {
         let letters = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "");
         let bare = if ESCAPE.is_match(text) { letters(&ESCAPE.replace_all(text, "")) } else { String::new() };
-        let is_escaped = |secret: &str| {
-            !bare.is_empty()
-                && Some(letters(secret))
-                    .is_some_and(|letters| letters.len() >= MIN_SECRET_LENGTH && bare.contains(&letters))
-        };
+        let is_in_bare = |letters: String| letters.len() >= MIN_SECRET_LENGTH && bare.contains(&letters);
+        let is_escaped = |secret: &str| !bare.is_empty() && is_in_bare(letters(secret));
         text.contains(MASK)
             || self.values.iter().any(|secret| text.contains(secret) || is_escaped(secret))
             || self.index().encoded.iter().any(|form| text.contains(form))
@@ -144,11 +138,8 @@ impl Secrets {
         let forms = self.values.iter().chain(&self.index().encoded);
         let mut spans =
             Vec::from_iter(forms.flat_map(|form| text.match_indices(form).map(|(at, found)| (at, at + found.len()))));
-        let pieces = text
-            .as_bytes()
-            .windows(MIN_PIECE_LENGTH)
-            .enumerate()
-            .filter(|(_, piece)| self.index().pieces.contains(*piece));
+        let windows = text.as_bytes().windows(MIN_PIECE_LENGTH).enumerate();
+        let pieces = windows.filter(|(_, piece)| self.index().pieces.contains(*piece));
         spans.extend(pieces.map(|(at, _)| (at, at + MIN_PIECE_LENGTH)));
         for cut in ELLIPSIS.find_iter(text) {
             let (before, after) = (&text[..cut.start()], &text[cut.end()..]);
@@ -175,28 +166,28 @@ impl Secrets {
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             // Where a value starts within a group of three bytes decides how it reads in base64.
-            let whole_groups = self.values.iter().flat_map(|value| {
-                let rests = (0..3).filter_map(|skipped| value.as_bytes().get(skipped..));
-                rests
-                    .map(|rest| &rest[..rest.len() - rest.len() % 3])
-                    .filter(|groups| groups.len() >= MIN_SECRET_LENGTH)
-            });
+            let rests =
+                self.values.iter().flat_map(|value| (0..3).filter_map(|skipped| value.as_bytes().get(skipped..)));
+            let whole_groups = rests
+                .map(|rest| &rest[..rest.len() - rest.len() % 3])
+                .filter(|groups| groups.len() >= MIN_SECRET_LENGTH);
             let base64 =
                 whole_groups.flat_map(|groups| [STANDARD_NO_PAD.encode(groups), URL_SAFE_NO_PAD.encode(groups)]);
             let hex = self.values.iter().map(|value| value.bytes().map(|byte| format!("{byte:02x}")).collect());
             // Only within a word, so that the scheme and the host of an address stay readable.
             let is_random =
                 |word: &&str| word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
-            let words = self
-                .values
-                .iter()
-                .flat_map(|value| value.split(|c: char| !c.is_ascii_alphanumeric()))
-                .filter(is_random);
-            let pieces = words.flat_map(|word| word.as_bytes().windows(MIN_PIECE_LENGTH));
+            let words = self.values.iter().flat_map(|value| value.split(|c: char| !c.is_ascii_alphanumeric()));
+            let pieces = words.filter(is_random).flat_map(|word| word.as_bytes().windows(MIN_PIECE_LENGTH));
             let pieces = pieces.filter(|piece| !piece.iter().all(u8::is_ascii_lowercase)).map(<[u8]>::to_vec).collect();
             Index { encoded: base64.chain(hex).collect(), pieces }
         })
     }
+}
+
+/// The lines that are long enough to be a secret by themselves.
+fn long_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LENGTH)
 }
 
 /// Whether the name only describes a secret, as in `PASSWORD_FIELD = "password"`.

@@ -65,7 +65,7 @@ pub struct FunctionTally {
 }
 
 /// The totals of line, branch and function coverage.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::Add, derive_more::Sum)]
 pub struct Counts {
     pub lines: Ratio,
     pub branches: Ratio,
@@ -210,16 +210,12 @@ impl FileTally {
     }
 
     pub fn counts(&self) -> Counts {
-        let part = |total: u16, is_covered: bool| (if is_covered { total } else { 0 }, total);
-        fn sum(parts: impl Iterator<Item = (u16, u16)>) -> Ratio {
-            let add =
-                |sum: Ratio, (covered, total): (u16, u16)| sum + Ratio { covered: covered.into(), total: total.into() };
-            parts.fold(Ratio::default(), add)
-        }
+        let ratio = |covered: u16, total: u16| Ratio { covered: covered.into(), total: total.into() };
+        let all_or_none = |total: u16, is_covered: bool| ratio(if is_covered { total } else { 0 }, total);
         Counts {
-            lines: sum(self.blocks.iter().map(|block| part(block.statements, block.is_covered))),
-            branches: sum(self.forks.iter().map(|fork| (fork.covered, fork.total))),
-            functions: sum(self.functions.iter().map(|function| part(1, function.is_covered))),
+            lines: self.blocks.iter().map(|block| all_or_none(block.statements, block.is_covered)).sum(),
+            branches: self.forks.iter().map(|fork| ratio(fork.covered, fork.total)).sum(),
+            functions: self.functions.iter().map(|function| all_or_none(1, function.is_covered)).sum(),
         }
     }
 
@@ -228,24 +224,6 @@ impl FileTally {
         let stretches = self.blocks.chunk_by(|a, b| a.is_covered == b.is_covered);
         let missed = stretches.filter(|stretch| !stretch[0].is_covered);
         missed.map(|stretch| stretch[0].line..=*stretch[stretch.len() - 1].lines().end()).collect()
-    }
-}
-
-impl std::ops::Add for Ratio {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { covered: self.covered + other.covered, total: self.total + other.total }
-    }
-}
-
-impl std::iter::Sum for Counts {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |sum, part| Self {
-            lines: sum.lines + part.lines,
-            branches: sum.branches + part.branches,
-            functions: sum.functions + part.functions,
-        })
     }
 }
 

@@ -139,9 +139,20 @@ impl Symbol {
         self.module.is_empty()
     }
 
+    /// The last part of its path.
+    pub(crate) fn name(&self) -> &str {
+        self.path.rsplit('.').next().unwrap_or_default()
+    }
+
     /// The name that is imported, and what follows it.
     pub fn split(&self) -> (&str, &str) {
         self.path.split_at(self.path.find('.').unwrap_or(self.path.len()))
+    }
+}
+
+impl Step {
+    pub(crate) fn call(&self) -> Option<&Call> {
+        if let Action::Call(call) = &self.action { Some(call) } else { None }
     }
 }
 
@@ -208,24 +219,22 @@ impl Case {
 
     /// All of this case as the set-up of another.
     pub(crate) fn followed_by(&self, other: &Self) -> Option<Self> {
-        fn shift(value: &mut Value, by: StepId) {
-            if let Value::Local(id) = value {
-                *id += by;
-            }
-            value.children_mut().into_iter().for_each(|child| shift(child, by));
-        }
         let last_id = |case: &Self| case.steps.iter().map(|step| step.id).max();
         let by =
             last_id(self)?.checked_add(1).filter(|by| last_id(other).and_then(|id| id.checked_add(*by)).is_some())?;
-        let mut later = other.steps.clone();
-        for step in &mut later {
+        let mut later = other.clone();
+        later.change_values(&|value| {
+            if let Value::Local(id) = value {
+                *id += by;
+            }
+        });
+        for step in &mut later.steps {
             step.id += by;
-            step.action.children_mut().into_iter().for_each(|value| shift(value, by));
             if let Action::Apply { callee, .. } = &mut step.action {
                 *callee += by;
             }
         }
-        Some(Self { steps: [self.steps.clone(), later].concat(), tests_setup: true })
+        Some(Self { steps: [self.steps.clone(), later.steps].concat(), tests_setup: true })
     }
 
     /// Every call in the case, step by step.
@@ -234,7 +243,7 @@ impl Case {
         for step in &self.steps {
             let inner = step.action.children().into_iter().flat_map(Value::descendants);
             found.extend(inner.filter_map(|value| if let Value::Call(call) = value { Some(call) } else { None }));
-            found.extend(if let Action::Call(call) = &step.action { Some(call) } else { None });
+            found.extend(step.call());
         }
         found
     }
@@ -244,6 +253,19 @@ impl Case {
         let id = self.unused_id();
         self.steps.insert(index, Step { id, action, raises: None });
         id
+    }
+
+    pub(crate) fn insert_before_act(&mut self, action: Action) -> StepId {
+        self.insert(self.steps.len() - 1, action)
+    }
+
+    /// Applies `change` to every value in the case, containers before their contents.
+    pub(crate) fn change_values(&mut self, change: &dyn Fn(&mut Value)) {
+        let mut pending = Vec::from_iter(self.steps.iter_mut().flat_map(|step| step.action.children_mut()));
+        while let Some(value) = pending.pop() {
+            change(value);
+            pending.extend(value.children_mut());
+        }
     }
 
     /// Every value in the case, containers before their contents.

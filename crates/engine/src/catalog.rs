@@ -271,6 +271,11 @@ impl Catalog {
         self.goals[self.mutants[mutant].goal].function
     }
 
+    /// The function that the case's act runs, where that is in the module.
+    pub(crate) fn acted_function(&self, case: &Case) -> Option<usize> {
+        self.operations[case.op()?].function
+    }
+
     /// `start`, and the functions of the module that it calls by name, directly or not.
     pub(crate) fn reachable_from(&self, start: &[usize], only_private: bool) -> Vec<usize> {
         let mut reached = start.to_vec();
@@ -376,11 +381,15 @@ impl Type {
         self.options().iter().filter_map(|option| if let Self::Instance(class) = option { Some(*class) } else { None })
     }
 
+    /// Whether it could be an object of one of the catalog's classes.
+    pub fn is_object(&self) -> bool {
+        self.classes().next().is_some()
+    }
+
     /// The fields of the first record that it could be.
     pub(crate) fn fields(&self) -> &[Field] {
-        let mut records =
-            self.options().iter().filter_map(|kind| if let Self::Record(f) = kind { Some(f) } else { None });
-        records.next().map_or(&[], Vec::as_slice)
+        let record = self.options().iter().find(|kind| matches!(kind, Self::Record(_)));
+        if let Some(Self::Record(fields)) = record { fields } else { &[] }
     }
 
     /// A function that takes any arguments.

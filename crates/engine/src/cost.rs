@@ -3,8 +3,8 @@
 //! The cost is a sum over the steps, the calls and the values. It is the one order on cases, so whatever should be
 //! rare in written tests is made expensive here, and whatever must never appear has no cost at all.
 
-use crate::case::{Action, Call, Case, Value};
-use crate::catalog::{Catalog, Form, ParamKind, Type};
+use crate::case::{Action, Call, Case, Step, Value};
+use crate::catalog::{Catalog, Form, Param, ParamKind, Type};
 use crate::inputs::{numbers, text, words};
 use crate::language::Standard;
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
@@ -45,7 +45,7 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     }
     let mut sample: Option<&[usize]> = None;
     for slot in &slots {
-        let value = slot.get(case);
+        let (value, action) = (slot.get(case), &case.steps[slot.path[0]].action);
         // A recipe's sample is taken whole: shrunk to one element, an array would show nothing.
         if sample.is_some_and(|path| slot.path.starts_with(path)) {
             continue;
@@ -55,7 +55,7 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
             cost.total += 2;
             continue;
         }
-        cost.total += match (&case.steps[slot.path[0]].action, value) {
+        cost.total += match (action, value) {
             (Action::Advance(_), Value::Int(seconds)) => {
                 of_value(catalog, slot, &Value::Int(numbers::in_largest_unit(*seconds).1))?
             }
@@ -67,44 +67,37 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
                 3 * slot.kind.options().iter().position(|kind| has_shape(catalog, value, kind)).unwrap_or(0) as u32;
         }
         if !fits(catalog, case, slot, value) {
-            if slot.role == Role::Receiver
-                || matches!(case.steps[slot.path[0]].action, Action::Apply { decorates: true, .. })
-                    && slot.path.len() == 2
-                || slot.param(catalog).is_some_and(|p| (p.is_declared && !p.is_guarded) || p.is_variadic())
-            {
+            let is_decorated = matches!(action, Action::Apply { decorates: true, .. }) && slot.path.len() == 2;
+            let is_strict = |param: &Param| (param.is_declared && !param.is_guarded) || param.is_variadic();
+            if slot.role == Role::Receiver || is_decorated || slot.param(catalog).is_some_and(is_strict) {
                 return None;
             }
             cost.type_mismatches += 1;
             // Where an object is expected, a number must not win merely because it is shorter.
-            cost.total += if slot.kind.options().iter().all(|kind| matches!(kind, Type::Instance(_))) {
-                5 * TYPE_MISMATCH
-            } else {
-                TYPE_MISMATCH
-            };
+            let expects_object = slot.kind.options().iter().all(|kind| matches!(kind, Type::Instance(_)));
+            cost.total += if expects_object { 5 * TYPE_MISMATCH } else { TYPE_MISMATCH };
         }
     }
     Some(cost)
 }
 
 fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
-    let param = slot.param(catalog).filter(|_| slot.role == Role::Argument);
     if let Value::Local(id) = value {
-        let returns = match case.step(*id).map(|step| &step.action) {
-            Some(Action::Call(call)) => &catalog.operations[call.op].returns,
-            _ => &Type::Any,
-        };
-        return can_stand_for(catalog, returns, &slot.kind);
+        let returns = case.step(*id).and_then(Step::call).map(|call| &catalog.operations[call.op].returns);
+        return can_stand_for(catalog, returns.unwrap_or(&Type::Any), &slot.kind);
     }
-    let is_known_to_fit = param.is_some_and(|param| {
+    let is_known_to_fit = |param: &Param| {
+        if slot.role != Role::Argument {
+            return !param.is_declared && is_in_hints(param, value);
+        }
         let is_example = !param.is_declared && !param.is_variadic() && param.hints.contains(value);
         is_example || param.checked.iter().any(|kind| has_shape(catalog, value, kind))
-    });
-    let is_in_example = slot.param(catalog).is_some_and(|param| {
-        !param.is_declared
-            && slot.role != Role::Argument
-            && param.hints.iter().any(|hint| hint.descendants().contains(&value))
-    });
-    is_known_to_fit || is_in_example || has_shape(catalog, value, &slot.kind)
+    };
+    slot.param(catalog).is_some_and(is_known_to_fit) || has_shape(catalog, value, &slot.kind)
+}
+
+fn is_in_hints(param: &Param, value: &Value) -> bool {
+    param.hints.iter().any(|hint| hint.descendants().contains(&value))
 }
 
 fn is_listed(slot: &Slot, value: &Value) -> bool {
@@ -165,10 +158,7 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
 
 fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_component = slot.role == Role::Component;
-    let is_example = || {
-        slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)))
-            || is_listed(slot, value)
-    };
+    let is_example = || slot.param(catalog).is_some_and(|param| is_in_hints(param, value)) || is_listed(slot, value);
     let has_duplicates =
         |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
@@ -190,38 +180,23 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Float(number) => 2 + 2 * u32::from(number.0 <= 0.0) + digits(&number.0.to_string()) / 2,
         Value::Str(_) | Value::Bytes(_) => {
             let content = value.as_text().filter(|content| content.len() <= MAX_TEXT_LENGTH)?;
-            let extra = u32::from(matches!(value, Value::Bytes(_)));
-            extra
-                + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
-                    Some(rank) => rank.min(2) as u32,
-                    None if content.is_empty() => TRIVIAL,
-                    None if is_component && catalog.documents.iter().any(|(_, text)| *text == content) => {
-                        2 + text::effort(&content) / 2
-                    }
-                    None if is_example() => 2 + text::effort(&content) / 4,
-                    None => 2 + text::effort(&content),
-                }
+            let is_document = || is_component && catalog.documents.iter().any(|(_, text)| *text == content);
+            let effort = match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
+                Some(rank) => rank.min(2) as u32,
+                None if content.is_empty() => TRIVIAL,
+                None if is_document() => 2 + text::effort(&content) / 2,
+                None if is_example() => 2 + text::effort(&content) / 4,
+                None => 2 + text::effort(&content),
+            };
+            effort + u32::from(matches!(value, Value::Bytes(_)))
         }
-        Value::Set(items) if items.is_empty() => TRIVIAL,
+        Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) if value.children().is_empty() => TRIVIAL,
         Value::Set(items) if has_duplicates(items.iter().collect()) => return None,
         // Its order would change with the hash seed.
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
         Value::Dict(pairs) if has_duplicates(pairs.iter().map(|(key, _)| key).collect()) => return None,
         Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => TYPE_MISMATCH,
-        Value::Dict(pairs) => {
-            if pairs.is_empty() {
-                TRIVIAL
-            } else {
-                1
-            }
-        }
-        Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
-            if items.is_empty() {
-                TRIVIAL
-            } else {
-                1
-            }
-        }
+        Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) => 1,
         Value::Call(call) => {
             let is_chained = matches!(call.receiver.as_deref(), Some(Value::Call(_)));
             NESTED_CALL * (1 + 2 * u32::from(is_chained)) + of_call(catalog, call)?

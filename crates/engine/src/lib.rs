@@ -18,8 +18,8 @@ mod slots;
 use std::ops::RangeInclusive;
 
 pub use catalog::Catalog;
-pub use inputs::Pattern;
 pub use inputs::numbers::in_largest_unit;
+pub use inputs::{Pattern, distinct};
 pub use language::Renderer;
 pub use model::Suite;
 pub use observation::{Batch, Executor, Observation, Stopped};

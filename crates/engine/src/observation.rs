@@ -115,7 +115,7 @@ pub struct Crash {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CrashKind {
-    /// No input should secant to it: a division by zero, an unbound name.
+    /// No input should lead to it: a division by zero, an unbound name.
     #[serde(rename = "slip")]
     Bug,
     #[serde(rename = "misfit")]
@@ -270,6 +270,11 @@ impl Observation {
 }
 
 impl Check {
+    /// The names of the attributes on its path.
+    pub fn attributes(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.path.iter().filter_map(|access| if let Access::Attribute(name) = access { Some(&**name) } else { None })
+    }
+
     /// Whether it looks at what the case printed.
     pub fn is_of_output(&self) -> bool {
         matches!(self.root.as_str(), "stdout" | "stderr")

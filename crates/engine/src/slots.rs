@@ -64,21 +64,17 @@ pub(crate) fn slots(catalog: &Catalog, case: &Case) -> Vec<Slot> {
     let mut found = Vec::new();
     for (index, step) in case.steps.iter().enumerate() {
         let plain = |kind: Type| (kind, None, Role::Argument);
-        let kinds = match &step.action {
-            Action::Call(call) => of_call(catalog, call),
-            Action::Apply { args, decorates: true, .. } => vec![plain(Type::function()); args.len()],
-            Action::Apply { args, .. } => vec![plain(Type::Any); args.len()],
-            Action::SetArguments(_) => vec![plain(Type::List(Box::new(Type::Str)))],
-            Action::Leave { .. } => Vec::new(),
-            Action::Advance(_) => vec![plain(Type::Int)],
-            Action::Type(_) | Action::SetVariable(..) => vec![plain(Type::Str)],
+        let (kinds, name) = match &step.action {
+            Action::Call(call) => (of_call(catalog, call), None),
+            Action::Apply { args, decorates: true, .. } => (vec![plain(Type::function()); args.len()], None),
+            Action::Apply { args, .. } => (vec![plain(Type::Any); args.len()], None),
+            Action::SetArguments(_) => (vec![plain(Type::List(Box::new(Type::Str)))], None),
+            Action::Leave { .. } => continue,
+            Action::Advance(_) => (vec![plain(Type::Int)], None),
+            Action::Type(_) => (vec![plain(Type::Str)], Some("typed".into())),
+            Action::SetVariable(name, _) => (vec![plain(Type::Str)], Some(name.as_str().into())),
         };
-        let variable = match &step.action {
-            Action::SetVariable(name, _) => Some(name.as_str().into()),
-            Action::Type(_) => Some("typed".into()),
-            _ => None,
-        };
-        visit(catalog, &[index], step.action.children(), kinds, variable.as_ref(), &mut found);
+        visit(catalog, &[index], step.action.children(), kinds, name, &mut found);
     }
     found
 }
@@ -90,10 +86,9 @@ fn visit(
     above: &[usize],
     values: Vec<&Value>,
     expected: Vec<Expected>,
-    outer_field: Option<&Rc<str>>,
+    mut field: Option<Rc<str>>,
     found: &mut Vec<Slot>,
 ) {
-    let mut field = outer_field.cloned();
     for (index, (value, (kind, param, role))) in values.into_iter().zip(expected).enumerate() {
         if let (Role::Key, Type::OneOf(_), Value::Str(key)) = (role, &kind, value) {
             field = Some(key.as_str().into());
@@ -101,20 +96,16 @@ fn visit(
         let path = [above, &[index]].concat();
         let inner = of_children(catalog, value, &kind, param);
         found.push(Slot { path: path.clone(), kind, param, role, field: field.clone() });
-        let inherited = field.as_ref().filter(|_| !matches!(value, Value::Call(_)));
+        let inherited = field.clone().filter(|_| !matches!(value, Value::Call(_)));
         visit(catalog, &path, value.children(), inner, inherited, found);
     }
 }
 
 fn of_call(catalog: &Catalog, call: &Call) -> Vec<Expected> {
     let operation = &catalog.operations[call.op];
-    let receiver =
-        call.receiver.iter().map(|_| (operation.receiver.map_or(Type::Any, Type::Instance), None, Role::Receiver));
-    let args = call
-        .args
-        .iter()
-        .map(|(index, _)| (operation.params[*index].whole_type(), Some((call.op, *index)), Role::Argument));
-    receiver.chain(args).collect()
+    let receiver = |_| (operation.receiver.map_or(Type::Any, Type::Instance), None, Role::Receiver);
+    let argument = |index: usize| (operation.params[index].whole_type(), Some((call.op, index)), Role::Argument);
+    call.receiver.iter().map(receiver).chain(call.args.iter().map(|(index, _)| argument(*index))).collect()
 }
 
 fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpId, usize)>) -> Vec<Expected> {
@@ -240,10 +231,8 @@ pub(crate) fn can_stand_for(catalog: &Catalog, given: &Type, wanted: &Type) -> b
         (Type::Instance(class), Type::Instance(base)) => catalog.classes[*class].bases.contains(base),
         _ => discriminant(given) == discriminant(wanted),
     };
-    given
-        .options()
-        .iter()
-        .any(|given| *given != Type::None && wanted.options().iter().any(|wanted| matches(given, wanted)))
+    let mut options = given.options().iter().filter(|given| **given != Type::None);
+    options.any(|given| wanted.options().iter().any(|wanted| matches(given, wanted)))
 }
 
 /// What examples pass for an unannotated parameter says more than any guess from its use.

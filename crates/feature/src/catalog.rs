@@ -145,8 +145,8 @@ impl LiveTable {
     fn has_column(&self, check: &ColumnCheck) -> Observed {
         let Some(column) = self.column(&check.name) else { return self.has_columns(std::slice::from_ref(&check.name)) };
         let is_of_type = check.kind.as_deref().is_none_or(|wanted| {
-            let ((wanted, wanted_size), (actual, own_size)) = (spelling(wanted), spelling(&column.kind));
-            wanted == actual && (wanted_size.is_empty() || wanted_size == own_size)
+            let ((wanted, wanted_size), (actual, actual_size)) = (spelling(wanted), spelling(&column.kind));
+            wanted == actual && (wanted_size.is_empty() || wanted_size == actual_size)
         });
         let holds = is_of_type && check.nullable.is_none_or(|wanted| wanted == column.is_nullable);
         Observed::that(holds, format!("{}.{}", self.name, column.described()))
@@ -166,10 +166,8 @@ impl LiveTable {
                 && covers(&constraint.columns)
                 && check.references.as_deref().is_none_or(|table| leads_to(constraint, table))
         };
-        Observed::that(
-            self.all_constraints().any(|constraint| is_it(&constraint)),
-            format!("{} has {}", self.name, or_none(self.rules())),
-        )
+        let holds = self.all_constraints().any(|constraint| is_it(&constraint));
+        Observed::that(holds, format!("{} has {}", self.name, or_none(self.rules())))
     }
 
     fn has_index(&self, check: &IndexCheck) -> Observed {

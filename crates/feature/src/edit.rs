@@ -5,10 +5,10 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use testcraft_domain::RepoPath;
+use testcraft_domain::text::BOM;
 
 use super::{is_default, pattern};
 
-const BOM: char = '\u{feff}';
 const MAX_LINES_NAMED: usize = 5;
 
 /// Deleted, then created, then modified. Paths are from the repository's root.
@@ -74,6 +74,11 @@ fn with_aliases(schema: &mut schemars::Schema) {
 }
 
 impl Files {
+    /// The text of each new file and of each edit.
+    pub fn contents(&self) -> impl Iterator<Item = &String> {
+        self.create.iter().map(|file| &file.content).chain(self.modify.iter().map(|edit| &edit.content))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
         let (created, modified) =
             (self.create.iter().map(|file| &file.path), self.modify.iter().map(|edit| &edit.path));

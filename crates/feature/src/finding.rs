@@ -6,7 +6,7 @@ use testcraft_domain::RepoPath;
 use super::Severity;
 
 /// Something wrong with a well-formed plan, found by simulating it or by running it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub severity: Severity,
     /// The id of the task to blame.
@@ -38,15 +38,6 @@ impl Finding {
     pub const CHECK_FAILED: &str = "check_failed";
 
     pub fn new(severity: Severity, task: &str, kind: &'static str, message: String) -> Self {
-        Self {
-            severity,
-            task: task.to_owned(),
-            kind: kind.to_owned(),
-            message,
-            path: None,
-            line: None,
-            evidence: Vec::new(),
-            hint: None,
-        }
+        Self { severity, task: task.to_owned(), kind: kind.to_owned(), message, ..Self::default() }
     }
 }

@@ -7,7 +7,7 @@ use testcraft_domain::RepoPath;
 use super::{Check, Command, Files, Validation, is_default};
 
 /// A change across a project's layers, as tasks for `testcraft feature apply`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "testcraft feature plan")]
 pub struct Plan {
@@ -153,8 +153,7 @@ impl Plan {
     pub const USUAL_DATABASE: &str = "${DATABASE_URL}";
 
     pub fn new(title: impl Into<String>, tasks: Vec<Task>) -> Self {
-        let (title, description) = (title.into(), String::new());
-        Self { schema: None, version: Self::VERSION, title, description, database: None, tasks }
+        Self { version: Self::VERSION, title: title.into(), tasks, ..Self::default() }
     }
 
     pub fn schema() -> schemars::Schema {
@@ -165,6 +164,11 @@ impl Plan {
     pub fn database(&self) -> Option<&str> {
         let has_checks = self.tasks.iter().flat_map(Task::checks).any(|check| check.probe.reads_the_database());
         self.database.as_deref().or(has_checks.then_some(Self::USUAL_DATABASE))
+    }
+
+    /// The files that its tasks create, modify or delete.
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.tasks.iter().flat_map(|task| task.files.paths())
     }
 
     pub fn work_left(&self) -> impl Iterator<Item = (&Task, &WorkLeft)> {
@@ -197,11 +201,5 @@ impl Task {
     /// All its commands, including those of its checks, its repairs and its rollback.
     pub fn all_commands(&self) -> impl Iterator<Item = &Command> {
         self.commands.iter().chain(self.checks().flat_map(Check::commands)).chain(&self.rollback.commands)
-    }
-}
-
-impl Dependency {
-    pub fn on(task_id: impl Into<String>) -> Self {
-        Self { task_id: task_id.into(), reason: String::new() }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Command, Finding, Plan, Severity, Task};
 
 /// A plan, and everything that has happened while it ran.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub plan: Plan,
     /// One for each task that has begun, in the order of running.
@@ -97,29 +97,15 @@ pub enum RollbackDecision {
 
 impl Progress {
     pub fn new(plan: Plan, findings: Vec<Finding>) -> Self {
-        let (steps, side_effects, remains, spared) = Default::default();
-        let (rollback_reason, database_before, database_after, copies) = (None, None, None, None);
-        Self {
-            plan,
-            steps,
-            rollback_reason,
-            findings,
-            database_before,
-            database_after,
-            side_effects,
-            remains,
-            spared,
-            copies,
-        }
+        Self { plan, findings, ..Self::default() }
     }
 
     /// Every task is done, something was checked afterwards, nothing failed, and nothing is left to write.
     pub fn is_proven(&self) -> bool {
         let done = self.steps.iter().filter(|step| step.state == TaskState::Done).count();
-        let has_failure = self
-            .findings
-            .iter()
-            .any(|finding| finding.severity < Severity::Warning || finding.kind == Finding::CHECK_FAILED);
+        let is_failure =
+            |finding: &Finding| finding.severity < Severity::Warning || finding.kind == Finding::CHECK_FAILED;
+        let has_failure = self.findings.iter().any(is_failure);
         let is_checked = self.steps.iter().any(|step| step.checks_passed > 0);
         done == self.plan.tasks.len() && is_checked && !has_failure && self.plan.work_left().next().is_none()
     }

@@ -109,9 +109,8 @@ fn explained(text: &str, mut misread: DocumentError) -> PlanProblem {
     let index = misread.field.get(1).filter(|_| misread.field[0] == "tasks").and_then(|index| index.parse().ok());
     let task = index.map(|index: usize| {
         misread.field.drain(..2);
-        outline
-            .and_then(|outline| outline.tasks.get(index)?.id.clone())
-            .unwrap_or_else(|| format!("number {}", index + 1))
+        let id = outline.and_then(|outline| outline.tasks.get(index)?.id.clone());
+        id.unwrap_or_else(|| format!("number {}", index + 1))
     });
     PlanProblem { task, cause: misread.to_string().into() }
 }
@@ -127,16 +126,11 @@ fn task_problems(task: &Task) -> impl Iterator<Item = String> {
         is_share
             && [estimate.human_minutes, estimate.automated_minutes].iter().all(|minutes| (0.0..1e9).contains(minutes))
     });
+    let has_repair = task.rollback.when.iter().any(|check| check.repair.is_some());
     (task.id.trim().is_empty().then(|| "its id is empty".to_owned()).into_iter())
         .chain((!is_sound).then(|| "its estimate needs minutes from 0 up, and a confidence from 0 to 1".to_owned()))
         .chain(protected)
-        .chain(
-            task.rollback
-                .when
-                .iter()
-                .find(|check| check.repair.is_some())
-                .map(|_| "a condition of its rollback takes no repair".into()),
-        )
+        .chain(has_repair.then(|| "a condition of its rollback takes no repair".to_owned()))
         .chain(task.files.modify.iter().filter_map(edit_problem))
         .chain(task.all_commands().filter_map(command_problem))
         .chain(task.checks().filter_map(check_problem))

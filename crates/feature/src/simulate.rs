@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use testcraft_domain::text::decode_exact;
 use testcraft_domain::{FileChange, Patch, RepoPath};
 
 use super::{Plan, PlanProblem, PlanProblems, ProblemCause, Task};
@@ -93,13 +94,13 @@ impl SimulatedTask<'_> {
         if !created.is_empty() && (created.len() > 1 || is_promised && !is_deleted || found.is_some() && !is_deleted) {
             return Err(format!("{path} cannot be created, since it already exists").into());
         }
-        let before = match found.map(String::from_utf8).transpose() {
-            Ok(text) => text,
-            Err(_) if is_deleted => {
+        let before = match found.map(decode_exact) {
+            Some(None) if is_deleted => {
                 self.deleted_binaries.push(path.clone());
                 None
             }
-            Err(_) => return Err(format!("{path} cannot be modified, since it is not UTF-8 text").into()),
+            Some(None) => return Err(format!("{path} cannot be modified, since it is not UTF-8 text").into()),
+            text => text.flatten(),
         };
         let mut after = created.first().map(|file| file.content.clone()).or(before.clone().filter(|_| !is_deleted));
         for edit in edits {

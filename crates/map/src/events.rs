@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{EventChannel, EventSite, Integration, ProjectMap, Shape};
+use crate::model::{EventChannel, EventSite, Field, Integration, ProjectMap, Shape};
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
-use crate::values::{accesses, flows, name_words, named_fields, reads};
+use crate::values::{accesses, flows, has_word, named_fields, reads};
 
 const EMITS: [&str; 3] = ["emit", "emitAsync", "publish"];
 const LISTENS: [&str; 8] =
@@ -21,13 +21,10 @@ struct Site {
 }
 
 pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
-    let sites: Vec<Site> = program
-        .calls()
-        .flat_map(|call| named(program, call).map(|site| vec![site]).or_else(|| signal(program, call)))
-        .flatten()
-        .collect();
+    let sites =
+        program.calls().flat_map(|call| named(program, call).map(|site| vec![site]).or_else(|| signal(program, call)));
     let mut channels: BTreeMap<String, (bool, EventChannel)> = BTreeMap::new();
-    for Site { name, is_emitter, is_on_a_bus, site } in sites {
+    for Site { name, is_emitter, is_on_a_bus, site } in sites.flatten() {
         let (is_ours, channel) =
             channels.entry(name.clone()).or_insert((false, EventChannel { name, ..EventChannel::default() }));
         *is_ours |= is_emitter || is_on_a_bus;
@@ -50,8 +47,8 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
         .receiver()
         .and_then(|receiver| program.value(receiver).node())
         .filter(|value| matches!(value.kind(), Kind::Call | Kind::Class));
-    let is_named_so = |node: Node| name_words(node.word()).iter().any(|word| BUS_WORDS.contains(&word.as_str()));
-    let is_on_a_bus = word == "OnEvent" || call.receiver().into_iter().chain(made).any(is_named_so);
+    let is_on_a_bus =
+        word == "OnEvent" || call.receiver().into_iter().chain(made).any(|node| has_word(node.word(), &BUS_WORDS));
     let first = custom.unwrap_or(call).argument(0)?;
     let Some(name) =
         program.constant(first).filter(|name| !name.is_empty() && program.made(first, Kind::Number).is_none())
@@ -64,24 +61,12 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
         (_, Some(custom)) => program.setting(custom, "detail").map(|detail| program.given(detail)).unwrap_or_default(),
         (true, _) => call.argument(1).map_or_else(|| program.entries(call), |payload| program.given(payload)),
         (false, _) => {
-            let listener =
-                call.argument(1).or(call.parent().and_then(|parent| parent.of(Kind::Decorator)?.parent()))?;
-            program
-                .function(listener)
-                .map(|function| taken(program, function, word == "addEventListener"))
-                .unwrap_or_default()
+            let listener = program.function(call.argument(1).or(call.under(Kind::Decorator).and_then(Node::parent))?);
+            listener.map(|function| taken(program, function, word == "addEventListener")).unwrap_or_default()
         }
     };
-    Some(Site {
-        name,
-        is_emitter,
-        is_on_a_bus,
-        site: EventSite {
-            at: call.location(),
-            bus: made.filter(|maker| maker.is(Kind::Call)).map(Node::location),
-            payload,
-        },
-    })
+    let bus = made.filter(|maker| maker.is(Kind::Call)).map(Node::location);
+    Some(Site { name, is_emitter, is_on_a_bus, site: EventSite { at: call.location(), bus, payload } })
 }
 
 /// What a listener reads of its first argument; a field with a default is not required.
@@ -95,7 +80,7 @@ fn taken<'a>(program: &Program<'a>, listener: Node<'a>, in_detail: bool) -> Shap
     let declared =
         parameter.and_then(Node::annotation).map(|annotation| program.declared(annotation)).unwrap_or_default();
     for field in &mut shape.fields {
-        let has_default = target.each(Kind::Pair).any(|pair| pair.text() == field.name && pair.has(Mark::Optional));
+        let has_default = target.has_default_for(&field.name);
         let holders = accesses(target).into_iter().filter(|(name, _)| *name == field.name);
         let is_guarded = listener.file.is_script() && holders.flat_map(|(_, holder)| flows(holder)).any(is_tested);
         field.is_required =
@@ -124,16 +109,10 @@ fn signal<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Site>> {
         Some(listener) => {
             let is_needed = |parameter: &Node| !parameter.has(Mark::Rest) && parameter.assigned().is_none();
             let names = listener.each(Kind::Parameter).filter(is_needed).filter_map(Node::first).map(Node::text);
-            let mut shape = named_fields(
-                names
-                    .filter(|name| *name != "self")
-                    .skip(1)
-                    .filter(|name| !matches!(*name, "signal" | "sender"))
-                    .map(str::to_owned)
-                    .collect(),
-            );
-            shape.fields.iter_mut().for_each(|field| field.is_required = true);
-            shape
+            let keywords =
+                names.filter(|name| *name != "self").skip(1).filter(|name| !matches!(*name, "signal" | "sender"));
+            let required = |name: &str| Field { name: name.to_owned(), is_required: true, ..Field::default() };
+            Shape { fields: keywords.map(required).collect(), is_complete: false }
         }
         None if is_emitter => program.entries(call),
         None => Shape::default(),
@@ -143,12 +122,6 @@ fn signal<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Site>> {
         let site = EventSite { at: call.location(), bus: Some(made.location()), payload: payload.clone() };
         Some(Site { name: made.name()?.to_owned(), is_emitter, is_on_a_bus: true, site })
     };
-    Some(
-        signals
-            .of(Kind::List)
-            .map_or(vec![signals], |list| list.children().collect())
-            .into_iter()
-            .filter_map(site)
-            .collect(),
-    )
+    let signals = signals.of(Kind::List).map_or(vec![signals], |list| list.children().collect());
+    Some(signals.into_iter().filter_map(site).collect())
 }

@@ -44,6 +44,6 @@ fn map_of(program: &Program) -> ProjectMap {
     data::add(program, &mut map);
     events::add(program, &mut map);
     react::add(program, &mut map);
-    map.unknowns = program.unknowns();
+    map.unknowns = Vec::from_iter(program.unknowns.take());
     map
 }

@@ -30,7 +30,7 @@ pub(crate) struct Program<'a> {
     pub(crate) sees_all_tables: Cell<bool>,
     depth: Cell<u32>,
     steps: Cell<u32>,
-    unknowns: RefCell<BTreeSet<Unknown>>,
+    pub(crate) unknowns: RefCell<BTreeSet<Unknown>>,
     /// The problems that are noticed while the map is made.
     pub(crate) problems: RefCell<Vec<Problem>>,
 }
@@ -94,9 +94,5 @@ impl<'a> Program<'a> {
 
     pub(crate) fn problem(&self, problem: Problem) {
         self.problems.borrow_mut().push(problem);
-    }
-
-    pub(crate) fn unknowns(&self) -> Vec<Unknown> {
-        self.unknowns.borrow().iter().cloned().collect()
     }
 }

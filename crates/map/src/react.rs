@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Component, ComponentUse, Context, Named, ProjectMap, Shape};
 use crate::program::Program;
-use crate::syntax::{Kind, Mark, Node};
+use crate::syntax::{Kind, Node};
 use crate::values::{Value, named_fields, reads};
 
 pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
@@ -15,10 +15,8 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
             components.entry(holder).or_default();
         }
         if let Some(used) = element.first().filter(|tag| !is_intrinsic(*tag)).and_then(|tag| component(program, tag)) {
-            components
-                .entry(used)
-                .or_default()
-                .push(ComponentUse { at: element.location(), props: program.entries(*element) });
+            let usage = ComponentUse { at: element.location(), props: program.entries(*element) };
+            components.entry(used).or_default().push(usage);
         }
     }
     let described = |(component, uses)| Component {
@@ -43,11 +41,7 @@ fn is_component(node: Node) -> bool {
             .is_some_and(|outer| outer.is(Kind::Export) && outer.text() == "default")
     };
     // A callback inside the value of a constant is not a component.
-    let is_whole = || {
-        node.parent().is_none_or(|parent| {
-            !parent.is(Kind::Call) || parent.receiver().is_none_or(|receiver| receiver.word() == "React")
-        })
-    };
+    let is_whole = || node.under(Kind::Call).and_then(Node::receiver).is_none_or(|receiver| receiver.word() == "React");
     matches!(node.kind(), Kind::Function | Kind::Class)
         && node.name().map_or_else(is_default, |name| name.starts_with(char::is_uppercase))
         && is_whole()
@@ -61,11 +55,8 @@ fn component<'a>(program: &Program<'a>, tag: Node<'a>) -> Option<Node<'a>> {
     let value = program.value(tag).node()?;
     if matches!(value.word(), "lazy" | "dynamic") && value.is(Kind::Call) {
         let Value::Module(file) = program.value(value.within(Kind::Import).next()?) else { return None };
-        let name = value
-            .within(Kind::Pair)
-            .find(|pair| pair.text() == "default")
-            .and_then(Node::first)
-            .map_or("default", Node::word);
+        let renamed = value.within(Kind::Pair).find(|pair| pair.text() == "default");
+        let name = renamed.and_then(Node::first).map_or("default", Node::word);
         return program.function(program.member(&Value::Module(file), name).node()?);
     }
     // Other wrappers may add props of their own, or make something else altogether.
@@ -79,34 +70,19 @@ fn props<'a>(program: &Program<'a>, component: Node<'a>) -> Shape {
     let argument = |applied: Node<'a>| applied.of(Kind::Index)?.children().nth(1);
     let parameter = component.parameter(0);
     let declared = parameter.and_then(Node::annotation).or_else(|| {
-        argument(
-            component
-                .parent()?
-                .of(Kind::Assign)?
-                .annotation()
-                .filter(|annotation| matches!(annotation.word(), "FC" | "FunctionComponent"))?,
-        )
+        let annotation = component.under(Kind::Assign)?.annotation()?;
+        argument(annotation).filter(|_| matches!(annotation.word(), "FC" | "FunctionComponent"))
     });
     let target = parameter.and_then(Node::first);
     let mut shape = match declared.or_else(|| argument(component.bases().next()?)) {
         Some(declared) => program.declared(declared),
         None => named_fields(target.map(reads).unwrap_or_default()),
     };
-    let has_defaults = component
-        .file
-        .all(Kind::Member)
-        .chain(component.file.all(Kind::Binding))
-        .any(|node| node.text() == "defaultProps");
-    let defaults: Vec<&str> = target
-        .into_iter()
-        .flat_map(|pattern| pattern.each(Kind::Pair))
-        .filter(|pair| pair.has(Mark::Optional))
-        .map(Node::text)
-        .collect();
-    shape
-        .fields
-        .iter_mut()
-        .for_each(|field| field.is_required &= !has_defaults && !defaults.contains(&field.name.as_str()));
+    let mut names = component.file.all(Kind::Member).chain(component.file.all(Kind::Binding));
+    let has_defaults = names.any(|node| node.text() == "defaultProps");
+    for field in &mut shape.fields {
+        field.is_required &= !has_defaults && !target.is_some_and(|pattern| pattern.has_default_for(&field.name));
+    }
     shape
 }
 
@@ -121,16 +97,10 @@ fn contexts<'a>(program: &Program<'a>, elements: &[Node<'a>]) -> Vec<Context> {
     let tags =
         elements.iter().filter_map(|element| Some((*element, element.first().filter(|tag| !is_intrinsic(*tag))?)));
     let tagged = tags.filter_map(|(element, tag)| {
-        let tag = Some(tag)
-            .filter(|name| name.is(Kind::Name))
-            .and_then(|name| name.binding()?.parent()?.of(Kind::Assign)?.assigned())
-            .filter(|value| value.is(Kind::Member))
-            .unwrap_or(tag);
-        Some((
-            element,
-            if matches!(tag.text(), "Provider" | "Consumer") { tag.first()? } else { tag },
-            tag.text() == "Consumer",
-        ))
+        let assigned = tag.of(Kind::Name).and_then(|name| name.binding()?.under(Kind::Assign)?.assigned());
+        let tag = assigned.and_then(|value| value.of(Kind::Member)).unwrap_or(tag);
+        let context = if matches!(tag.text(), "Provider" | "Consumer") { tag.first()? } else { tag };
+        Some((element, context, tag.text() == "Consumer"))
     });
     let hooks = calls()
         .filter(|call| matches!(call.word(), "useContext" | "use"))
@@ -138,10 +108,9 @@ fn contexts<'a>(program: &Program<'a>, elements: &[Node<'a>]) -> Vec<Context> {
     let fields = program
         .scripts()
         .flat_map(|file| file.all(Kind::Assign))
-        .filter(|assign| assign.first().is_some_and(|target| target.text() == "contextType"));
-    for (site, context, consumes) in
-        tagged.chain(hooks).chain(fields.filter_map(|assign| Some((assign, assign.assigned()?, true))))
-    {
+        .filter(|assign| assign.first_text() == "contextType")
+        .filter_map(|assign| Some((assign, assign.assigned()?, true)));
+    for (site, context, consumes) in tagged.chain(hooks).chain(fields) {
         let Some(sites) = program.value(context).node().and_then(|value| all.get_mut(&value)) else { continue };
         let mut waiting = vec![site];
         while let Some(site) = waiting.pop() {
@@ -153,11 +122,8 @@ fn contexts<'a>(program: &Program<'a>, elements: &[Node<'a>]) -> Vec<Context> {
         }
     }
     let named = |site: Node| {
-        let owner = site
-            .around()
-            .find(|outer| is_component(*outer))
-            .map(name)
-            .or_else(|| Some(site.owner()?.name()?.to_owned()));
+        let component = site.around().find(|outer| is_component(*outer));
+        let owner = component.map(name).or_else(|| Some(site.owner()?.name()?.to_owned()));
         Named { at: site.location(), name: owner.unwrap_or_default() }
     };
     let described = |(context, sites): (Node, [BTreeSet<Node>; 2])| {

@@ -8,7 +8,7 @@ use testcraft_feature::specification::{Function, Named};
 use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::fastify::service_class;
 use super::fields::{refuse_among, view, views};
-use super::imports::{Form, Symbol};
+use super::imports::Symbol;
 use super::layout::Role;
 use super::resources::Feature;
 use super::server::Server;
@@ -22,7 +22,7 @@ pub(super) fn services(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<
     for (name, service) in feature.parts.services.iter() {
         let (server, class, at) = (drafts.server()?, service_class(name), format!("services.{name}"));
         let path = server.layout.path(Role::Service, &feature.subject(name));
-        let mut draft = Draft::new(format!("service-{}", kebab(name)), format!("Write {class}"), Category::Service);
+        let mut draft = Draft::of_part("service", name, format!("Write {class}"), Category::Service);
         let functions =
             functions(&mut draft, &path, &format!("{at}.functions"), &service.functions, server.is_python())?;
         let view = json!({ "class": class, "description": service.description, "helpers": service.helpers, "functions": functions });
@@ -63,11 +63,7 @@ pub(super) fn middleware(drafts: &mut Drafts, feature: &Feature) -> Result<(), R
         let (server, at) = (drafts.server()?, format!("middleware.{name}"));
         let (function, path) = middleware_of(server, feature, name);
         refuse_among(&at, [function.as_str()].into_iter(), &[PYTHON_WORDS, SCRIPT_WORDS])?;
-        let mut draft = Draft::new(
-            format!("middleware-{}", kebab(name)),
-            format!("Write the middleware {function}"),
-            Category::Api,
-        );
+        let mut draft = Draft::of_part("middleware", name, format!("Write the middleware {function}"), Category::Api);
         let view = json!({ "function": function, "description": middleware.description, "provides": views(&middleware.provides), "code": middleware.code });
         draft.add(Tier::Server, &path, server.file("middleware", &json!({ "middleware": view }))?, Visibility::Shared);
         if middleware.code.is_none() {
@@ -79,10 +75,8 @@ pub(super) fn middleware(drafts: &mut Drafts, feature: &Feature) -> Result<(), R
 }
 
 pub(super) fn middleware_of(server: &Server, feature: &Feature, name: &str) -> (String, RepoPath) {
-    (
-        if server.is_python() { snake(name) } else { camel(name) },
-        server.layout.path(Role::Middleware, &feature.subject(name)),
-    )
+    let function = if server.is_python() { snake(name) } else { camel(name) };
+    (function, server.layout.path(Role::Middleware, &feature.subject(name)))
 }
 
 /// Puts each middleware that has a body in front of the existing routes that it applies to.
@@ -99,7 +93,7 @@ pub(super) fn attach(drafts: &Drafts, feature: &Feature, draft: &mut Draft) -> R
                 continue;
             }
             for router in routers {
-                let symbol = Symbol::of_file(&function, &file, Form::Named);
+                let symbol = Symbol::named(&function, &file);
                 match guarded.iter_mut().find(|(known, _)| *known == router) {
                     Some((_, symbols)) if symbols.contains(&symbol) => {}
                     Some((_, symbols)) => symbols.push(symbol),

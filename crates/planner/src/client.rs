@@ -3,7 +3,7 @@
 use serde_json::json;
 use testcraft_domain::RepoPath;
 use testcraft_feature::specification::Specification;
-use testcraft_map::model::{ExportKind, Location};
+use testcraft_map::model::{Component, Export, ExportKind, Location};
 
 use super::Refusal;
 use super::editor::Change;
@@ -12,7 +12,7 @@ use super::package::Package;
 use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
 use super::side::{Side, TestHome, TestPlace};
-use super::text::{found, indentation, pattern};
+use super::text::{found, indentation, last_line_matching, pattern};
 use super::words::{is_among, kebab, pascal};
 
 /// The React application that a feature is added to.
@@ -46,25 +46,15 @@ impl Client {
         dialect.is_commonjs = false;
         let router = ["react-router-dom", "react-router"].into_iter().find(|name| package.declared.contains(*name));
         let mut names = include_str!("../templates/react/names.txt").to_owned();
-        names.extend(
-            router.map(|from| {
-                format!("import {{ Link, MemoryRouter, Navigate, useNavigate, useParams }} from '{from}';")
-            }),
-        );
+        if let Some(from) = router {
+            names += &format!("import {{ Link, MemoryRouter, Navigate, useNavigate, useParams }} from '{from}';");
+        }
         let mut symbols = split_imports(&names, false).1;
         let is_hook_or_class = |name: &str| name.starts_with(char::is_uppercase) || pattern("^use[A-Z]").is_match(name);
-        symbols
-            .extend(project.symbols(&package.sources, |export| {
-                export.kind != ExportKind::Value && is_hook_or_class(&export.name)
-            }));
-        let mut test_symbols = package.test_symbols();
-        test_symbols.extend(
-            split_imports(
-                "import { act, cleanup, fireEvent, render, screen, waitFor } from '@testing-library/react';",
-                false,
-            )
-            .1,
-        );
+        let is_usable = |export: &Export| export.kind != ExportKind::Value && is_hook_or_class(&export.name);
+        symbols.extend(project.symbols(&package.sources, is_usable));
+        let testing = "import { act, cleanup, fireEvent, render, screen, waitFor } from '@testing-library/react';";
+        let test_symbols = [package.test_symbols(), split_imports(testing, false).1].concat();
         let contexts = || specification.contexts.names().map(context_name);
         let setting = r"\b((?:import\.meta|process)\.env\.\w*(?:API|BACKEND|SERVER)\w*(?:URL|ORIGIN|HOST))\b";
         let globals = json!({
@@ -91,39 +81,31 @@ impl Client {
 
     /// The project's folder that has one of these names, or else a new folder with the first name.
     pub(super) fn folder(&self, names: &str) -> RepoPath {
-        let folders = self.sources.iter().filter_map(|path| {
-            path.parent()
-                .ancestors()
-                .filter(|ancestor| ancestor.is_within(&self.entry.parent()))
-                .find(|ancestor| is_among(ancestor.name(), names))
-        });
-        most_common(folders).unwrap_or_else(|| self.entry.parent().child(names.split(' ').next().unwrap_or_default()))
+        let home = self.entry.parent();
+        let is_named_so = |folder: &RepoPath| folder.is_within(&home) && is_among(folder.name(), names);
+        let folders = self.sources.iter().filter_map(|path| path.parent().ancestors().find(is_named_so));
+        most_common(folders).unwrap_or_else(|| home.child(names.split(' ').next().unwrap_or_default()))
     }
 
     pub(super) fn component_path(&self, project: &Project, folders: &str, name: &str) -> RepoPath {
         let components = project.map.components.iter().filter(|component| {
             self.sources.contains(&component.at.file) && component.at.file.parent() != self.entry.parent()
         });
-        let is_capitalised = most_common(
-            components
-                .map(|component| component.at.file.stem() == component.name || component.at.file.stem() == "index"),
-        )
-        .unwrap_or(true);
+        let is_named_alike = |component: &Component| [&component.name, "index"].contains(&component.at.file.stem());
+        let is_capitalised = most_common(components.map(is_named_alike)).unwrap_or(true);
         let extension = self.entry.name().rsplit('.').next().unwrap_or_default();
         self.folder(folders).child(&format!("{}.{extension}", if is_capitalised { name.into() } else { kebab(name) }))
     }
 
     /// Wraps what the entry file renders in the providers, with the first one outermost.
     pub(super) fn providing(&self, project: &Project, providers: &[String]) -> Option<(RepoPath, Change)> {
-        let (text, element) = (project.text(&self.entry), pattern(r"<(?:App|Root|RouterProvider)\b[^<>]*/>"));
-        let any = pattern(r"<[A-Z][\w.]*\b[^<>]*/>");
-        let last = |expression: &regex::Regex| {
-            (1..)
-                .zip(text.lines())
-                .filter_map(|(number, line)| Some((number, line, expression.find(line)?.as_str())))
-                .last()
+        let text = project.text(&self.entry);
+        let last = |element: &str| {
+            let (number, line) = last_line_matching(element, &text)?;
+            Some((number, line, pattern(element).find(line)?.as_str()))
         };
-        let (line, whole, old) = last(&element).or_else(|| last(&any))?;
+        let (line, whole, old) =
+            last(r"<(?:App|Root|RouterProvider)\b[^<>]*/>").or_else(|| last(r"<[A-Z][\w.]*\b[^<>]*/>"))?;
         let wrap = |inner: String, name: &String| match whole.trim().trim_end_matches(',') == old {
             true => {
                 let (margin, unit) = (indentation(whole), &self.side.dialect().unit);
@@ -131,18 +113,16 @@ impl Client {
             }
             false => format!("<{name}>{inner}</{name}>"),
         };
-        Some((
-            self.entry.clone(),
-            Change::Replace { line, old: old.into(), new: providers.iter().rev().fold(old.to_owned(), wrap) },
-        ))
+        let new = providers.iter().rev().fold(old.to_owned(), wrap);
+        Some((self.entry.clone(), Change::Replace { line, old: old.into(), new }))
     }
 
     /// Adds a page to React Router's table.
     pub(super) fn routing(&self, project: &Project, route: &str, page: &str) -> Option<(RepoPath, Change)> {
         let (route, dialect) = (pattern(r"\{(\w+)\}").replace_all(route, ":$1"), self.side.dialect());
-        let table = pattern(r"^\s*</Routes>|create(Browser|Hash)Router\(\[\s*$");
+        let table = r"^\s*</Routes>|create(Browser|Hash)Router\(\[\s*$";
         let at = self.sources.iter().filter_map(|file| {
-            let (line, _) = (1..).zip(project.text(file).lines()).filter(|(_, line)| table.is_match(line)).last()?;
+            let (line, _) = last_line_matching(table, &project.text(file))?;
             Some(Location { file: file.clone(), line })
         });
         let at = at.min_by_key(|at| at.file.parts().count())?;

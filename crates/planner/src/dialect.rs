@@ -113,10 +113,7 @@ impl Dialect {
 }
 
 pub(super) fn one_line(text: &str) -> String {
-    text.split(|c: char| c.is_whitespace() || !is_visible(c))
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ")
+    text.replace(|c| !is_visible(c), " ").split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 pub(super) fn markdown(text: &str) -> String {

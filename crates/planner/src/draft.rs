@@ -7,7 +7,6 @@ use testcraft_feature::{Category, Check, Dependency, Estimate, ExportCheck, NewF
 
 use super::Refusal;
 use super::client::Client;
-use super::dialect::Dialect;
 use super::editor::{Change, Editor};
 use super::imports::{Form, Symbol, statements};
 use super::project::Project;
@@ -15,6 +14,7 @@ use super::render::Rendered;
 use super::server::Server;
 use super::side::Side;
 use super::syntax::Syntax;
+use super::words::kebab;
 
 /// A rule of thumb for the estimates.
 const LINES_A_MINUTE: f64 = 2.0;
@@ -47,8 +47,6 @@ pub(super) struct Source {
     pub(super) path: RepoPath,
     pub(super) rendered: Rendered,
     visibility: Visibility,
-    /// The file's style, if it differs from the style of its side.
-    pub(super) dialect: Option<Dialect>,
 }
 
 /// The side of the project that a file belongs to.
@@ -73,14 +71,13 @@ impl Draft {
         Self { task, sources: Vec::new(), changes: Vec::new(), group: String::new() }
     }
 
-    pub(super) fn add(
-        &mut self,
-        tier: Tier,
-        path: &RepoPath,
-        rendered: Rendered,
-        visibility: Visibility,
-    ) -> &mut Source {
-        self.sources.push_mut(Source { tier, path: path.clone(), rendered, visibility, dialect: None })
+    /// The task for one part of the specification, with an id such as `service-mail`.
+    pub(super) fn of_part(kind: &str, name: &str, title: String, category: Category) -> Self {
+        Self::new(format!("{kind}-{}", kebab(name)), title, category)
+    }
+
+    pub(super) fn add(&mut self, tier: Tier, path: &RepoPath, rendered: Rendered, visibility: Visibility) {
+        self.sources.push(Source { tier, path: path.clone(), rendered, visibility });
     }
 
     pub(super) fn change(&mut self, tier: Tier, path: &RepoPath, change: Change) {
@@ -102,6 +99,12 @@ impl Draft {
         if self.task.id != task && self.task.dependencies.iter().all(|dependency| dependency.task_id != task) {
             self.task.dependencies.push(Dependency { task_id: task.into(), reason });
         }
+    }
+}
+
+impl Source {
+    fn shared_exports(&self) -> impl DoubleEndedIterator<Item = Symbol> {
+        (self.visibility == Visibility::Shared).then(|| self.rendered.exports(&self.path)).into_iter().flatten()
     }
 }
 
@@ -128,27 +131,18 @@ impl<'a> Drafts<'a> {
 
     /// Adds the task, which waits for the last tasks of the categories in `after`.
     pub(super) fn push(&mut self, mut draft: Draft, after: &[Category]) {
-        let earlier = || {
-            self.all
-                .iter()
-                .map(|earlier_draft| &earlier_draft.task)
-                .filter(|task| task.category.is_some_and(|category| after.contains(&category)))
-        };
+        let is_earlier = |task: &&Task| task.category.is_some_and(|category| after.contains(&category));
+        let earlier = || self.all.iter().map(|other| &other.task).filter(is_earlier);
         let awaited: BTreeSet<&str> =
             earlier().flat_map(|task| &task.dependencies).map(|dependency| dependency.task_id.as_str()).collect();
-        earlier()
-            .filter(|task| !awaited.contains(task.id.as_str()))
-            .for_each(|task| draft.wait_for(&task.id, String::new()));
+        for task in earlier().filter(|task| !awaited.contains(task.id.as_str())) {
+            draft.wait_for(&task.id, String::new());
+        }
         self.all.push(draft);
     }
 
-    pub(super) fn files(&self, tier: Tier) -> Vec<RepoPath> {
-        self.all
-            .iter()
-            .flat_map(|draft| &draft.sources)
-            .filter(|source| source.tier == tier)
-            .map(|source| source.path.clone())
-            .collect()
+    pub(super) fn sources(&self, tier: Tier) -> impl Iterator<Item = &Source> {
+        self.all.iter().flat_map(|draft| &draft.sources).filter(move |source| source.tier == tier)
     }
 
     /// Finishes the tasks, and lists them in the order of running.
@@ -166,17 +160,11 @@ impl<'a> Drafts<'a> {
             }
             task.files.modify.splice(0..0, edits);
             let markers = draft.sources.iter().flat_map(|source| self.missing_packages(&source.path));
-            task.files
-                .create
-                .extend(markers.filter(|path| packages.insert(path.clone())).map(|path| NewFile::new(path, "")));
-            let texts = task
-                .files
-                .create
-                .iter()
-                .map(|file| &file.content)
-                .chain(task.files.modify.iter().map(|edit| &edit.content));
-            let (lines, commands) =
-                (texts.map(|text| text.lines().count()).sum::<usize>() as f64, task.commands.len() as f64);
+            for path in markers.filter(|path| packages.insert(path.clone())) {
+                task.files.create.push(NewFile::new(path, ""));
+            }
+            let lines = task.files.contents().map(|text| text.lines().count()).sum::<usize>() as f64;
+            let commands = task.commands.len() as f64;
             task.estimate = Some(Estimate {
                 human_minutes: (lines / LINES_A_MINUTE + commands).ceil(),
                 automated_minutes: commands * MINUTES_A_COMMAND,
@@ -189,65 +177,41 @@ impl<'a> Drafts<'a> {
 
     /// Gives each file its imports, and has its task wait for those that it imports from.
     fn link(&mut self) -> Result<(), Refusal> {
-        let mut exports = Vec::new();
-        for draft in &self.all {
-            for source in draft.sources.iter().filter(|source| source.visibility == Visibility::Shared) {
-                let symbols = source.rendered.exports(&source.path, self.side(source.tier)?.dialect().is_python);
-                exports.extend(
-                    symbols.into_iter().map(|symbol| (source.tier, symbol, draft.group.clone(), draft.task.id.clone())),
-                );
+        let mut all = std::mem::take(&mut self.all);
+        let (mut exports, mut tasks_by_file) = (Vec::new(), Vec::new());
+        for draft in &all {
+            for source in &draft.sources {
+                exports.extend(source.shared_exports().map(|symbol| (source.tier, symbol, draft.group.clone())));
+                tasks_by_file.push((source.path.clone(), draft.task.id.clone()));
             }
         }
-        let tasks_by_file: Vec<(RepoPath, String)> = self
-            .all
-            .iter()
-            .flat_map(|draft| draft.sources.iter().map(|source| (source.path.clone(), draft.task.id.clone())))
-            .collect();
-        let mut all = std::mem::take(&mut self.all);
         for draft in &mut all {
             let mut awaited = Vec::new();
             for source in &draft.sources {
-                let side = self.side(source.tier)?;
-                let (dialect, text) = (source.dialect.as_ref().unwrap_or(side.dialect()), &source.rendered.text);
-                let (mut symbols, syntax) = (source.rendered.imports.clone(), Syntax::parse(text, dialect.is_python));
-                let defined = syntax.definitions().iter().map(|definition| definition.name).collect();
-                for name in syntax.used_names().difference(&defined) {
-                    let new = exports.iter().filter(|(tier, symbol, ..)| *tier == source.tier && symbol.name == *name);
-                    let new = new.min_by_key(|(_, _, group, _)| *group != draft.group).map(|(_, symbol, ..)| symbol);
-                    let known =
-                        side.test_symbols.iter().filter(|_| source.visibility == Visibility::Test).chain(&side.symbols);
-                    let symbol = new.or_else(|| known.into_iter().find(|symbol| symbol.name == *name));
-                    symbols.extend(
-                        symbol
-                            .filter(|_| source.rendered.imports.iter().all(|imported| imported.name != *name))
-                            .cloned(),
-                    );
+                let Source { tier, path, rendered, visibility } = source;
+                let (side, dialect) = (self.side(*tier)?, &rendered.dialect);
+                let (mut symbols, syntax) =
+                    (rendered.imports.clone(), Syntax::parse(&rendered.text, dialect.is_python));
+                let defined = syntax.definitions().into_iter().map(|definition| definition.name);
+                let bound = defined.chain(rendered.imports.iter().map(|symbol| symbol.name.as_str())).collect();
+                for name in syntax.used_names().difference(&bound) {
+                    let new = exports.iter().filter(|(other, symbol, _)| other == tier && symbol.name == *name);
+                    let new = new.min_by_key(|(.., group)| *group != draft.group).map(|(_, symbol, _)| symbol);
+                    let mut known =
+                        side.test_symbols.iter().filter(|_| *visibility == Visibility::Test).chain(&side.symbols);
+                    symbols.extend(new.or_else(|| known.find(|symbol| symbol.name == *name)).cloned());
                 }
-                let specifiers: Vec<String> =
-                    symbols.iter().map(|symbol| symbol.specifier(&source.path, dialect)).collect();
                 for (file, task) in &tasks_by_file {
-                    let from = dialect.specifier(&source.path, file);
-                    let symbol = specifiers.iter().position(|specifier| *specifier == from).map(|at| &symbols[at]);
-                    awaited.extend(symbol.map(|symbol| (task, format!("{} uses {}", source.path.name(), symbol.name))));
+                    let from = dialect.specifier(path, file);
+                    let symbol = symbols.iter().find(|symbol| symbol.specifier(path, dialect) == from);
+                    awaited.extend(symbol.map(|symbol| (task, format!("{} uses {}", path.name(), symbol.name))));
                 }
-                let header = statements(&symbols, &source.path, dialect, &side.own_packages);
-                draft.task.files.create.push(NewFile::new(
-                    source.path.clone(),
-                    source.rendered.with_imports(&header, &source.path, dialect),
-                ));
-                let last = source
-                    .rendered
-                    .exports(&source.path, dialect.is_python)
-                    .into_iter()
-                    .rfind(|export| export.form == Form::Named);
-                let check = |symbol: Symbol| {
-                    Check::that(Probe::Export(ExportCheck { path: source.path.clone(), name: symbol.name }))
-                };
-                draft
-                    .task
-                    .validation
-                    .postconditions
-                    .extend(last.filter(|_| source.visibility == Visibility::Shared).map(check));
+                let header = statements(&symbols, path, dialect, &side.own_packages);
+                draft.task.files.create.push(NewFile::new(path.clone(), rendered.with_imports(&header, path)));
+                if let Some(Symbol { name, .. }) = source.shared_exports().rfind(|export| export.form == Form::Named) {
+                    let check = Check::that(Probe::Export(ExportCheck { path: path.clone(), name }));
+                    draft.task.validation.postconditions.push(check);
+                }
             }
             awaited.into_iter().for_each(|(task, reason)| draft.wait_for(task, reason));
         }
@@ -257,8 +221,7 @@ impl<'a> Drafts<'a> {
 
     /// The `__init__.py` of each new folder above a Python file, if the folder that it goes into is a package.
     fn missing_packages(&self, file: &RepoPath) -> Vec<RepoPath> {
-        let is_new =
-            |folder: &RepoPath| !folder.is_root() && !self.project.files.iter().any(|path| path.is_within(folder));
+        let is_new = |folder: &RepoPath| !folder.is_root() && !self.project.has_files_in(folder);
         let (new, old): (Vec<_>, Vec<_>) = file.parent().ancestors().partition(is_new);
         let is_in_package = file.name().ends_with(".py")
             && file.parent().name() != "versions"

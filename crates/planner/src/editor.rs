@@ -125,11 +125,8 @@ impl Edited {
                 (None, None, None) => {
                     let preamble =
                         pattern(r#"\A(?:#!.*\n)?(?:"""(?s:.*?)"""\n|['"]use \w+['"];?\n)?\n*"#).find(&text)?;
-                    (
-                        lines_of(&text, preamble.range()).end.min(self.lines.len()),
-                        "",
-                        if self.lines.is_empty() { "" } else { "\n" },
-                    )
+                    let end = lines_of(&text, preamble.range()).end.min(self.lines.len());
+                    (end, "", if self.lines.is_empty() { "" } else { "\n" })
                 }
             };
         Some((at..at, format!("{above}{}{below}", written(std::slice::from_ref(symbol)))))
@@ -142,10 +139,8 @@ impl Edited {
             statement[2].split(',').map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect();
         let quote = statement[2].chars().find(|c| matches!(c, '"' | '\'')).unwrap_or('"');
         let quoted = format!("{quote}{name}{quote}");
-        names.insert(
-            if names.is_sorted() { names.partition_point(|other| *other < quoted) } else { names.len() },
-            quoted,
-        );
+        let position = if names.is_sorted() { names.partition_point(|other| *other < quoted) } else { names.len() };
+        names.insert(position, quoted);
         let listed = match statement[2].contains('\n') {
             true => format!("{}\n    {},\n{}", &statement[1], names.join(",\n    "), &statement[3]),
             false => wrapped(&format!("{}{}{}", &statement[1], names.join(", "), &statement[3]), dialect),

@@ -11,7 +11,7 @@ use super::backend::{AFTER_THE_TABLES, middleware_of};
 use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::imports::Symbol;
 use super::layout::Role;
-use super::modules::ModuleView;
+use super::modules::{ModuleView, Shape};
 use super::resources::Feature;
 use super::suites::Suite;
 use super::text::pattern;
@@ -25,23 +25,20 @@ pub(super) fn draft(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<Sui
         let server = drafts.server()?;
         let partial = feature.resource(name).map(|resource| resource.partial.as_str());
         let view = ModuleView::of(name, module, partial, server.is_python())?;
-        if let Some(shape) = view.shapes.iter().find(|shape| {
-            !shapes.insert(shape.name.clone()) || feature.tables.iter().any(|table| table.class == shape.name)
-        }) {
-            return Err(Refusal(format!(
-                "api.{name}: something else is called {} too; rename the schema or the endpoint",
-                shape.name
-            )));
+        for Shape { name: shape, .. } in &view.shapes {
+            if !shapes.insert(shape.clone()) || feature.tables.iter().any(|table| table.class == *shape) {
+                let why = format!("something else is called {shape} too; rename the schema or the endpoint");
+                return Err(Refusal(format!("api.{name}: {why}")));
+            }
         }
         let route = |method: &str, path: &str| {
             (method.to_owned(), pattern(r"\{[^}]*\}").replace_all(path.trim_end_matches('/'), "{}").into_owned())
         };
         for Endpoint { method, path, .. } in module.endpoints.values() {
-            let known = server
-                .endpoints(drafts.project)
-                .into_iter()
-                .find(|existing| route(&existing.method, &existing.path) == route(method.name(), path));
-            if known.is_some() || !routes.insert(route(method.name(), path)) {
+            let wanted = route(method.name(), path);
+            let known =
+                server.endpoints(drafts.project).into_iter().find(|known| route(&known.method, &known.path) == wanted);
+            if known.is_some() || !routes.insert(wanted) {
                 let place = known.map_or("in this specification".into(), |existing| format!("at {}", existing.at));
                 return Err(Refusal(format!("api.{name}: {} {path} exists already, {place}", method.name())));
             }
@@ -65,8 +62,7 @@ fn draft_module(
     let handlers = if has_controller { path_of(Role::Controller) } else { routes.clone() };
     let paths: Vec<&str> = module.endpoints.values().map(|endpoint| endpoint.path.as_str()).collect();
     let mounting = mounting::mount(project, server, name, &routes, &paths)?;
-    let mut draft =
-        Draft::new(format!("api-{}", kebab(name)), format!("Serve the endpoints of {}", words(name)), Category::Api);
+    let mut draft = Draft::of_part("api", name, format!("Serve the endpoints of {}", words(name)), Category::Api);
     let file = if server.is_python() { snake(name) } else { kebab(name) };
     let mut suite = Suite::new(Tier::Server, &at, &words(name), server.side.test_path(&routes, &file), &module.tests);
     suite.helpers.clone_from(&module.test_helpers);
@@ -117,11 +113,8 @@ fn draft_module(
     let variables =
         json!({ "module": module_view, "has_controller": has_controller, "is_autoloaded": server.autoload.is_some() });
     if view.shapes.iter().any(|shape| shape.is_a_body() || !server.is_python()) {
-        let mut schemas = Draft::new(
-            format!("schemas-{}", kebab(name)),
-            format!("Write the schemas of {}", words(name)),
-            Category::Api,
-        );
+        let mut schemas =
+            Draft::of_part("schemas", name, format!("Write the schemas of {}", words(name)), Category::Api);
         schemas.add(Tier::Server, &path_of(Role::Schemas), server.file("schemas", &variables)?, Visibility::Shared);
         schemas.group = name.into();
         drafts.push(schemas, &[]);
@@ -129,11 +122,9 @@ fn draft_module(
     if has_controller {
         draft.add(Tier::Server, &handlers, renderer.file("fastify/controller", &variables)?, Visibility::Shared);
     }
-    draft
-        .add(Tier::Server, &routes, server.file("routes", &variables)?, Visibility::Private)
-        .rendered
-        .imports
-        .extend(imports);
+    let mut rendered = server.file("routes", &variables)?;
+    rendered.imports.extend(imports);
+    draft.add(Tier::Server, &routes, rendered, Visibility::Private);
     mounting.changes.into_iter().for_each(|(path, change)| draft.change(Tier::Server, &path, change));
     draft.group = name.into();
     drafts.push(draft, &AFTER_THE_TABLES);

@@ -53,14 +53,12 @@ impl Expansion<'_> {
             false => (id.clone(), maybe.clone(), Some(Field::of(Kind::Boolean))),
         };
         let page = function("list", vec![number("limit"), number("offset")], Some(Field { list: true, ..row.clone() }));
+        let changes = ("changes".into(), self.typed("Update"));
         let functions = [
             (if self.is_python { "page" } else { "list" }, page),
             ("find", function("find", vec![id], Some(maybe))),
             ("create", function("create", vec![("values".into(), self.typed("Create"))], Some(row))),
-            (
-                "update",
-                function("update", vec![target.clone(), ("changes".into(), self.typed("Update"))], Some(updated)),
-            ),
+            ("update", function("update", vec![target.clone(), changes], Some(updated))),
             ("delete", function("delete", vec![target], deleted)),
         ];
         Service { functions: functions.into_iter().collect(), ..Service::default() }
@@ -77,28 +75,18 @@ impl Expansion<'_> {
             ..Field::of(field.kind.clone())
         };
         let sent = |field: &Field| {
-            bounded(Field {
-                unique: false,
-                minimum: field.minimum.or(field.references.as_ref().filter(|_| field.kind.is_numeric()).map(|_| 0.0)),
-                ..field.clone()
-            })
+            let is_numeric_key = field.references.is_some() && field.kind.is_numeric();
+            bounded(Field { unique: false, minimum: field.minimum.or(is_numeric_key.then_some(0.0)), ..field.clone() })
         };
-        let read = [("id".to_owned(), self.table.id.clone())]
-            .into_iter()
-            .chain(changed(&plain).0)
-            .chain(self.table.stamps.0.clone());
+        let read = [vec![("id".to_owned(), self.table.id.clone())], changed(&plain).0, self.table.stamps.0.clone()];
         let schemas = [
             ("Create", changed(&sent)),
             ("Update", changed(&|field| Field { default: None, ..sent(field) })),
-            ("Read", read.collect()),
+            ("Read", Named(read.concat())),
         ];
         let count = |default: f64, minimum: f64, maximum| {
-            bounded(Field {
-                default: Some(Scalar::Number(default)),
-                minimum: Some(minimum),
-                maximum,
-                ..Field::of(Kind::Integer)
-            })
+            let default = Some(Scalar::Number(default));
+            bounded(Field { default, minimum: Some(minimum), maximum, ..Field::of(Kind::Integer) })
         };
         let payload = |suffix: &str, list: bool| Some(Payload::Typed(Field { list, ..self.typed(suffix) }.into()));
         let (missing, conflict) =
@@ -118,38 +106,28 @@ impl Expansion<'_> {
             errors: errors.iter().copied().cloned().collect(),
             ..all(body, method)
         };
+        let (many, has_an_order) =
+            (words(&plural(&name)), self.table.id.kind.is_numeric() || !self.table.stamps.is_empty());
+        let paging = [("limit", count(PAGE_SIZES.0, 1.0, Some(PAGE_SIZES.1))), ("offset", count(0.0, 0.0, None))];
         let list = Endpoint {
-            description: format!("Lists the {}, newest first.", words(&plural(&name))),
-            query: [("limit", count(PAGE_SIZES.0, 1.0, Some(PAGE_SIZES.1))), ("offset", count(0.0, 0.0, None))]
-                .into_iter()
-                .collect(),
+            description: if has_an_order { format!("Lists the {many}, newest first.") } else { String::new() },
+            query: paging.into_iter().collect(),
             response: payload("Read", true),
             ..all("list", Method::Get)
         };
-        let has_an_order = self.table.id.kind.is_numeric() || !self.table.stamps.is_empty();
-        let list =
-            Endpoint { description: if has_an_order { list.description.clone() } else { String::new() }, ..list };
         let errors = [conflict.clone()].into_iter().collect();
+        let create =
+            Endpoint { request: payload("Create", false), status: Some(201), errors, ..all("create", Method::Post) };
+        let update =
+            Endpoint { request: payload("Update", false), ..one("update", Method::Patch, &[&missing, &conflict]) };
+        let delete =
+            Endpoint { response: None, status: Some(204), ..one("delete", Method::Delete, &[&missing, &conflict]) };
         let endpoints = [
-            (format!("list {}", words(&plural(&name))), list),
-            (
-                format!("create {name}"),
-                Endpoint {
-                    request: payload("Create", false),
-                    status: Some(201),
-                    errors,
-                    ..all("create", Method::Post)
-                },
-            ),
+            (format!("list {many}"), list),
+            (format!("create {name}"), create),
             (format!("get {name}"), one("get", Method::Get, &[&missing])),
-            (
-                format!("update {name}"),
-                Endpoint { request: payload("Update", false), ..one("update", Method::Patch, &[&missing, &conflict]) },
-            ),
-            (
-                format!("delete {name}"),
-                Endpoint { response: None, status: Some(204), ..one("delete", Method::Delete, &[&missing, &conflict]) },
-            ),
+            (format!("update {name}"), update),
+            (format!("delete {name}"), delete),
         ];
         Module {
             schemas: schemas.into_iter().map(|(suffix, fields)| (self.shape(suffix), fields)).collect(),
@@ -166,14 +144,10 @@ impl Expansion<'_> {
             ("onSaved".into(), Field::of(Kind::Callback)),
         ];
         let form = Some(Form { fields, submit: None, initial: Some(one) });
+        let route = Some(format!("/{}", kebab(&plural(&self.name))));
         [
             Component { props: props.into_iter().collect(), form, code: bodies.named("form"), ..Component::default() },
-            Component {
-                route: Some(format!("/{}", kebab(&plural(&self.name)))),
-                code: bodies.named("page"),
-                tests: bodies.tests(),
-                ..Component::default()
-            },
+            Component { route, code: bodies.named("page"), tests: bodies.tests(), ..Component::default() },
         ]
     }
 }

@@ -10,12 +10,12 @@ use testcraft_map::model::{ExportKind, Framework, Router};
 
 use super::Refusal;
 use super::dialect::{Dialect, shell_word};
-use super::imports::{Form, Symbol, split_imports};
+use super::imports::{Symbol, split_imports};
 use super::layout::Layout;
 use super::migrations::{Alembic, Migrations};
 use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
-use super::server::{Server, examples};
+use super::server::{Server, database_address, examples};
 use super::side::{Side, TestHome, TestPlace, Tools};
 use super::syntax::{Definition, Syntax};
 use super::text::{found, pattern};
@@ -48,20 +48,13 @@ struct Fixtures {
 
 pub(super) fn server(project: &Project, specification: &Specification, app: &Router) -> Result<Server, Refusal> {
     let entry = &app.at.file;
-    let depth = project
-        .map
-        .files
-        .get(entry)
-        .and_then(|file| file.module.as_ref())
-        .map_or(1, |module| module.split('.').count());
+    let module = project.map.files.get(entry).and_then(|file| file.module.as_ref());
+    let depth = module.map_or(1, |module| module.split('.').count());
     let import_root = entry.ancestors().nth(depth + usize::from(entry.name() == "__init__.py")).unwrap_or_default();
     let folder = project.home(&import_root, &MANIFESTS).unwrap_or_else(|| import_root.clone());
     let (sources, mut dialect) = (project.sources(&folder, true), Dialect::python(import_root.clone()));
     let code: Vec<(&RepoPath, String)> =
         sources.iter().filter(|path| !is_test(path)).map(|path| (*path, project.text(path))).collect();
-    let first = |expression: &str| {
-        code.iter().find_map(|(path, text)| Some(Symbol::of_file(&found(expression, text)?, path, Form::Named)))
-    };
     let manifests = project.files.iter().filter(|path| {
         path.parent() == folder && (MANIFESTS.contains(&path.name()) || path.name().starts_with("requirements"))
     });
@@ -72,12 +65,12 @@ pub(super) fn server(project: &Project, specification: &Specification, app: &Rou
         .unwrap_or(dialect.width);
 
     let mut symbols = split_imports(include_str!("../templates/fastapi/names.txt"), true).1;
-    let (base, sessions) = (first(BASE), sessions(&code, &mut symbols));
+    let (base, sessions) = (first_symbol(BASE, &code), sessions(&code, &mut symbols));
     let is_async = sessions.as_ref().is_some_and(|sessions| sessions.class == "AsyncSession");
     symbols.extend(base.clone());
     symbols.extend(project.symbols(&sources, |export| export.kind == ExportKind::Class));
     let python = interpreter(project, &folder);
-    let engine = first(r"^(\w+)(?:: \w+)? = (?:\w+\.)?create_engine\(");
+    let engine = first_symbol(r"^(\w+)(?:: \w+)? = (?:\w+\.)?create_engine\(", &code);
     let migrations = match (&base, &sessions, Alembic::find(project, &folder, &python)) {
         (None, ..) if manifest.contains("sqlmodel") => {
             Err("its models are SQLModel's, and the templates write SQLAlchemy's".into())
@@ -106,16 +99,14 @@ pub(super) fn server(project: &Project, specification: &Specification, app: &Rou
     let load = format!("from {} import {name}", dialect.specifier(entry, entry));
     let load = if name == "app" { load } else { format!("{load}; app = {name}{}", if is_factory { "()" } else { "" }) };
     let top = |path: &&RepoPath| Some(path.below(&import_root)?.split(['/', '.']).next()?.to_owned());
+    let mut engines = code.iter().filter(|(_, text)| pattern(r"create_(async_)?engine\(").is_match(text));
     let can_test_requests = !fixtures.lacks_client || !is_async;
     Ok(Server {
         framework: Framework::FastApi,
         app: Some(app.clone()),
         layout: Layout::learn(&examples(project, Framework::FastApi, (&import_root, entry), &sources), "py"),
         migrations,
-        database: code
-            .iter()
-            .filter(|(_, text)| pattern(r"create_(async_)?engine\(").is_match(text))
-            .find_map(|(_, text)| database(text, &folder)),
+        database: engines.find_map(|(_, text)| database(text, &folder)),
         autoload: None,
         can_test_requests,
         can_test_rows: can_test_requests
@@ -124,19 +115,18 @@ pub(super) fn server(project: &Project, specification: &Specification, app: &Rou
             tools: tools(project, &folder, &python, &manifest),
             renderer: Renderer::new(dialect, &globals)?,
             symbols,
-            test_symbols: vec![Symbol::of_file(&name, entry, Form::Named)],
-            own_packages: sources
-                .iter()
-                .filter_map(top)
-                .filter(|name| name != "alembic")
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
+            test_symbols: vec![Symbol::named(&name, entry)],
+            own_packages: sources.iter().filter_map(top).filter(|name| name != "alembic").collect(),
             tests: TestHome { place: TestPlace::Folder(tests), word: "test" },
             folder,
         },
         loader: Some((python, load)),
     })
+}
+
+/// The name that the expression captures in the first file that it matches.
+fn first_symbol(expression: &str, code: &[(&RepoPath, String)]) -> Option<Symbol> {
+    code.iter().find_map(|(path, text)| Some(Symbol::named(&found(expression, text)?, path)))
 }
 
 fn sessions(code: &[(&RepoPath, String)], symbols: &mut Vec<Symbol>) -> Option<Sessions> {
@@ -158,13 +148,10 @@ fn sessions(code: &[(&RepoPath, String)], symbols: &mut Vec<Symbol>) -> Option<S
         .rev()
         .max_by_key(|(_, name, _)| (uses(name), name.contains("db") || name.contains("session")))?;
     let alias = format!(r"^(\w+) = Annotated\[\s*\w*Session,\s*Depends\({function}\)");
-    let alias = code.iter().find_map(|(path, text)| Some(Symbol::of_file(&found(&alias, text)?, path, Form::Named)));
-    symbols.extend([Symbol::of_file(&function, path, Form::Named)].into_iter().chain(alias.clone()));
-    Some(Sessions {
-        function,
-        class: if is_async { "AsyncSession" } else { "Session" },
-        alias: alias.map(|alias| alias.name).unwrap_or_default(),
-    })
+    let alias = first_symbol(&alias, code);
+    symbols.extend([Symbol::named(&function, path)].into_iter().chain(alias.clone()));
+    let class = if is_async { "AsyncSession" } else { "Session" };
+    Some(Sessions { function, class, alias: alias.map(|alias| alias.name).unwrap_or_default() })
 }
 
 /// The name to import for the application, and whether that is a factory to call.
@@ -200,17 +187,12 @@ fn fixtures(project: &Project, tests: &RepoPath) -> Fixtures {
     let one_of = |names: &str| found.iter().find(|(name, _)| is_among(name, names));
     let client = one_of("client").or(one_of("test_client api_client async_client http_client ac"));
     let session = one_of("session db db_session dbsession async_session test_session test_db");
-    let (name, is_anyio) = (
-        |fixture: Option<&(String, bool)>, usual: &str| fixture.map_or(usual, |fixture| &fixture.0).to_owned(),
-        text.contains("anyio"),
-    );
+    let name = |fixture: Option<&(String, bool)>, usual: &str| fixture.map_or(usual, |fixture| &fixture.0).to_owned();
     let usual = [name(client, "client"), name(session, "session"), "monkeypatch".into(), "tmp_path".into()];
+    let others = found.iter().map(|(name, _)| name).filter(|name| !usual.contains(name));
+    let is_anyio = text.contains("anyio");
     Fixtures {
-        all: usual
-            .iter()
-            .chain(found.iter().map(|(name, _)| name).filter(|name| !usual.contains(name)))
-            .cloned()
-            .collect(),
+        all: usual.iter().chain(others).cloned().collect(),
         client: name(client, "client"),
         session: name(session, "session"),
         lacks_client: client.is_none(),
@@ -237,15 +219,12 @@ fn tools(project: &Project, folder: &RepoPath, python: &str, manifest: &str) -> 
     let declared: BTreeSet<String> =
         listed.captures_iter(manifest).map(|found| found[1].to_lowercase().replace('_', "-")).collect();
     let manager = ["uv", "poetry"].into_iter().find(|name| project.has(&folder.child(&format!("{name}.lock"))));
-    let list = ["requirements.txt", "pyproject.toml"]
-        .map(|name| folder.child(name))
-        .into_iter()
-        .find(|path| project.has(path));
+    let lists = ["requirements.txt", "pyproject.toml"].map(|name| folder.child(name));
     let formatter =
         [("black", "black"), ("ruff", "ruff format")].into_iter().find(|(name, _)| declared.contains(*name));
     Tools {
         install: manager.map_or(format!("{python} -m pip install"), |name| format!("{name} add")),
-        requirements: list.filter(|_| manager.is_none()),
+        requirements: lists.into_iter().find(|path| manager.is_none() && project.has(path)),
         test_all: format!("{python} -m pytest -q"),
         test_files: format!("{python} -m pytest -q"),
         format_files: formatter.map(|(_, command)| format!("{python} -m {command}")),
@@ -269,9 +248,5 @@ fn database(text: &str, folder: &RepoPath) -> Option<String> {
         Some((url, file)) if file.is_some() || url.contains('@') => return None,
         other => other.map(|(url, _)| url.to_owned()),
     };
-    match (read, fixed) {
-        (Some(read), Some(fixed)) => Some(format!("${{{}:-{fixed}}}", &read[1])),
-        (Some(read), None) => Some(format!("${{{}}}", &read[1])),
-        (None, fixed) => fixed,
-    }
+    database_address(read.as_ref().map(|read| &read[1]), fixed)
 }

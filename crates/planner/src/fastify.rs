@@ -7,13 +7,13 @@ use testcraft_map::model::{Export, ExportKind, Framework, Router};
 
 use super::Refusal;
 use super::dialect::shell_word;
-use super::imports::{Form, Origin, Symbol, split_imports};
+use super::imports::{Form, Symbol, split_imports};
 use super::layout::Layout;
 use super::migrations::{Knex, Migrations};
 use super::package::Package;
 use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
-use super::server::{Server, examples};
+use super::server::{Server, database_address, examples};
 use super::side::{Side, TestHome, TestPlace};
 use super::text::{found, pattern};
 use super::words::{is_among, pascal, singular};
@@ -101,7 +101,7 @@ fn access(project: &Project, package: &Package) -> Option<Access> {
     let makes_one = pattern(r#"(?i)\bknex(?:\.default)?(?:<[^>]*>)?\(\s*[^'"\s]|require\(.knex.\)\("#);
     let is_tooling =
         |path: &RepoPath| is_test(path) || path.parts().any(|part| is_among(part, "migrations seeds scripts"));
-    let makers = package.sources.iter().filter(|path| project.imports(path, "knex") && !is_tooling(path));
+    let mut makers = package.sources.iter().filter(|path| project.imports(path, "knex") && !is_tooling(path));
     let of = |path: &&RepoPath| {
         let text = Some(project.text(path)).filter(|text| makes_one.is_match(text))?;
         let exported = |names: &str| {
@@ -114,10 +114,8 @@ fn access(project: &Project, package: &Package) -> Option<Access> {
             .or_else(decorated)
             .or_else(|| exported("default").map(imported))
     };
-    makers
-        .filter_map(of)
-        .next()
-        .or_else(|| package.declared.contains("fastify-knexjs").then(|| Access::Decorated("knex".into())))
+    let by_plugin = || package.declared.contains("fastify-knexjs").then(|| Access::Decorated("knex".into()));
+    makers.find_map(of).or_else(by_plugin)
 }
 
 fn autoload(project: &Project, package: &Package) -> Option<(RepoPath, String)> {
@@ -138,19 +136,15 @@ fn start(
 ) -> Option<Value> {
     let text = project.text(entry);
     let export_of = |name: &str| {
-        let is_default =
-            pattern(&format!(r"(export default|module\.exports =) (async )?(function )?{}\b", regex::escape(name)))
-                .is_match(&text);
-        if is_default {
-            Some("default".to_owned())
-        } else {
-            project.exports(entry).find(|export| export.name == name).map(|export| export.name.clone())
+        let as_default = format!(r"(export default|module\.exports =) (async )?(function )?{}\b", regex::escape(name));
+        match pattern(&as_default).is_match(&text) {
+            true => Some("default".to_owned()),
+            false => project.exports(entry).any(|export| export.name == name).then(|| name.to_owned()),
         }
     };
     let Some(app) = app else {
         symbols.push(Symbol::called("application", "default", entry));
-        let origin = Origin::Specifier("fastify-plugin".into());
-        symbols.push(Symbol { name: "fp".into(), origin, form: Form::Renamed("default".into()) });
+        symbols.push(Symbol::of_package("fp", "fastify-plugin", Form::Renamed("default".into())));
         return package.declared.contains("fastify-plugin").then(|| json!({ "plugins": ["fp(application)"] }));
     };
     let is_guarded = pattern(r"require\.main|import\.meta\.(main|url) ?[=)]|process\.argv|NODE_ENV").is_match(&text);
@@ -187,36 +181,25 @@ fn knex(project: &Project, package: &Package, knexfile: &RepoPath) -> Knex {
         package.scripts.iter().filter(|(_, script)| script.contains("migrate:latest") && script.contains("knex"));
     let script = migrating
         .min_by_key(|(name, _)| (name.contains("test") && !name.contains("latest"), name.contains("prod"), name.len()));
-    let command = match script.and_then(|(_, script)| found(r"^(.*migrate:latest[^&;|]*)", script)) {
-        Some(script) => (script.trim().to_owned(), true),
-        None if package.scripts.contains_key("knex") => {
-            (format!("{} run knex -- migrate:latest", package.manager), false)
+    let scripted = script.and_then(|(_, script)| found(r"^(.*migrate:latest[^&;|]*)", script));
+    let command = match &scripted {
+        Some(script) => script.trim().to_owned(),
+        None if package.scripts.contains_key("knex") => format!("{} run knex -- migrate:latest", package.manager),
+        None if knexfile.parent() == package.folder => "npx --no-install knex migrate:latest".into(),
+        None => {
+            let path = shell_word(&knexfile.seen_from(&package.folder));
+            format!("npx --no-install knex --knexfile {path} migrate:latest")
         }
-        None if knexfile.parent() == package.folder => ("npx --no-install knex migrate:latest".into(), false),
-        None => (
-            format!(
-                "npx --no-install knex --knexfile {} migrate:latest",
-                shell_word(&knexfile.seen_from(&package.folder))
-            ),
-            false,
-        ),
     };
-    let is_all_it_does = |(_, script): &(&String, &String)| script.trim() == command.0;
+    let is_all_it_does = |(_, script): &(&String, &String)| script.trim() == command;
     let script = script.filter(is_all_it_does).map(|(name, _)| format!("{} run {}", package.manager, shell_word(name)));
     let example = latest.unwrap_or(knexfile);
     let mut dialect = package.dialect(project, example);
     dialect.extension = example.name().rsplit('.').next().unwrap_or_default().into();
     let is_for_postgres =
         !found(r#"client:\s*(\S+)"#, &project.text(knexfile)).is_some_and(|client| client.contains("sqlite"));
-    Knex {
-        is_for_postgres,
-        script,
-        folder,
-        latest: latest.map(|path| path.name().into()),
-        command: command.0,
-        is_a_script: command.1,
-        dialect,
-    }
+    let latest = latest.map(|path| path.name().into());
+    Knex { is_for_postgres, script, folder, latest, command, is_a_script: scripted.is_some(), dialect }
 }
 
 /// The address of the first connection, which is usually the one for development.
@@ -233,11 +216,9 @@ fn database(settings: &str, folder: &RepoPath) -> Option<String> {
         Some(url) if is_a_file || url.contains('@') => return None,
         other => other.map(str::to_owned),
     };
-    match (value.get(2).map(|name| name.as_str()), fixed) {
-        (Some(_), _) if is_a_file && !folder.is_root() => None,
-        (Some(name), Some(fixed)) => Some(format!("${{{name}:-{fixed}}}")),
-        (Some(name), None) => Some(format!("${{{name}}}")),
-        (None, fixed) => fixed,
+    match value.get(2).map(|name| name.as_str()) {
+        Some(_) if is_a_file && !folder.is_root() => None,
+        variable => database_address(variable, fixed),
     }
 }
 

@@ -40,6 +40,15 @@ impl Symbol {
         Self { name: name.into(), origin: Origin::File(file.clone()), form }
     }
 
+    /// The export of `file`, under its own name.
+    pub(super) fn named(name: &str, file: &RepoPath) -> Self {
+        Self::of_file(name, file, Form::Named)
+    }
+
+    pub(super) fn of_package(name: &str, package: &str, form: Form) -> Self {
+        Self { name: name.into(), origin: Origin::Specifier(package.into()), form }
+    }
+
     /// The export of `file`, under the name `local`.
     pub(super) fn called(local: &str, export: &str, file: &RepoPath) -> Self {
         Self::of_file(local, file, if local == export { Form::Named } else { Form::Renamed(export.into()) })
@@ -79,11 +88,8 @@ pub(super) fn statements(symbols: &[Symbol], file: &RepoPath, dialect: &Dialect,
         }
     }
     if !dialect.is_python {
-        return by_module
-            .iter()
-            .flat_map(|((_, from), symbols)| script(from, symbols, dialect))
-            .map(|line| line + "\n")
-            .collect();
+        let lines = by_module.iter().flat_map(|((_, from), symbols)| script(from, symbols, dialect));
+        return lines.map(|line| line + "\n").collect();
     }
     let section = |rank: u8| {
         let modules = by_module.iter().filter(|((group, _), _)| *group == rank);
@@ -95,11 +101,8 @@ pub(super) fn statements(symbols: &[Symbol], file: &RepoPath, dialect: &Dialect,
 }
 
 fn python(from: &str, symbols: &[&Symbol]) -> Vec<String> {
-    let named: Vec<&str> = symbols
-        .iter()
-        .filter(|symbol| matches!(symbol.form, Form::Named | Form::Type))
-        .map(|symbol| symbol.name.as_str())
-        .collect();
+    let named = symbols.iter().filter(|symbol| matches!(symbol.form, Form::Named | Form::Type));
+    let named: Vec<&str> = named.map(|symbol| symbol.name.as_str()).collect();
     let others = symbols.iter().filter_map(|Symbol { name, form, .. }| match form {
         Form::Whole if name == from => Some(format!("import {from}")),
         Form::Whole => Some(format!("import {from} as {name}")),
@@ -127,13 +130,11 @@ fn script(from: &str, symbols: &[&Symbol], dialect: &Dialect) -> Vec<String> {
     }
     named.sort();
     types.sort();
-    match (named.is_empty(), types.is_empty()) {
-        (true, true) => {}
-        (true, false) => clauses.push(format!("type {{ {} }}", types.join(", "))),
-        (false, _) => {
-            named.extend(types.iter().map(|name| format!("type {name}")));
-            clauses.push(format!("{{ {} }}", named.join(", ")));
-        }
+    if !named.is_empty() {
+        named.extend(types.iter().map(|name| format!("type {name}")));
+        clauses.push(format!("{{ {} }}", named.join(", ")));
+    } else if !types.is_empty() {
+        clauses.push(format!("type {{ {} }}", types.join(", ")));
     }
     clauses.into_iter().map(|clause| wrapped(&statement(clause), dialect)).collect()
 }

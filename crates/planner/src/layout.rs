@@ -63,12 +63,6 @@ pub(super) struct Examples<'a> {
     pub(super) autoloaded: Option<&'a RepoPath>,
 }
 
-impl Subject {
-    pub(super) fn just(name: &str) -> Self {
-        Self { one: name.into(), many: name.into() }
-    }
-}
-
 impl Role {
     /// The role's usual folder, its usual word in a file's name, and all its synonyms.
     fn names(self) -> (&'static str, &'static str, &'static str) {
@@ -108,12 +102,9 @@ impl Layout {
                     && !examples.autoloaded.is_some_and(|autoloaded| file.is_within(autoloaded))
             };
             let named: Vec<&RepoPath> = examples.sources.iter().copied().filter(has_role).collect();
-            let observed = learnt(
-                role,
-                if role == Role::Model && !examples.models.is_empty() { &examples.models } else { &named },
-            );
+            let files = if role == Role::Model && !examples.models.is_empty() { &examples.models } else { &named };
             let usual = (role != Role::Controller).then(|| routes.sibling(home, folder, word, extension == "py"));
-            patterns.extend(observed.or(usual).map(|pattern| (role, pattern)));
+            patterns.extend(learnt(role, files).or(usual).map(|pattern| (role, pattern)));
         }
         Self { patterns, extension: extension.into() }
     }
@@ -174,10 +165,10 @@ impl Pattern {
             .map(|folder| if is_the_subjects(&folder) { mark(folder.name()).into() } else { folder.name().into() })
             .collect();
         parts.reverse();
-        let has_humps = [subject, &name].iter().any(|text| text.contains(char::is_uppercase));
+        let has_capitals = [subject, &name].iter().any(|text| text.contains(char::is_uppercase));
         let case = match () {
             () if subject.starts_with(char::is_uppercase) => Some(Case::Pascal),
-            () if has_humps => Some(Case::Camel),
+            () if has_capitals => Some(Case::Camel),
             () if file.name().ends_with(".py") => None,
             () if subject.contains('_') => Some(Case::Snake),
             () => subject.contains('-').then_some(Case::Kebab),
@@ -193,21 +184,16 @@ impl Pattern {
     /// A pattern like this one, for a kind of file that the project does not have yet.
     fn sibling(&self, home: &RepoPath, folder: &str, word: &str, is_python: bool) -> Self {
         let name = self.path.rsplit('/').next().unwrap_or_default();
+        let is_by_subject = self.folder().contains([ONE, MANY]);
         let word = if is_python { word.to_owned() } else { singular(word) };
         let name = match name.split_once([ONE, MANY]).map(|(_, after)| after.chars().next()) {
             None => word,
             Some(Some(joint @ ('.' | '_' | '-'))) => format!("{MANY}{joint}{word}"),
             Some(Some(_)) => format!("{ONE}{}", pascal(&word)),
-            Some(None) if self.folder().contains([ONE, MANY]) => {
-                format!("{MANY}{}{word}", if is_python { '_' } else { '.' })
-            }
+            Some(None) if is_by_subject => format!("{MANY}{}{word}", if is_python { '_' } else { '.' }),
             Some(None) => MANY.to_string(),
         };
-        let folder = if self.folder().contains([ONE, MANY]) {
-            self.folder().to_owned()
-        } else {
-            home.child(folder).as_str().into()
-        };
+        let folder = if is_by_subject { self.folder().to_owned() } else { home.child(folder).as_str().into() };
         Self { path: format!("{folder}/{name}"), case: self.case }
     }
 }

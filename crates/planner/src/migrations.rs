@@ -76,7 +76,7 @@ impl Migrations {
         dialect: &Dialect,
         now: SystemTime,
     ) -> Migration {
-        let printing = |command: Command, output: &str| {
+        let printing = |command, output: &str| {
             Check::that(Probe::Command(Command { expected_output: Some(output.into()), ..command }))
         };
         let up_to_date = |check: Check, up: &Command| Check {
@@ -104,12 +104,10 @@ impl Migrations {
             }
             Self::Alembic(alembic) => {
                 let previous = alembic.head.take();
-                let revision =
-                    match previous.as_deref().filter(|previous| previous.len() <= 6 && previous.parse::<u32>().is_ok())
-                    {
-                        Some(number) => next_number(Some(number), now),
-                        None => digest(&[table.as_bytes(), previous.as_deref().unwrap_or_default().as_bytes()]),
-                    };
+                let revision = match previous.as_deref().unwrap_or_default() {
+                    number if number.len() <= 6 && number.parse::<u32>().is_ok() => next_number(Some(number), now),
+                    other => digest(&[table.as_bytes(), other.as_bytes()]),
+                };
                 alembic.head = Some(revision.clone());
                 let run =
                     |words: &str| Command::new(format!("{} -m alembic {words}", alembic.python), alembic.home.clone());
@@ -126,20 +124,16 @@ impl Migrations {
             Self::Metadata { python, engine } => {
                 let (from, engine) = (engine.specifier(folder, dialect), &engine.name);
                 let run = |code: String| {
-                    Command::new(
-                        format!("{python} -c {}", shell_word(&format!("from {from} import {engine}; {code}"))),
-                        folder.clone(),
-                    )
+                    let script = shell_word(&format!("from {from} import {engine}; {code}"));
+                    Command::new(format!("{python} -c {script}"), folder.clone())
                 };
                 let has_it =
                     run(format!("import sqlalchemy; print(sqlalchemy.inspect({engine}).has_table('{table}'))"));
+                let name = format!("the database has no table {table}");
                 Migration {
                     file: None,
                     revisions: Default::default(),
-                    precondition: Some(Check {
-                        name: format!("the database has no table {table}"),
-                        ..printing(has_it, "^False")
-                    }),
+                    precondition: Some(Check { name, ..printing(has_it, "^False") }),
                     up: run(format!("{model}; {class}.__table__.create({engine}, checkfirst=True)")),
                     down: run(format!("{model}; {class}.__table__.drop({engine}, checkfirst=True)")),
                     happened: Vec::new(),
@@ -163,11 +157,9 @@ impl Knex {
 impl Alembic {
     /// Returns `None` if the project does not use Alembic.
     pub(super) fn find(project: &Project, folder: &RepoPath, python: &str) -> Option<Result<Self, String>> {
-        let scripts = project
-            .files
-            .iter()
-            .find(|path| path.name() == "env.py" && path.is_within(folder) && project.imports(path, "alembic"))?
-            .parent();
+        let is_env =
+            |path: &&RepoPath| path.name() == "env.py" && path.is_within(folder) && project.imports(path, "alembic");
+        let scripts = project.files.iter().find(is_env)?.parent();
         let (versions, mut revisions, mut earlier) = (scripts.child("versions"), BTreeSet::new(), BTreeSet::new());
         let quoted = pattern(r#"["']([^"']+)["']"#);
         for text in project.files.iter().filter(|path| path.is_within(&versions)).map(|path| project.text(path)) {

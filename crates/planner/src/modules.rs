@@ -34,21 +34,15 @@ pub(super) struct Shape {
 
 impl ModuleView {
     pub(super) fn of(name: &str, module: &Module, partial: Option<&str>, is_python: bool) -> Result<Self, Refusal> {
-        let shape = |(name, fields): &(String, Fields)| Shape {
-            name: name.clone(),
-            fields: fields.clone(),
-            partial: partial == Some(name),
-            ..Shape::default()
-        };
+        let shape =
+            |(name, fields): &(String, Fields)| Shape { partial: partial == Some(name), ..Shape::new(name, fields) };
         let mut view = Self { shapes: module.schemas.iter().map(shape).collect(), endpoints: Vec::new() };
         for (endpoint_name, endpoint) in module.endpoints.iter() {
             let (at, inputs) = (format!("api.{name}.endpoints.{endpoint_name}"), path_parameters(&endpoint.path));
             if is_python {
-                refuse_among(
-                    &at,
-                    inputs.iter().copied().chain(endpoint.query.names()).chain([snake(endpoint_name).as_str()]),
-                    &[PYTHON_WORDS, HANDLER_WORDS],
-                )?;
+                let handler = snake(endpoint_name);
+                let names = inputs.iter().copied().chain(endpoint.query.names()).chain([handler.as_str()]);
+                refuse_among(&at, names, &[PYTHON_WORDS, HANDLER_WORDS])?;
             }
             refuse_among(&at, inputs.into_iter(), &[SCRIPT_WORDS, "body query headers response"])?;
             view.add(name, endpoint_name, endpoint);
@@ -66,10 +60,9 @@ impl ModuleView {
         }
         for outer in (0..view.shapes.len()).rev() {
             let outer = view.shapes[outer].clone();
-            view.shapes
-                .iter_mut()
-                .filter(|inner| outer.is_request && outer.holds(&inner.name))
-                .for_each(|inner| inner.is_request = true);
+            for inner in &mut view.shapes {
+                inner.is_request |= outer.is_request && outer.holds(&inner.name);
+            }
         }
         Ok(view)
     }
@@ -79,11 +72,7 @@ impl ModuleView {
         let mut typed = |payload: &Option<Payload>, suffix: &str| match payload.as_ref()? {
             Payload::Typed(field) => Some((**field).clone()),
             Payload::Fields(fields) => {
-                self.shapes.push(Shape {
-                    name: format!("{class}{suffix}"),
-                    fields: fields.clone(),
-                    ..Shape::default()
-                });
+                self.shapes.push(Shape::new(&format!("{class}{suffix}"), fields));
                 Some(Field::of(Kind::Named(format!("{class}{suffix}"))))
             }
         };
@@ -93,30 +82,15 @@ impl ModuleView {
         let typed_parameter =
             |name: &str| (name.to_owned(), endpoint.parameters.named(name).cloned().unwrap_or_default());
         let parameters: Fields = path_parameters(&endpoint.path).into_iter().map(typed_parameter).collect();
-        let same = self
-            .shapes
-            .iter()
-            .find(|shape| shape.is_parameters && shape.fields == parameters)
-            .map(|shape| shape.name.clone());
-        let is_first = !self.shapes.iter().any(|shape| shape.is_parameters);
-        let parameters_shape = same
-            .clone()
-            .unwrap_or_else(|| format!("{}Params", if is_first { pascal(&singular(module)) } else { class.clone() }));
+        let parameter_shapes = || self.shapes.iter().filter(|shape| shape.is_parameters);
+        let same = parameter_shapes().find(|shape| shape.fields == parameters).map(|shape| shape.name.clone());
+        let subject = if parameter_shapes().next().is_none() { pascal(&singular(module)) } else { class.clone() };
+        let parameters_shape = same.clone().unwrap_or_else(|| format!("{subject}Params"));
         if same.is_none() && !parameters.is_empty() {
-            self.shapes.push(Shape {
-                name: parameters_shape.clone(),
-                fields: parameters.clone(),
-                is_parameters: true,
-                ..Shape::default()
-            });
+            self.shapes.push(Shape { is_parameters: true, ..Shape::new(&parameters_shape, &parameters) });
         }
         if !endpoint.query.is_empty() {
-            self.shapes.push(Shape {
-                name: format!("{class}Query"),
-                fields: endpoint.query.clone(),
-                is_query: true,
-                ..Shape::default()
-            });
+            self.shapes.push(Shape { is_query: true, ..Shape::new(&format!("{class}Query"), &endpoint.query) });
         }
         self.endpoints.push(json!({
             "name": name,
@@ -144,6 +118,10 @@ impl ModuleView {
 }
 
 impl Shape {
+    fn new(name: &str, fields: &Fields) -> Self {
+        Self { name: name.into(), fields: fields.clone(), ..Self::default() }
+    }
+
     fn holds(&self, name: &str) -> bool {
         self.fields.values().any(|field| matches!(&field.kind, Kind::Named(named) if named == name))
     }

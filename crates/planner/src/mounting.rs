@@ -5,10 +5,10 @@ use testcraft_map::model::{Location, Mount, Router, UNKNOWN_PART};
 
 use super::Refusal;
 use super::editor::Change;
-use super::imports::{Form, Origin, Symbol};
+use super::imports::{Form, Symbol};
 use super::project::{Project, is_test};
 use super::server::Server;
-use super::text::{found, indentation, pattern};
+use super::text::{found, indentation, last_line_matching, pattern};
 use super::words::{camel, snake};
 
 const DEEPEST: usize = 8;
@@ -24,13 +24,9 @@ pub(super) struct Mounting {
 
 /// A statement after which routes can be added.
 struct Place {
-    at: Location,
-    last_line: u32,
-    parent: String,
+    mount: Mount,
     /// The prefix that the parent's routes get.
     base: String,
-    /// The prefix that the statement adds.
-    prefix: String,
 }
 
 pub(super) fn mount(
@@ -51,23 +47,19 @@ pub(super) fn mount(
     }
     let place =
         places(project, server).into_iter().filter(|place| are_under(&place.base)).max_by_key(|place| place.base.len());
-    let place = place
+    let Place { mount, base } = place
         .or_else(|| root(project, server))
         .ok_or_else(|| Refusal(format!("api.{name}: found no place to register its routes")))?;
     let (shared, dialect) = (shared_prefix(paths), server.side.dialect());
-    let (rest, line) = (shared.strip_prefix(&place.base).unwrap_or_default(), project.line(&place.at));
-    let (margin, parent) = (indentation(&line), &place.parent);
+    let (rest, line) = (shared.strip_prefix(&base).unwrap_or_default(), project.line(&mount.at));
+    let (margin, parent) = (indentation(&line), &mount.parent);
     let (statement, symbol, own_prefix) = if server.is_python() {
-        let outer = Some(place.prefix.as_str()).filter(|prefix| is_under(rest, prefix)).unwrap_or_default();
-        let is_by_module = project.statement(&place.at).0.contains(".router") && file.stem() == snake(name);
+        let outer = Some(mount.prefix.as_str()).filter(|prefix| is_under(rest, prefix)).unwrap_or_default();
+        let is_by_module = project.statement(&mount.at).0.contains(".router") && file.stem() == snake(name);
+        let (module, alias) = (file.stem(), format!("{}_router", snake(name)));
         let (router, symbol) = match is_by_module {
-            true => (
-                format!("{}.router", file.stem()),
-                Symbol::of_file(file.stem(), &file.parent().child("__init__.py"), Form::Named),
-            ),
-            false => {
-                (format!("{}_router", snake(name)), Symbol::called(&format!("{}_router", snake(name)), "router", file))
-            }
+            true => (format!("{module}.router"), Symbol::named(module, &file.parent().child("__init__.py"))),
+            false => (alias.clone(), Symbol::called(&alias, "router", file)),
         };
         let prefix = if outer.is_empty() { String::new() } else { format!(", prefix={}", dialect.string(outer)) };
         (format!("{margin}{parent}.include_router({router}{prefix})"), symbol, rest[outer.len()..].to_owned())
@@ -75,11 +67,11 @@ pub(super) fn mount(
         let lead = found(r"^\s*((?:await|void) )[\w$]+\.register", &line).unwrap_or_default();
         let options = if rest.is_empty() { String::new() } else { format!(", {{ prefix: {} }}", dialect.string(rest)) };
         let statement = format!("{margin}{lead}{parent}.register({}{options}){}", plugin(name), dialect.semicolon());
-        (statement, Symbol::of_file(&plugin(name), file, Form::Named), String::new())
+        (statement, Symbol::named(&plugin(name), file), String::new())
     };
-    let changes = [Change::Import(symbol), Change::After(place.last_line, statement)]
-        .map(|change| (place.at.file.clone(), change));
-    Ok(Mounting { prefix: format!("{}{rest}", place.base), own_prefix, changes: changes.into() })
+    let changes = [Change::Import(symbol), Change::After(mount.last_line, statement)]
+        .map(|change| (mount.at.file.clone(), change));
+    Ok(Mounting { prefix: format!("{base}{rest}"), own_prefix, changes: changes.into() })
 }
 
 pub(super) fn plugin(name: &str) -> String {
@@ -89,37 +81,23 @@ pub(super) fn plugin(name: &str) -> String {
 /// For each unguarded router that mounts others, the last of its least indented mounting statements.
 fn places(project: &Project, server: &Server) -> Vec<Place> {
     let (endpoints, mut places) = (server.endpoints(project), Vec::<Place>::new());
-    for mount in project
-        .map
-        .mounts
-        .iter()
-        .filter(|mount| mount.at.file.is_within(&server.side.folder) && !is_test(&mount.at.file))
-    {
-        let is_of_the_stack = mount.at.file.name().ends_with(".py") == server.is_python();
-        let routed: Vec<_> = endpoints
-            .iter()
-            .filter(|endpoint| {
-                endpoint.at.file == mount.child || is_mounted_in(project, &endpoint.at.file, &mount.child)
-            })
-            .collect();
-        let guards = pattern(r"addHook\(|dependencies=").is_match(&project.text(&mount.at.file))
+    for mount in &project.map.mounts {
+        let file = &mount.at.file;
+        if !file.is_within(&server.side.folder) || is_test(file) || file.name().ends_with(".py") != server.is_python() {
+            continue;
+        }
+        let is_routed = |file: &RepoPath| *file == mount.child || is_mounted_in(project, file, &mount.child);
+        let routed: Vec<_> = endpoints.iter().filter(|endpoint| is_routed(&endpoint.at.file)).collect();
+        let guards = pattern(r"addHook\(|dependencies=").is_match(&project.text(file))
             && routed.iter().all(|endpoint| endpoint.authentication.is_some());
-        let Some(base) = base(project, &mount.at.file, &mount.parent, DEEPEST)
-            .filter(|_| is_of_the_stack && !routed.is_empty() && !guards)
-        else {
+        let Some(base) = base(project, file, &mount.parent, DEEPEST).filter(|_| !routed.is_empty() && !guards) else {
             continue;
         };
         let depth = |at: &Location| indentation(&project.line(at)).len();
-        let is_rival = |other: &Place| other.at.file == mount.at.file && other.parent == mount.parent;
-        if !places.iter().any(|other| is_rival(other) && depth(&other.at) < depth(&mount.at)) {
+        let is_rival = |other: &Place| other.mount.at.file == *file && other.mount.parent == mount.parent;
+        if !places.iter().any(|other| is_rival(other) && depth(&other.mount.at) < depth(&mount.at)) {
             places.retain(|other| !is_rival(other));
-            places.push(Place {
-                at: mount.at.clone(),
-                last_line: mount.last_line,
-                parent: mount.parent.clone(),
-                base,
-                prefix: mount.prefix.clone(),
-            });
+            places.push(Place { mount: mount.clone(), base });
         }
     }
     places
@@ -133,20 +111,11 @@ fn is_mounted_in(project: &Project, file: &RepoPath, parent: &RepoPath) -> bool 
 fn root(project: &Project, server: &Server) -> Option<Place> {
     let app = server.app.as_ref()?;
     let (margin, text) = (indentation(&project.line(&app.at)).to_owned(), project.text(&app.at.file));
-    let adds = pattern(&format!(r"^{margin}(await |void )?{}\.(register|include_router)\(", regex::escape(&app.name)));
-    let line = (1..)
-        .zip(text.lines())
-        .filter(|(_, line)| adds.is_match(line))
-        .last()
-        .map_or(app.at.line, |(number, _)| number);
+    let adds = format!(r"^{margin}(await |void )?{}\.(register|include_router)\(", regex::escape(&app.name));
+    let line = last_line_matching(&adds, &text).map_or(app.at.line, |(number, _)| number);
     let at = Location { file: app.at.file.clone(), line };
-    Some(Place {
-        last_line: project.statement(&at).1,
-        at,
-        parent: app.name.clone(),
-        base: String::new(),
-        prefix: String::new(),
-    })
+    let mount = Mount { last_line: project.statement(&at).1, at, parent: app.name.clone(), ..Mount::default() };
+    Some(Place { mount, base: String::new() })
 }
 
 /// The prefix of the router called `name` in `file`, if it is served and that can be told.
@@ -219,26 +188,15 @@ pub(super) fn guard(project: &Project, server: &Server, router: &Router, middlew
             .map_or(router.at.line, |(number, _)| number);
         let margin =
             from(opening + 1).find(|(_, line)| !line.trim().is_empty()).map_or("", |(_, line)| indentation(line));
-        let hook = |symbol: &Symbol| {
-            format!(
-                "{margin}{}.addHook({}, {}){}",
-                router.name,
-                dialect.string("onRequest"),
-                symbol.name,
-                dialect.semicolon()
-            )
-        };
+        let (event, end) = (dialect.string("onRequest"), dialect.semicolon());
+        let hook = |symbol: &Symbol| format!("{margin}{}.addHook({event}, {}){end}", router.name, symbol.name);
         changes.extend(middleware.iter().map(|symbol| Change::After(opening, hook(symbol))));
         return changes;
     }
     let list = middleware.iter().map(|symbol| format!("Depends({})", symbol.name)).collect::<Vec<_>>().join(", ");
     let (made, last) = project.statement(&router.at);
     let listed = from(router.at.line).take(made.lines().count()).find(|(_, line)| line.contains("dependencies=["));
-    changes.push(Change::Import(Symbol {
-        name: "Depends".into(),
-        origin: Origin::Specifier("fastapi".into()),
-        form: Form::Named,
-    }));
+    changes.push(Change::Import(Symbol::of_package("Depends", "fastapi", Form::Named)));
     let joint = if pattern(r"[(,]\s*\)\s*$").is_match(&made) { "" } else { ", " };
     changes.push(match listed {
         Some((line, _)) => {

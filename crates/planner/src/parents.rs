@@ -60,11 +60,8 @@ impl Parents<'_> {
 
     fn of_the_project(&self, name: &str) -> Option<(String, Field, Fields)> {
         let table = self.project.map.table(name)?;
-        let class = table
-            .models
-            .first()
-            .map(|model| model.name.clone())
-            .filter(|name| self.server.side.symbols.iter().any(|symbol| symbol.name == *name));
+        let class =
+            table.models.first().map(|model| model.name.clone()).filter(|name| self.server.side.has_symbol(name));
         let required = table.columns.iter().filter(|column| column.is_required).map(|column| {
             let field =
                 Field::of(kind_of(self.project, column).or(column.references.as_ref().map(|_| Default::default()))?);

@@ -35,6 +35,11 @@ impl Project<'_> {
         self.disk.exists(path)
     }
 
+    /// Whether the folder holds a file that git does not ignore.
+    pub(super) fn has_files_in(&self, folder: &RepoPath) -> bool {
+        self.files.iter().any(|path| path.is_within(folder))
+    }
+
     pub(super) fn line(&self, at: &Location) -> String {
         self.text(&at.file).lines().nth(at.line.saturating_sub(1) as usize).unwrap_or_default().to_owned()
     }
@@ -67,6 +72,11 @@ impl Project<'_> {
             specifier.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '/']))
         };
         self.map.files.get(path).is_some_and(|file| file.imports.iter().any(|import| is_it(&import.specifier)))
+    }
+
+    /// The file of each ORM model.
+    pub(super) fn model_files(&self) -> impl Iterator<Item = &RepoPath> {
+        self.map.tables.iter().flat_map(|table| &table.models).map(|model| &model.at.file)
     }
 
     /// The exports that the file defines itself.

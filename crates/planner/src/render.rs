@@ -5,6 +5,7 @@
 //! into the project's style before anybody's text goes into them.
 
 use include_dir::{Dir, include_dir};
+use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde_json::{Value, json};
@@ -37,6 +38,7 @@ pub(super) struct Rendered {
     pub(super) text: String,
     /// The imports that its bodies asked for.
     pub(super) imports: Vec<Symbol>,
+    pub(super) dialect: Dialect,
 }
 
 /// A file that is being put together.
@@ -50,11 +52,7 @@ struct Lines {
 impl Renderer {
     pub(super) fn new(dialect: Dialect, globals: &Value) -> Result<Self, Refusal> {
         let mut environment = Environment::new();
-        let syntax = minijinja::syntax::SyntaxConfig::builder()
-            .trim_blocks(true)
-            .lstrip_blocks(true)
-            .keep_trailing_newline(true)
-            .build();
+        let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
         environment.set_syntax(syntax.map_err(bug)?);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
@@ -75,10 +73,8 @@ impl Renderer {
     }
 
     pub(super) fn text(&self, template: &str, variables: &Value) -> Result<String, Refusal> {
-        self.environment
-            .get_template(&format!("{template}.j2"))
-            .and_then(|template| template.render(Serde(variables)))
-            .map_err(bug)
+        let template = self.environment.get_template(&format!("{template}.j2")).map_err(bug)?;
+        template.render(Serde(variables)).map_err(bug)
     }
 
     /// Renders a body, to be put into another template.
@@ -102,7 +98,7 @@ impl Renderer {
         let text: String = file.lines.iter().flat_map(|(line, _)| [line.as_str(), "\n"]).collect();
         let is_from_template = |number: usize| file.lines.get(number).is_some_and(|(_, is_ours)| *is_ours);
         let text = wrapped_where(&text, &self.dialect, is_from_template).trim_start().to_owned();
-        Ok(Rendered { text, imports: file.imports })
+        Ok(Rendered { text, imports: file.imports, dialect: self.dialect.clone() })
     }
 
     /// Adds a line of a template's output, or all the lines of the body that it stands for.
@@ -123,28 +119,29 @@ impl Renderer {
 }
 
 impl Rendered {
-    pub(super) fn exports(&self, path: &RepoPath, is_python: bool) -> Vec<Symbol> {
+    pub(super) fn exports(&self, path: &RepoPath) -> Vec<Symbol> {
         let symbol = |export: Definition| {
             Symbol::of_file(export.name, path, if export.is_type { Form::Type } else { Form::Named })
         };
-        let definitions = Syntax::parse(&self.text, is_python).definitions();
+        let definitions = Syntax::parse(&self.text, self.dialect.is_python).definitions();
         definitions.into_iter().filter(|definition| definition.is_exported).map(symbol).collect()
     }
 
-    pub(super) fn with_imports(&self, statements: &str, path: &RepoPath, dialect: &Dialect) -> String {
-        let text = if dialect.is_commonjs { self.as_commonjs(path, dialect) } else { self.text.clone() };
+    pub(super) fn with_imports(&self, statements: &str, path: &RepoPath) -> String {
+        let text = if self.dialect.is_commonjs { self.as_commonjs(path) } else { self.text.clone() };
         let docstring = pattern(r#"\A"""(?s:.*?)"""\n+"#).find(&text).map_or(0, |found| found.end());
         let (above, below) = text.split_at(docstring);
         let starts_a_definition = ["def ", "async ", "class ", "@"].iter().any(|start| below.starts_with(start));
-        let gap = if statements.is_empty() { 0 } else { 1 + usize::from(dialect.is_python && starts_a_definition) };
+        let gap =
+            if statements.is_empty() { 0 } else { 1 + usize::from(self.dialect.is_python && starts_a_definition) };
         [above, statements, &"\n".repeat(gap), below].concat()
     }
 
-    fn as_commonjs(&self, path: &RepoPath, dialect: &Dialect) -> String {
-        let end = dialect.semicolon();
+    fn as_commonjs(&self, path: &RepoPath) -> String {
+        let end = self.dialect.semicolon();
         let text = pattern("^export default ").replace_all(&self.text, "module.exports = ");
-        let names: Vec<String> = self.exports(path, false).into_iter().map(|symbol| symbol.name).collect();
-        let exports = wrapped(&format!("module.exports = {{ {} }}{end}", names.join(", ")), dialect);
+        let names: Vec<String> = self.exports(path).into_iter().map(|symbol| symbol.name).collect();
+        let exports = wrapped(&format!("module.exports = {{ {} }}{end}", names.join(", ")), &self.dialect);
         let text = pattern("^export ").replace_all(&text, "");
         if names.is_empty() { text.into_owned() } else { format!("{text}\n{exports}\n") }
     }

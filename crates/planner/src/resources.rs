@@ -47,30 +47,22 @@ impl Feature {
             };
             add(&mut parts.tables, table_name(name, resource), table)?;
         }
-        let tables = if parts.tables.is_empty() {
-            Vec::new()
-        } else {
-            tables::settle(drafts.project, drafts.server()?, &parts.tables)?
+        let tables = match parts.tables.is_empty() {
+            true => Vec::new(),
+            false => tables::settle(drafts.project, drafts.server()?, &parts.tables)?,
         };
         let mut feature = Self { parts, tables, resources: Vec::new() };
         for (resource_name, resource) in specification.resources.iter() {
             let (server, name) = (drafts.server()?, singular(resource_name));
-            let Some(table) =
-                feature.tables.iter().find(|table| table.name == table_name(resource_name, resource)).cloned()
-            else {
-                continue;
-            };
-            let path = resource
-                .path
-                .clone()
-                .unwrap_or_else(|| format!("{}/{}", server.usual_prefix(drafts.project), kebab(&plural(&name))));
+            let wanted = table_name(resource_name, resource);
+            let Some(table) = feature.tables.iter().find(|table| table.name == wanted).cloned() else { continue };
+            let usual_path = || format!("{}/{}", server.usual_prefix(drafts.project), kebab(&plural(&name)));
+            let path = resource.path.clone().unwrap_or_else(usual_path);
             let (one, is_python) = (variable_for(&name), server.is_python());
             let key = if is_python { format!("{}_id", snake(&name)) } else { "id".into() };
             let one = if is_python { one } else { camel(&one) };
-            feature.expand(
-                drafts,
-                &Expansion { as_written: resource_name, name, resource, table, path, one, key, is_python },
-            )?;
+            let expansion = Expansion { as_written: resource_name, name, resource, table, path, one, key, is_python };
+            feature.expand(drafts, &expansion)?;
         }
         Ok(feature)
     }
@@ -81,12 +73,9 @@ impl Feature {
     }
 
     pub(super) fn subject(&self, name: &str) -> Subject {
-        let found = self
-            .resources
-            .iter()
-            .map(|resource| &resource.subject)
-            .find(|subject| subject.one == name || subject.many == name);
-        found.cloned().unwrap_or_else(|| Subject::just(name))
+        let mut subjects = self.resources.iter().map(|resource| &resource.subject);
+        let found = subjects.find(|subject| subject.one == name || subject.many == name);
+        found.cloned().unwrap_or_else(|| Subject { one: name.into(), many: name.into() })
     }
 
     pub(super) fn is_screen_of_a_resource(&self, component: &str) -> bool {
@@ -94,27 +83,18 @@ impl Feature {
     }
 
     fn expand(&mut self, drafts: &Drafts, expansion: &Expansion) -> Result<(), Refusal> {
-        let (server, name, resource) = (drafts.server()?, &expansion.name, expansion.resource);
-        let mut parents = Parents {
-            project: drafts.project,
-            server,
-            tables: &self.tables,
-            variant: self.resources.len() + 2,
-            rows: Vec::new(),
-        };
+        let (server, Expansion { as_written, name, resource, path, .. }) = (drafts.server()?, expansion);
+        let variant = self.resources.len() + 2;
+        let mut parents = Parents { project: drafts.project, server, tables: &self.tables, variant, rows: Vec::new() };
         let values = parents.values(&expansion.table.table.columns, 0);
-        let untested = match () {
-            () if !server.can_test_requests => {
-                Some(format!("tests of {}, since no way for a test to start the application was found", expansion.path))
-            }
-            () if values.is_none() => {
-                Some(format!("tests of {}, since the rows that it refers to could not be made up", expansion.path))
-            }
-            () if !resource.middleware.is_empty() && resource.test_headers.is_none() => Some(format!(
-                "the body of resources.{}.test_headers, without which {} has no tests",
-                expansion.as_written, expansion.path
-            )),
-            () => None,
+        let untested = if !server.can_test_requests {
+            Some(format!("tests of {path}, since no way for a test to start the application was found"))
+        } else if values.is_none() {
+            Some(format!("tests of {path}, since the rows that it refers to could not be made up"))
+        } else if !resource.middleware.is_empty() && resource.test_headers.is_none() {
+            Some(format!("the body of resources.{as_written}.test_headers, without which {path} has no tests"))
+        } else {
+            None
         };
         let (values, conflict) =
             (values.unwrap_or_default(), format!("The {} conflicts with other records", words(name)));

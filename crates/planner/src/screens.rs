@@ -10,7 +10,7 @@ use super::client::context_name;
 use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::editor::Change;
 use super::fields::{refuse_among, views};
-use super::imports::{Form, Symbol};
+use super::imports::Symbol;
 use super::resources::Feature;
 use super::suites::Suite;
 use super::syntax::Syntax;
@@ -25,17 +25,10 @@ pub(super) fn callers(drafts: &mut Drafts, feature: &Feature, modules: &[Value])
         }
         let client = drafts.client()?;
         let path = client.folder("api").child(&format!("{}.{}", kebab(name), client.side.dialect().extension));
-        let mut draft = Draft::new(
-            format!("client-{}", kebab(name)),
-            format!("Call the endpoints of {} from the browser", words(name)),
-            Category::Ui,
-        );
-        draft.add(
-            Tier::Client,
-            &path,
-            client.side.renderer.file("react/client", &json!({ "module": module }))?,
-            Visibility::Shared,
-        );
+        let title = format!("Call the endpoints of {} from the browser", words(name));
+        let mut draft = Draft::of_part("client", name, title, Category::Ui);
+        let rendered = client.side.renderer.file("react/client", &json!({ "module": module }))?;
+        draft.add(Tier::Client, &path, rendered, Visibility::Shared);
         draft.wait_for(&format!("api-{}", kebab(name)), "it calls them".into());
         drafts.push(draft, &[Category::Infrastructure]);
     }
@@ -48,40 +41,29 @@ pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Ref
     for (given_name, context) in feature.parts.contexts.iter() {
         let (client, name, at) = (drafts.client()?, context_name(given_name), format!("contexts.{given_name}"));
         let actions: Vec<String> = context.actions.names().chain([name.as_str()]).map(camel).collect();
-        refuse_among(
-            &at,
-            context.state.names().chain(actions.iter().map(String::as_str)),
-            &[SCRIPT_WORDS, "children value"],
-        )?;
+        let names = context.state.names().chain(actions.iter().map(String::as_str));
+        refuse_among(&at, names, &[SCRIPT_WORDS, "children value"])?;
         let path = client.component_path(drafts.project, "contexts context providers", &format!("{name}Context"));
-        let mut draft =
-            Draft::new(format!("context-{}", kebab(given_name)), format!("Write {name}Context"), Category::Ui);
+        let mut draft = Draft::of_part("context", given_name, format!("Write {name}Context"), Category::Ui);
         let actions = functions(&mut draft, &path, &format!("{at}.actions"), &context.actions, false)?;
         let view = json!({ "name": name, "description": context.description, "state": views(&context.state), "actions": actions });
-        draft.add(
-            Tier::Client,
-            &path,
-            client.side.renderer.file("react/context", &json!({ "context": view }))?,
-            Visibility::Shared,
-        );
+        let rendered = client.side.renderer.file("react/context", &json!({ "context": view }))?;
+        draft.add(Tier::Client, &path, rendered, Visibility::Shared);
         wrapping.wait_for(&draft.task.id, String::new());
         drafts.push(draft, &[Category::Infrastructure]);
-        providers.push(Symbol::of_file(&format!("{name}Provider"), &path, Form::Named));
+        providers.push(Symbol::named(&format!("{name}Provider"), &path));
     }
     if providers.is_empty() {
         return Ok(());
     }
     let names: Vec<String> = providers.iter().map(|symbol| symbol.name.clone()).collect();
-    match drafts.client()?.providing(drafts.project, &names) {
-        Some((file, change)) => providers
-            .into_iter()
-            .map(Change::Import)
-            .chain([change])
-            .for_each(|change| wrapping.change(Tier::Client, &file, change)),
-        None => wrapping.leave(
-            None,
-            format!("putting {} around the application, whose root element was not found", names.join(" and ")),
-        ),
+    if let Some((file, change)) = drafts.client()?.providing(drafts.project, &names) {
+        for change in providers.into_iter().map(Change::Import).chain([change]) {
+            wrapping.change(Tier::Client, &file, change);
+        }
+    } else {
+        let names = names.join(" and ");
+        wrapping.leave(None, format!("putting {names} around the application, whose root element was not found"));
     }
     drafts.push(wrapping, &[]);
     Ok(())
@@ -94,7 +76,7 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
         let folders = if component.route.is_some() { "pages views screens" } else { "components" };
         let (path, view) =
             (client.component_path(drafts.project, folders, &name), json!({ "component": view(&name, component) }));
-        let mut draft = Draft::new(format!("component-{}", kebab(given_name)), format!("Write {name}"), Category::Ui);
+        let mut draft = Draft::of_part("component", given_name, format!("Write {name}"), Category::Ui);
         draft.add(Tier::Client, &path, client.side.renderer.file("react/component", &view)?, Visibility::Shared);
         if component.code.is_none() {
             draft.leave(Some(&path), format!("the body of {at}"));
@@ -105,7 +87,7 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
                     return Err(Refusal(format!("{at}: {file} has a route {route} already")));
                 }
                 Some((file, change)) => {
-                    draft.change(Tier::Client, &file, Change::Import(Symbol::of_file(&name, &path, Form::Named)));
+                    draft.change(Tier::Client, &file, Change::Import(Symbol::named(&name, &path)));
                     draft.change(Tier::Client, &file, change);
                 }
                 None => draft
@@ -117,20 +99,11 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
         }
         let mut suite =
             Suite::new(Tier::Client, &at, &name, client.side.test_path(&path, path.stem()), &component.tests);
-        suite.helpers = feature
-            .resources
-            .iter()
-            .filter_map(|resource| resource.page.clone())
-            .find(|(page, _)| page == given_name)
-            .map(|(_, helpers)| helpers);
-        let needs_more = Syntax::parse(component.code.as_deref().unwrap_or_default(), false)
-            .used_names()
-            .iter()
-            .any(|name| client.is_hook_of_the_project(name));
-        if component.form.as_ref().is_some_and(|form| !form.fields.is_empty())
-            && component.props.is_empty()
-            && !needs_more
-        {
+        let mut pages = feature.resources.iter().filter_map(|resource| resource.page.clone());
+        suite.helpers = pages.find(|(page, _)| page == given_name).map(|(_, helpers)| helpers);
+        let used = Syntax::parse(component.code.as_deref().unwrap_or_default(), false).used_names();
+        let stands_alone = component.props.is_empty() && !used.iter().any(|name| client.is_hook_of_the_project(name));
+        if stands_alone && component.form.as_ref().is_some_and(|form| !form.fields.is_empty()) {
             suite.add("shows its fields".into(), client.side.renderer.body("react/fields", &view)?);
         }
         match client.can_test {

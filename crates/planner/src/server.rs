@@ -40,14 +40,11 @@ impl Server {
     pub(super) fn find(project: &Project, specification: &Specification) -> Result<Self, Refusal> {
         let within = specification.project.server.clone().unwrap_or_default();
         let is_wanted = |file: &RepoPath| file.is_within(&within) && !is_test(file);
-        let is_known = |router: &&Router| matches!(router.framework, Framework::Fastify | Framework::FastApi);
-        let mut apps: Vec<&Router> = project
-            .map
-            .routers
-            .iter()
-            .filter(|router| router.is_application && is_wanted(&router.at.file))
-            .filter(is_known)
-            .collect();
+        let is_an_app = |router: &&Router| {
+            let is_known = matches!(router.framework, Framework::Fastify | Framework::FastApi);
+            is_known && router.is_application && is_wanted(&router.at.file)
+        };
+        let mut apps: Vec<&Router> = project.map.routers.iter().filter(is_an_app).collect();
         let served =
             |app: &Router| project.map.endpoints.iter().filter(|endpoint| endpoint.root.as_ref() == Some(app)).count();
         apps.sort_by_key(|app| Reverse(served(app)));
@@ -109,6 +106,15 @@ fn endpoints<'a>(project: &'a Project, framework: Framework, folder: &RepoPath) 
     project.map.endpoints.iter().filter(is_own).collect()
 }
 
+/// A database's address as a plan gives it: a variable, a fixed value, or a variable with a fallback.
+pub(super) fn database_address(variable: Option<&str>, fixed: Option<String>) -> Option<String> {
+    match (variable, fixed) {
+        (Some(name), Some(fixed)) => Some(format!("${{{name}:-{fixed}}}")),
+        (Some(name), None) => Some(format!("${{{name}}}")),
+        (None, fixed) => fixed,
+    }
+}
+
 pub(super) fn examples<'a>(
     project: &'a Project,
     framework: Framework,
@@ -118,9 +124,7 @@ pub(super) fn examples<'a>(
     let mut routes: Vec<&RepoPath> =
         endpoints(project, framework, folder).iter().map(|endpoint| &endpoint.at.file).collect();
     routes.dedup();
-    let mut models: Vec<&RepoPath> =
-        project.map.tables.iter().flat_map(|table| &table.models).map(|model| &model.at.file).collect();
-    models.retain(|file| sources.contains(file) && !is_test(file));
+    let models = project.model_files().filter(|file| sources.contains(file) && !is_test(file)).collect();
     // The folder that holds both the application and its routes, or the one below it if the application stands apart.
     let routed = routes.iter().find(|file| **file != entry).map_or(entry.parent(), |file| file.parent());
     let shared = entry.parent().ancestors().find(|ancestor| routed.is_within(ancestor)).unwrap_or_default();

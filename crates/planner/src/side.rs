@@ -9,6 +9,7 @@ use super::dialect::{Dialect, shell_word};
 use super::imports::Symbol;
 use super::project::{is_test, most_common};
 use super::render::Renderer;
+use super::words::is_among;
 
 /// The server or the client, with what is needed to write code for it.
 pub(super) struct Side {
@@ -59,6 +60,10 @@ impl Side {
         &self.renderer.dialect
     }
 
+    pub(super) fn has_symbol(&self, name: &str) -> bool {
+        self.symbols.iter().any(|symbol| symbol.name == name)
+    }
+
     pub(super) fn command(&self, command: &str) -> Command {
         Command::new(command, self.folder.clone())
     }
@@ -89,20 +94,12 @@ impl TestHome {
         let tests: Vec<&RepoPath> = sources.iter().copied().filter(is_a_test).collect();
         let place = |test: &&RepoPath| {
             let tested = test.stem().rsplit_once('.').map_or("", |(name, _)| name);
-            let is_beside_it =
-                |folder: RepoPath| sources.iter().any(|path| path.parent() == folder && path.stem() == tested);
-            let gathered = test
-                .parent()
-                .ancestors()
-                .find(|folder| matches!(folder.name(), "test" | "tests" | "__tests__" | "spec"));
-            match gathered {
-                Some(folder)
-                    if folder.name() == "__tests__"
-                        && is_beside_it(folder.parent())
-                        && folder.parent().name() != "src" =>
-                {
-                    TestPlace::Below
-                }
+            let is_below_it = |folder: &RepoPath| {
+                let has_it = sources.iter().any(|path| path.parent() == folder.parent() && path.stem() == tested);
+                folder.name() == "__tests__" && folder.parent().name() != "src" && has_it
+            };
+            match test.parent().ancestors().find(|folder| is_among(folder.name(), "test tests __tests__ spec")) {
+                Some(folder) if is_below_it(&folder) => TestPlace::Below,
                 Some(folder) => TestPlace::Folder(folder),
                 None => TestPlace::Beside,
             }

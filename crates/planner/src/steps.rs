@@ -22,10 +22,10 @@ const CODE: [Category; 5] =
 pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<String>, Refusal> {
     let mut draft = Draft::new("prepare", "Get what the feature needs", Category::Infrastructure);
     let (wanted, mut installed) = (&feature.parts.packages, Vec::new());
-    for (tier, packages) in [(Tier::Server, &wanted.server), (Tier::Client, &wanted.client)]
-        .into_iter()
-        .filter(|(_, packages)| !packages.is_empty())
-    {
+    for (tier, packages) in [(Tier::Server, &wanted.server), (Tier::Client, &wanted.client)] {
+        if packages.is_empty() {
+            continue;
+        }
         let side = drafts.side(tier)?;
         let name = |package: &str| found(r"^(@?[\w./-]+)", package).unwrap_or_default().to_lowercase();
         let is_missing = |package: &&String| {
@@ -38,10 +38,8 @@ pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<Stri
             [("", &others), (" -D", &types)].into_iter().filter(|(_, packages)| !packages.is_empty())
         {
             let words: Vec<String> = packages.iter().map(|package| shell_word(package)).collect();
-            draft.task.commands.push(Command {
-                retries: 2,
-                ..side.command(&format!("{}{flag} {}", side.tools.install, words.join(" ")))
-            });
+            let install = side.command(&format!("{}{flag} {}", side.tools.install, words.join(" ")));
+            draft.task.commands.push(Command { retries: 2, ..install });
         }
         for (package, list) in others.iter().filter_map(|package| Some((package, side.tools.requirements.as_ref()?))) {
             match list.name().ends_with(".txt") {
@@ -77,19 +75,12 @@ pub(super) fn integrate(drafts: &mut Drafts, feature: &Feature) -> Result<(), Re
         if let Some((python, load)) =
             drafts.server().ok().and_then(|server| server.loader.as_ref()).filter(|_| tier == Tier::Server)
         {
-            let mut paths: Vec<String> = feature
-                .parts
-                .api
-                .values()
-                .flat_map(|module| module.endpoints.values())
-                .map(|endpoint| format!("'{}'", endpoint.path))
-                .collect();
+            let endpoints = feature.parts.api.values().flat_map(|module| module.endpoints.values());
+            let mut paths: Vec<String> = endpoints.map(|endpoint| format!("'{}'", endpoint.path)).collect();
             paths.dedup();
             let served = format!("; assert {{{}}} <= set(app.openapi()['paths'])", paths.join(", "));
-            let mut command = side.command(&format!(
-                "{python} -c {}",
-                shell_word(&format!("{load}{}", if paths.is_empty() { "" } else { &served }))
-            ));
+            let script = shell_word(&format!("{load}{}", if paths.is_empty() { "" } else { &served }));
+            let mut command = side.command(&format!("{python} -c {script}"));
             let root = side.dialect().import_root.below(&side.folder).filter(|root| !root.is_empty());
             command.environment.extend(root.map(|root| ("PYTHONPATH".into(), root.into())));
             checks.push(("the application loads, and serves the new paths", command));
@@ -116,12 +107,9 @@ pub(super) fn document_and_deploy(
     let (parts, project) = (&feature.parts, drafts.project);
     let renderer =
         &drafts.side(Tier::Server).or_else(|refusal| drafts.side(Tier::Client).map_err(|_| refusal))?.renderer;
-    let folder = ["docs", "doc"]
-        .map(|name| RepoPath::root().child(name))
-        .into_iter()
-        .find(|folder| project.files.iter().any(|path| path.is_within(folder)));
-    let name = file_name(&parts.name);
-    let path = folder.unwrap_or_else(|| RepoPath::root().child("docs")).child("features").child(&format!("{name}.md"));
+    let [docs, doc] = ["docs", "doc"].map(|name| RepoPath::root().child(name));
+    let folder = if project.has_files_in(&doc) && !project.has_files_in(&docs) { doc } else { docs };
+    let path = folder.child("features").child(&format!("{}.md", file_name(&parts.name)));
     let pages = parts
         .components
         .iter()
@@ -146,12 +134,8 @@ pub(super) fn document_and_deploy(
     drafts.push(document, &[Category::Integration]);
 
     let mut deploy = Draft::new("deploy", "Prepare the deployment", Category::Deployment);
-    deploy.task.files.modify.push(FileEdit::new(
-        path,
-        Operation::Append,
-        None,
-        renderer.text("docs/deployment", &variables)?,
-    ));
+    let section = renderer.text("docs/deployment", &variables)?;
+    deploy.task.files.modify.push(FileEdit::new(path, Operation::Append, None, section));
     deploy.task.commands = builds;
     if !parts.environment.is_empty() {
         let (folder, names) = (&drafts.side(Tier::Server)?.folder, [".env.example", ".env.sample", ".env.template"]);
@@ -177,13 +161,10 @@ pub(super) fn document_and_deploy(
 pub(super) fn validate(drafts: &mut Drafts) {
     let mut draft = Draft::new("validate", "Run all of the project's tests", Category::Validation);
     for (tier, side) in touched(drafts) {
-        let format = side.tools.format_files.as_ref().map(|command| side.command_on(command, &drafts.files(tier)));
+        let files: Vec<RepoPath> = drafts.sources(tier).map(|source| source.path.clone()).collect();
+        let format = side.tools.format_files.as_ref().map(|command| side.command_on(command, &files));
         draft.task.commands.extend(format.map(|command| Command { continue_on_error: true, ..command }));
-        let has_tests = drafts
-            .files(tier)
-            .iter()
-            .chain(drafts.project.sources(&side.folder, side.dialect().is_python))
-            .any(is_test);
+        let has_tests = files.iter().chain(drafts.project.sources(&side.folder, side.dialect().is_python)).any(is_test);
         draft.task.commands.extend(has_tests.then(|| unattended(side.command(&side.tools.test_all))));
     }
     draft.task.commands.dedup();
@@ -192,6 +173,6 @@ pub(super) fn validate(drafts: &mut Drafts) {
 
 /// The sides that get new files.
 fn touched<'a>(drafts: &Drafts<'a>) -> Vec<(Tier, &'a Side)> {
-    let tiers = [Tier::Server, Tier::Client].into_iter().filter(|tier| !drafts.files(*tier).is_empty());
+    let tiers = [Tier::Server, Tier::Client].into_iter().filter(|tier| drafts.sources(*tier).next().is_some());
     tiers.filter_map(|tier| Some((tier, drafts.side(tier).ok()?))).collect()
 }

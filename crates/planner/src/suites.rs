@@ -46,12 +46,8 @@ pub(super) fn draft(drafts: &mut Drafts, suites: &[Suite]) -> Result<(), Refusal
             let helpers = suite.helpers.as_deref().unwrap_or_default().trim_start_matches(char::is_control);
             let fixtures: Vec<String> = fixtures_in(helpers).into_iter().map(|(name, _)| name).collect();
             let view = json!({ "title": suite.title, "helpers": suite.helpers, "fixtures": fixtures, "cases": cases });
-            draft.add(
-                tier,
-                &suite.path,
-                drafts.side(tier)?.renderer.file(&template, &json!({ "suite": view }))?,
-                Visibility::Test,
-            );
+            let rendered = drafts.side(tier)?.renderer.file(&template, &json!({ "suite": view }))?;
+            draft.add(tier, &suite.path, rendered, Visibility::Test);
             for (name, _) in suite.cases.iter().filter(|(_, code)| code.is_none()) {
                 draft.leave(Some(&suite.path), format!("the body of {}.tests.{name}", suite.at));
             }

@@ -10,13 +10,13 @@ use super::Refusal;
 use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::editor::Change;
 use super::fields::{refuse_among, view, views};
-use super::imports::{Form, Symbol};
+use super::imports::Symbol;
 use super::layout::{Role, Subject};
 use super::migrations::Migrations;
 use super::project::{Project, most_common};
 use super::render::Renderer;
 use super::server::Server;
-use super::words::{PYTHON_WORDS, is_taken_class, kebab, pascal, singular};
+use super::words::{PYTHON_WORDS, is_taken_class, pascal, singular};
 
 const MODEL_WORDS: &str = "metadata registry func mapped_column true false uuid4";
 const USUAL_LENGTH: u32 = 255;
@@ -34,18 +34,15 @@ pub(super) struct NewTable {
 /// Fills in the defaults, and puts each table after the tables that it refers to.
 pub(super) fn settle(project: &Project, server: &Server, tables: &Named<Table>) -> Result<Vec<NewTable>, Refusal> {
     let ids = project.map.tables.iter().filter_map(|table| table.column("id"));
-    let usual_id = most_common(ids.map(|id| kind_of(project, id) == Some(Kind::Uuid)))
-        .map_or(Key::Integer, |is_uuid| if is_uuid { Key::Uuid } else { Key::Integer });
-    let has_humps =
+    let key_of = |id| if kind_of(project, id) == Some(Kind::Uuid) { Key::Uuid } else { Key::Integer };
+    let usual_id = most_common(ids.map(key_of)).unwrap_or(Key::Integer);
+    let is_camel_case =
         project.map.tables.iter().any(|table| table.columns.iter().any(|column| column.name == "createdAt"));
     let id_of = |table: &Table| if table.id.unwrap_or(usual_id) == Key::Uuid { Kind::Uuid } else { Kind::Integer };
     let (mut waiting, mut settled): (Vec<_>, Vec<NewTable>) = (tables.iter().collect(), Vec::new());
     while let Some((first, _)) = waiting.first() {
         let waits = |name: &String, field: &Field| {
-            field
-                .references
-                .as_ref()
-                .is_some_and(|referenced| referenced != name && waiting.iter().any(|(other, _)| other == referenced))
+            waiting.iter().any(|(other, _)| other != name && field.references.as_ref() == Some(other))
         };
         let next = waiting.iter().position(|(name, table)| !table.columns.values().any(|field| waits(name, field)));
         let next =
@@ -80,21 +77,12 @@ pub(super) fn settle(project: &Project, server: &Server, tables: &Named<Table>) 
                 field.max_length = field.max_length.or(Some(USUAL_LENGTH.max(field.min_length.unwrap_or(0))));
             }
         }
-        let stamps = if has_humps { ["createdAt", "updatedAt"] } else { ["created_at", "updated_at"] };
-        let stamps = stamps
-            .into_iter()
-            .filter(|_| table.timestamps != Some(false))
-            .map(|name| (name, Field::of(Kind::Datetime)))
-            .collect();
+        let stamps = if is_camel_case { ["createdAt", "updatedAt"] } else { ["created_at", "updated_at"] };
+        let stamps = stamps.into_iter().filter(|_| table.timestamps != Some(false));
+        let stamps = stamps.map(|name| (name, Field::of(Kind::Datetime))).collect();
         let class = pascal(&singular(name));
-        let is_taken = is_taken_class(&class) || server.side.symbols.iter().any(|symbol| symbol.name == class);
-        settled.push(NewTable {
-            name: name.clone(),
-            class: if is_taken { class + "Record" } else { class },
-            id: Field::of(id_of(&table)),
-            stamps,
-            table,
-        });
+        let class = if is_taken_class(&class) || server.side.has_symbol(&class) { class + "Record" } else { class };
+        settled.push(NewTable { name: name.clone(), class, id: Field::of(id_of(&table)), stamps, table });
     }
     Ok(settled)
 }
@@ -181,11 +169,8 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
         server.layout.path(Role::Model, &Subject { one: singular(&table.name), many: table.name.clone() })
     };
     for table in tables {
-        let mut draft = Draft::new(
-            format!("table-{}", kebab(&table.name)),
-            format!("Create the table {}", table.name),
-            Category::Database,
-        );
+        let mut draft =
+            Draft::of_part("table", &table.name, format!("Create the table {}", table.name), Category::Database);
         let model = model_of(table);
         // A foreign key needs the other model loaded: by the application, or here if it is new.
         let loading = server.loader.iter().filter_map(|(_, load)| load.split(';').next()).map(str::to_owned);
@@ -201,26 +186,20 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
         let variables =
             json!({ "table": table.view(), "revision": migration.revisions.0, "previous": migration.revisions.1 });
         if let Some(file) = migration.file {
-            let knex_renderer = if let Migrations::Knex(knex) = &migrations {
-                Some(Renderer::new(knex.dialect.clone(), &json!({ "postgres": knex.is_for_postgres }))?)
-            } else {
-                None
+            let renderer = match &migrations {
+                Migrations::Knex(knex) => {
+                    &Renderer::new(knex.dialect.clone(), &json!({ "postgres": knex.is_for_postgres }))?
+                }
+                _ => &side.renderer,
             };
-            let renderer = knex_renderer.as_ref().unwrap_or(&side.renderer);
-            draft
-                .add(
-                    Tier::Server,
-                    &file,
-                    renderer.file(&server.template("migration"), &variables)?,
-                    Visibility::Private,
-                )
-                .dialect = Some(renderer.dialect.clone());
+            let rendered = renderer.file(&server.template("migration"), &variables)?;
+            draft.add(Tier::Server, &file, rendered, Visibility::Private);
         }
         if dialect.is_typed {
             draft.add(Tier::Server, &model, server.file("model", &variables)?, Visibility::Shared);
         }
         if let Some(registry) = registry(project, server, &model) {
-            draft.change(Tier::Server, &registry, Change::Import(Symbol::of_file(&table.class, &model, Form::Named)));
+            draft.change(Tier::Server, &registry, Change::Import(Symbol::named(&table.class, &model)));
             draft.change(Tier::Server, &registry, Change::Publish(table.class.clone()));
         }
         let task = &mut draft.task;
@@ -243,8 +222,7 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
 
 /// The file that imports each Python model so that Alembic sees it.
 fn registry(project: &Project, server: &Server, model: &RepoPath) -> Option<RepoPath> {
-    let models: Vec<&RepoPath> =
-        project.map.tables.iter().flat_map(|table| &table.models).map(|model| &model.at.file).collect();
+    let models: Vec<&RepoPath> = project.model_files().collect();
     let gathers = |path: &&RepoPath| {
         let imported = project.map.files.get(*path).map(|file| file.imported()).unwrap_or_default();
         let is_a_registry =

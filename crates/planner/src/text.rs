@@ -18,6 +18,12 @@ pub(super) fn found(expression: &str, text: &str) -> Option<String> {
     Some(pattern(expression).captures(text)?.iter().skip(1).flatten().next()?.as_str().to_owned())
 }
 
+/// The last line that matches, with its number from 1.
+pub(super) fn last_line_matching<'t>(expression: &str, text: &'t str) -> Option<(u32, &'t str)> {
+    let expression = pattern(expression);
+    (1..).zip(text.lines()).filter(|(_, line)| expression.is_match(line)).last()
+}
+
 pub(super) fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use crate::model::{Function, Source, Type};
+use crate::naming::words_in;
 use crate::samples;
 use crate::syntax::{line_of, unquoted};
 use crate::value::Value;
@@ -69,13 +70,8 @@ impl InputPool {
     pub(crate) fn of(source: &Source) -> Vec<Self> {
         let mut constants: Vec<(u32, Value)> = Vec::new();
         let lines: Vec<&str> = source.text().lines().collect();
-        let words = |line: u32| {
-            lines
-                .get(line as usize - 1)
-                .into_iter()
-                .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
-        };
-        for node in source.parsed.nodes().into_iter().filter(|node| node.is_named()) {
+        let words = |line: u32| words_in(lines.get(line as usize - 1).unwrap_or(&""));
+        for node in source.parsed.nodes().filter(|node| node.is_named()) {
             let (text, line) = (source.parsed.of(node), line_of(node));
             let outer = node.parent().map_or("", |outer| outer.kind());
             match node.kind() {
@@ -99,11 +95,11 @@ impl InputPool {
             let mut pool = Self { numbers, texts, examples, matches, successful, largest };
             let mentioned: BTreeSet<&str> = function.lines.clone().flat_map(words).collect();
             for (line, constant) in &constants {
-                let name = words(*line).find(|word| !["", "const", "export", "var", "let"].contains(word));
+                let name = words(*line).find(|word| !["const", "export", "var", "let"].contains(word));
                 let is_shared = source.functions.iter().all(|other| !other.lines.contains(line));
-                let is_its_own =
+                let is_used =
                     function.lines.contains(line) || is_shared && name.is_some_and(|name| mentioned.contains(name));
-                let weight = if is_its_own { 6 } else { 1 };
+                let weight = if is_used { 6 } else { 1 };
                 match constant {
                     Value::Number(value) if value.abs() < largest => pool.numbers.extend(vec![*value; weight]),
                     Value::Text(text) if text.len() <= 24 && text.matches(' ').count() < 2 && !text.contains('%') => {
@@ -315,12 +311,10 @@ fn drop_a_letter(text: &mut String, rng: &mut Rng) {
 fn has_shape(kind: &Type, value: &Value) -> bool {
     match (kind, value) {
         (Type::Record(kinds), Value::Record(fields)) => {
-            let is_tagged_alike = |kind: &Type, value: &Value| !matches!(kind, Type::Exactly(tag) if tag != value);
-            kinds.len() == fields.len()
-                && kinds
-                    .iter()
-                    .zip(fields)
-                    .all(|((name, kind), (field, value))| name == field && is_tagged_alike(kind, value))
+            let fits = |((name, kind), (field, value)): (&(String, Type), &(String, Value))| {
+                name == field && !matches!(kind, Type::Exactly(tag) if tag != value)
+            };
+            kinds.len() == fields.len() && kinds.iter().zip(fields).all(fits)
         }
         (Type::Either(choices), _) => choices.iter().any(|kind| has_shape(kind, value)),
         (Type::Int { .. } | Type::Number, Value::Number(_)) | (Type::Text, Value::Text(_)) => true,

@@ -6,23 +6,15 @@
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
-use testcraft_domain::{FileCoverage, RepoPath};
+use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
 use crate::model::{FileContext, Source};
 use crate::mutants::{self, Mutant};
-use crate::syntax::{Dialect, Splice, ancestors, descendants, has_token, line_of, spliced};
-use crate::{go, labels};
+use crate::syntax::{Dialect, Splice, ancestors, descendants, has_token, line_of, parts, spliced};
+use crate::{go, js, labels};
 
 const JS_RUNTIME: &str = include_str!("js/runtime.js");
-const JS_FUNCTIONS: [&str; 6] = [
-    "function_declaration",
-    "generator_function_declaration",
-    "function_expression",
-    "generator_function",
-    "arrow_function",
-    "method_definition",
-];
 const LOOPS: [&str; 4] = ["for_statement", "for_in_statement", "while_statement", "do_statement"];
 const CASES: [&str; 6] =
     ["expression_case", "type_case", "default_case", "communication_case", "switch_case", "switch_default"];
@@ -96,10 +88,10 @@ impl<'a> Instrumented<'a> {
         let (mut code, mut candidates) = (Self { source, probes, mutants, bodies, edits, first_probe }, Vec::new());
         let is_function = |node: &Node| match source.dialect {
             Dialect::Go => matches!(node.kind(), "function_declaration" | "method_declaration"),
-            _ => JS_FUNCTIONS.contains(&node.kind()),
+            _ => js::is_function_or_method(*node),
         };
         let outermost = |node: &Node| is_function(node) && !ancestors(*node).any(|outer| is_function(&outer));
-        for function in source.parsed.nodes().into_iter().filter(outermost) {
+        for function in source.parsed.nodes().filter(outermost) {
             // Nothing may come before `super()`.
             let is_constructor = source.parsed.field(function, "name") == "constructor";
             let Some(body) = function.child_by_field_name("body").filter(|_| !is_constructor) else { continue };
@@ -125,12 +117,13 @@ impl<'a> Instrumented<'a> {
 
     /// The rewritten file, and whatever it imports.
     pub fn files(&self) -> Vec<(RepoPath, String)> {
-        let text = self.source.text();
+        let parsed = &self.source.parsed;
         let mut splices: Vec<Splice> = self.edits.closers.iter().rev().cloned().collect();
         for body in &self.bodies {
             let mutants = self.numbered().filter(|(_, mutant)| body.span.contains(&mutant.span.start));
             let copies: String = mutants.map(|(number, mutant)| self.copy(body, number, mutant)).collect();
-            let start = format!("{}\n{copies}/*@@end*/", self.hit((self.first_probe + body.probe) as i32));
+            let start =
+                format!("{}\n{copies}/*@@end*/", hit(self.source.dialect, (self.first_probe + body.probe) as i32));
             if body.is_expression {
                 splices.push((at(body.span.start), format!("{{ {start} return (")));
                 splices.push((at(body.span.end), "); }".into()));
@@ -141,15 +134,13 @@ impl<'a> Instrumented<'a> {
         splices.extend(self.edits.openers.iter().cloned());
         match &self.source.context {
             FileContext::Go(context) => {
-                splices.push((
-                    at(context.after_package_clause),
-                    format!("; import testcraftprobe {:?}", context.probe_import()),
-                ));
-                let rewritten = spliced(text, 0..text.len(), splices) + "\nvar _ = testcraftprobe.Hit\n";
-                vec![(self.source.path.clone(), rewritten), (context.probe_file(), go::RUNTIME.to_owned())]
+                let import = format!("; import testcraftprobe {:?}", context.probe_import);
+                splices.push((at(context.after_package_clause), import));
+                let rewritten = parsed.spliced(splices) + "\nvar _ = testcraftprobe.Hit\n";
+                vec![(self.source.path.clone(), rewritten), (context.probe_file.clone(), go::RUNTIME.to_owned())]
             }
             FileContext::Js(_) => {
-                let rewritten = spliced(text, 0..text.len(), splices);
+                let rewritten = parsed.spliced(splices);
                 let shebang = if rewritten.starts_with("#!") { "//" } else { "" };
                 vec![(self.source.path.clone(), format!("// @ts-nocheck\n{shebang}{rewritten}\n{JS_RUNTIME}"))]
             }
@@ -180,28 +171,6 @@ impl<'a> Instrumented<'a> {
         self.numbered().filter(|(_, mutant)| hits.contains(&mutant.probe)).map(|(number, _)| number).collect()
     }
 
-    /// A function's entry counts as a line, and every other probe as a branch.
-    pub fn coverage(&self, hits: &BTreeSet<usize>) -> FileCoverage {
-        let mut coverage = FileCoverage::default();
-        for (number, probe) in self.probes.iter().enumerate() {
-            let (lines, branches) = match hits.contains(&number) {
-                true => (&mut coverage.covered_lines, &mut coverage.covered_branches),
-                false => (&mut coverage.missing_lines, &mut coverage.missing_branches),
-            };
-            if probe.is_branch {
-                branches.insert((probe.line as i32, number as i32))
-            } else {
-                lines.insert(probe.line)
-            };
-        }
-        coverage
-    }
-
-    /// Whether any of these probes lies within the lines.
-    pub fn enters(&self, hits: &BTreeSet<usize>, lines: &RangeInclusive<u32>) -> bool {
-        hits.iter().filter_map(|probe| self.probes.get(*probe)).any(|probe| lines.contains(&probe.line))
-    }
-
     fn add(&mut self, function: Node, body: Node, is_wanted: bool) {
         let (parsed, entry) = (&self.source.parsed, self.probes.len());
         let (line, region) = (line_of(function), body.byte_range());
@@ -217,10 +186,8 @@ impl<'a> Instrumented<'a> {
             match (node.kind(), part("consequence"), part("body")) {
                 ("if_statement", Some(then), _) => {
                     // JavaScript's `else` is a node of its own.
-                    let other = part("alternative").and_then(|other| match other.kind() {
-                        "else_clause" => crate::syntax::parts(other).pop(),
-                        _ => Some(other),
-                    });
+                    let other = part("alternative")
+                        .and_then(|other| if other.kind() == "else_clause" { parts(other).pop() } else { Some(other) });
                     if other.is_none() {
                         let missing = branch(at(node.end_byte()), fails.clone());
                         self.edits.closers.push((at(then.end_byte()), format!(" else {{ {missing} }}")));
@@ -231,18 +198,16 @@ impl<'a> Instrumented<'a> {
                     }
                 }
                 ("ternary_expression", Some(then), _) => {
-                    for (side, label) in
-                        [(then, holds)].into_iter().chain(part("alternative").map(|other| (other, fails)))
-                    {
+                    let other = part("alternative").map(|other| (other, fails));
+                    for (side, label) in [(then, holds)].into_iter().chain(other) {
                         let hit = branch(side.byte_range(), label);
                         self.edits.surround(side, format!("({}, ", hit.trim_end_matches(';')), ")");
                     }
                 }
                 ("catch_clause", _, Some(block)) => self.edits.start_with(block, &branch(block.byte_range(), None)),
                 ("throw_statement", ..) => {
-                    node.named_child(0)
-                        .into_iter()
-                        .for_each(|error| self.edits.surround(error, "__testcraftMeant(".into(), ")"));
+                    let Some(error) = node.named_child(0) else { continue };
+                    self.edits.surround(error, "__testcraftMeant(".into(), ")");
                 }
                 (kind, _, Some(block)) if LOOPS.contains(&kind) => {
                     self.edits.start_with(block, &branch(block.byte_range(), None));
@@ -268,7 +233,7 @@ impl<'a> Instrumented<'a> {
 
     fn copy(&self, body: &Body, number: usize, mutant: &Mutant) -> String {
         let splices = body.ticks.iter().cloned().chain([(mutant.span.clone(), mutant.replacement.clone())]);
-        let (copy, tick) = (spliced(self.source.text(), body.span.clone(), splices.collect()), self.hit(TICK));
+        let (copy, tick) = (spliced(self.source.text(), body.span.clone(), splices), hit(self.source.dialect, TICK));
         let switched = match (self.source.dialect, body.results.as_str()) {
             (Dialect::Go, "") => format!("if testcraftprobe.Mutant == {number} {{ {tick} func() {copy}(); return }}"),
             (Dialect::Go, results) => {
@@ -278,17 +243,6 @@ impl<'a> Instrumented<'a> {
             _ => format!("if (__testcraftIs({number})) {{ {copy} return __testcraftAny(); }}"),
         };
         format!("/*@@{number}*/{switched}\n")
-    }
-
-    fn hit(&self, probe: i32) -> String {
-        hit(self.source.dialect, probe)
-    }
-}
-
-impl Reach {
-    pub fn join(&mut self, other: &Self) {
-        self.hits.extend(&other.hits);
-        self.kills.extend(&other.kills);
     }
 }
 

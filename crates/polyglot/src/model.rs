@@ -45,7 +45,7 @@ pub struct Function {
     pub lines: RangeInclusive<u32>,
     pub is_public: bool,
     /// Why the search does not call it, if it does not.
-    pub obstacle: Option<String>,
+    pub why_uncallable: Option<String>,
     pub(crate) receiver: Receiver,
     /// The parameters. Those that make the receiver come first.
     pub(crate) params: Vec<Param>,
@@ -113,6 +113,13 @@ pub(crate) enum Type {
     Opaque,
 }
 
+impl Repository<'_> {
+    /// None for a file of another language, or one that is past the parser's limits.
+    pub(crate) fn parse(&self, path: &RepoPath) -> Option<Parsed> {
+        Parsed::within_limits(Dialect::of(path)?, &(self.read)(path)).ok()
+    }
+}
+
 impl Source {
     /// Reads the file at `path`. `project` is the folder of its `go.mod` or `package.json`.
     pub fn read(
@@ -147,12 +154,17 @@ impl Source {
 impl Function {
     pub(crate) fn new(name: String, node: tree_sitter::Node, is_public: bool) -> Self {
         let lines = crate::syntax::line_of(node)..=node.end_position().row as u32 + 1;
-        let (obstacle, receiver, params, results, is_async, is_void, is_guessed) = Default::default();
-        Self { name, lines, is_public, obstacle, receiver, params, results, is_async, is_void, is_guessed }
+        let (why_uncallable, receiver, params, results, is_async, is_void, is_guessed) = Default::default();
+        Self { name, lines, is_public, why_uncallable, receiver, params, results, is_async, is_void, is_guessed }
+    }
+
+    /// The class or type of a method, or the name of a plain function.
+    pub(crate) fn owner(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
     }
 
     /// The name without its class or type.
-    pub(crate) fn short_name(&self) -> &str {
+    pub fn short_name(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()
     }
 
@@ -193,11 +205,8 @@ impl Function {
     pub(crate) fn variables(&self, taken: &[&str]) -> Vec<String> {
         let mut uses: BTreeMap<String, usize> = BTreeMap::new();
         let name = |param: &Param| {
-            let name = if taken.contains(&&*param.name) || param.name.starts_with("want") {
-                format!("{}Arg", param.name)
-            } else {
-                param.name.clone()
-            };
+            let is_taken = taken.contains(&&*param.name) || param.name.starts_with("want");
+            let name = if is_taken { format!("{}Arg", param.name) } else { param.name.clone() };
             let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             if *count == 1 { name } else { format!("{name}{count}") }
         };
@@ -224,8 +233,8 @@ impl Type {
     }
 
     /// A union of those choices for which values can be made.
-    pub(crate) fn either(mut choices: Vec<Self>) -> Self {
-        choices.retain(Self::is_plain);
+    pub(crate) fn either(choices: impl IntoIterator<Item = Self>) -> Self {
+        let choices = Vec::from_iter(choices.into_iter().filter(Self::is_plain));
         if choices.is_empty() { Self::Opaque } else { Self::Either(choices) }
     }
 

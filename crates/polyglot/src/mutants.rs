@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::labels;
 use crate::model::Source;
-use crate::syntax::{Dialect, Parsed, ancestors, descendants, fields, line_of, parts};
+use crate::syntax::{Dialect, Parsed, ancestors, descendants, has, line_of, parts, unwrapped};
+use crate::{go, labels};
 
 const BOUNDARIES: [(&str, &str); 4] = [("<", "<="), ("<=", "<"), (">", ">="), (">=", ">")];
 const SWAPS: [(&str, &str); 15] = [
@@ -72,14 +72,8 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant>
             "return_statement" if is_go => {
                 // A string that is usually empty does not change when it is emptied, so it gets a second mutant.
                 let (zero, other) = (go_return(parsed, function, node, false), go_return(parsed, function, node, true));
-                found.extend(
-                    other
-                        .filter(|other| {
-                            zero.as_ref().is_some_and(|zero| zero.replacement != other.replacement)
-                                && !text.contains('"')
-                        })
-                        .map(|mutant| (2, mutant)),
-                );
+                let differs = |other: &Mutant| zero.as_ref().is_some_and(|zero| zero.replacement != other.replacement);
+                found.extend(other.filter(|other| differs(other) && !text.contains('"')).map(|mutant| (2, mutant)));
                 zero.map(|mutant| (1, mutant))
             }
             "return_statement" => parts(node).pop().map(|value| {
@@ -92,7 +86,7 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant>
             "expression_statement" if !is_go || is_statement && !text.ends_with("ock()") => Some((3, dropped())),
             "assignment_statement" | "inc_statement" | "dec_statement" if is_statement => Some((3, dropped())),
             "if_statement" | "ternary_expression" => node.child_by_field_name("condition").and_then(|condition| {
-                let is_swapped = parsed.field(crate::syntax::unwrapped(condition), "operator").starts_with(['=', '!'])
+                let is_swapped = parsed.field(unwrapped(condition), "operator").starts_with(['=', '!'])
                     && parsed.of(condition).contains('=');
                 (!is_swapped).then(|| (2, replaced(parsed, condition, &format!("(!({}))", parsed.of(condition)))))
             }),
@@ -135,7 +129,7 @@ fn without_normalizer<'a>(parsed: &'a Parsed, call: Node) -> Option<&'a str> {
     let callee = call.child_by_field_name("function")?;
     let name = parsed.of(callee).rsplit('.').next()?.to_lowercase();
     match parts(call.child_by_field_name("arguments")?)[..] {
-        _ if !NORMALIZERS.split(' ').any(|normalizer| normalizer == name) => None,
+        _ if !has(NORMALIZERS, &name) => None,
         [] => callee.child_by_field_name("object").map(|object| parsed.of(object)),
         [only] => Some(parsed.of(only)),
         _ => None,
@@ -145,14 +139,8 @@ fn without_normalizer<'a>(parsed: &'a Parsed, call: Node) -> Option<&'a str> {
 /// A mutant that returns zero values in place of the results, and something else in place of a literal zero.
 fn go_return(parsed: &Parsed, function: Node, statement: Node, changes_text: bool) -> Option<Mutant> {
     let owner = ancestors(statement).find(|outer| outer.kind() == "func_literal").unwrap_or(function);
-    let result = owner.child_by_field_name("result")?;
-    let types: Vec<&str> = match result.kind() {
-        "parameter_list" => {
-            let each = |entry: Node| vec![parsed.field(entry, "type"); fields(entry, "name").len().max(1)];
-            parts(result).into_iter().flat_map(each).collect()
-        }
-        _ => vec![parsed.of(result)],
-    };
+    owner.child_by_field_name("result")?;
+    let types = Vec::from_iter(go::result_types(owner).into_iter().map(|kind| parsed.of(kind)));
     let values: Vec<Node> = statement.named_child(0).map(parts).unwrap_or_default();
     let other = |(at, kind): (usize, &&str)| match values.get(at).map(|value| parsed.of(*value)) {
         Some("0" | "0.0") => "1".to_owned(),

@@ -2,6 +2,7 @@
 
 use crate::model::{Function, Param, Type};
 use crate::search::Case;
+use crate::selection::SelectedCase;
 use crate::value::Value;
 
 const MAX_LENGTH: usize = 48;
@@ -9,8 +10,7 @@ const MAX_LENGTH: usize = 48;
 /// Whether a branch's label makes a good name for a test. One about a variable such as `i` or `ok` does not. Nor does
 /// one about a helper's variable that only has the same name as a parameter.
 pub(crate) fn is_descriptive(function: &Function, line: u32, label: &str) -> bool {
-    let mut words = label.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let subject = words.find(|word| !word.is_empty() && *word != "len").unwrap_or_default();
+    let subject = words_in(label).find(|word| *word != "len").unwrap_or_default();
     if function.params.iter().any(|param| param.name == subject) {
         function.lines.contains(&line)
     } else {
@@ -18,24 +18,29 @@ pub(crate) fn is_descriptive(function: &Function, line: u32, label: &str) -> boo
     }
 }
 
+pub(crate) fn words_in(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
 /// A unique name for each case: its label, or a description of its inputs if it has no label or shares it.
-pub(crate) fn distinct_names(cases: &[(Option<String>, String)]) -> Vec<String> {
+pub(crate) fn distinct_names(function: &Function, cases: &[SelectedCase]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
-    for (label, inputs) in cases {
-        let is_shared = cases.iter().filter(|(other, _)| other == label).count() > 1;
+    for SelectedCase { observed, label } in cases {
+        let inputs = inputs_in_words(function, &observed.case);
+        let is_shared = cases.iter().filter(|other| other.label == *label).count() > 1;
         let name = match label {
             Some(label) if !is_shared || inputs.is_empty() => label.clone(),
             Some(label) if label.len() + inputs.len() <= MAX_LENGTH => format!("{label}, with {inputs}"),
-            _ => inputs.clone(),
+            _ => inputs,
         };
-        let numbered = (1..).map(|count| if count == 1 { name.clone() } else { format!("{name} ({count})") });
-        names.push(numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default());
+        let mut numbered = (1..).map(|count| if count == 1 { name.clone() } else { format!("{name} ({count})") });
+        names.push(numbered.find(|name| !names.contains(name)).unwrap_or_default());
     }
     names
 }
 
 /// Describes as many of the inputs as a name has room for, such as `qty 3, no lines`.
-pub(crate) fn inputs_in_words(function: &Function, case: &Case) -> String {
+fn inputs_in_words(function: &Function, case: &Case) -> String {
     let in_words = |(param, arg): (&Param, &Value)| {
         let name = &param.name;
         match arg {

@@ -1,6 +1,7 @@
 //! The script that a JS/TS test file on trial loads first, so that all of its imports are watched and see another date.
 
 use testcraft_domain::{Machine, Mark};
+use tree_sitter::Node;
 
 use crate::syntax::{Dialect, Parsed};
 
@@ -16,9 +17,8 @@ pub fn js_prelude(machine: Option<&Machine>) -> String {
         ("__TEST__", Mark::Test(Mark::FILE).process_id()),
         ("__STEP__", Mark::STEP),
     ];
-    holes
-        .iter()
-        .fold(include_str!("js/prelude.js").to_owned(), |text, (hole, number)| text.replace(hole, &number.to_string()))
+    let script = include_str!("js/prelude.js").to_owned();
+    holes.iter().fold(script, |text, (hole, number)| text.replace(hole, &number.to_string()))
 }
 
 /// The file with the script as its first import, and with each line where it was.
@@ -30,13 +30,10 @@ pub fn with_prelude(dialect: Dialect, file: &str) -> String {
     let loading =
         if is_module { format!("import \"./{JS_PRELUDE}\"; ") } else { format!("require(\"./{JS_PRELUDE}\"); ") };
     // A comment at the top may choose the environment.
-    let is_preamble = |statement: &&tree_sitter::Node| {
+    let is_preamble = |statement: &&Node| {
         statement.kind() == "comment"
             || parsed.of(**statement).contains("use strict") && statement.byte_range().len() < 16
     };
-    let at = statements
-        .iter()
-        .find(|statement| !is_preamble(statement))
-        .map_or(file.len(), |statement| statement.start_byte());
+    let at = statements.iter().find(|statement| !is_preamble(statement)).map_or(file.len(), Node::start_byte);
     [&file[..at], &loading, &file[at..]].concat()
 }

@@ -4,46 +4,38 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use testcraft_domain::{Choices, RepoPath, TextPattern};
+use testcraft_domain::{Choices, TextPattern};
 
 use crate::model::{Function, Repository, Source};
-use crate::syntax::{Dialect, Parsed, line_of, unquoted};
+use crate::syntax::{Parsed, first_argument, line_of, unquoted};
 
 const MAX_LENGTH: usize = 40;
 const MAX_NEIGHBOURS: usize = 8;
 const MAX_PATTERNS: usize = 40;
+const PATTERN_MAKERS: [&str; 4] = ["RegExp", "regexp.MustCompile", "regexp.Compile", "regexp.MatchString"];
 const TRIES: usize = 24;
 
 /// The regular expressions of a file and of its neighbours, each with its line if it is the file's own.
 pub(crate) fn patterns(source: &Source, repository: Repository) -> Vec<(Option<u32>, TextPattern)> {
-    let read = |path: &RepoPath| Parsed::within_limits(Dialect::of(path)?, &(repository.read)(path)).ok();
-    let neighbours = source.neighbours().iter().take(MAX_NEIGHBOURS).filter_map(read);
+    let neighbours = source.neighbours().iter().take(MAX_NEIGHBOURS).filter_map(|path| repository.parse(path));
     let borrowed = neighbours.flat_map(|parsed| patterns_in(&parsed)).map(|(_, pattern)| (None, pattern));
-    patterns_in(&source.parsed)
-        .into_iter()
-        .map(|(line, pattern)| (Some(line), pattern))
-        .chain(borrowed)
-        .take(MAX_PATTERNS)
-        .collect()
+    let local = patterns_in(&source.parsed).into_iter().map(|(line, pattern)| (Some(line), pattern));
+    local.chain(borrowed).take(MAX_PATTERNS).collect()
 }
 
 fn patterns_in(parsed: &Parsed) -> Vec<(u32, TextPattern)> {
     let pattern = |node: tree_sitter::Node| {
-        let makes_one = |field| {
-            let maker = parsed.field(node, field);
-            maker == "RegExp" || ["regexp.MustCompile", "regexp.Compile", "regexp.MatchString"].contains(&maker)
-        };
+        let makes_one = |field| PATTERN_MAKERS.contains(&parsed.field(node, field));
         let text = match node.kind() {
             "regex_pattern" => parsed.of(node).replace("\\/", "/"),
             "call_expression" | "new_expression" if makes_one("function") || makes_one("constructor") => {
-                let first = node.child_by_field_name("arguments")?.named_child(0)?;
-                unquoted(parsed.of(Some(first).filter(|argument| argument.kind().contains("string"))?))
+                unquoted(parsed.of(first_argument(node).filter(|argument| argument.kind().contains("string"))?))
             }
             _ => return None,
         };
         Some((line_of(node), TextPattern::new(&text)?))
     };
-    parsed.nodes().into_iter().filter_map(pattern).collect()
+    parsed.nodes().filter_map(pattern).collect()
 }
 
 /// Strings that the file's regular expressions match. Those of other functions count too, since they may be this one's

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use crate::syntax::{Parsed, ancestors, descendants, fields, parts};
+use crate::syntax::{Parsed, ancestors, descendants, fields, parts, parts_of};
 
 /// In Go, a name holds from the end of its declaration to the end of its block.
 pub(crate) fn is_local_in_go(parsed: &Parsed, name: &str, place: Node) -> bool {
@@ -11,17 +11,11 @@ pub(crate) fn is_local_in_go(parsed: &Parsed, name: &str, place: Node) -> bool {
             "parameter_list" | "var_declaration" | "const_declaration" => {
                 let specs = descendants(node)
                     .filter(|child| child.kind().ends_with("_spec") || child.kind().ends_with("parameter_declaration"));
-                let is_its_own = |spec: &Node| ancestors(*spec).take(2).any(|outer| outer == node);
-                specs.filter(is_its_own).flat_map(|spec| fields(spec, "name")).collect()
+                let is_direct = |spec: &Node| ancestors(*spec).take(2).any(|outer| outer == node);
+                specs.filter(is_direct).flat_map(|spec| fields(spec, "name")).collect()
             }
-            "short_var_declaration" | "range_clause" | "receive_statement" => {
-                fields(node, "left").into_iter().flat_map(parts).collect()
-            }
-            "for_clause" => fields(node, "initializer")
-                .into_iter()
-                .flat_map(|initializer| fields(initializer, "left"))
-                .flat_map(parts)
-                .collect(),
+            "short_var_declaration" | "range_clause" | "receive_statement" => parts_of(node, "left"),
+            "for_clause" => fields(node, "initializer").into_iter().flat_map(|init| parts_of(init, "left")).collect(),
             _ => Vec::new(),
         };
         names.iter().any(|declared| parsed.of(*declared) == name)
@@ -47,8 +41,7 @@ pub(crate) fn is_local_in_js(parsed: &Parsed, name: &str, place: Node) -> bool {
     };
     ancestors(place).filter(|outer| !matches!(outer.kind(), "program" | "export_statement")).any(|outer| {
         let is_inside = is_function(&outer) || ancestors(outer).any(|above| is_function(&above));
-        let params =
-            [fields(outer, "parameter"), fields(outer, "parameters").into_iter().flat_map(parts).collect()].concat();
+        let params = [fields(outer, "parameter"), parts_of(outer, "parameters")].concat();
         params.into_iter().any(is_in)
             || outer.kind() == "for_in_statement"
                 && outer.child_by_field_name("kind").is_some()

@@ -9,7 +9,7 @@ use testcraft_domain::{Place, Suspicion};
 use testcraft_render::layout::Doc;
 
 use crate::inputs::InputPool;
-use crate::instrument::{Instrumented, Reach};
+use crate::instrument::{Instrumented, Probe, Reach};
 use crate::model::Function;
 use crate::syntax::{Dialect, shortened};
 use crate::value::Value;
@@ -100,16 +100,8 @@ pub(crate) struct Effect {
 impl<'a> Search<'a> {
     pub fn new(code: &'a Instrumented<'a>, known: &'a Reach, seed: u64) -> Self {
         let (excluded, seen, pending, observed) = Default::default();
-        Self {
-            code,
-            known,
-            pools: InputPool::of(code.source),
-            rng: Rng::with_seed(seed),
-            excluded,
-            seen,
-            pending,
-            observed,
-        }
+        let (pools, rng) = (InputPool::of(code.source), Rng::with_seed(seed));
+        Self { code, known, pools, rng, excluded, seen, pending, observed }
     }
 
     pub fn executions(&self) -> u64 {
@@ -118,7 +110,7 @@ impl<'a> Search<'a> {
 
     /// The next cases, as the probe reads them; none if there is nothing new to try.
     pub fn next_round(&mut self) -> Option<String> {
-        let open = |index: &usize| self.functions()[*index].obstacle.is_none() && !self.excluded.contains(index);
+        let open = |index: &usize| self.functions()[*index].why_uncallable.is_none() && !self.excluded.contains(index);
         let functions: Vec<usize> = (0..self.functions().len()).filter(open).collect();
         let selected: Vec<Case> = self.cover().into_iter().map(|observed| observed.case.clone()).collect();
         let share = (MAX_CASES / functions.len().max(1)).clamp(20, MAX_CASES_OF_A_FUNCTION);
@@ -130,15 +122,8 @@ impl<'a> Search<'a> {
             let (pool, params) = (&self.pools[index], &self.code.source.functions[index].params);
             let best: Vec<&Case> = selected.iter().filter(|case| case.function == index).collect();
             // A case that reaches a branch is worth varying, even if nothing could be asserted about it.
-            let mut cheapest_by_branch: BTreeMap<usize, &ObservedCase> = BTreeMap::new();
-            for observed in self.observed.iter().filter(|observed| observed.case.function == index) {
-                for probe in &observed.outcome.hits {
-                    cheapest_by_branch
-                        .entry(*probe)
-                        .and_modify(|best| *best = cheaper(best, observed))
-                        .or_insert(observed);
-                }
-            }
+            let runs = self.observed.iter().filter(|observed| observed.case.function == index);
+            let cheapest_by_branch = cheapest(runs.flat_map(|run| run.outcome.hits.iter().map(move |hit| (hit, run))));
             let parents: Vec<&Case> =
                 best.iter().copied().chain(cheapest_by_branch.values().map(|observed| &observed.case)).collect();
             for _ in 0..share {
@@ -179,11 +164,9 @@ impl<'a> Search<'a> {
         for mut outcome in answers.collect::<Vec<Outcome>>() {
             let Some(case) = self.pending.get(outcome.case).cloned() else { continue };
             answered = answered.max(outcome.case + 1);
-            let effects = outcome
-                .effects
-                .iter()
-                .map(|effect| effect.value.len() + effect.calls.iter().flatten().map(String::len).sum::<usize>());
-            let size = outcome.results.iter().map(String::len).chain(effects).sum::<usize>() + outcome.message.len();
+            let effects =
+                outcome.effects.iter().flat_map(|effect| effect.calls.iter().flatten().chain([&effect.value]));
+            let size: usize = outcome.results.iter().chain(effects).chain([&outcome.message]).map(String::len).sum();
             if size > MAX_RESULT_LENGTH && outcome.ending != Ending::Crashes {
                 outcome.ending = Ending::Unusable;
             }
@@ -193,48 +176,33 @@ impl<'a> Search<'a> {
         }
         self.excluded.extend(self.pending.get(answered).map(|culprit| culprit.function));
         // The cases after the one that ended the process were not run, so they may be proposed again.
-        self.pending
-            .iter()
-            .skip(answered)
-            .for_each(|case| _ = self.seen.remove(&format!("{} {:?}", case.function, case.args)));
-        let useful: BTreeSet<usize> = self
-            .observed
-            .iter()
-            .filter(|observed| self.is_near_a_goal(observed))
-            .map(|observed| observed.case.function)
-            .collect();
-        self.excluded.extend(
-            self.observed.iter().map(|observed| observed.case.function).filter(|index| !useful.contains(index)),
-        );
+        for Case { function, args } in self.pending.iter().skip(answered) {
+            self.seen.remove(&format!("{function} {args:?}"));
+        }
+        let function = |observed: &ObservedCase| observed.case.function;
+        let useful = BTreeSet::from_iter(self.observed.iter().filter(|run| self.is_near_a_goal(run)).map(function));
+        self.excluded.extend(self.observed.iter().map(function).filter(|index| !useful.contains(index)));
         answered > 0
     }
 
     /// The plainest crash of each public function whose types are known.
     pub fn suspicions(&self) -> Vec<Suspicion> {
         let suspicion = |(index, function): (usize, &Function)| {
-            let crashes = self
-                .observed
-                .iter()
-                .filter(|observed| observed.case.function == index && observed.outcome.ending == Ending::Crashes);
-            let observed =
-                crashes.filter(|_| function.is_public && !function.is_guessed).min_by_key(|observed| observed.cost)?;
-            let is_go = self.code.source.dialect == Dialect::Go;
-            let args: Vec<Doc> = match is_go {
-                true => observed.outcome.args.iter().map(Doc::text).collect(),
-                false => observed.case.args.iter().map(|arg| arg.to_js("jest")).collect(),
+            let runs = self.observed.iter().filter(|observed| observed.case.function == index);
+            let crash = runs.filter(|run| run.outcome.ending == Ending::Crashes).min_by_key(|run| run.cost)?;
+            let (verb, args): (_, Vec<Doc>) = match self.code.source.dialect {
+                Dialect::Go => ("panics", crash.outcome.args.iter().map(Doc::text).collect()),
+                _ => ("throws", crash.case.args.iter().map(|arg| arg.to_js("jest")).collect()),
             };
             Some(Suspicion {
                 place: Place { path: self.code.source.path.clone(), line: *function.lines.start() },
                 reproduction: shortened(&function.call(self.code.source.dialect, &args, None).flat(), 200),
-                symptom: format!(
-                    "{}: {}",
-                    if is_go { "panics" } else { "throws" },
-                    shortened(&observed.outcome.message, 100)
-                ),
+                symptom: format!("{verb}: {}", shortened(&crash.outcome.message, 100)),
             })
         };
         let is_wanted = |(_, function): &(usize, &Function)| {
-            self.code.probes.iter().any(|probe| probe.is_wanted && function.lines.contains(&probe.line))
+            let is_its_probe = |probe: &Probe| probe.is_wanted && function.lines.contains(&probe.line);
+            function.is_public && !function.is_guessed && self.code.probes.iter().any(is_its_probe)
         };
         self.functions().iter().enumerate().filter(is_wanted).filter_map(suspicion).collect()
     }
@@ -256,6 +224,14 @@ impl Effect {
     }
 }
 
-pub(crate) fn cheaper<'a>(one: &'a ObservedCase, other: &'a ObservedCase) -> &'a ObservedCase {
-    if other.cost < one.cost { other } else { one }
+/// The cheapest case for each key. Of two that cost the same, it is the first.
+pub(crate) fn cheapest<'a, K: Ord>(
+    cases: impl Iterator<Item = (K, &'a ObservedCase)>,
+) -> BTreeMap<K, &'a ObservedCase> {
+    let mut found = BTreeMap::new();
+    for (key, case) in cases {
+        let best = found.entry(key).or_insert(case);
+        *best = std::cmp::min_by_key(*best, case, |case| case.cost);
+    }
+    found
 }

@@ -1,9 +1,9 @@
 //! Selects, of all the cases that were run, the few that become tests.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::naming::is_descriptive;
-use crate::search::{Ending, ObservedCase, Outcome, Search, cheaper};
+use crate::search::{Ending, ObservedCase, Outcome, Search, cheapest};
 
 /// A case that is worth a test.
 pub(crate) struct SelectedCase<'a> {
@@ -26,6 +26,7 @@ impl Search<'_> {
         let mut selected: Vec<(u32, SelectedCase)> = Vec::new();
         for observed in &cover {
             let function = &self.functions()[observed.case.function];
+            let returns = observed.outcome.ending == Ending::Returns;
             let cases_reaching = |goal: Goal| {
                 let siblings = cover.iter().filter(|other| other.case.function == observed.case.function);
                 siblings.filter(|other| other.outcome.reaches().any(|reached| reached == goal)).count()
@@ -36,10 +37,8 @@ impl Search<'_> {
                 .filter(|(_, line, label)| is_descriptive(function, *line, label))
                 .min_by_key(|(goal, line, _)| {
                     // A failing call is best named after the last branch that it took, not after a boundary on the way.
-                    let is_second_best =
-                        matches!(goal, Goal::Branch(_)) == (observed.outcome.ending == Ending::Returns);
-                    let cases_reaching =
-                        if observed.outcome.ending == Ending::Returns { cases_reaching(*goal) } else { 0 };
+                    let is_second_best = matches!(goal, Goal::Branch(_)) == returns;
+                    let cases_reaching = if returns { cases_reaching(*goal) } else { 0 };
                     (cases_reaching, !function.lines.contains(line), is_second_best, u32::MAX - line)
                 });
             let (line, label) = descriptive.map_or((0, None), |(_, line, label)| (line, Some(label)));
@@ -57,51 +56,37 @@ impl Search<'_> {
         let is_usable = |observed: &&ObservedCase| {
             observed.outcome.ending < Ending::Crashes && observed.outcome.can_fail_an_assertion
         };
-        let mut distinct: BTreeMap<(usize, Vec<Goal>), &ObservedCase> = BTreeMap::new();
-        for observed in self.observed.iter().filter(is_usable) {
-            let goals = observed.outcome.reaches().filter(|goal| self.is_open(*goal)).collect();
-            distinct
-                .entry((observed.case.function, goals))
-                .and_modify(|best| *best = cheaper(best, observed))
-                .or_insert(observed);
-        }
+        let distinct = cheapest(self.observed.iter().filter(is_usable).map(|observed| {
+            let goals = Vec::from_iter(observed.outcome.reaches().filter(|goal| self.is_open(*goal)));
+            ((observed.case.function, goals), observed)
+        }));
         let (mut reached, mut cover) = (BTreeSet::new(), Vec::<(&ObservedCase, Vec<Goal>)>::new());
         for (is_public, is_in_function) in [(true, true), (true, false), (false, true)] {
-            let share = |((index, goals), observed): (&(usize, Vec<Goal>), &&'_ ObservedCase)| {
-                let function = &self.functions()[*index];
-                let counts = |goal: &Goal| {
-                    !is_in_function || self.place_of(*goal).is_some_and(|(line, _)| function.lines.contains(&line))
-                };
-                (function.is_public == is_public)
-                    .then(|| (observed.cost, goals.iter().copied().filter(counts).collect()))
-            };
-            let shares: Vec<Option<(usize, Vec<Goal>)>> = distinct.iter().map(share).collect();
+            let mut shares = Vec::new();
+            for ((index, goals), observed) in &distinct {
+                if self.functions()[*index].is_public == is_public {
+                    let share = goals.iter().copied().filter(|goal| !is_in_function || self.lies_in(*index, *goal));
+                    shares.push((*observed, goals, Vec::from_iter(share)));
+                }
+            }
             loop {
-                let worth = |share: &Option<(usize, Vec<Goal>)>| {
-                    share.as_ref().map_or(0, |(cost, goals)| {
-                        goals.iter().filter(|goal| !reached.contains(*goal)).count() * 100_000 / cost
-                    })
+                let worth = |(observed, _, share): &(&ObservedCase, _, Vec<Goal>)| {
+                    share.iter().filter(|goal| !reached.contains(*goal)).count() * 100_000 / observed.cost
                 };
-                let best = distinct
-                    .iter()
-                    .zip(&shares)
-                    .map(|(entry, share)| (worth(share), entry, share))
-                    .max_by_key(|candidate| candidate.0);
-                let Some((1.., ((_, all), observed), Some((_, goals)))) = best else { break };
-                reached.extend(goals.iter().copied());
-                cover.push((observed, all.clone()));
+                let best = shares.iter().map(|entry| (worth(entry), entry)).max_by_key(|(worth, _)| *worth);
+                let Some((1.., (observed, goals, share))) = best else { break };
+                reached.extend(share.iter().copied());
+                cover.push((observed, goals.to_vec()));
             }
             reached.extend(cover.iter().flat_map(|(_, goals)| goals.iter().copied()));
         }
         cover.sort_by_key(|(observed, _)| observed.cost);
         for index in (0..cover.len()).rev() {
             let (observed, goals) = cover.remove(index);
-            let lines = &self.functions()[observed.case.function].lines;
+            let function = observed.case.function;
             let is_served = |goal: &Goal| {
-                let is_in_function = self.place_of(*goal).is_some_and(|(line, _)| lines.contains(&line));
-                cover.iter().any(|(other, its)| {
-                    its.contains(goal) && (!is_in_function || other.case.function == observed.case.function)
-                })
+                let mut others = cover.iter().filter(|(_, goals)| goals.contains(goal));
+                others.any(|(other, _)| other.case.function == function || !self.lies_in(function, *goal))
             };
             if !goals.iter().all(is_served) {
                 cover.insert(index, (observed, goals));
@@ -117,6 +102,10 @@ impl Search<'_> {
             }
             Goal::Mutant(number) => !self.known.kills.contains(&number),
         }
+    }
+
+    fn lies_in(&self, function: usize, goal: Goal) -> bool {
+        self.place_of(goal).is_some_and(|(line, _)| self.functions()[function].lines.contains(&line))
     }
 
     fn place_of(&self, goal: Goal) -> Option<(u32, &Option<String>)> {

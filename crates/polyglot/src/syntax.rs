@@ -71,7 +71,13 @@ impl Parsed {
             return Err(ModuleError::TooLarge { limit: MAX_SOURCE_SIZE });
         }
         let parsed = Self::new(dialect, text);
-        parsed.too_deep(MAX_NESTING).map_or(Ok(()), |line| Err(ModuleError::TooDeep { limit: MAX_NESTING, line }))?;
+        let mut open = Vec::from_iter(parsed.top_level().into_iter().map(|node| (node, 1)));
+        while let Some((node, depth)) = open.pop() {
+            if depth > MAX_NESTING {
+                return Err(ModuleError::TooDeep { limit: MAX_NESTING, line: line_of(node) });
+            }
+            open.extend(children(node).into_iter().map(|child| (child, depth + 1)));
+        }
         Ok(parsed)
     }
 
@@ -80,8 +86,12 @@ impl Parsed {
     }
 
     /// All nodes, in the order of the text.
-    pub(crate) fn nodes(&self) -> Vec<Node<'_>> {
-        self.tree.iter().flat_map(|tree| descendants(tree.root_node())).collect()
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        self.tree.iter().flat_map(|tree| descendants(tree.root_node()))
+    }
+
+    pub(crate) fn nodes_of_kind(&self, kind: &str) -> impl Iterator<Item = Node<'_>> {
+        self.nodes().filter(move |node| node.kind() == kind)
     }
 
     /// The node's text.
@@ -99,16 +109,13 @@ impl Parsed {
         descendants(node).filter(|part| part.kind().contains("identifier")).map(|part| self.of(part)).collect()
     }
 
-    /// The line of the first node that lies deeper than `limit`.
-    fn too_deep(&self, limit: usize) -> Option<u32> {
-        let mut open: Vec<(Node, usize)> = self.top_level().into_iter().map(|node| (node, 1)).collect();
-        while let Some((node, depth)) = open.pop() {
-            if depth > limit {
-                return Some(line_of(node));
-            }
-            open.extend(children(node).into_iter().map(|child| (child, depth + 1)));
-        }
-        None
+    /// The names that a declaration such as Go's `a, b int` gives.
+    pub(crate) fn names_given_by(&self, declaration: Node) -> Vec<&str> {
+        fields(declaration, "name").into_iter().map(|name| self.of(name)).collect()
+    }
+
+    pub(crate) fn spliced(&self, splices: impl IntoIterator<Item = Splice>) -> String {
+        spliced(&self.text, 0..self.text.len(), splices)
     }
 }
 
@@ -125,7 +132,7 @@ pub fn syntax_digest(dialect: Dialect, source: &str) -> String {
 }
 
 /// The named children, including comments.
-pub(crate) fn children(node: Node) -> Vec<Node> {
+fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 
@@ -136,6 +143,19 @@ pub(crate) fn parts(node: Node) -> Vec<Node> {
 
 pub(crate) fn fields<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
     node.children_by_field_name(name, &mut node.walk()).filter(Node::is_named).collect()
+}
+
+/// The parts of one of the node's fields, such as each of its `parameters`.
+pub(crate) fn parts_of<'a>(node: Node<'a>, field: &str) -> Vec<Node<'a>> {
+    node.child_by_field_name(field).map(parts).unwrap_or_default()
+}
+
+pub(crate) fn field_or_self<'a>(node: Node<'a>, field: &str) -> Node<'a> {
+    node.child_by_field_name(field).unwrap_or(node)
+}
+
+pub(crate) fn first_argument(call: Node) -> Option<Node> {
+    call.child_by_field_name("arguments")?.named_child(0)
 }
 
 pub(crate) fn has_token(node: Node, token: &str) -> bool {
@@ -177,7 +197,8 @@ pub(crate) fn unwrapped(mut node: Node) -> Node {
 
 /// The text of `within`, with those splices that lie in it. Of two at one place, the earlier goes first, and one that
 /// overlaps what is replaced already is left out.
-pub(crate) fn spliced(text: &str, within: Range<usize>, mut splices: Vec<Splice>) -> String {
+pub(crate) fn spliced(text: &str, within: Range<usize>, splices: impl IntoIterator<Item = Splice>) -> String {
+    let mut splices = Vec::from_iter(splices);
     splices.sort_by_key(|(span, _)| (span.start, !span.is_empty()));
     let (mut result, mut done) = (String::new(), within.start);
     for (span, replacement) in splices {
@@ -187,6 +208,11 @@ pub(crate) fn spliced(text: &str, within: Range<usize>, mut splices: Vec<Splice>
         }
     }
     result + &text[done..within.end]
+}
+
+/// Whether the word is in `list`, which is words with spaces between them.
+pub(crate) fn has(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
 }
 
 pub(crate) fn one_line(text: &str) -> String {

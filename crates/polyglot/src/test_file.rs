@@ -9,7 +9,7 @@ use tree_sitter::Node;
 use crate::js::JsConventions;
 use crate::model::{FileContext, Repository, Source};
 use crate::scope::is_local_in_go;
-use crate::syntax::{Dialect, Parsed, Splice, descendants, spliced, syntax_digest};
+use crate::syntax::{Dialect, Parsed, Splice, field_or_self, parts, syntax_digest};
 use crate::units::{Unit, is_go_test, is_group, units};
 use crate::{go, js};
 
@@ -48,13 +48,10 @@ impl TestFile {
                 let others: Vec<RepoPath> = repository.files.iter().filter(|file| *file != path).cloned().collect();
                 let taken = go::package_names(&path.parent(), Repository { files: &others, ..repository });
                 let usual = GO_COMMON_IMPORTS.split(' ').map(go::Import::of);
-                let used = context
-                    .imports
-                    .iter()
-                    .filter(|import| !matches!(import.alias.as_deref(), Some("_" | ".")))
-                    .cloned();
+                let used = context.imports.iter().filter(|import| !matches!(import.alias.as_deref(), Some("_" | ".")));
                 let head = context.constraint.iter().map(|line| format!("{line}\n\n")).collect();
-                Header::Go { head, package: context.package.clone(), imports: used.chain(usual).collect(), taken }
+                let imports = used.cloned().chain(usual).collect();
+                Header::Go { head, package: context.package.clone(), imports, taken }
             }
             FileContext::Js(context) => Header::Js {
                 imports: context.imports(source, &path.parent(), habits),
@@ -63,7 +60,7 @@ impl TestFile {
         };
         let dialect = Dialect::of(path).unwrap_or(source.dialect);
         let (body, header) = header.take_imports(dialect, existing);
-        Self::of(dialect, &body, header, 0).settle()
+        Self::of(dialect, &body, header, body.len())
     }
 
     /// A file that somebody else wrote, kept as it is, for finding out what its tests do.
@@ -74,7 +71,7 @@ impl TestFile {
     /// A file to take tests out of, with no imports but its own.
     pub fn standing_alone(dialect: Dialect, text: &str) -> Self {
         let parsed = Parsed::new(dialect, text);
-        let header = match parsed.top_level().into_iter().find(|node| node.kind() == "package_clause") {
+        let header = match go::package_clause(&parsed) {
             Some(clause) => Header::Go {
                 head: text[..clause.start_byte()].trim_start().to_owned(),
                 package: parsed.of(clause).trim_start_matches("package").trim().to_owned(),
@@ -87,11 +84,6 @@ impl TestFile {
         Self::of(dialect, &body, header, 0)
     }
 
-    /// The same file, with all of its tests counted as verified.
-    pub fn settle(self) -> Self {
-        Self { settled: self.units.len(), settled_bytes: self.body.text.len(), ..self }
-    }
-
     /// This file with the tests of `code` that it lacks, and the helpers that those need.
     pub fn joined(&self, code: &str) -> Self {
         let (addition, header) = self.header.clone().take_imports(self.dialect, code);
@@ -101,13 +93,14 @@ impl TestFile {
         let mut splices: Vec<Splice> = Vec::new();
         for node in addition.top_level() {
             let (names, name) = (self.names_of(&addition, node), node.child_by_field_name("name"));
-            let is_taken = |name: &String| known.contains(name) || header.has_elsewhere(name);
+            let is_taken = |name: &String| {
+                known.contains(name) || matches!(&header, Header::Go { taken, .. } if taken.contains(name))
+            };
             if let Some(name) = name.filter(|_| is_go_test(&addition, node)) {
                 let stated = addition.of(name);
-                let candidates = [stated.to_owned(), format!("{stated}More")]
-                    .into_iter()
-                    .chain((2..).map(|n| format!("{stated}More{n}")));
-                let free = candidates.into_iter().find(|name| !is_taken(name)).unwrap_or_default();
+                let numbered = (2..).map(|number| format!("{stated}More{number}"));
+                let mut candidates = [stated.to_owned(), format!("{stated}More")].into_iter().chain(numbered);
+                let free = candidates.find(|name| !is_taken(name)).unwrap_or_default();
                 splices.push((name.byte_range(), free.clone()));
                 known.insert(free);
             } else if node.has_error()
@@ -117,19 +110,14 @@ impl TestFile {
                 splices.extend((!is_group(&addition, node)).then(|| (with_comments(node), String::new())));
             }
         }
-        let addition = spliced(&addition.text, 0..addition.text.len(), splices);
-        let body = format!("{}\n\n{}\n", self.body.text.trim_end(), addition.trim());
+        let body = format!("{}\n\n{}\n", self.body.text.trim_end(), addition.spliced(splices).trim());
         let joined = Self::of(self.dialect, body.trim_start(), header, self.body.text.trim_end().len());
         let mut seen = BTreeSet::new();
-        let digest = |unit: &Unit| {
-            (
-                unit.function.split("More").next().map(str::to_owned),
-                syntax_digest(self.dialect, &joined.body.text[unit.span.clone()]),
-            )
+        let is_repeated = |at: &usize| {
+            let function = joined.units[*at].function.split("More").next();
+            !seen.insert((function, syntax_digest(self.dialect, joined.text_of(*at)))) && *at >= joined.settled
         };
-        let repeated =
-            joined.units.iter().enumerate().filter(|(at, unit)| !seen.insert(digest(unit)) && *at >= joined.settled);
-        joined.without(&repeated.map(|(at, _)| at).collect())
+        joined.without(&(0..joined.units.len()).filter(is_repeated).collect())
     }
 
     /// This file without these units, the groups that they leave empty, and the new helpers that nothing uses.
@@ -141,12 +129,8 @@ impl TestFile {
             holds_units && left.iter().all(|unit| !node.byte_range().contains(&unit.span.start))
         };
         let is_removed = |node: &Node| units.iter().any(|at| self.units[*at].span == node.byte_range());
-        let nodes = self
-            .body
-            .nodes()
-            .into_iter()
-            .filter(|node| node.start_byte() >= self.settled_bytes && (is_emptied(node) || is_removed(node)));
-        let mut file = self.cut(nodes.map(with_comments).collect());
+        let added = self.body.nodes().filter(|node| node.start_byte() >= self.settled_bytes);
+        let mut file = self.cut(added.filter(|node| is_emptied(node) || is_removed(node)).map(with_comments).collect());
         while let Some(unused) = Some(file.unused_helpers()).filter(|unused| !unused.is_empty()) {
             file = file.cut(unused);
         }
@@ -169,14 +153,8 @@ impl TestFile {
 
     /// The names that the file declares at its top level.
     pub fn declared_names(&self) -> Vec<String> {
-        let declarations =
-            self.body.top_level().into_iter().map(|node| node.child_by_field_name("declaration").unwrap_or(node));
+        let declarations = self.body.top_level().into_iter().map(|node| field_or_self(node, "declaration"));
         declarations.flat_map(|node| self.names_of(&self.body, node)).collect()
-    }
-
-    /// What has been added since it was settled.
-    pub fn addition(&self) -> &str {
-        &self.body.text[self.settled_bytes.min(self.body.text.len())..]
     }
 
     pub fn text(&self) -> String {
@@ -188,49 +166,23 @@ impl TestFile {
         let parsed = Parsed::new(self.dialect, body);
         match &self.header {
             Header::Go { head, package, imports, taken } => {
-                let qualifiers = parsed
-                    .nodes()
-                    .into_iter()
-                    .filter(|node| matches!(node.kind(), "selector_expression" | "qualified_type"));
                 let is_package = |owner: &Node| {
                     let name = parsed.of(*owner);
                     imports.iter().any(|import| import.name() == name)
                         && !taken.contains(name)
                         && !is_local_in_go(&parsed, name, *owner)
                 };
-                let owners = qualifiers.filter_map(|node| node.named_child(0));
+                let owners = parsed.nodes().filter(go::is_qualified).filter_map(|node| node.named_child(0));
                 let mut open: BTreeSet<&str> = owners.filter(is_package).map(|owner| parsed.of(owner)).collect();
-                let used: BTreeSet<&go::Import> =
-                    imports.iter().filter(|import| import.name() == "_" || open.remove(import.name())).collect();
-                let line = |import: &&go::Import| {
-                    format!(
-                        "{}{:?}\n",
-                        import.alias.iter().map(|alias| format!("{alias} ")).collect::<String>(),
-                        import.path
-                    )
-                };
-                let group = |is_standard| {
-                    used.iter()
-                        .filter(|import| import.is_standard() == is_standard)
-                        .map(|import| format!("\t{}", line(import)))
-                        .collect::<String>()
-                };
-                let block = match Vec::from_iter(used.iter().map(line)).as_slice() {
-                    [] => String::new(),
-                    [only] => format!("import {only}\n"),
-                    _ => {
-                        format!("import (\n{}\n)\n\n", format!("{}\n{}", group(true), group(false)).trim_matches('\n'))
-                    }
-                };
-                format!("{head}package {package}\n\n{block}{}\n", body.trim())
+                let used = imports.iter().filter(|import| import.name() == "_" || open.remove(import.name()));
+                format!("{head}package {package}\n\n{}{}\n", go::imports_text(used.collect()), body.trim())
             }
             Header::Js { imports, .. } if imports.is_empty() => body.to_owned(),
             Header::Js { imports, has_single_quotes } => {
                 let is_name = |node: &Node| {
                     matches!(node.kind(), "identifier" | "type_identifier" | "shorthand_property_identifier")
                 };
-                let names: BTreeSet<&str> =
-                    parsed.nodes().into_iter().filter(is_name).map(|node| parsed.of(node)).collect();
+                let names: BTreeSet<&str> = parsed.nodes().filter(is_name).map(|node| parsed.of(node)).collect();
                 let text = format!("{}\n{}\n", js::imports_text(imports, &|name| names.contains(name)), body.trim());
                 if *has_single_quotes { js::with_single_quotes(self.dialect, &text) } else { text }
             }
@@ -245,15 +197,11 @@ impl TestFile {
     }
 
     /// Removes each span, with the comma after it and the white space on one side.
-    fn cut(&self, spans: Vec<Range<usize>>) -> Self {
-        let mut outermost: Vec<Range<usize>> = Vec::new();
-        for span in spans {
-            if outermost.last().is_none_or(|last| last.end <= span.start) {
-                outermost.push(span);
-            }
-        }
+    fn cut(&self, mut spans: Vec<Range<usize>>) -> Self {
+        // A span within another goes with that one.
+        spans.dedup_by(|later, earlier| later.start < earlier.end);
         let mut text = self.body.text.clone();
-        for span in outermost.into_iter().rev() {
+        for span in spans.into_iter().rev() {
             let (before, after) =
                 (&text[..span.start], text[span.end..].strip_prefix(',').unwrap_or(&text[span.end..]));
             text = match before.trim_end() {
@@ -267,16 +215,11 @@ impl TestFile {
     /// The spans of the new helpers that nothing uses. A Go type's methods are kept or removed with the type.
     fn unused_helpers(&self) -> Vec<Range<usize>> {
         let statements = self.body.top_level();
-        let owners = |node: Node| {
-            Vec::from_iter(
-                self.names_of(&self.body, node).iter().filter_map(|name| name.split('.').next().map(str::to_owned)),
-            )
-        };
-        let is_used = |name: &String| {
-            statements
-                .iter()
-                .any(|other| !owners(*other).contains(name) && self.body.names_in(*other).contains(&**name))
-        };
+        let owner = |name: String| name.split('.').next().unwrap_or_default().to_owned();
+        let owners = |node: Node| Vec::from_iter(self.names_of(&self.body, node).into_iter().map(owner));
+        let uses =
+            |node: Node, name: &String| !owners(node).contains(name) && self.body.names_in(node).contains(&**name);
+        let is_used = |name: &String| statements.iter().any(|other| uses(*other, name));
         let is_unused = |node: &&Node| {
             let names = owners(**node);
             node.start_byte() >= self.settled_bytes
@@ -291,9 +234,7 @@ impl TestFile {
         match (self.dialect, statement.kind()) {
             (Dialect::Go, _) => go::names_of(parsed, statement),
             (_, "lexical_declaration" | "variable_declaration") => {
-                let patterns = crate::syntax::parts(statement)
-                    .into_iter()
-                    .filter_map(|declarator| declarator.child_by_field_name("name"));
+                let patterns = parts(statement).into_iter().filter_map(|part| part.child_by_field_name("name"));
                 patterns.flat_map(|pattern| parsed.names_in(pattern)).map(Into::into).collect()
             }
             _ => Vec::from_iter(statement.child_by_field_name("name").map(|name| parsed.of(name).to_owned())),
@@ -306,7 +247,6 @@ impl Header {
     /// under test win.
     fn take_imports(mut self, dialect: Dialect, code: &str) -> (String, Self) {
         let (parsed, mut splices) = (Parsed::new(dialect, code), Vec::<Splice>::new());
-        let removed = |node: Node| (node.byte_range(), String::new());
         match &mut self {
             Self::Go { package, imports, .. } => {
                 let is_head = |node: &Node| matches!(node.kind(), "package_clause" | "import_declaration");
@@ -316,44 +256,31 @@ impl Header {
                 let is_external = parsed.text.contains(&format!("package {package}_test"));
                 let (itself, stated): (Vec<_>, Vec<_>) =
                     go::imports(&parsed).into_iter().partition(|import| is_external && import.name() == package);
-                let qualifiers = parsed.top_level().into_iter().flat_map(descendants).filter(|node| {
-                    !itself.is_empty()
-                        && matches!(node.kind(), "selector_expression" | "qualified_type")
-                        && parsed
-                            .of(*node)
-                            .split_once('.')
-                            .is_some_and(|(owner, rest)| owner == package && !rest.contains('.'))
-                });
-                splices.extend(
-                    qualifiers.map(|node| (node.start_byte()..node.start_byte() + package.len() + 1, String::new())),
-                );
+                let qualifier = format!("{package}.");
+                for node in parsed.nodes().filter(|node| !itself.is_empty() && go::is_qualified(node)) {
+                    if parsed.of(node).strip_prefix(&qualifier).is_some_and(|rest| !rest.contains('.')) {
+                        splices.push((node.start_byte()..node.start_byte() + qualifier.len(), String::new()));
+                    }
+                }
                 imports.splice(0..0, stated);
             }
             Self::Js { imports, .. } => {
-                for (node, import) in
-                    parsed.top_level().into_iter().filter_map(|node| Some((node, js::import_of(&parsed, node)?)))
-                {
+                for node in parsed.top_level() {
+                    let Some(import) = js::import_of(&parsed, node) else { continue };
                     imports.push(import);
-                    splices.push(removed(node));
+                    splices.push((node.byte_range(), String::new()));
                 }
             }
         }
-        (spliced(&parsed.text, 0..parsed.text.len(), splices).trim().to_owned(), self)
-    }
-
-    fn has_elsewhere(&self, name: &str) -> bool {
-        matches!(self, Self::Go { taken, .. } if taken.contains(name))
+        (parsed.spliced(splices).trim().to_owned(), self)
     }
 }
 
 /// The node's span, with the comments on the lines just above it.
-fn with_comments(node: Node) -> Range<usize> {
-    let mut first = node;
-    while let Some(above) = first
-        .prev_named_sibling()
-        .filter(|above| above.kind() == "comment" && above.end_position().row + 1 == first.start_position().row)
-    {
-        first = above;
-    }
-    first.start_byte()..node.end_byte()
+fn with_comments<'a>(node: Node<'a>) -> Range<usize> {
+    let comment_above = |below: &Node<'a>| {
+        let is_adjacent = |above: &Node| above.end_position().row + 1 == below.start_position().row;
+        below.prev_named_sibling().filter(|above| above.kind() == "comment" && is_adjacent(above))
+    };
+    std::iter::successors(Some(node), comment_above).last().unwrap_or(node).start_byte()..node.end_byte()
 }

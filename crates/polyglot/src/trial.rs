@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
+use tree_sitter::Node;
 
 use crate::syntax::{Dialect, Parsed, Splice, spliced};
 use crate::test_file::TestFile;
@@ -20,18 +21,11 @@ impl TestFile {
         let (text, mut rng) = (&self.body.text, seed.map(Rng::with_seed));
         let tagged = |at: usize| {
             let unit = &self.units[at];
-            let code = match (self.dialect, &unit.label) {
-                (Dialect::Go, label) => spliced(
-                    text,
-                    unit.span.clone(),
-                    Vec::from_iter(label.clone().map(|label| (label, format!("\"unit{at}\"")))),
-                ),
-                _ => format!(
-                    "__testcraftEach({}, {at}, {:?}, () => {{ {} }});",
-                    if is_vitest { "__vitest" } else { "globalThis" },
-                    turns[&at],
-                    self.text_of(at)
-                ),
+            let code = if self.dialect == Dialect::Go {
+                spliced(text, unit.span.clone(), unit.label.clone().map(|label| (label, format!("\"unit{at}\""))))
+            } else {
+                let runner = if is_vitest { "__vitest" } else { "globalThis" };
+                format!("__testcraftEach({runner}, {at}, {:?}, () => {{ {} }});", turns[&at], self.text_of(at))
             };
             format!("{OPENS}{at}*/{code}{CLOSES}")
         };
@@ -43,7 +37,7 @@ impl TestFile {
             rng.iter_mut().for_each(|rng| rng.shuffle(&mut order));
             splices.extend(places.iter().zip(order).map(|(place, at)| (self.units[*place].span.clone(), tagged(at))));
         }
-        let mut body = spliced(text, 0..text.len(), splices);
+        let mut body = self.body.spliced(splices);
         if let Some(rng) = &mut rng {
             body = with_groups_shuffled(self.dialect, &body, rng);
         }
@@ -85,36 +79,26 @@ pub fn units_at(dialect: Dialect, file: &str, line: usize) -> BTreeSet<usize> {
         Some((unit, at..at + file[at..].find(CLOSES)?))
     };
     let spans: Vec<_> = file.match_indices(OPENS).filter_map(tagged).collect();
-    let within = |from: usize, to: usize| {
-        BTreeSet::from_iter(
-            spans.iter().filter(|(_, span)| span.start <= to && from <= span.end).map(|(unit, _)| *unit),
-        )
+    let within = |from: usize, to: usize| -> BTreeSet<usize> {
+        spans.iter().filter(|(_, span)| span.start <= to && from <= span.end).map(|(unit, _)| *unit).collect()
     };
     let parsed = Parsed::new(dialect, file);
-    let Some(statement) =
-        parsed.top_level().into_iter().find(|statement| statement.start_byte() <= end && start < statement.end_byte())
-    else {
-        return within(start, end);
-    };
+    let holds_the_line = |statement: &Node| statement.start_byte() <= end && start < statement.end_byte();
+    let Some(statement) = parsed.top_level().into_iter().find(holds_the_line) else { return within(start, end) };
     let name = parsed.field(statement, "name");
     let users = parsed.top_level().into_iter().filter(|statement| parsed.names_in(*statement).contains(name));
     let users = users.flat_map(|user| within(user.start_byte(), user.end_byte())).collect();
-    [within(start, end), within(statement.start_byte(), statement.end_byte()), users]
-        .into_iter()
-        .find(|units| !units.is_empty())
-        .unwrap_or_default()
+    let suspects = [within(start, end), within(statement.start_byte(), statement.end_byte()), users];
+    suspects.into_iter().find(|units| !units.is_empty()).unwrap_or_default()
 }
 
 /// Shuffles the statements that hold tagged units. They go last, since they may need any of the others.
 fn with_groups_shuffled(dialect: Dialect, body: &str, rng: &mut Rng) -> String {
     let parsed = Parsed::new(dialect, body);
-    let groups: Vec<_> = parsed
-        .top_level()
-        .into_iter()
-        .filter(|statement| statement.kind() != "comment" && parsed.of(*statement).contains(OPENS))
-        .collect();
+    let mut groups = parsed.top_level();
+    groups.retain(|statement| statement.kind() != "comment" && parsed.of(*statement).contains(OPENS));
     let mut texts: Vec<&str> = groups.iter().map(|group| parsed.of(*group)).collect();
     rng.shuffle(&mut texts);
-    let rest = spliced(body, 0..body.len(), groups.iter().map(|group| (group.byte_range(), String::new())).collect());
+    let rest = spliced(body, 0..body.len(), groups.iter().map(|group| (group.byte_range(), String::new())));
     format!("{rest}\n{}\n", texts.join("\n\n"))
 }

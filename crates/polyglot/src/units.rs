@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use crate::scope::root_of;
-use crate::syntax::{Dialect, Parsed, ancestors, descendants, parts, unquoted};
+use crate::syntax::{Dialect, Parsed, ancestors, descendants, first_argument, parts, unquoted};
 
 /// A part of a test file that passes or fails on its own.
 #[derive(Clone, Debug)]
@@ -22,23 +22,18 @@ pub struct Unit {
 }
 
 pub(crate) fn units(dialect: Dialect, parsed: &Parsed) -> Vec<Unit> {
-    match dialect {
-        Dialect::Go => parsed.top_level().into_iter().flat_map(|node| go_units(parsed, node)).collect(),
-        _ => {
-            let is_test = |node: &Node| is_call_of(parsed, *node, &["it", "test"]);
-            let unit = |node: Node| {
-                let groups = Vec::from_iter(ancestors(node).filter(|outer| is_group(parsed, *outer)));
-                let titles = groups.into_iter().rev().chain([node]).map(|statement| title(parsed, statement));
-                Unit { name: Vec::from_iter(titles).join(" "), ..whole(node, "") }
-            };
-            parsed
-                .nodes()
-                .into_iter()
-                .filter(|node| is_test(node) && !ancestors(*node).any(|outer| is_test(&outer)))
-                .map(unit)
-                .collect()
-        }
+    if dialect == Dialect::Go {
+        let tests = parsed.top_level().into_iter().filter(|node| is_go_test(parsed, *node));
+        let units = |test| rows(parsed, test).unwrap_or_else(|| vec![whole(test, parsed.field(test, "name"))]);
+        return tests.flat_map(units).collect();
     }
+    let is_test = |node: Node| is_call_of(parsed, node, &["it", "test"]);
+    let unit = |node: Node| {
+        let groups = Vec::from_iter(ancestors(node).filter(|outer| is_group(parsed, *outer)));
+        let titles = groups.into_iter().rev().chain([node]).map(|statement| title(parsed, statement));
+        Unit { name: Vec::from_iter(titles).join(" "), ..whole(node, "") }
+    };
+    parsed.nodes().filter(|node| is_test(*node) && !ancestors(*node).any(is_test)).map(unit).collect()
 }
 
 pub(crate) fn is_group(parsed: &Parsed, node: Node) -> bool {
@@ -58,21 +53,12 @@ fn is_call_of(parsed: &Parsed, node: Node, names: &[&str]) -> bool {
 }
 
 fn title(parsed: &Parsed, statement: Node) -> String {
-    let first = statement.named_child(0).and_then(|call| call.child_by_field_name("arguments")?.named_child(0));
-    first.map(|title| unquoted(parsed.of(title))).unwrap_or_default()
+    statement.named_child(0).and_then(first_argument).map(|title| unquoted(parsed.of(title))).unwrap_or_default()
 }
 
 fn whole(node: Node, name: &str) -> Unit {
     let parent_start = node.parent().map_or(0, |outer| outer.start_byte());
     Unit { name: name.to_owned(), function: name.to_owned(), span: node.byte_range(), parent_start, label: None }
-}
-
-fn go_units(parsed: &Parsed, function: Node) -> Vec<Unit> {
-    let name = parsed.field(function, "name");
-    match is_go_test(parsed, function) {
-        true => rows(parsed, function).unwrap_or_else(|| vec![whole(function, name)]),
-        false => Vec::new(),
-    }
 }
 
 /// The rows of the function's only table, if each row starts with the name that `t.Run` is given.
@@ -83,17 +69,14 @@ fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
     let column = descendants(table).find(|node| node.kind() == "field_identifier").map(|node| parsed.of(node))?;
     let runs = descendants(function).filter(|node| parsed.field(*node, "function").ends_with("t.Run"));
     let [run] = Vec::from_iter(runs)[..] else { return None };
-    let subtest_name = run.child_by_field_name("arguments")?.named_child(0)?;
+    let subtest_name = first_argument(run)?;
     let row = |node: Node| {
         let first = parts(node.named_child(0)?).into_iter().next()?;
         let is_the_name = first.kind() != "keyed_element" || parsed.of(first.named_child(0)?) == column;
         let label = parts(first).pop().filter(|literal| is_the_name && parsed.of(*literal).starts_with('"'))?;
-        let name = parsed.field(function, "name");
-        Some(Unit {
-            name: format!("{name}/{}", unquoted(parsed.of(label))),
-            label: Some(label.byte_range()),
-            ..whole(node, name)
-        })
+        let function = parsed.field(function, "name");
+        let name = format!("{function}/{}", unquoted(parsed.of(label)));
+        Some(Unit { name, label: Some(label.byte_range()), ..whole(node, function) })
     };
     let rows: Vec<Unit> = parts(table.child_by_field_name("body")?).into_iter().map(row).collect::<Option<_>>()?;
     (parsed.field(subtest_name, "field") == column && !rows.is_empty()).then_some(rows)

@@ -12,11 +12,10 @@ impl Search<'_> {
     pub fn probe(&self, empty: &TestFile, round: &str) -> String {
         let source = self.code.source;
         match (&source.context, &empty.header) {
-            (FileContext::Go(context), _) => empty.around(&go::probe(source, context)).replacen(
-                "\n\nimport ",
-                &format!("\n\nimport testcraftprobe {:?}\nimport ", context.probe_import()),
-                1,
-            ),
+            (FileContext::Go(context), _) => {
+                let import = format!("\n\nimport testcraftprobe {:?}\nimport ", context.probe_import);
+                empty.around(&go::probe(source, context)).replacen("\n\nimport ", &import, 1)
+            }
             (_, Header::Js { imports, .. }) => js::probe(source, imports, &self.pending, round),
             _ => String::new(),
         }

@@ -45,10 +45,12 @@ impl Style<'_> {
 }
 
 /// Source that can be broken into lines. Its text holds no newline.
-#[derive(Clone)]
+#[derive(Clone, derive_more::From)]
 pub enum Doc {
+    #[from(&str, String)]
     Text(String),
     Concat(Vec<Doc>),
+    #[from]
     List(List),
     /// Text that, where it does not fit, is replaced by the lines that the function makes for the available width.
     Splittable(String, Rc<dyn Fn(usize) -> Vec<String>>),
@@ -97,28 +99,11 @@ impl Doc {
     }
 }
 
-impl From<&str> for Doc {
-    fn from(text: &str) -> Self {
-        Self::text(text)
-    }
-}
-
-impl From<String> for Doc {
-    fn from(text: String) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl From<List> for Doc {
-    fn from(list: List) -> Self {
-        Self::List(list)
-    }
-}
-
 /// Where a list has commas.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Commas {
     /// Between the items, and after the last when each has a line of its own.
+    #[default]
     Trailing,
     /// Between the items only, as in a subscript.
     Between,
@@ -129,7 +114,7 @@ pub enum Commas {
 }
 
 /// Items between brackets: all on the line of the brackets if they fit, else one a line.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct List {
     open: String,
     items: Vec<Doc>,
@@ -143,16 +128,7 @@ pub struct List {
 
 impl List {
     pub fn new(open: impl Into<String>, items: impl IntoIterator<Item = Doc>, close: impl Into<String>) -> Self {
-        Self {
-            open: open.into(),
-            items: items.into_iter().collect(),
-            close: close.into(),
-            commas: Commas::Trailing,
-            is_padded: false,
-            is_packed: false,
-            hugs_last: false,
-            has_optional_brackets: false,
-        }
+        Self { open: open.into(), items: items.into_iter().collect(), close: close.into(), ..Self::default() }
     }
 
     pub fn commas(self, commas: Commas) -> Self {

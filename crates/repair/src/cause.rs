@@ -2,7 +2,7 @@
 
 use testcraft_domain::{ErrorDetails, TestError};
 
-use crate::codebase::Project;
+use crate::codebase::{File, Project};
 use crate::deprecations::{Failures, has_successor};
 use crate::python::first_part;
 use crate::symptom::{Missing, chain, missing};
@@ -57,8 +57,7 @@ pub fn unset_variable(error: &TestError, code: &Codebase) -> Option<String> {
     };
     let project = Project::new(code);
     let is_read = |name: &&str| {
-        let files = project.mentioning(name).into_iter().filter(|file| !file.is_test_side);
-        let nodes = files.flat_map(|file| file.tree.root().walk());
+        let nodes = project.sources_mentioning(name).flat_map(File::nodes);
         let mentions =
             nodes.filter(|node| node.is_any(&["string_content", "identifier"]) && node.text().contains(*name));
         let mut beside = mentions.flat_map(|mention| mention.statement().header());
@@ -73,28 +72,25 @@ pub fn unset_variable(error: &TestError, code: &Codebase) -> Option<String> {
 fn missing_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -> Option<String> {
     let not_installed = |package: &str| Some(format!("the package {package} is not installed"));
     let text = format!("{}: {}", details.name, details.message);
-    if let Some(found) =
-        pattern!(r"No package metadata was found for (\S+)|The '([^']+)' distribution was not found").captures(&text)
-    {
+    let undistributed = pattern!(r"No package metadata was found for (\S+)|The '([^']+)' distribution was not found");
+    if let Some(found) = undistributed.captures(&text) {
         return not_installed(found.get(1).or(found.get(2))?.as_str());
     }
-    if let Some(found) =
-        pattern!(r"fixture '(\w+)' not found|async def functions are not natively supported").captures(&text)
-    {
-        return not_installed(match found.get(1).map_or("event_loop", |name| name.as_str()) {
+    let lacks_plugin = pattern!(r"fixture '(\w+)' not found|async def functions are not natively supported");
+    if let Some(found) = lacks_plugin.captures(&text) {
+        let Some(fixture) = found.get(1) else { return not_installed("pytest-asyncio") };
+        return not_installed(match fixture.as_str() {
             "mocker" => "pytest-mock",
             "benchmark" => "pytest-benchmark",
             "httpbin" => "pytest-httpbin",
             "requests_mock" => "requests-mock",
             "freezer" => "pytest-freezer",
             "django_user_model" | "admin_client" | "transactional_db" => "pytest-django",
-            "event_loop" if found.get(1).is_none() => "pytest-asyncio",
             _ => return None,
         });
     }
-    if let Some(found) =
-        pattern!(r"unrecognized arguments:.* (?:--(cov|asyncio|timeout|benchmark|flake8|mypy)|-n)\b").captures(&text)
-    {
+    let unknown_option = pattern!(r"unrecognized arguments:.* (?:--(cov|asyncio|timeout|benchmark|flake8|mypy)|-n)\b");
+    if let Some(found) = unknown_option.captures(&text) {
         return not_installed(&format!("pytest-{}", found.get(1).map_or("xdist", |plugin| plugin.as_str())));
     }
     let Some(Missing::Module(module)) = missing(details).filter(|_| details.name.ends_with("Error")) else {

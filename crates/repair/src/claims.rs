@@ -27,16 +27,11 @@ pub(crate) fn claim(node: Node<'_>) -> Option<Claim<'_>> {
         let with_pattern = method == "assertRaisesRegex" || node.keyword("match").is_some();
         let operands =
             operands.into_iter().map(|given| given.field("value").filter(|_| given.name() == "match").unwrap_or(given));
-        return Some(Claim {
-            relation: if with_pattern { "raises matching" } else { "raises" }.into(),
-            operands: operands.collect(),
-        });
+        let relation = if with_pattern { "raises matching" } else { "raises" };
+        return Some(Claim { relation: relation.into(), operands: operands.collect() });
     }
     let Some((assertion, holds)) = known.and_then(|(_, assertion)| Some((assertion, assertion.holds.as_ref()?))) else {
-        let subject = node
-            .field("function")
-            .and_then(|function| function.field("object"))
-            .filter(|object| object.text() != "self" && known.is_none());
+        let subject = node.receiver().filter(|object| object.text() != "self" && known.is_none());
         let is_typed = pattern!("^assert(Dict|List|Set|Tuple|MultiLine)Equal$").is_match(method);
         let relation = if is_typed { "==" } else { method }.to_owned();
         return name
@@ -83,19 +78,15 @@ pub(crate) fn is_value(node: Node) -> bool {
     let is_made = node.is("call") && words(TYPES).any(|name| name == node.callee());
     let is_nest = node.is_any(&DISPLAYS) || node.is_any(&["pair", "parenthesized_expression"]);
     node.is_literal()
-        || is_made
-            && node
-                .arguments()
-                .into_iter()
-                .all(|given| is_value(given.field("value").filter(|_| given.is("keyword_argument")).unwrap_or(given)))
+        || is_made && node.arguments().into_iter().map(Node::argument_value).all(is_value)
         || is_nest && node.children().all(is_value)
 }
 
 /// Where the value of one side of an equality is written: there, in a variable, or in each row of a `parametrize`.
 pub(crate) fn written_values(side: Node<'_>) -> Vec<Node<'_>> {
     let side = side.unwrapped();
-    if let Some(centre) = side.positional().first().filter(|_| side.callee() == "approx") {
-        return written_values(*centre);
+    if let Some(centre) = side.first_argument().filter(|_| side.callee() == "approx") {
+        return written_values(centre);
     }
     if !side.is("identifier") {
         return if is_value(side) { vec![side] } else { Vec::new() };
@@ -107,24 +98,17 @@ pub(crate) fn written_values(side: Node<'_>) -> Vec<Node<'_>> {
     let is_compared = |used: Node| {
         let used = used.parent().and_then(Node::parent).filter(|call| call.callee() == "approx").unwrap_or(used);
         let statement = used.statement();
-        claim(
-            statement
-                .only_child()
-                .filter(|child| child.is("call") && !statement.is("assert_statement"))
-                .unwrap_or(statement),
-        )
-        .is_some_and(|claim| claim.operands.iter().all(|operand| !operand.holds(used) || operand.unwrapped() == used))
+        let call = statement.only_child().filter(|child| child.is("call") && !statement.is("assert_statement"));
+        claim(call.unwrap_or(statement)).is_some_and(|claim| {
+            claim.operands.iter().all(|operand| !operand.holds(used) || operand.unwrapped() == used)
+        })
     };
     if !uses.all(is_compared) {
         return Vec::new();
     }
-    let assignments = function.in_scope("assignment").filter(|assignment| assignment.field_text("left") == side.text());
-    let assigned = assignments.filter_map(|assignment| assignment.field("right"));
+    let assigned = function.in_scope("assignment").filter_map(|assignment| assignment.value_given_to(side.text()));
     let cells = function.decorators().filter_map(|decorator| column(decorator, side.text())).flatten();
-    assigned
-        .chain(cells)
-        .flat_map(|value| if value.is("identifier") { Vec::new() } else { written_values(value) })
-        .collect()
+    assigned.chain(cells).filter(|value| !value.is("identifier")).flat_map(written_values).collect()
 }
 
 fn column<'a>(decorator: Node<'a>, name: &str) -> Option<Vec<Node<'a>>> {
@@ -132,12 +116,8 @@ fn column<'a>(decorator: Node<'a>, name: &str) -> Option<Vec<Node<'a>>> {
     let names: Vec<&str> = words(names.text()).filter(|_| decorator.callee() == "parametrize").collect();
     let index = names.iter().position(|other| *other == name)?;
     if rows.is("identifier") {
-        rows = rows
-            .tree()
-            .root()
-            .in_scope("assignment")
-            .find(|table| table.field_text("left") == rows.text())?
-            .field("right")?;
+        let mut tables = rows.tree().root().in_scope("assignment");
+        rows = tables.find(|table| table.field_text("left") == rows.text())?.field("right")?;
     }
     let cell = |row: Node<'a>| match row.callee() {
         "param" => row.positional().get(index).copied(),
@@ -153,11 +133,7 @@ pub(crate) fn canonical(node: Node) -> String {
     match node.kind() {
         "string" => format!("{}'{}'", node.prefix().replace(['u', 'r'], ""), decoded(node)),
         "concatenated_string" => format!("'{}'", node.children().map(decoded).collect::<String>()),
-        "float" => node
-            .text()
-            .replace('_', "")
-            .parse::<f64>()
-            .map_or_else(|_| node.text().into(), |value| format!("{value:?}")),
+        "float" if let Ok(value) = node.text().replace('_', "").parse::<f64>() => format!("{value:?}"),
         "integer" => node.text().replace('_', ""),
         "parenthesized_expression" => join(node.children().collect()),
         "call" => format!("{}({})", node.callee(), join(node.arguments())),

@@ -4,9 +4,8 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_conventions::{ImportMap, is_test_file};
-use testcraft_domain::{CodeChanges, FileChange, Frame, Patch, RepairKind, RepoPath, Revision};
+use testcraft_domain::{CodeChanges, FileChange, Frame, Patch, RepairKind, RepoPath, Revision, count};
 
-use crate::names::{Binding, bindings};
 use crate::splice::{Splice, apply};
 use crate::syntax::{Node, Tree};
 
@@ -28,6 +27,15 @@ pub struct Codebase {
 pub type Repair = CodeChanges;
 
 impl Codebase {
+    pub fn apply(&mut self, patch: &Patch) {
+        for change in &patch.changes {
+            match &change.after {
+                Some(text) => self.files.insert(change.path.clone(), text.clone()),
+                None => self.files.remove(&change.path),
+            };
+        }
+    }
+
     /// Whether a file is a test, a `conftest.py` or a helper in a folder of tests.
     pub fn is_test_side(&self, path: &RepoPath) -> bool {
         let holds_tests = |folder: &RepoPath| self.test_files.iter().any(|test| test.is_within(folder));
@@ -61,16 +69,16 @@ pub(crate) struct File {
 
 impl File {
     pub(crate) fn new(path: &RepoPath, saved: &str, code: &Codebase) -> Self {
-        Self {
-            path: path.clone(),
-            module: module_name(path, code),
-            tree: Tree::parse(saved),
-            is_test_side: code.is_test_side(path),
-        }
+        let (module, is_test_side) = (module_name(path, code), code.is_test_side(path));
+        Self { path: path.clone(), module, tree: Tree::parse(saved), is_test_side }
     }
 
-    pub(crate) fn bindings(&self) -> Vec<Binding<'_>> {
-        bindings(self)
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        self.tree.root().walk()
+    }
+
+    pub(crate) fn all(&self, kind: &str) -> impl Iterator<Item = Node<'_>> {
+        self.tree.root().all(kind)
     }
 }
 
@@ -104,19 +112,25 @@ impl<'a> Project<'a> {
         holding.filter_map(|(path, _)| self.file(path)).collect()
     }
 
+    /// Like `mentioning`, without the files on the tests' side.
+    pub(crate) fn sources_mentioning(&self, text: &str) -> impl Iterator<Item = &File> {
+        self.mentioning(text).into_iter().filter(|file| !file.is_test_side)
+    }
+
     /// The functions or classes of this name, as `kind` says, each with its file.
     pub(crate) fn definitions<'p>(&'p self, kind: &'p str, name: &str) -> Vec<(&'p File, Node<'p>)> {
-        let in_file = |file: &'p File| file.tree.all(kind).map(move |definition| (file, definition));
-        self.mentioning(name)
-            .into_iter()
-            .flat_map(in_file)
-            .filter(|(_, definition)| definition.name() == name)
-            .collect()
+        let in_file = |file: &'p File| file.all(kind).filter(|node| node.name() == name).map(move |node| (file, node));
+        self.mentioning(name).into_iter().flat_map(in_file).collect()
     }
 
     pub(crate) fn statement(&self, frame: &Frame) -> Option<(&File, Node<'_>)> {
         let file = self.file(&frame.path)?;
         Some((file, file.tree.statement_at(frame.line)?))
+    }
+
+    /// The statement of a frame, if that is on the tests' side.
+    pub(crate) fn test_statement(&self, frame: &Frame) -> Option<Node<'_>> {
+        self.file(&frame.path).filter(|file| file.is_test_side)?.tree.statement_at(frame.line)
     }
 
     /// Whether a top-level name is one of the project's packages or modules.
@@ -145,7 +159,7 @@ impl<'a> Project<'a> {
                 changes.push(FileChange { path: file.path.clone(), before: Some(before.clone()), after: Some(after) });
             }
         }
-        let explanation = format!("{explanation} ({lines} {})", if lines == 1 { "place" } else { "places" });
+        let explanation = format!("{explanation} ({})", count(lines, "place"));
         let caveats = Vec::from_iter(caveats);
         (!changes.is_empty()).then_some(Repair { kind, explanation, caveats, patch: Patch { changes } })
     }

@@ -78,8 +78,8 @@ fn row_of<'a>(cells: &[Node<'a>], expected: &str, id: &str) -> Option<Node<'a>> 
                 None => format!(r"\w*\D{index}"),
             };
             let (named, values): (Vec<Node>, Vec<Node>) = row.partition(|value| value.is("keyword_argument"));
-            let own_id = named.into_iter().find(|keyword| keyword.name() == "id");
-            let parts: Vec<String> = own_id.map_or(values, |id| vec![id]).into_iter().map(part).collect();
+            let given_id = named.into_iter().find(|keyword| keyword.name() == "id");
+            let parts: Vec<String> = given_id.map_or(values, |id| vec![id]).into_iter().map(part).collect();
             regex::Regex::new(&format!("-{}-", parts.join("-"))).is_ok_and(|pattern| pattern.is_match(&label))
         });
     }
@@ -88,27 +88,22 @@ fn row_of<'a>(cells: &[Node<'a>], expected: &str, id: &str) -> Option<Node<'a>> 
 
 /// A `repr`, with the file's quotes, its spelling of a type, and its number of decimals.
 fn in_the_style_of(old: Node, value: Node) -> String {
-    let model =
-        old.all("string").next().or_else(|| old.tree().all("string").find(|string| !string.statement().is_docstring()));
+    let elsewhere = old.tree().root().all("string").filter(|string| !string.statement().is_docstring());
+    let model = old.all("string").chain(elsewhere).next();
     let prefers_double = model.is_none_or(|string| string.text().ends_with('"'));
     let quoted = value.all("string").filter(|string| prefers_double && !string.text().contains('"'));
     let mut splices: Vec<_> = quoted
         .map(|string| string.replace(format!("{}\"{}\"", string.prefix(), string.content().unwrap_or_default())))
         .collect();
     for call in value.all("call") {
-        let spelling = old.tree().all("call").find(|other| other.callee() == call.callee());
-        splices.extend(
-            spelling
-                .zip(call.field("function"))
-                .map(|(model, function)| function.replace(model.field_text("function"))),
-        );
+        let spelling = old.tree().root().all("call").find(|other| other.callee() == call.callee());
+        let function = spelling.zip(call.field("function"));
+        splices.extend(function.map(|(model, function)| function.replace(model.field_text("function"))));
     }
     let text = apply(&value.tree().text, &splices);
     let decimals = |number: &str| {
-        number
-            .split_once('.')
-            .filter(|(_, digits)| digits.bytes().all(|b| b.is_ascii_digit()))
-            .map(|(_, digits)| digits.len())
+        let (_, digits) = number.split_once('.')?;
+        digits.bytes().all(|byte| byte.is_ascii_digit()).then_some(digits.len())
     };
     match decimals(old.text()).zip(decimals(&text)) {
         Some((before, now)) if old.is("float") && value.is("float") => text + &"0".repeat(before.saturating_sub(now)),

@@ -44,10 +44,8 @@ pub fn known_repairs(errors: &[&TestError], code: &Codebase) -> Vec<Repair> {
     let project = codebase::Project::new(code);
     let failures = deprecations::Failures::new(errors, &project);
     let mut repairs: Vec<Repair> = Vec::new();
-    for repair in [deprecations::repairs_from_errors, stale_references::repairs, deprecations::repairs_without_errors]
-        .iter()
-        .flat_map(|find| find(&failures))
-    {
+    let finders = [deprecations::repairs_from_errors, stale_references::repairs, deprecations::repairs_without_errors];
+    for repair in finders.iter().flat_map(|find| find(&failures)) {
         if repairs.len() < MAX_REPAIRS && repairs.iter().all(|other| other.patch != repair.patch) {
             repairs.push(repair);
         }

@@ -26,12 +26,17 @@ impl Binding<'_> {
         self.item.is("aliased_import")
     }
 
+    /// Whether the local name stands for all of `imported`, and not for its first part as after `import a.b`.
+    pub(crate) fn is_direct(&self) -> bool {
+        self.is_from() || self.is_aliased()
+    }
+
     /// The dotted name of what a use of this binding stands for.
     pub(crate) fn meaning(&self, used: Node) -> String {
         let head = used.head().map_or("", Node::text);
         let start = match self.local {
             "*" => format!("{}.{head}", self.imported),
-            _ if self.is_from() || self.is_aliased() => self.imported.clone(),
+            _ if self.is_direct() => self.imported.clone(),
             local => local.to_owned(),
         };
         let attributes = used.all("identifier").skip(1).map(Node::text);
@@ -39,46 +44,43 @@ impl Binding<'_> {
     }
 }
 
-pub(crate) fn bindings(file: &File) -> Vec<Binding<'_>> {
-    let mut found = Vec::new();
-    for statement in file.tree.root().walk().filter(|node| node.is_any(&["import_statement", "import_from_statement"]))
-    {
-        let module = statement.field("module_name").map(|module| absolute(module.text(), file));
-        for item in statement.children().filter(|item| item.role() != "module_name") {
-            let name = item.field("name").unwrap_or(item).text();
-            let imported = match &module {
-                Some(module) if name == "*" => module.clone(),
-                Some(module) if !module.is_empty() => format!("{module}.{name}"),
-                _ => name.to_owned(),
-            };
-            found.push(Binding {
-                statement,
-                item,
-                local: item.field("alias").map_or(first_part(name), Node::text),
-                imported,
-            });
+impl File {
+    pub(crate) fn bindings(&self) -> Vec<Binding<'_>> {
+        let mut found = Vec::new();
+        for statement in self.nodes().filter(|node| node.is_any(&["import_statement", "import_from_statement"])) {
+            let module = statement.field("module_name").map(|module| self.absolute(module.text()));
+            for item in statement.children().filter(|item| item.role() != "module_name") {
+                let name = item.field("name").unwrap_or(item).text();
+                let imported = match &module {
+                    Some(module) if name == "*" => module.clone(),
+                    Some(module) if !module.is_empty() => format!("{module}.{name}"),
+                    _ => name.to_owned(),
+                };
+                let local = item.field("alias").map_or(first_part(name), Node::text);
+                found.push(Binding { statement, item, local, imported });
+            }
         }
+        found
     }
-    found
-}
 
-fn absolute(written: &str, file: &File) -> String {
-    let name = written.trim_start_matches('.');
-    if name == written {
-        return name.to_owned();
+    fn absolute(&self, written: &str) -> String {
+        let name = written.trim_start_matches('.');
+        if name == written {
+            return name.to_owned();
+        }
+        let levels = written.len() - name.len() - usize::from(self.path.name() == "__init__.py");
+        let mut parts: Vec<&str> = self.module.split('.').collect();
+        parts.truncate(parts.len().saturating_sub(levels));
+        parts.extend((!name.is_empty()).then_some(name));
+        parts.join(".")
     }
-    let levels = written.len() - name.len() - usize::from(file.path.name() == "__init__.py");
-    let mut parts: Vec<&str> = file.module.split('.').collect();
-    parts.truncate(parts.len().saturating_sub(levels));
-    parts.extend((!name.is_empty()).then_some(name));
-    parts.join(".")
 }
 
 /// The names that a scope binds other than by importing.
 pub(crate) fn assigned<'a>(scope: Node<'a>) -> BTreeSet<&'a str> {
     let targets = scope.all("identifier").filter(|node| node.is_target() && node.scope() == scope).map(Node::text);
     let definitions = DEFINITIONS.iter().flat_map(|kind| scope.in_scope(kind)).map(Node::name);
-    targets.chain(definitions).chain(scope.parameters().into_iter().map(Node::text)).collect()
+    targets.chain(definitions).chain(scope.parameter_names()).collect()
 }
 
 /// The imports that a variable may come from: several, where one falls back on another.

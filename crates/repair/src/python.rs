@@ -4,6 +4,7 @@ use crate::syntax::Node;
 
 const SCALARS: [&str; 7] = ["integer", "float", "string", "concatenated_string", "true", "false", "none"];
 pub(crate) const DISPLAYS: [&str; 4] = ["list", "tuple", "set", "dictionary"];
+pub(crate) const CLAUSES: [&str; 4] = ["elif_clause", "else_clause", "except_clause", "finally_clause"];
 pub(crate) const DEFINITIONS: [&str; 2] = ["function_definition", "class_definition"];
 pub(crate) const IMPORTS: [&str; 3] = ["import_statement", "import_from_statement", "future_import_statement"];
 
@@ -44,6 +45,11 @@ impl<'a> Node<'a> {
         self.all(kind).filter(move |node| *node != self && node.scope() == self)
     }
 
+    /// The function of this name that a class or another scope defines.
+    pub(crate) fn method(self, name: &str) -> Option<Self> {
+        self.in_scope("function_definition").find(|method| method.name() == name)
+    }
+
     pub(crate) fn body(self) -> Vec<Self> {
         let block = self.parts().find(|part| part.is("block")).or(self.is("module").then_some(self));
         block.map(|block| block.children().collect()).unwrap_or_default()
@@ -82,13 +88,20 @@ impl<'a> Node<'a> {
 
     /// The identifiers of a function's parameters.
     pub(crate) fn parameters(self) -> Vec<Self> {
-        let list = self.field("parameters").into_iter().flat_map(Self::children);
-        list.filter_map(|parameter| parameter.all("identifier").next()).collect()
+        self.items("parameters").filter_map(|parameter| parameter.all("identifier").next()).collect()
+    }
+
+    pub(crate) fn parameter_names(self) -> impl Iterator<Item = &'a str> {
+        self.parameters().into_iter().map(Self::text)
+    }
+
+    pub(crate) fn has_parameter(self, name: &str) -> bool {
+        self.parameter_names().any(|parameter| parameter == name)
     }
 
     /// The last name of each of a class's bases.
     pub(crate) fn base_names(self) -> impl Iterator<Item = &'a str> {
-        self.field("superclasses").into_iter().flat_map(Self::children).map(Self::last_name)
+        self.items("superclasses").map(Self::last_name)
     }
 
     pub(crate) fn is_async(self) -> bool {
@@ -113,13 +126,15 @@ impl<'a> Node<'a> {
         self.parent().filter(|_| self.role() == "function")
     }
 
+    /// The object whose method a call calls.
+    pub(crate) fn receiver(self) -> Option<Self> {
+        self.field("function")?.field("object")
+    }
+
     /// Whether it is a call that may name its target in text, as `mock.patch` does.
     pub(crate) fn takes_a_target(self) -> bool {
         matches!(self.callee(), "patch" | "setattr" | "delattr" | "spy" | "import_module")
-            || self
-                .field("function")
-                .and_then(|function| function.field("object"))
-                .is_some_and(|of| of.last_name() == "patch")
+            || self.receiver().is_some_and(|of| of.last_name() == "patch")
     }
 
     pub(crate) fn arguments(self) -> Vec<Self> {
@@ -131,6 +146,15 @@ impl<'a> Node<'a> {
 
     pub(crate) fn positional(self) -> Vec<Self> {
         self.arguments().into_iter().filter(|node| !node.is_any(&["keyword_argument", "dictionary_splat"])).collect()
+    }
+
+    pub(crate) fn first_argument(self) -> Option<Self> {
+        self.positional().first().copied()
+    }
+
+    /// An argument without its keyword.
+    pub(crate) fn argument_value(self) -> Self {
+        self.field("value").filter(|_| self.is("keyword_argument")).unwrap_or(self)
     }
 
     pub(crate) fn keyword(self, name: &str) -> Option<Self> {
@@ -151,6 +175,11 @@ impl<'a> Node<'a> {
             "pattern_list" | "tuple_pattern" | "list_pattern" | "as_pattern_target" => true,
             _ => false,
         })
+    }
+
+    /// The right side of an assignment, if its left side is `name`.
+    pub(crate) fn value_given_to(self, name: &str) -> Option<Self> {
+        self.field("right").filter(|_| self.field_text("left") == name)
     }
 
     /// The attributes taken from it in turn: `a`, `a.b`, `a.b.c`.

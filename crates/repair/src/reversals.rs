@@ -26,6 +26,13 @@ pub struct Reversal {
     pub patch: Patch,
 }
 
+impl Reversal {
+    fn new(revision: &Revision, hunk: &FileChange, line: u32, patch: Patch) -> Self {
+        let (old, new) = (text_of(&hunk.before).into(), text_of(&hunk.after).into());
+        Self { commit: revision.commit.clone(), place: Place { path: hunk.path.clone(), line }, old, new, patch }
+    }
+}
+
 /// The reversals of each recent change, newest first. For each, the first undoes only the lines that the failing tests
 /// ran. The next undoes all of it, which also finds a change with an effect elsewhere, such as a new decorator.
 pub fn reversals(suspects: &[Suspect], code: &Codebase) -> Vec<Reversal> {
@@ -34,9 +41,8 @@ pub fn reversals(suspects: &[Suspect], code: &Codebase) -> Vec<Reversal> {
     let mut found = Vec::new();
     for (age, revision) in code.history.iter().take(RECENT_REVISIONS).enumerate() {
         let narrow = reversal_of(revision, &project, &|place| ran.contains(place));
-        let whole = (narrow.is_some() || age < ALWAYS_SUSPECTED_REVISIONS)
-            .then(|| reversal_of(revision, &project, &|_| true))
-            .flatten();
+        let is_suspected = narrow.is_some() || age < ALWAYS_SUSPECTED_REVISIONS;
+        let whole = if is_suspected { reversal_of(revision, &project, &|_| true) } else { None };
         found.extend(narrow.into_iter().chain(whole).chain(rewound(age, &files, code)));
     }
     found.dedup_by(|a, b| a.patch == b.patch);
@@ -59,13 +65,8 @@ fn rewound(age: usize, files: &BTreeSet<&RepoPath>, code: &Codebase) -> Option<R
         (then != *now).then(|| FileChange { path: (*path).clone(), before: Some(now.clone()), after: Some(then) })
     };
     let changes = Vec::from_iter(files.iter().filter_map(rewind));
-    changes.iter().any(|change| change.path == hunk.path).then(|| Reversal {
-        commit: revision.commit.clone(),
-        place: Place { path: hunk.path.clone(), line: span.start as u32 + 1 },
-        old: text_of(&hunk.before).into(),
-        new: text_of(&hunk.after).into(),
-        patch: Patch { changes },
-    })
+    let rewinds_hunk = changes.iter().any(|change| change.path == hunk.path);
+    rewinds_hunk.then(|| Reversal::new(revision, hunk, span.start as u32 + 1, Patch { changes }))
 }
 
 /// The text before `revision`. It is `None` if the text is not what the revision left, or if the revision is not
@@ -101,7 +102,7 @@ fn reversal_of(revision: &Revision, project: &Project, is_wanted: &dyn Fn(&Place
                 if lines.any(|line| is_wanted(&place(line))) && is_on_purpose(revision, file, line) {
                     let end = (start + new.len() + usize::from(old.is_empty())).min(file.tree.text.len());
                     splices.push(Splice::new(start..end, old));
-                    undone.push((place(line), old, new));
+                    undone.push((hunk, line));
                 }
             }
         }
@@ -111,14 +112,8 @@ fn reversal_of(revision: &Revision, project: &Project, is_wanted: &dyn Fn(&Place
         }
     }
     // An import only serves the change that is worth showing.
-    let (place, old, new) = undone.into_iter().min_by_key(|(.., new)| new.contains("import "))?;
-    Some(Reversal {
-        commit: revision.commit.clone(),
-        place,
-        old: old.into(),
-        new: new.into(),
-        patch: Patch { changes },
-    })
+    let (hunk, line) = undone.into_iter().min_by_key(|(hunk, _)| text_of(&hunk.after).contains("import "))?;
+    Some(Reversal::new(revision, hunk, line, Patch { changes }))
 }
 
 /// The recent change to the source that the patch undoes, wholly or in one line.
@@ -133,13 +128,7 @@ pub fn reversal_in(patch: &Patch, code: &Codebase) -> Option<Reversal> {
         revisions.find_map(|revision| {
             let mut hunks = revision.changes.iter().filter(|hunk| hunk.path == change.path);
             let hunk = hunks.find(|hunk| patched.undoes(&Difference::of(hunk)))?;
-            Some(Reversal {
-                commit: revision.commit.clone(),
-                place: Place { path: change.path.clone(), line },
-                old: text_of(&hunk.before).into(),
-                new: text_of(&hunk.after).into(),
-                patch: patch.clone(),
-            })
+            Some(Reversal::new(revision, hunk, line, patch.clone()))
         })
     })
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use testcraft_domain::text::BOM;
+
 use crate::python::IMPORTS;
 use crate::syntax::{Node, Tree};
 
@@ -33,11 +35,11 @@ impl Splice {
 
     /// The same edit for a file with a byte order mark or `\r\n`.
     pub(crate) fn as_saved(&self, saved: &str) -> Self {
-        if !saved.contains('\r') && !saved.starts_with('\u{feff}') {
+        if !saved.contains('\r') && !saved.starts_with(BOM) {
             return Self::new(self.range.clone(), &self.text);
         }
         let offset = |clean: usize| {
-            let mut at = clean + if saved.starts_with('\u{feff}') { 3 } else { 0 };
+            let mut at = clean + if saved.starts_with(BOM) { BOM.len() } else { 0 };
             for (line_end, _) in saved.match_indices("\r\n") {
                 if line_end >= at {
                     break;

@@ -78,14 +78,11 @@ pub(crate) fn missing(details: &ErrorDetails) -> Option<Missing> {
         pattern!(r"'(?<name>\w+)' is an invalid keyword argument for (?:(?<owner>\w+)\(\))?"),
     ];
     let module = [pattern!(r"No module named '?(?<name>[\w.]+)"), pattern!(r"^the (?<name>\w+) module is deprecated")];
+    let unaliased = |module: String| if module == "np" { "numpy".into() } else { module };
     (find(&module).map(|(_, name)| Missing::Module(name)))
-        .or_else(|| find(&in_module).map(|(module, name)| Missing::Name { module, name }))
+        .or_else(|| find(&in_module).map(|(module, name)| Missing::Name { module: unaliased(module), name }))
         .or_else(|| find(&in_class).map(|(owner, name)| Missing::Member { owner, name }))
         .or_else(|| find(&keyword).map(|(function, name)| Missing::Keyword { function, name }))
         .or_else(|| find(&[pattern!(r"^name '(?<name>\w+)' is not defined")]).map(|(_, name)| Missing::Variable(name)))
         .or_else(|| find(&[pattern!(r"fixture '(?<name>\w+)' not found")]).map(|(_, name)| Missing::Fixture(name)))
-        .map(|missing| match missing {
-            Missing::Name { module, name } if module == "np" => Missing::Name { module: "numpy".into(), name },
-            other => other,
-        })
 }

@@ -35,13 +35,9 @@ pub(crate) struct Node<'a> {
     index: usize,
 }
 
-pub(crate) fn cleaned(saved: &str) -> String {
-    normalized(saved)
-}
-
 impl Tree {
     pub(crate) fn parse(saved: &str) -> Self {
-        let text = cleaned(saved);
+        let text = normalized(saved);
         let mut parser = tree_sitter::Parser::new();
         let Some(parsed) = parser.set_language(&PYTHON).ok().and_then(|()| parser.parse(&text, None)) else {
             return Self { text, entries: vec![Entry { after_descendants: 1, ..Entry::default() }], is_broken: true };
@@ -76,10 +72,6 @@ impl Tree {
         Node { tree: self, index: 0 }
     }
 
-    pub(crate) fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = Node<'a>> {
-        self.root().all(kind)
-    }
-
     /// The innermost statement or clause that holds a line.
     pub(crate) fn statement_at(&self, line: u32) -> Option<Node<'_>> {
         let way =
@@ -95,7 +87,7 @@ impl Tree {
 
     /// One level of indentation, as the file writes it.
     pub(crate) fn step(&self) -> &str {
-        self.all("block").map(Node::indent).find(|indent| !indent.is_empty()).unwrap_or("    ")
+        self.root().all("block").map(Node::indent).find(|indent| !indent.is_empty()).unwrap_or("    ")
     }
 }
 
@@ -205,6 +197,11 @@ impl<'a> Node<'a> {
 
     pub(crate) fn field_text(self, name: &str) -> &'a str {
         self.field(name).map_or("", Self::text)
+    }
+
+    /// The children of a field, such as the items of a list of parameters.
+    pub(crate) fn items(self, field: &str) -> impl Iterator<Item = Self> {
+        self.field(field).into_iter().flat_map(Self::children)
     }
 
     /// Itself and its descendants, in source order.

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use testcraft_application::pipeline::applier::Applier;
 use testcraft_application::verify::{self, Verified};
-use testcraft_application::{Error, ImportPolicy, Selection, Session, SessionState, Target, generate, history, init};
+use testcraft_application::{
+    Error, Guidance, ImportPolicy, Selection, Session, SessionState, Target, generate, history, init, parallel,
+};
 use testcraft_domain::text::without_bom;
 use testcraft_domain::{
     ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, SessionId, Shard, Side, TestId, TestPlan,
@@ -27,7 +29,7 @@ pub(crate) const DEFAULT_BUDGET: Duration = Duration::from_secs(20);
 const SLOWER_WITH_AN_AUTHOR: u32 = 10;
 const LARGEST_PLAN: u64 = 1 << 20;
 const LARGEST_LOG: u64 = 64 << 20;
-const LARGEST_REPORT: u64 = 1 << 30;
+pub(crate) const LARGEST_REPORT: u64 = 1 << 30;
 
 /// What `generate` is asked beyond the settings.
 #[derive(Clone, Debug, Default)]
@@ -145,10 +147,8 @@ impl Project<'_> {
         let (target, line) = at_line.map_or((failure.to_owned(), None), |(file, line)| (file, Some(line)));
         let (selection, author) = (self.selection(&[target])?, self.author()?);
         let (guidance, budget) = (self.guidance(), self.budget(DEFAULT_BUDGET, author.as_ref()));
-        manual_fix::manual_fix(
-            &self.python_ports(author.as_ref()),
-            &manual_fix::ManualFixRequest { selection, line, guidance, budget, is_dry_run },
-        )
+        let request = manual_fix::ManualFixRequest { selection, line, guidance, budget, is_dry_run };
+        manual_fix::manual_fix(&self.python_ports(author.as_ref()), &request)
     }
 
     pub fn fix(&self, asked: &Fixing, is_dry_run: bool) -> Result<Fixed, Error> {
@@ -160,20 +160,12 @@ impl Project<'_> {
         };
         let tests = match &asked.log {
             Some(log) => fix::tests_in_log(&ports, &log.display().to_string(), &self.text_of(log, LARGEST_LOG)?)?,
-            None if asked.tests.is_empty() => {
-                vec![TestId(self.repo_path(&self.location.project, ".")?.as_str().into())]
-            }
+            None if asked.tests.is_empty() => vec![TestId(self.project_folder()?.as_str().into())],
             None => self.selection(&asked.tests)?.targets.iter().map(named).collect(),
         };
         let Fixing { side, accepts_new_behavior, accepts_plausible, handover, .. } = *asked;
-        let goal = FixGoal {
-            tests,
-            is_from_log: asked.log.is_some(),
-            side,
-            accepts_new_behavior,
-            accepts_plausible,
-            handover,
-        };
+        let is_from_log = asked.log.is_some();
+        let goal = FixGoal { tests, is_from_log, side, accepts_new_behavior, accepts_plausible, handover };
         fix::fix(&ports, goal, &self.fix_request(author.as_ref(), is_dry_run))
     }
 
@@ -183,14 +175,10 @@ impl Project<'_> {
 
     /// The settings file, or else the prompt templates.
     pub fn init(&self, wants_prompts: bool, is_dry_run: bool) -> Result<Delivery, Error> {
-        let guidance = crate::author::guidance(&self.settings);
+        let Guidance { built_in_templates, templates: folder, .. } = crate::author::guidance(&self.settings);
         let files = match wants_prompts {
-            true => {
-                guidance.built_in_templates.iter().map(|(name, text)| (guidance.templates.child(name), *text)).collect()
-            }
-            false => {
-                vec![(self.repo_path(&self.location.project, ".")?.child(settings::FILE_NAME), settings::TEMPLATE)]
-            }
+            true => built_in_templates.iter().map(|(name, text)| (folder.child(name), *text)).collect(),
+            false => vec![(self.project_folder()?.child(settings::FILE_NAME), settings::TEMPLATE)],
         };
         init::init(Applier::new(&self.ports(None)), &files, is_dry_run)
     }
@@ -240,23 +228,20 @@ impl Project<'_> {
     }
 
     pub(crate) fn jobs(&self) -> usize {
-        self.settings.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        self.settings.jobs.map_or_else(parallel::cores, NonZeroUsize::get)
     }
 
     fn plan_in(&self, file: &Path) -> Result<TestPlan, Error> {
-        TestPlan::read(&self.text_of(file, LARGEST_PLAN)?).map_err(|error| bad_file(file, &error))
+        TestPlan::read(&self.text_of(file, LARGEST_PLAN)?).map_err(|error| bad_file(file, error))
     }
 
     fn coverage_in(&self, file: &Path) -> Result<BTreeMap<RepoPath, FileCoverage>, Error> {
         let files = self.ports(None).workspace.files()?;
         let (matched, unmatched) = testcraft_coverage::from_users_report(&self.text_of(file, LARGEST_REPORT)?, &files)
-            .map_err(|error| bad_file(file, &error))?;
+            .map_err(|error| bad_file(file, error))?;
         if let Some(first) = unmatched.first() {
-            tracing::warn!(
-                "{}: no file here matches {} of its files, such as {first}",
-                file.display(),
-                unmatched.len()
-            );
+            let (file, count) = (file.display(), unmatched.len());
+            tracing::warn!("{file}: no file here matches {count} of its files, such as {first}");
         }
         Ok(matched)
     }
@@ -264,17 +249,16 @@ impl Project<'_> {
     /// A file that the user names, which need not be in the project; `-` is the standard input.
     pub(crate) fn text_of(&self, file: &Path, limit: u64) -> Result<String, Error> {
         if file == Path::new("-") && !self.host.lends_stdin() {
-            return Err(bad_file(file, &"the standard input is not free here; name a file"));
+            return Err(bad_file(file, "the standard input is not free here; name a file"));
         }
         let path = if file == Path::new("-") { PathBuf::from("/dev/stdin") } else { self.start.join(file) };
-        let too_large = || bad_file(file, &format!("it is larger than the limit of {} MB", limit >> 20));
-        if path.metadata().map_err(|_| bad_file(file, &"it does not exist"))?.len() > limit {
-            return Err(too_large());
+        if path.metadata().map_err(|_| bad_file(file, "it does not exist"))?.len() > limit {
+            return Err(too_large(file, limit));
         }
         let text = std::fs::File::open(path).and_then(|opened| std::io::read_to_string(opened.take(limit + 1)));
-        let text = text.map_err(|error| bad_file(file, &error))?;
+        let text = text.map_err(|error| bad_file(file, error))?;
         if text.len() as u64 > limit {
-            return Err(too_large());
+            return Err(too_large(file, limit));
         }
         Ok(without_bom(&text).to_owned())
     }
@@ -302,6 +286,10 @@ impl Project<'_> {
         })
     }
 
+    pub(crate) fn project_folder(&self) -> Result<RepoPath, Error> {
+        self.repo_path(&self.location.project, ".")
+    }
+
     pub(crate) fn repo_path(&self, path: &Path, as_written: &str) -> Result<RepoPath, Error> {
         let real = path.canonicalize().map_err(|_| Error::NoSuchPath(as_written.to_owned()))?;
         let inside = real.strip_prefix(self.root()).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok());
@@ -309,6 +297,10 @@ impl Project<'_> {
     }
 }
 
-fn bad_file(file: &Path, reason: &dyn ToString) -> Error {
+pub(crate) fn bad_file(file: &Path, reason: impl ToString) -> Error {
     Error::BadFile { path: file.display().to_string(), reason: reason.to_string() }
+}
+
+pub(crate) fn too_large(file: &Path, limit: u64) -> Error {
+    bad_file(file, format!("it is larger than the limit of {} MB", limit >> 20))
 }

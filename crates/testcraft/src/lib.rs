@@ -25,7 +25,6 @@ mod author;
 mod documents;
 mod feature;
 mod flows;
-mod planner;
 mod project;
 mod qa;
 mod review;

@@ -19,6 +19,7 @@ use testcraft_runners::Confined;
 use testcraft_store::SqliteSessions;
 
 use crate::author::{self, Configured};
+use crate::flows::bad_file;
 use crate::root::{self, Location};
 use crate::settings::{self, Layer, Settings, SettingsError};
 use crate::trust::Consent;
@@ -66,10 +67,8 @@ pub struct Project<'a> {
 impl<'a> Project<'a> {
     /// Opens the project that `folder` lies in, and rolls back any write that a crash cut short.
     pub fn open(folder: &Path, flags: Layer, host: &'a dyn Host, cancel: Cancel) -> Result<Self, OpenError> {
-        let start = folder.canonicalize().ok().filter(|start| start.is_dir()).ok_or_else(|| Error::BadFile {
-            path: folder.display().to_string(),
-            reason: "there is no such folder".into(),
-        })?;
+        let start = folder.canonicalize().ok().filter(|start| start.is_dir());
+        let start = start.ok_or_else(|| bad_file(folder, "there is no such folder"))?;
         let location = root::locate(&start);
         let (root, run_folder) = (location.root.clone(), RunFolder::new().map_err(Error::from)?);
         let git = Git::new(&root, run_folder.path(), cancel.clone());
@@ -91,10 +90,7 @@ impl<'a> Project<'a> {
             root: root.clone(),
             temp: run_folder.path().to_owned(),
             cache: home.cache_dir().join("testcraft"),
-            python: merged
-                .python
-                .clone()
-                .map(|python| Some(start.join(&python)).filter(|path| path.exists()).unwrap_or(python)),
+            python: merged.python.clone().map(|python| settings::found_in(&start, python)),
             allowances,
             cancel: cancel.clone(),
         });
@@ -231,10 +227,8 @@ fn allowances(entries: &[String], project: &Path) -> Allowances {
             "network" => allowances.network = true,
             "processes" => allowances.processes = true,
             path => {
-                let path = path
-                    .strip_prefix("~/")
-                    .zip(std::env::home_dir())
-                    .map_or(project.join(path), |(rest, home)| home.join(rest));
+                let in_home = path.strip_prefix("~/").zip(std::env::home_dir());
+                let path = in_home.map_or(project.join(path), |(rest, home)| home.join(rest));
                 allowances.paths.push(path.canonicalize().unwrap_or(path));
             }
         }

@@ -10,6 +10,7 @@ use testcraft_domain::{Language, Measured, QaReport, Shard, merge_tallies};
 use testcraft_runners::{FoundSuites, Runners};
 
 use crate::documents::{is_shard_result, read_shard_result};
+use crate::flows::{LARGEST_REPORT, bad_file, too_large};
 use crate::project::Project;
 
 const USUAL: Thresholds = Thresholds { lines: 80.0, branches: 75.0 };
@@ -17,7 +18,6 @@ const RERUNS: u8 = 2;
 const BACKOFF: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const REPORT: &str = "artifacts/qa.json";
-const LARGEST_REPORT: u64 = 1 << 30;
 
 /// The arguments of `qa` that are not settings.
 #[derive(Clone, Debug, Default)]
@@ -35,10 +35,9 @@ impl Project<'_> {
         let (files, versions) = (std::cell::OnceCell::new(), ports.versions);
         // Read the reports while git works out the changes.
         let read = || {
-            self.repository.files().and_then(|listed| {
-                let locator = Locator::of_repository(self.root(), files.get_or_init(|| listed));
-                Ok((self.reported(&asked.coverage, &locator)?, locator))
-            })
+            let listed = self.repository.files()?;
+            let locator = Locator::of_repository(self.root(), files.get_or_init(|| listed));
+            Ok::<_, Error>((self.reported(&asked.coverage, &locator)?, locator))
         };
         let (read, changes) =
             parallel::both(read, || asked.changed.as_ref().map(|since| versions.changes(since.as_deref())));
@@ -52,13 +51,8 @@ impl Project<'_> {
         ];
         let thresholds = by_language.map(|(language, specific)| {
             let lines = specific.lines.or(settings.lines).map_or(USUAL.lines, |percent| percent.0);
-            (
-                language,
-                Thresholds {
-                    lines,
-                    branches: specific.branches.or(settings.branches).map_or(USUAL.branches, |percent| percent.0),
-                },
-            )
+            let branches = specific.branches.or(settings.branches).map_or(USUAL.branches, |percent| percent.0);
+            (language, Thresholds { lines, branches })
         });
         let request = qa::QaRequest {
             runs_tests: !asked.no_tests,
@@ -81,7 +75,7 @@ impl Project<'_> {
             commands: &settings.commands.0,
             cancel: ports.cancel,
         };
-        let (index, scope) = (&ports.parser.index(&ports)?, &self.repo_path(&self.location.project, ".")?);
+        let (index, scope) = (&ports.parser.index(&ports)?, &self.project_folder()?);
         let sources = Sources { index, scope, exclude: self.settings.exclude.as_deref().unwrap_or_default() };
         qa::qa(&ports, &FoundSuites::find(&runners, &ports, &sources, &request)?, request)
     }
@@ -109,16 +103,16 @@ impl Project<'_> {
         let (mut reported, mut shards) = (Measured::default(), Vec::new());
         for file in named.iter().map(|named| self.reports_at(named)).collect::<Result<Vec<_>, _>>()?.concat() {
             let path = self.start.join(&file);
-            let refusal = |reason: String| Error::BadFile { path: file.display().to_string(), reason };
             if path.metadata()?.len() > LARGEST_REPORT {
-                return Err(refusal(format!("it is larger than the limit of {} MB", LARGEST_REPORT >> 20)));
+                return Err(too_large(&file, LARGEST_REPORT));
             }
             if is_shard_result(&path) {
-                shards.push(read_shard_result(&fs_err::read_to_string(&path)?).map_err(refusal)?);
+                shards
+                    .push(read_shard_result(&fs_err::read_to_string(&path)?).map_err(|error| bad_file(&file, error))?);
                 continue;
             }
             let locator = locator.for_report(&path.canonicalize().unwrap_or(path.clone()));
-            let mut measured = read_report(&path, &locator).map_err(|error| refusal(error.to_string()))?;
+            let mut measured = read_report(&path, &locator).map_err(|error| bad_file(&file, error))?;
             merge_tallies(&mut reported.files, measured.files);
             reported.unmatched.append(&mut measured.unmatched);
         }
@@ -128,19 +122,14 @@ impl Project<'_> {
     /// Returns the named file, or every file below the named folder.
     fn reports_at(&self, named: &Path) -> Result<Vec<PathBuf>, Error> {
         let path = self.start.join(named);
+        if !path.exists() {
+            return Err(Error::NoSuchPath(named.display().to_string()));
+        }
         if !path.is_dir() {
-            return if path.exists() {
-                Ok(vec![named.to_owned()])
-            } else {
-                Err(Error::NoSuchPath(named.display().to_string()))
-            };
+            return Ok(vec![named.to_owned()]);
         }
         let entries = fs_err::read_dir(&path)?.map(|entry| self.reports_at(&named.join(entry?.file_name())));
-        match entries.collect::<Result<Vec<_>, Error>>()?.concat() {
-            none if none.is_empty() => {
-                Err(Error::BadFile { path: named.display().to_string(), reason: "it holds no report".into() })
-            }
-            files => Ok(files),
-        }
+        let files = entries.collect::<Result<Vec<_>, Error>>()?.concat();
+        if files.is_empty() { Err(bad_file(named, "it holds no report")) } else { Ok(files) }
     }
 }

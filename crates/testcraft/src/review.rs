@@ -2,7 +2,7 @@
 
 use testcraft_application::review::{self, Choice, Decision, Editable, Judged, Pending, Reviewer};
 use testcraft_application::{Error, Workspace};
-use testcraft_domain::text::decode_verbatim;
+use testcraft_domain::text::{BOM, decode_verbatim};
 use testcraft_domain::{RepoPath, SessionId, digest};
 
 use crate::flows::DEFAULT_BUDGET;
@@ -50,7 +50,7 @@ impl Project<'_> {
         match testcraft_process::in_foreground(program, &args, &file.under(self.root())) {
             Ok(true) => self.text_of(&file.under(self.root()), LARGEST_EDIT).map(|text| {
                 // Reading drops a byte order mark, so it is put back if the file had one.
-                let mark = if editable.text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+                let mark = if editable.text.starts_with(BOM) { BOM } else { "" };
                 editable.text = format!("{mark}{text}");
             }),
             Ok(false) => Err(failure(format!("ended with an error, so {file} was not read back"))),

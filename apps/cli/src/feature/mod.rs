@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use testcraft::Status;
-use testcraft::internal::{Applied, ApplyRequest, Checked, Error, Outcome, Project, Session, documents, status};
+use testcraft::internal::{Applied, ApplyRequest, Checked, Error, Outcome, Project, documents, status};
 use testcraft_feature::Plan;
 
 pub(crate) use self::preview::{data_loss_question, preview};
@@ -67,17 +67,13 @@ pub(crate) fn run(
     })
 }
 
-pub(crate) fn resume(
-    session: &Session,
-    project: &Project,
+pub(crate) fn show(
+    command: &str,
+    checked: Option<&Checked>,
+    outcome: &Outcome,
     console: &Console,
-    request: ApplyRequest,
-) -> Result<Status, Error> {
-    let (checked, outcome) = project.resume_feature(session, request)?;
-    Ok(show("resume", checked.as_ref(), &outcome, console, request.is_dry_run))
-}
-
-fn show(command: &str, checked: Option<&Checked>, outcome: &Outcome, console: &Console, is_dry_run: bool) -> Status {
+    is_dry_run: bool,
+) -> Status {
     let status = status::of_feature(outcome, is_dry_run);
     console
         .result(&documents::applied(command, checked, outcome, is_dry_run, status), || text::applied(checked, outcome));

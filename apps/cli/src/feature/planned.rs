@@ -8,11 +8,11 @@ use testcraft::internal::{Error, PlannedFeature, Project, status};
 use testcraft_domain::count;
 use testcraft_feature::specification::Specification;
 
-use super::text::{findings, paragraphs, work_left};
+use super::text::{findings, work_left};
 use crate::arguments::LlmArguments;
 use crate::assisted::cost;
 use crate::console::Console;
-use crate::summary::table;
+use crate::layout::{paragraphs, table};
 
 #[derive(Args)]
 pub(crate) struct Planning {
@@ -42,10 +42,7 @@ fn summary(planned: &PlannedFeature) -> String {
     let plan = &planned.plan;
     let tasks = plan.tasks.iter().map(|task| [task.id.clone(), task.title.clone()]);
     let created = plan.tasks.iter().map(|task| task.files.create.len()).sum();
-    let kept = planned
-        .specification
-        .iter()
-        .map(|path| format!("The specification, with all that was written for it, is in {path}.\n"));
+    let kept = |path| format!("The specification, with all that was written for it, is in {path}.\n");
     let next = match planned.is_blocked() {
         true => "It is blocked: correct the specification, and plan again.",
         false => "None of it has been run: send it to a file, and give that to `testcraft feature apply`.",
@@ -55,7 +52,7 @@ fn summary(planned: &PlannedFeature) -> String {
         findings(&planned.findings),
         work_left(plan),
         planned.notes.iter().map(|note| format!("note: {note}\n")).collect(),
-        planned.assistance.iter().map(cost).chain(kept).collect(),
+        planned.assistance.iter().map(cost).chain(planned.specification.iter().map(kept)).collect(),
         format!("Planned {} with {}. {next}\n", count(plan.tasks.len(), "task"), count(created, "new file")),
     ])
 }

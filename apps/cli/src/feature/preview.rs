@@ -4,6 +4,7 @@ use testcraft::internal::{Checked, unified_diff};
 use testcraft_feature::{Check, Command, Probe, SimulatedTask, Task};
 
 use super::text;
+use crate::layout::paragraphs;
 
 pub(crate) fn preview(checked: &Checked) -> String {
     let tasks = checked.tasks.iter().enumerate().map(|(index, simulated)| {
@@ -11,13 +12,8 @@ pub(crate) fn preview(checked: &Checked) -> String {
             steps(simulated).iter().map(|line| format!("     {}\n", line.replace('\n', "\n       "))).collect();
         format!("{:>3}. {}: {}\n{lines}", index + 1, simulated.task.id, simulated.task.title)
     });
-    let parts = [
-        unified_diff(&checked.patch()),
-        tasks.collect(),
-        text::findings(&checked.report.findings),
-        text::work_left(checked.plan),
-    ];
-    text::paragraphs(parts)
+    let findings = text::findings(&checked.report.findings);
+    paragraphs([unified_diff(&checked.patch()), tasks.collect(), findings, text::work_left(checked.plan)])
 }
 
 pub(crate) fn data_loss_question(task: &Task, check: &Check) -> String {
@@ -35,21 +31,15 @@ fn steps(simulated: &SimulatedTask) -> Vec<String> {
     let mut lines: Vec<String> =
         task.validation.preconditions.iter().flat_map(|condition| check("first check", condition)).collect();
     lines.extend(files.delete.iter().map(|path| format!("delete {path}")));
-    lines.extend(
-        files
-            .create
-            .iter()
-            .map(|file| format!("create {}{}", file.path, if file.executable { ", executable" } else { "" })),
-    );
+    for file in &files.create {
+        lines.push(format!("create {}{}", file.path, if file.executable { ", executable" } else { "" }));
+    }
     for edit in &files.modify {
-        // The diff cannot show it.
-        let is_deferred = simulated.deferred.contains(&edit.path);
-        let unseen = if is_deferred {
-            format!(", which a command makes, with:\n{}", edit.content.trim_end())
-        } else {
-            String::new()
-        };
-        lines.push(format!("modify {}{unseen}", edit.path));
+        // The diff cannot show an edit to a file that does not exist yet.
+        lines.push(match simulated.deferred.contains(&edit.path) {
+            true => format!("modify {}, which a command makes, with:\n{}", edit.path, edit.content.trim_end()),
+            false => format!("modify {}", edit.path),
+        });
     }
     lines.dedup();
     lines.extend(task.commands.iter().map(|command| run("run", command)));

@@ -6,7 +6,7 @@ use testcraft_domain::{Standing, count};
 use testcraft_feature::{Finding, Plan, Progress, Severity, TaskRun, TaskState};
 
 use super::preview;
-use crate::summary::table;
+use crate::layout::{paragraphs, section, table, titled};
 
 const MAX_NAMED: usize = 10;
 
@@ -48,11 +48,9 @@ pub(super) fn applied(checked: Option<&Checked>, outcome: &Outcome) -> String {
         Outcome::Previewed => paragraphs([shown(), "Nothing was written or run.\n".to_owned()]),
         Outcome::Refused => "Nothing was written or run.\n".to_owned(),
         Outcome::Recorded(recorded) if recorded.state == SessionState::Pending => {
-            let hint = format!("hint: apply it with `testcraft resume {} --yes`\n", recorded.id);
-            paragraphs([
-                shown(),
-                format!("Nothing was written or run: the plan is pending as session {}.\n{hint}", recorded.id),
-            ])
+            let id = recorded.id;
+            let hint = format!("hint: apply it with `testcraft resume {id} --yes`\n");
+            paragraphs([shown(), format!("Nothing was written or run: the plan is pending as session {id}.\n{hint}")])
         }
         Outcome::Recorded(recorded) => session(recorded),
     }
@@ -70,16 +68,11 @@ pub(crate) fn session(session: &Session) -> String {
         progress.copies.as_ref().map(|folder| format!("Copies of the files that were taken back are in {folder}.\n"));
     let copies = copies.unwrap_or_default();
     match session.state {
-        SessionState::Applied => paragraphs([
-            findings(&progress.findings),
-            list("Commands also changed:", progress.side_effects.clone()),
-            work_left(&progress.plan),
-            format!(
-                "Applied {tasks} as session {id}{}. {}\n`testcraft undo {id}` takes it back.\n",
-                written(session),
-                verdict(session, progress)
-            ),
-        ]),
+        SessionState::Applied => {
+            let applied =
+                format!("Applied {tasks} as session {id}{}. {}", written(session), verdict(session, progress));
+            paragraphs([remarks(progress), format!("{applied}\n`testcraft undo {id}` takes it back.\n")])
+        }
         SessionState::Undone => {
             paragraphs([left_behind(progress), format!("Undid session {id} ({tasks}): {restored}.\n{copies}")])
         }
@@ -115,14 +108,12 @@ pub(crate) fn history(progress: &Progress) -> String {
     let tasks = progress.plan.ordered().unwrap_or_default();
     let rows =
         tasks.iter().map(|task| [task.id.clone(), state_of(progress, &task.id).replace('_', " "), task.title.clone()]);
+    paragraphs([table("", rows), remarks(progress), left_behind(progress)])
+}
+
+fn remarks(progress: &Progress) -> String {
     let changed = list("Commands also changed:", progress.side_effects.clone());
-    paragraphs([
-        table("", rows),
-        findings(&progress.findings),
-        changed,
-        work_left(&progress.plan),
-        left_behind(progress),
-    ])
+    paragraphs([findings(&progress.findings), changed, work_left(&progress.plan)])
 }
 
 pub(super) fn findings(findings: &[Finding]) -> String {
@@ -133,11 +124,8 @@ fn finding(start: &str, finding: &Finding) -> String {
     let task = if finding.task.is_empty() { String::new() } else { format!("task {}: ", finding.task) };
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let place = finding.path.as_ref().map(|path| format!("{path}{line}: ")).unwrap_or_default();
-    let below = finding
-        .evidence
-        .iter()
-        .map(|line| format!("| {line}"))
-        .chain(finding.hint.iter().map(|hint| format!("hint: {hint}")));
+    let evidence = finding.evidence.iter().map(|line| format!("| {line}"));
+    let below = evidence.chain(finding.hint.iter().map(|hint| format!("hint: {hint}")));
     let below: String = below.map(|line| format!("{}{line}\n", " ".repeat(start.len()))).collect();
     format!("{start}{task}{place}{}\n{below}", finding.message)
 }
@@ -146,12 +134,7 @@ pub(super) fn work_left(plan: &Plan) -> String {
     let rows = plan.work_left().map(|(task, left)| {
         [left.path.as_ref().map_or(format!("task {}", task.id), ToString::to_string), left.description.clone()]
     });
-    titled("Left for you to write:", table("  ", rows))
-}
-
-/// Joins the parts that are not empty, with a blank line between them.
-pub(super) fn paragraphs<const N: usize>(parts: [String; N]) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    section("Left for you to write:", rows)
 }
 
 fn heading(plan: &Plan) -> String {
@@ -192,8 +175,4 @@ fn list(title: &str, mut lines: Vec<String>) -> String {
         lines.push(format!("and {more} more; --json lists all"));
     }
     titled(title, lines.iter().map(|line| format!("  {line}\n")).collect())
-}
-
-fn titled(title: &str, lines: String) -> String {
-    if lines.is_empty() { lines } else { format!("{title}\n{lines}") }
 }

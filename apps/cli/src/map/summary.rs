@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use testcraft_domain::{Language, RepoPath, count};
-use testcraft_map::model::{ApiCall, Endpoint, ImportTarget, ProjectMap, Reach, Table};
+use testcraft_map::model::{ApiCall, Context, Endpoint, EventChannel, ImportTarget, ProjectMap, Query, Reach, Table};
 
-use crate::summary::table;
+use crate::layout::{listed, table};
 
 const MAX_ROWS: usize = 20;
 const MAX_OF_A_CYCLE: usize = 5;
@@ -17,79 +17,53 @@ pub(crate) fn summary(map: &ProjectMap, shows_all: bool) -> String {
     let most = if shows_all { usize::MAX } else { MAX_ROWS };
     let (callers, mut queries) = (map.callers(), map.queries_by_table());
     let strays = queries.pop().unwrap_or_default();
-    let cycle = |files: &Vec<RepoPath>| {
-        let shown: Vec<&str> =
-            files.iter().take(if shows_all { usize::MAX } else { MAX_OF_A_CYCLE }).map(RepoPath::as_str).collect();
-        [shown.join(", ")
-            + &if shown.len() < files.len() {
-                format!(" and {} more", files.len() - shown.len())
-            } else {
-                String::new()
-            }]
-    };
-    let endpoint = |(endpoint, calls): (&Endpoint, &Vec<&ApiCall>)| {
-        let guard = endpoint.authentication.as_ref().map(|guard| format!("guarded by {guard}"));
-        let notes: Vec<String> =
-            guard.into_iter().chain((!endpoint.is_served()).then(|| "not mounted".into())).collect();
-        [
-            endpoint.method.clone(),
-            endpoint.path.clone(),
-            endpoint.at.to_string(),
-            count(calls.len(), "caller"),
-            notes.join(", "),
-        ]
-    };
-    let stored = |(table, queries): (&Table, &Vec<_>)| {
-        let asked = if queries.len() == 1 { "1 query".into() } else { format!("{} queries", queries.len()) };
-        [table.name.clone(), table.at.to_string(), count(table.columns.len(), "column"), asked]
-    };
-    let events = map.events.iter().map(|channel| {
-        let first = channel
-            .emitters
-            .iter()
-            .chain(&channel.listeners)
-            .next()
-            .map(|site| site.at.to_string())
-            .unwrap_or_default();
-        [
-            channel.name.clone(),
-            first,
-            count(channel.emitters.len(), "emitter"),
-            count(channel.listeners.len(), "listener"),
-        ]
-    });
-    let components = map
-        .components
-        .iter()
-        .map(|component| [component.name.clone(), component.at.to_string(), count(component.uses.len(), "use")]);
-    let contexts = map.contexts.iter().map(|context| {
-        [
-            context.name.clone(),
-            context.at.to_string(),
-            count(context.providers.len(), "provider"),
-            count(context.consumers.len(), "consumer"),
-        ]
-    });
-    let imports = map.files.iter().flat_map(|(path, file)| file.imports.iter().map(move |import| (path, import)));
-    let lost = imports.filter(|(_, import)| import.target == ImportTarget::Missing);
-    let unserved = map.calls.iter().filter(|call| matches!(call.reach, Reach::Nothing | Reach::OtherMethods(_)));
-    let unmatched = (lost
-        .map(|(path, import)| [format!("{path}:{}", import.line), format!("no module {}", import.specifier)]))
-    .chain(unserved.map(|call| {
-        [call.at.to_string(), format!("no endpoint {} {}", call.method.as_deref().unwrap_or("for"), call.path)]
-    }))
-    .chain(strays.iter().map(|query| [query.at.to_string(), format!("no table {}", query.table)]));
+    let cycle = |files: &Vec<RepoPath>| [listed(files, if shows_all { usize::MAX } else { MAX_OF_A_CYCLE })];
+    let components =
+        map.components.iter().map(|part| [part.name.clone(), part.at.to_string(), count(part.uses.len(), "use")]);
     let sections = [
         section("Cycles", most, map.cycles.iter().map(cycle)),
-        section("Endpoints", most, map.endpoints.iter().zip(&callers).map(endpoint)),
-        section("Tables", most, map.tables.iter().zip(&queries).map(stored)),
-        section("Events", most, events),
+        section("Endpoints", most, map.endpoints.iter().zip(&callers).map(endpoint_row)),
+        section("Tables", most, map.tables.iter().zip(&queries).map(table_row)),
+        section("Events", most, map.events.iter().map(event_row)),
         section("Components", most, components),
-        section("Contexts", most, contexts),
-        section("Leading nowhere", most, unmatched),
+        section("Contexts", most, map.contexts.iter().map(context_row)),
+        section("Leading nowhere", most, leading_nowhere(map, &strays)),
         section("Unknown", most, map.unknowns.iter().map(|unknown| [unknown.at.to_string(), unknown.reason.clone()])),
     ];
     heading(map) + &sections.concat()
+}
+
+fn endpoint_row((endpoint, calls): (&Endpoint, &Vec<&ApiCall>)) -> [String; 5] {
+    let Endpoint { method, path, at, authentication, .. } = endpoint;
+    let mut notes = Vec::from_iter(authentication.iter().map(|guard| format!("guarded by {guard}")));
+    notes.extend((!endpoint.is_served()).then(|| "not mounted".into()));
+    [method.clone(), path.clone(), at.to_string(), count(calls.len(), "caller"), notes.join(", ")]
+}
+
+fn table_row((table, queries): (&Table, &Vec<&Query>)) -> [String; 4] {
+    let asked = if queries.len() == 1 { "1 query".into() } else { format!("{} queries", queries.len()) };
+    [table.name.clone(), table.at.to_string(), count(table.columns.len(), "column"), asked]
+}
+
+fn event_row(EventChannel { name, emitters, listeners, .. }: &EventChannel) -> [String; 4] {
+    let first = emitters.first().or(listeners.first()).map(|site| site.at.to_string()).unwrap_or_default();
+    [name.clone(), first, count(emitters.len(), "emitter"), count(listeners.len(), "listener")]
+}
+
+fn context_row(Context { name, at, providers, consumers, .. }: &Context) -> [String; 4] {
+    [name.clone(), at.to_string(), count(providers.len(), "provider"), count(consumers.len(), "consumer")]
+}
+
+fn leading_nowhere(map: &ProjectMap, strays: &[&Query]) -> impl Iterator<Item = [String; 2]> {
+    let imports = map.files.iter().flat_map(|(path, file)| file.imports.iter().map(move |import| (path, import)));
+    let lost = imports.filter(|(_, import)| import.target == ImportTarget::Missing);
+    let lost =
+        lost.map(|(path, import)| [format!("{path}:{}", import.line), format!("no module {}", import.specifier)]);
+    let unserved = map.calls.iter().filter(|call| matches!(call.reach, Reach::Nothing | Reach::OtherMethods(_)));
+    let unserved = unserved.map(|call| {
+        [call.at.to_string(), format!("no endpoint {} {}", call.method.as_deref().unwrap_or("for"), call.path)]
+    });
+    lost.chain(unserved).chain(strays.iter().map(|query| [query.at.to_string(), format!("no table {}", query.table)]))
 }
 
 fn heading(map: &ProjectMap) -> String {
@@ -114,11 +88,7 @@ fn heading(map: &ProjectMap) -> String {
 
 fn section<const N: usize>(title: &str, most: usize, rows: impl Iterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = rows.collect();
-    let rest = rows
-        .len()
-        .checked_sub(most)
-        .filter(|rest| *rest > 0)
-        .map(|rest| format!("  and {rest} more, which --all lists\n"));
+    let rest = (rows.len() > most).then(|| format!("  and {} more, which --all lists\n", rows.len() - most));
     match rows.len() {
         0 => String::new(),
         all => format!("\n{title} ({all})\n{}{}", table("  ", rows.into_iter().take(most)), rest.unwrap_or_default()),

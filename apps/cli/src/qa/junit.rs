@@ -50,11 +50,8 @@ fn suite(name: &str, cases: &[Case]) -> String {
             Outcome::Failed => format!("<failure message=\"{summary}\">{}</failure>", as_text(message)),
             Outcome::Skipped => format!("<skipped message=\"{summary}\"/>"),
         };
-        format!(
-            "    <testcase classname=\"{}\" name=\"{}\" time=\"{seconds:.3}\">{detail}</testcase>\n",
-            as_text(class),
-            as_text(name)
-        )
+        let (class, name) = (as_text(class), as_text(name));
+        format!("    <testcase classname=\"{class}\" name=\"{name}\" time=\"{seconds:.3}\">{detail}</testcase>\n")
     });
     let (failures, skipped, body) = (count(Outcome::Failed), count(Outcome::Skipped), body.collect::<String>());
     format!(

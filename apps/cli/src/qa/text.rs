@@ -4,18 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::{FileTally, Omission, Outcome, QaReport, RepoPath, count};
 
-use crate::summary::{section, table};
+use crate::layout::{first_few, paragraphs, section, table};
 
 const MAX_ROWS: usize = 10;
 const MAX_PLACES: usize = 4;
 const MAX_STRETCHES: usize = 6;
 const MAX_MESSAGE_CHARS: usize = 120;
 
-pub(crate) fn console(report: &QaReport) -> String {
-    let sections: String =
-        lists(report).into_iter().map(|(title, rows)| section(&format!("{title}:"), rows.into_iter())).collect();
-    let parts = [table("", gate_rows(report)), sections, format!("{}\n", verdict(report))];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+pub(super) fn console(report: &QaReport) -> String {
+    let sections = lists(report).map(|(title, rows)| section(&format!("{title}:"), rows)).concat();
+    paragraphs([table("", gate_rows(report)), sections, format!("{}\n", verdict(report))])
 }
 
 pub(super) fn markdown(report: &QaReport) -> String {
@@ -46,34 +44,27 @@ fn gate_rows(report: &QaReport) -> impl Iterator<Item = [String; 4]> {
 fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
     let failed = report.suites.iter().flat_map(|suite| suite.steady(Outcome::Failed));
     let flaky = report.suites.iter().flat_map(|suite| &suite.flaky);
-    let notes = report.suites.iter().filter(|_| report.shard.is_none());
+    let flaky = flaky.map(|test| [test.id.clone(), format!("failed {} of {} runs", test.failures, test.runs)]);
+    let noted = report.suites.iter().filter(|_| report.shard.is_none());
+    let notes = noted.filter_map(|suite| Some([suite.project.to_string(), suite.run.note?.to_owned()]));
+    let unmatched = report.coverage.unmatched.iter().map(|name| [name.clone(), String::new()]);
+    [
+        ("Failed", shortened(failed.map(|test| [test.id.clone(), first_line(&test.message, MAX_MESSAGE_CHARS)]))),
+        (if report.is_quarantining { "Flaky, and quarantined" } else { "Flaky" }, flaky.collect()),
+        ("Uncovered lines", uncovered(report)),
+        ("In no coverage report, so counted as uncovered", unreported(report)),
+        ("Left out", left_out(report)),
+        ("Measured", shortened(notes)),
+        ("In a report, but not in this repository", shortened(unmatched)),
+    ]
+}
+
+fn uncovered(report: &QaReport) -> Vec<[String; 2]> {
     let missed = |tally: &FileTally| tally.counts().lines.total - tally.counts().lines.covered;
     let is_shown = report.shard.is_none() && (report.changed.is_some() || !report.passes());
     let mut gaps: Vec<_> = report.gated().iter().filter(|(_, tally)| is_shown && missed(tally) > 0).collect();
     gaps.sort_by_cached_key(|(_, tally)| std::cmp::Reverse(missed(tally)));
-    [
-        ("Failed", shortened(failed.map(|test| [test.id.clone(), first_line(&test.message, MAX_MESSAGE_CHARS)]))),
-        (
-            if report.is_quarantining { "Flaky, and quarantined" } else { "Flaky" },
-            flaky.map(|test| [test.id.clone(), format!("failed {} of {} runs", test.failures, test.runs)]).collect(),
-        ),
-        (
-            "Uncovered lines",
-            shortened(
-                gaps.into_iter().map(|(path, tally)| [path.to_string(), tally.uncovered_in_words(MAX_STRETCHES)]),
-            ),
-        ),
-        ("In no coverage report, so counted as uncovered", unreported(report)),
-        ("Left out", left_out(report)),
-        (
-            "Measured",
-            shortened(notes.filter_map(|suite| Some([suite.project.to_string(), suite.run.note?.to_owned()]))),
-        ),
-        (
-            "In a report, but not in this repository",
-            shortened(report.coverage.unmatched.iter().map(|name| [name.clone(), String::new()])),
-        ),
-    ]
+    shortened(gaps.into_iter().map(|(path, tally)| [path.to_string(), tally.uncovered_in_words(MAX_STRETCHES)]))
 }
 
 /// The figures exceed the total of the project's own tool by these.
@@ -90,12 +81,8 @@ fn left_out(report: &QaReport) -> Vec<[String; 2]> {
         reasons.entry(left_out.reason).or_default().insert((&left_out.place, left_out.place != *path));
     }
     let rows = reasons.into_iter().map(|(reason, places)| {
-        let named = places
-            .iter()
-            .take(MAX_PLACES)
-            .map(|(place, is_folder)| format!("{place}{}", if *is_folder { "/" } else { "" }));
-        let more = (places.len() > MAX_PLACES).then(|| format!("and {} more", places.len() - MAX_PLACES));
-        [reason.explanation().to_owned(), Vec::from_iter(named.chain(more)).join(", ")]
+        let named = places.iter().map(|(place, is_folder)| format!("{place}{}", if *is_folder { "/" } else { "" }));
+        [reason.explanation().to_owned(), first_few(named, MAX_PLACES).join(", ")]
     });
     // Some tools count the tests too, and so print a larger total.
     let shows_tests = report.test_files > 0 && report.shard.is_none() && report.changed.is_none();

@@ -9,7 +9,7 @@ use testcraft::internal::{ChangeKind, Choice, Pending};
 
 use super::diff::{Row, hunks};
 use super::evidence;
-use super::text::{styled, wrapped};
+use super::text::{mixed, styled, wrapped};
 use super::theme::Role;
 
 /// For the bar beside the part in focus, and for a test's mark.
@@ -32,12 +32,10 @@ impl ChangeView {
                 let is_meant = index == 0 && row.tag != ChangeTag::Delete;
                 change.tests().iter().position(|test| is_meant && test.lines.contains(&row.number))
             };
-            let suffix = if file.before.is_none() {
-                " (new)"
-            } else if file.after.is_none() {
-                " (deleted)"
-            } else {
-                ""
+            let suffix = match (&file.before, &file.after) {
+                (None, _) => " (new)",
+                (_, None) => " (deleted)",
+                _ => "",
             };
             view.rows.extend((!view.rows.is_empty()).then(|| (None, Line::default())));
             view.add(whole_file, styled(&format!("{}{suffix}", file.path), Role::Title));
@@ -94,8 +92,8 @@ impl ChangeView {
         };
         for (index, piece) in wrapped(code, self.width - MARGIN - digits - sign.len()).into_iter().enumerate() {
             let label = if index == 0 { number.to_string() } else { "↪".to_owned() };
-            let mut line = styled(&format!("{label:>digits$}"), Role::Faint);
-            line.extend(styled(sign, style).into_iter().chain(piece));
+            let mut line = mixed([(&format!("{label:>digits$}"), Role::Faint), (sign, style)]);
+            line.extend(piece);
             self.rows.push((part, line));
         }
     }

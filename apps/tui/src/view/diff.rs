@@ -43,15 +43,10 @@ pub(super) fn hunks(file: &FileChange) -> Vec<Vec<Row>> {
         }
         // Where lines are replaced one for one, what differs within each stands out.
         let is_paired = removed.len() == added.len();
-        let pairs = removed
-            .clone()
-            .zip(added.start..)
-            .map(|(at, other)| old.row(ChangeTag::Delete, at, is_paired.then(|| new.line(other))));
-        let more = added
-            .clone()
-            .zip(removed.start..)
-            .map(|(at, other)| new.row(ChangeTag::Insert, at, is_paired.then(|| old.line(other))));
-        pairs.chain(more).collect::<Vec<_>>()
+        let deleted = |(at, other)| old.row(ChangeTag::Delete, at, is_paired.then(|| new.line(other)));
+        let inserted = |(at, other)| new.row(ChangeTag::Insert, at, is_paired.then(|| old.line(other)));
+        let deletions = removed.clone().zip(added.start..).map(deleted);
+        deletions.chain(added.zip(removed.start..).map(inserted)).collect::<Vec<_>>()
     };
     diff.grouped_ops(CONTEXT).iter().map(|group| group.iter().flat_map(rows).collect()).collect()
 }

@@ -5,7 +5,7 @@ use testcraft::internal::{ChangeKind, Choice, Pending, Stale};
 use testcraft_domain::{AttemptOutcome, FixSession, Gain, Gate, GateReport, Standing, TestVerdicts, Verdict, count};
 use testcraft_feature::{Progress, Severity};
 
-use super::text::styled;
+use super::text::{mixed, styled};
 use super::theme::Role;
 
 type Lines = Vec<Line<'static>>;
@@ -20,7 +20,7 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
     }));
     let verdict = |rest: &str| {
         let style = if change.standing == Standing::Unverified { Role::Warning } else { Role::Good };
-        Line::from_iter(styled(&change.standing.to_string(), style).into_iter().chain(styled(rest, Role::Plain)))
+        mixed([(&change.standing.to_string(), style), (rest, Role::Plain)])
     };
     match (&change.kind, focus.and_then(|at| Some((at, change.tests().get(at)?)))) {
         (ChangeKind::Tests { gate_report, tests }, Some((at, test))) => {
@@ -29,22 +29,13 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
                 judged.name.strip_prefix(&test.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
             let verdicts: Vec<&TestVerdicts> = gate_report.tests.iter().filter(is_its).collect();
-            let gain = verdicts
-                .first()
-                .and_then(|test| test.gain)
-                .map(|gain| format!(" · branches +{}, mutants +{}", gain.branches, gain.mutants));
-            let mut line = styled(&format!("test {} of {} ", at + 1, tests.len()), Role::Plain);
-            line.extend(
-                styled(&test.name, Role::Title).into_iter().chain(styled(&gain.unwrap_or_default(), Role::Plain)),
-            );
-            lines.push(line);
+            let gain = verdicts.first().and_then(|test| test.gain);
+            let gain = gain.map(|gain| format!(" · branches +{}, mutants +{}", gain.branches, gain.mutants));
+            let (position, gain) = (format!("test {} of {} ", at + 1, tests.len()), gain.unwrap_or_default());
+            lines.push(mixed([(&position, Role::Plain), (&test.name, Role::Title), (&gain, Role::Plain)]));
             lines.extend(gates(&verdicts));
-            lines.extend(
-                verdicts
-                    .iter()
-                    .find_map(|test| test.blocking_gate())
-                    .map(|(_, failed)| styled(failed.reason(), Role::Bad)),
-            );
+            let blocking = verdicts.iter().find_map(|test| test.blocking_gate());
+            lines.extend(blocking.map(|(_, failed)| styled(failed.reason(), Role::Bad)));
         }
         (ChangeKind::Tests { gate_report, tests }, None) => {
             lines.push(verdict(&format!(" · {}{}", count(tests.len(), "new test"), gains(gate_report))));
@@ -65,20 +56,15 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
         }
         (ChangeKind::Feature(progress), _) => {
             let blockers = progress.findings.iter().filter(|finding| finding.severity == Severity::Blocker).count();
-            let findings = format!(
-                "{}, {}",
-                count(blockers, "blocker"),
-                count(progress.findings.len() - blockers, "other finding")
-            );
+            let others = count(progress.findings.len() - blockers, "other finding");
+            let findings = format!("{}, {others}", count(blockers, "blocker"));
             lines.push(styled(&format!("Checked in memory, and not run: {findings}."), Role::Plain));
             lines.push(styled("Accepting shows every command and check, and asks before it runs them.", Role::Faint));
         }
         (ChangeKind::TestPlan(Ok(plan)), _) => {
             let tests = count(plan.steps().len(), "test");
-            lines.push(styled(
-                &format!("Accepting has a model or an agent write {tests}, which costs tokens."),
-                Role::Plain,
-            ));
+            let text = format!("Accepting has a model or an agent write {tests}, which costs tokens.");
+            lines.push(styled(&text, Role::Plain));
         }
         (ChangeKind::TestPlan(Err(problem)), _) => {
             lines.push(styled(&format!("This is no plan: {problem}"), Role::Warning))
@@ -129,9 +115,7 @@ fn passed(gates: &[&str]) -> Line<'static> {
 
 /// Writes a gate's sign and name with no-break spaces, so that a line never ends between them.
 fn check(sign: &str, name: &str, style: Role) -> Line<'static> {
-    Line::from_iter(
-        styled(sign, style).into_iter().chain(styled(&(format!(" {name}").replace(' ', "\u{a0}") + "  "), Role::Plain)),
-    )
+    mixed([(sign, style), (&(format!(" {name}").replace(' ', "\u{a0}") + "  "), Role::Plain)])
 }
 
 fn marked(marks: &[Option<Choice>]) -> Option<Line<'static>> {

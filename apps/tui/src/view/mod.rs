@@ -10,10 +10,10 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
-use testcraft_domain::count;
+use testcraft_domain::{Activity, count};
 
 pub(crate) use self::change::ChangeView;
-use self::text::{styled, wrapped};
+use self::text::{mixed, styled, wrapped};
 use self::theme::Role;
 use crate::state::{Dialog, Prompt, Run, Scroll, State};
 use crate::{keys, wording};
@@ -59,14 +59,10 @@ fn draw_review(frame: &mut Frame, state: &mut State, keys: Vec<Line<'static>>) {
         return draw_text(frame, fixed, lines, &mut state.scroll);
     };
     let description = wording::describe(change);
-    let mut title =
-        styled(&format!("{} of {} · {}: ", state.at + 1, state.changes.len(), description.kind), Role::Plain);
-    title.extend(styled(&description.title, Role::Title));
+    let position = format!("{} of {} · {}: ", state.at + 1, state.changes.len(), description.kind);
+    let title = mixed([(&position, Role::Plain), (&description.title, Role::Title)]);
     let corner = change.session.map(|id| format!("session {id}")).unwrap_or_default();
-    let view = match state.view.take().filter(|view| view.width == width) {
-        Some(view) => view,
-        None => ChangeView::new(change, width),
-    };
+    let view = state.view.take().filter(|view| view.width == width).unwrap_or_else(|| ChangeView::new(change, width));
     if std::mem::take(&mut state.scroll.seeks_focus) {
         state.scroll.top = view.start_of(state.focus);
     }
@@ -98,24 +94,16 @@ fn closing_lines(state: &State) -> Vec<Line<'static>> {
 }
 
 fn prompt_lines(prompt: &Prompt) -> Vec<Line<'static>> {
-    let mut line = styled(&format!("testcraft {} ", prompt.command.join(" ")), Role::Plain);
-    line.extend(styled(&prompt.typed, Role::Title).into_iter().chain(styled(" ", Role::Key)));
+    let command = format!("testcraft {} ", prompt.command.join(" "));
+    let line = mixed([(&command, Role::Plain), (&prompt.typed, Role::Title), (" ", Role::Key)]);
     vec![styled(prompt.hint, Role::Faint), line]
 }
 
 fn draw_run(frame: &mut Frame, run: &mut Run, keys: Vec<Line<'static>>) {
-    let (elapsed, activity) = (run.took.unwrap_or(run.started.elapsed()), &run.activity);
-    let filled = (activity.done * BAR).checked_div(activity.planned).filter(|_| activity.planned > 1);
-    let bar = filled.map(|filled| {
-        format!(
-            "{}{} {}/{} ",
-            "█".repeat(filled),
-            "░".repeat(BAR.saturating_sub(filled)),
-            activity.done,
-            activity.planned
-        )
-    });
-    let doing = if run.is_stopping { "stopping" } else { &activity.doing };
+    let (elapsed, Activity { doing, done, planned, .. }) = (run.took.unwrap_or(run.started.elapsed()), &run.activity);
+    let filled = (*planned > 1).then(|| "█".repeat(done * BAR / planned));
+    let bar = filled.map(|filled| format!("{filled:░<BAR$} {done}/{planned} "));
+    let doing = if run.is_stopping { "stopping" } else { doing };
     let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
     let progress = match run.took {
         Some(_) => format!("It ended after {} s.", elapsed.as_secs()),

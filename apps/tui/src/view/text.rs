@@ -14,6 +14,11 @@ pub(super) fn styled(text: &str, style: Role) -> Line<'static> {
     span(text, style.resolve()).into()
 }
 
+/// One line of differently styled parts.
+pub(super) fn mixed<const N: usize>(parts: [(&str, Role); N]) -> Line<'static> {
+    parts.into_iter().map(|(text, style)| span(text, style.resolve())).collect()
+}
+
 /// Styles and wraps a command's output, which may hold a diff.
 pub(super) fn paragraphs<'a>(lines: impl Iterator<Item = &'a str>, width: usize) -> Vec<Line<'static>> {
     let style = |line: &str| match line {

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use testcraft_domain::{Place, RepoPath};
+use testcraft_domain::{Place, RepoPath, pattern};
 
 use super::{App, Entry, GoEntry};
-use crate::names::pattern;
 use crate::spec::line_at;
 
 const HANDLERS: [&str; 9] = [
@@ -40,6 +39,8 @@ struct Function<'a> {
     body: &'a str,
 }
 
+type Imports = BTreeSet<String>;
+
 /// The functions of each package, by its folder.
 struct Packages<'a>(BTreeMap<RepoPath, Vec<Function<'a>>>);
 
@@ -63,10 +64,7 @@ pub fn go_apps(files: &[(RepoPath, String)]) -> Vec<App> {
     let mut outermost: Vec<_> = found.iter().filter(|(function, entry)| !is_a_part(function, entry)).collect();
     outermost.sort_by_key(|(function, _)| (function.place.path.parent(), std::cmp::Reverse(function.body.len())));
     outermost.dedup_by_key(|(function, _)| function.place.path.parent());
-    outermost
-        .into_iter()
-        .map(|(function, entry)| App { place: function.place.clone(), entry: Entry::Go(entry.clone()) })
-        .collect()
+    outermost.iter().map(|(found, entry)| App { place: found.place.clone(), entry: Entry::Go(entry.clone()) }).collect()
 }
 
 fn functions<'a>(path: &RepoPath, text: &'a str) -> Vec<Function<'a>> {
@@ -127,13 +125,7 @@ impl Packages<'_> {
 
     /// A call of the function, with arguments. `qualifier` is what the test must put before the names of the function's
     /// package.
-    fn call(
-        &self,
-        function: &Function,
-        qualifier: &str,
-        imports: &mut BTreeSet<String>,
-        depth: usize,
-    ) -> Option<String> {
+    fn call(&self, function: &Function, qualifier: &str, imports: &mut Imports, depth: usize) -> Option<String> {
         let mut value = |kind: &&str| self.value(kind, function, qualifier, imports, depth + 1);
         let start =
             function.receiver.as_ref().map_or(Some(qualifier.to_owned()), |receiver| Some(value(receiver)? + "."))?;
@@ -147,7 +139,7 @@ impl Packages<'_> {
         kind: &str,
         user: &Function,
         qualifier: &str,
-        imports: &mut BTreeSet<String>,
+        imports: &mut Imports,
         depth: usize,
     ) -> Option<String> {
         if let Some((_, value, import)) = STANDARD.iter().find(|(name, ..)| *name == kind) {

@@ -3,10 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use testcraft_domain::{Place, RepoPath};
+use testcraft_domain::{Place, RepoPath, pattern};
 
 use super::{App, Entry, JsEntry, JsKind};
-use crate::names::pattern;
 use crate::spec::line_at;
 
 /// For each framework, the package that a file must name, and a pattern for the call that makes an application.
@@ -80,10 +79,8 @@ fn app(path: &RepoPath, text: &str, declaration: &Declaration, kind: JsKind, is_
         is_module: MODULE.is_match(text),
         listens: LISTENS.is_match(text),
     };
-    Some(App {
-        place: Place { path: path.clone(), line: line_at(text, declaration.start) },
-        entry: Entry::JavaScript(entry),
-    })
+    let place = Place { path: path.clone(), line: line_at(text, declaration.start) };
+    Some(App { place, entry: Entry::JavaScript(entry) })
 }
 
 fn declarations(text: &str) -> Vec<Declaration<'_>> {
@@ -97,20 +94,13 @@ fn declarations(text: &str) -> Vec<Declaration<'_>> {
     });
     let starts: Vec<usize> = STATEMENT.find_iter(text).map(|found| found.start()).chain([text.len()]).collect();
     let declaration = |span: &[usize]| {
-        let statement = &text[span[0]..span[1]];
-        let head = HEAD.captures(statement)?;
+        let (start, text) = (span[0], &text[span[0]..span[1]]);
+        let head = HEAD.captures(text)?;
         let part = |name| head.name(name).map(|found| found.as_str());
         let (exported, name) =
             (part("exported").unwrap_or_default(), part("variable").or(part("function")).unwrap_or_default());
         let (parameters, is_async) = (part("list").or(part("arrow")), part("async").is_some());
-        (exported.len() + name.len() > 0).then_some(Declaration {
-            start: span[0],
-            text: statement,
-            exported,
-            name,
-            parameters,
-            is_async,
-        })
+        (exported.len() + name.len() > 0).then_some(Declaration { start, text, exported, name, parameters, is_async })
     };
     starts.windows(2).filter_map(declaration).collect()
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::values::Setup;
 use super::{Plan, variable_for};
 use crate::form::{Form, forms};
@@ -32,7 +30,7 @@ impl Plan {
             }
             for form in forms(&answer.text) {
                 let Some(post) = self.receiver_of(&form, page).filter(|post| !changed.contains(post)) else { continue };
-                let known = self.api.operations[post].body.as_ref().map_or(&Value::Null, |body| &body.schema);
+                let known = self.api.operations[post].body_schema();
                 // A handler may read a field that only a script of the page adds.
                 if !self.api.documents.flat(known).properties().all(|(name, _)| form.fields.contains_key(name)) {
                     continue;

@@ -45,17 +45,11 @@ pub(crate) enum CaseKind {
     Authored,
 }
 
-/// The steps and headers that let a request into the secured operations.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Credentials {
-    given: Vec<Step>,
-    headers: Vec<(String, String)>,
-}
-
 /// An API, and what has been learned about it for choosing requests.
 pub struct Plan {
     pub api: Api,
-    credentials: Option<Credentials>,
+    /// The steps and headers that let a request into the secured operations.
+    credentials: Option<Setup>,
     /// Each operation's answer to its plain request.
     first_answers: BTreeMap<usize, Answer>,
     secured: BTreeSet<usize>,
@@ -104,16 +98,14 @@ impl Plan {
         for (index, operation) in self.api.operations.iter().enumerate() {
             let mut derived = Vec::new();
             if let Some(reason) = derives.then(|| self.derive(index, &mut derived).err()).flatten() {
-                let reason = format!("{} {reason}", operation.heading());
-                unreached.push(Unreached { place: operation.place.clone(), reason, allow: None });
+                unreached.push(operation.unreached(&reason, None));
             }
             derived.extend(self.authored.iter().filter(|case| case.operation == index).cloned());
             derived.retain(|case| case.request.is_sendable());
             let mut taken = BTreeSet::new();
-            derived
-                .iter_mut()
-                .for_each(|case| case.title = names::unique(&names::title(&case.title, "-_."), ' ', &mut taken));
-            cases.append(&mut derived);
+            for case in derived {
+                cases.push(Case { title: names::unique(&names::title(&case.title, "-_."), ' ', &mut taken), ..case });
+            }
         }
         (cases, unreached)
     }
@@ -133,24 +125,19 @@ impl Plan {
         if is_secured {
             cases.extend(unauthenticated_cases(index, operation, values.request(&Setup::default())));
         }
-        match operation.security.first().map_or("credentials", |scheme| &scheme.credentials) {
-            credentials if is_secured && self.credentials.is_none() => {
-                Err(format!("needs {credentials}, which nobody gave; a model or an agent may sign in"))
-            }
-            _ => Ok(()),
+        if is_secured && self.credentials.is_none() {
+            let credentials = operation.security.first().map_or("credentials", |scheme| &scheme.credentials);
+            return Err(format!("needs {credentials}, which nobody gave; a model or an agent may sign in"));
         }
+        Ok(())
     }
 
     fn plain(&self, index: usize, setup: &Setup) -> Result<Case, String> {
         let request = RequestValues::plain(&self.api, &self.api.operations[index])?.request(setup);
-        let case = Case {
-            operation: index,
-            kind: CaseKind::Plain,
-            title: "valid".into(),
-            given: setup.given.clone(),
-            request,
-        };
-        if case.request.is_sendable() { Ok(case) } else { Err("has a path or a header that cannot be sent".into()) }
+        if !request.is_sendable() {
+            return Err("has a path or a header that cannot be sent".into());
+        }
+        Ok(Case { operation: index, kind: CaseKind::Plain, title: "valid".into(), given: setup.given.clone(), request })
     }
 
     /// What must happen before a request to the operation: signing in, and making what its path names.
@@ -158,30 +145,21 @@ impl Plan {
         let operation = &self.api.operations[index];
         let is_there = operation.method == "GET" && self.first_answers.get(&index).is_some_and(Answer::is_success);
         let names = path_parameters(&operation.path).into_iter().filter(|_| creates && !is_there);
-        let creators: Vec<(&str, usize, Vec<String>)> = names
-            .filter_map(|name| {
-                let collection = operation.path.split(&format!("{{{name}}}")).next()?;
-                // Where nothing can be made, something that is listed will do.
-                let mut sources =
-                    ["POST", "GET"].into_iter().filter_map(|method| self.operation_at(method, collection));
-                sources.find_map(|source| Some((name, source, self.path_to_id(source, name)?)))
-            })
-            .collect();
-        let mut setup = Setup::default();
-        if creators.iter().map(|(_, creator, _)| creator).chain([&index]).any(|needed| self.secured.contains(needed)) {
-            let Credentials { given, headers } = self.credentials.clone().unwrap_or_default();
-            (setup.given, setup.headers) = (given, headers);
-        }
+        let creator = |name| {
+            let collection = operation.path.split(&format!("{{{name}}}")).next()?;
+            // Where nothing can be made, something that is listed will do.
+            let mut sources = ["POST", "GET"].into_iter().filter_map(|method| self.operation_at(method, collection));
+            sources.find_map(|source| Some((name, source, self.path_to_id(source, name)?)))
+        };
+        let creators: Vec<(&str, usize, Vec<String>)> = names.filter_map(creator).collect();
+        let needs_credentials =
+            self.secured.contains(&index) || creators.iter().any(|(_, creator, _)| self.secured.contains(creator));
+        let mut setup = self.credentials.clone().filter(|_| needs_credentials).unwrap_or_default();
         for (name, creator, keys) in creators {
             let Ok(values) = RequestValues::plain(&self.api, &self.api.operations[creator]) else { continue };
-            let place =
-                path_parameters(&operation.path).iter().position(|parameter| *parameter == name).unwrap_or_default();
-            let variable = variable_for(name, &setup.given);
-            setup.given.push(Step {
-                request: values.request(&setup),
-                saves: Some((variable.clone(), keys)),
-                text_before: None,
-            });
+            let place = path_parameters(&operation.path).iter().position(|other| *other == name).unwrap_or_default();
+            let (request, variable) = (values.request(&setup), variable_for(name, &setup.given));
+            setup.given.push(Step { request, saves: Some((variable.clone(), keys)), text_before: None });
             setup.path_variables.insert(place, variable);
         }
         self.fetch_token(index, &mut setup);
@@ -190,10 +168,7 @@ impl Plan {
 
     fn operation_at(&self, method: &str, path: &str) -> Option<usize> {
         let path = path_shape(path);
-        self.api
-            .operations
-            .iter()
-            .position(|operation| operation.method == method && path_shape(&operation.path) == path)
+        self.api.operations.iter().position(|known| known.method == method && path_shape(&known.path) == path)
     }
 
     /// The keys that lead, in the answer of the operation `creator`, to a value for the path parameter `name`.
@@ -208,10 +183,8 @@ impl Plan {
         let wanted = [name.as_str(), name.rsplit('_').next().unwrap_or_default(), "id"];
         let key_in = |object: &Value| {
             let fields = || entries(object).filter(|(_, value)| value.is_string() || value.is_number());
-            wanted
-                .iter()
-                .find_map(|wanted| fields().find(|(key, _)| names::words(key) == *wanted))
-                .map(|(key, _)| key.clone())
+            let (key, _) = wanted.iter().find_map(|wanted| fields().find(|(key, _)| names::words(key) == *wanted))?;
+            Some(key.clone())
         };
         let path_in = |value: &Value| match operation.method.as_str() {
             "GET" => Some(vec!["0".to_owned(), key_in(value.get(0)?)?]),
@@ -225,11 +198,9 @@ impl Plan {
     /// The request for a list again, after a POST has put something into it.
     fn after_a_creation(&self, plain: &Case) -> Option<Case> {
         let gives_data = self.first_answers.get(&plain.operation)?.json().is_some();
-        let operation =
-            Some(&self.api.operations[plain.operation]).filter(|operation| operation.method == "GET" && gives_data)?;
-        let creator = self
-            .operation_at("POST", &operation.path)
-            .filter(|creator| self.first_answers.get(creator).is_some_and(Answer::is_success))?;
+        let operation = &self.api.operations[plain.operation];
+        let creator = self.operation_at("POST", &operation.path).filter(|_| operation.method == "GET" && gives_data);
+        let creator = creator.filter(|creator| self.first_answers.get(creator).is_some_and(Answer::is_success))?;
         let Case { mut given, request, .. } = self.plain(creator, &self.setup(creator, true)).ok()?;
         given.push(Step { request, saves: None, text_before: None });
         let is_ready = plain.given.iter().all(|step| given.contains(step));
@@ -247,7 +218,7 @@ impl Case {
     }
 
     pub(crate) fn saved(&self) -> Vec<&str> {
-        self.given.iter().filter_map(|step| Some(step.saves.as_ref()?.0.as_str())).collect()
+        self.given.iter().filter_map(Step::variable).collect()
     }
 
     pub(crate) fn text(&self) -> String {
@@ -266,17 +237,10 @@ fn unauthenticated_cases(index: usize, operation: &Operation, mut request: HttpR
     let wrong = wrong_header
         .map(|header| HttpRequest { headers: [request.headers.clone(), vec![header]].concat(), ..request.clone() });
     let wrong = wrong.or((guessed != request).then_some(guessed));
-    let titled = [("without credentials", Some(request)), ("with wrong credentials", wrong)];
-    let case = |(title, request): (&str, Option<HttpRequest>)| {
-        Some(Case {
-            operation: index,
-            kind: CaseKind::Unauthenticated,
-            title: title.into(),
-            given: Vec::new(),
-            request: request?,
-        })
-    };
-    titled.into_iter().filter_map(case).collect()
+    let kind = CaseKind::Unauthenticated;
+    let case = |title: &str, request| Case { operation: index, kind, title: title.into(), given: Vec::new(), request };
+    let wrong = wrong.map(|request| case("with wrong credentials", request));
+    [case("without credentials", request)].into_iter().chain(wrong).collect()
 }
 
 /// A name that is no keyword in any of the languages, and that no test uses for anything else.
@@ -287,6 +251,6 @@ fn variable_for(name: &str, earlier: &[Step]) -> String {
         true => name,
         false => format!("new_{}", if name.is_empty() { "value" } else { &name }),
     };
-    let saved = earlier.iter().filter_map(|step| step.saves.as_ref());
-    names::unique(&name, '_', &mut saved.map(|(earlier, _)| earlier.replace('_', "")).collect())
+    let mut taken = earlier.iter().filter_map(Step::variable).map(|saved| saved.replace('_', "")).collect();
+    names::unique(&name, '_', &mut taken)
 }

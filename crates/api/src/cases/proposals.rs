@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::values::{RequestValues, Setup};
-use super::{Case, CaseKind, Credentials, Plan, variable_for};
+use super::{Case, CaseKind, Plan, variable_for};
 use crate::answer::is_secret_name;
 use crate::operation::{METHODS, Operation};
-use crate::request::{Body, HttpRequest, Step, as_text, encoded_target, shortened};
+use crate::request::{Body, Header, HttpRequest, Step, as_text, encoded_target, shortened};
 use crate::spec::{entries, items};
 
 const MAX_REQUESTS: usize = 100;
@@ -53,15 +53,16 @@ impl Plan {
             described["in"] = format!("{:?}", parameter.location).to_lowercase().into();
             described
         });
-        let body = documents.flat(operation.body.as_ref().map_or(&Value::Null, |body| &body.schema));
-        let example = RequestValues::plain(&self.api, operation).ok().map(|values| values.request(&Setup::default()));
-        let example = example.map(|HttpRequest { target, headers, body, .. }| {
-            let (key, body) = match body {
-                Some(Body::Form(fields)) => ("form", fields.into()),
-                Some(Body::Json(value)) => ("json", value),
-                None => ("json", Value::Null),
-            };
-            pruned(json!({ "path": target, "headers": Value::from_iter(headers), key: body }))
+        let body = documents.flat(operation.body_schema());
+        let example = RequestValues::plain(&self.api, operation).ok().map(|values| {
+            let HttpRequest { target, headers, body, .. } = values.request(&Setup::default());
+            let mut example = json!({ "path": target, "headers": Value::from_iter(headers) });
+            match body {
+                Some(Body::Form(fields)) => example["form"] = fields.into(),
+                Some(Body::Json(value)) => example["json"] = value,
+                None => {}
+            }
+            pruned(example)
         });
         let answer = self.first_answers.get(&index).map(|answer| {
             let body = answer.json().map_or_else(|| shortened(&answer.text).into(), |body| masked(&body, 0));
@@ -86,7 +87,7 @@ impl Plan {
         let headers = headers(entries(&reply["credentials"]["headers"]), &renamed);
         let signed = HttpRequest { method: String::new(), target: "/".into(), headers: headers.clone(), body: None };
         self.credentials = (given.filter(|given| signed.is_sendable() && given.len() + headers.len() > 0))
-            .map(|given| Credentials { given, headers });
+            .map(|given| Setup { given, headers, ..Setup::default() });
         let proposed = || items(&reply["requests"]).take(MAX_REQUESTS);
         self.authored = proposed().filter_map(|proposed| self.authored_case(proposed, renamed.clone())).collect();
         Proposals { requests: proposed().count(), has_credentials: self.credentials.is_some() }
@@ -105,12 +106,7 @@ impl Plan {
     }
 }
 
-fn steps(
-    proposed: &Value,
-    mut given: Vec<Step>,
-    usual: &[(String, String)],
-    renamed: &mut Renamed,
-) -> Option<Vec<Step>> {
+fn steps(proposed: &Value, mut given: Vec<Step>, usual: &[Header], renamed: &mut Renamed) -> Option<Vec<Step>> {
     for step in items(proposed).take(MAX_STEPS) {
         let step = ProposedRequest::deserialize(step).ok()?;
         let request = request(&step, usual, renamed, &given)?;
@@ -124,12 +120,7 @@ fn steps(
     Some(given)
 }
 
-fn request(
-    proposed: &ProposedRequest,
-    usual: &[(String, String)],
-    renamed: &Renamed,
-    given: &[Step],
-) -> Option<HttpRequest> {
+fn request(proposed: &ProposedRequest, usual: &[Header], renamed: &Renamed, given: &[Step]) -> Option<HttpRequest> {
     let mut headers = headers(&proposed.headers, renamed);
     let is_unset = |name: &String| proposed.headers.keys().all(|header| !header.eq_ignore_ascii_case(name));
     headers.extend(usual.iter().filter(|(name, _)| is_unset(name)).cloned());
@@ -137,19 +128,15 @@ fn request(
     let body = proposed.json.clone().map(Body::Json).or(proposed.form.as_ref().map(Body::form));
     let body = body.filter(|_| !matches!(method.as_str(), "GET" | "HEAD"));
     let request = HttpRequest { method, target: encoded_target(&with_names(&proposed.path, renamed)), headers, body };
-    let saved = given.iter().filter_map(|step| step.saves.as_ref());
-    let unfilled = saved.fold(request.target.clone(), |target, (name, _)| target.replace(&format!("{{{name}}}"), ""));
+    let saved = given.iter().filter_map(Step::variable);
+    let unfilled = saved.fold(request.target.clone(), |target, name| target.replace(&format!("{{{name}}}"), ""));
     (METHODS.contains(&&*request.method) && request.is_sendable() && !unfilled.contains(['{', '}'])).then_some(request)
 }
 
 /// The proposed headers, without those that the client sets itself.
-fn headers<'a>(
-    proposed: impl IntoIterator<Item = (&'a String, &'a Value)>,
-    renamed: &Renamed,
-) -> Vec<(String, String)> {
-    let kept = proposed
-        .into_iter()
-        .filter(|(name, _)| !["content-type", "content-length", "host"].contains(&&*name.to_lowercase()));
+fn headers<'a>(proposed: impl IntoIterator<Item = (&'a String, &'a Value)>, renamed: &Renamed) -> Vec<Header> {
+    let is_automatic = |name: &str| ["content-type", "content-length", "host"].contains(&&*name.to_lowercase());
+    let kept = proposed.into_iter().filter(|(name, _)| !is_automatic(name));
     kept.map(|(name, value)| (name.clone(), with_names(&as_text(value), renamed))).collect()
 }
 
@@ -168,18 +155,14 @@ fn fits(operation: &Operation, method: &str, path: &str) -> bool {
 /// The object without its empty fields.
 fn pruned(object: Value) -> Value {
     let says_something = |value: &Value| ![json!(null), json!(""), json!([]), json!({})].contains(value);
-    Value::from_iter(
-        entries(&object).filter(|(_, value)| says_something(value)).map(|(key, value)| (key, value.clone())),
-    )
+    entries(&object).filter(|(_, value)| says_something(value)).map(|(key, value)| (key, value.clone())).collect()
 }
 
 /// Enough of an answer to show its shape, and none of its secrets.
 fn masked(value: &Value, depth: usize) -> Value {
     let field = |(key, inner): (&String, &Value)| {
-        (
-            key.clone(),
-            if is_secret_name(key) && inner.is_string() { "[REDACTED]".into() } else { masked(inner, depth + 1) },
-        )
+        let is_secret = is_secret_name(key) && inner.is_string();
+        (key.clone(), if is_secret { "[REDACTED]".into() } else { masked(inner, depth + 1) })
     };
     match value {
         Value::Array(_) | Value::Object(_) if depth > 3 => "…".into(),

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::CaseKind;
 use crate::operation::{Api, Location, Operation, Parameter, path_parameters};
-use crate::request::{Body, FORM, HttpRequest, Step, as_text, encoded, encoded_path, query};
-use crate::schema::Boundary;
+use crate::request::{Body, FORM, Header, HttpRequest, Step, as_text, encoded, encoded_path, query};
+use crate::schema::{Boundary, FlatSchema};
 use crate::spec::{entries, is_json};
 
 /// These three limit the cases of each kind for one operation, so that its tests stay readable.
@@ -22,7 +22,7 @@ const MAX_PARAMETER_DEPTH: usize = 3;
 #[derive(Clone, Default)]
 pub(super) struct Setup {
     pub(super) given: Vec<Step>,
-    pub(super) headers: Vec<(String, String)>,
+    pub(super) headers: Vec<Header>,
     /// The variable that fills each path parameter, by the parameter's position.
     pub(super) path_variables: BTreeMap<usize, String>,
     /// The form's field for a token, and the name under which a step saved that.
@@ -56,16 +56,12 @@ impl<'a> RequestValues<'a> {
         let valid = |schema: &Value, example: &Option<Value>, name: &str| {
             let given = example.clone().filter(|example| api.documents.allows(schema, example));
             let value = given.unwrap_or_else(|| api.documents.example(schema, name));
-            let is_valid = api.documents.allows(schema, &value);
-            is_valid
-                .then_some(value)
-                .ok_or_else(|| format!("needs an example of {name}: none could be made from its schema"))
+            let valid = Some(value).filter(|value| api.documents.allows(schema, value));
+            valid.ok_or_else(|| format!("needs an example of {name}: none could be made from its schema"))
         };
-        let required = |parameter: &Parameter| {
-            let value = || valid(&parameter.schema, &parameter.example, &parameter.name);
-            parameter
-                .is_required
-                .then(|| Ok::<_, String>(with_a_field(api, &parameter.schema, value()?, 0)))
+        let required = |Parameter { name, schema, example, is_required, .. }: &Parameter| {
+            is_required
+                .then(|| valid(schema, example, name).map(|value| with_a_field(api, schema, value, 0)))
                 .transpose()
         };
         let parameters = operation.parameters.iter().map(required).collect::<Result<_, _>>()?;
@@ -90,7 +86,8 @@ impl<'a> RequestValues<'a> {
 
     /// Requests that each differ from this one in one way, with their kinds and titles.
     pub(super) fn variations(&self) -> Vec<(CaseKind, String, Self)> {
-        let (documents, flat) = (&self.api.documents, self.flat_body());
+        let documents = &self.api.documents;
+        let flat = documents.flat(self.operation.body_schema());
         let inputs = self.inputs(&flat);
         let travels_as_text = |input: &Input| input.parameter.is_some() || self.is_form();
         let is_in_path = |input: &&Input| self.location(input) == Some(Location::Path);
@@ -117,12 +114,8 @@ impl<'a> RequestValues<'a> {
         let missing =
             missing.map(|input| (CaseKind::Invalid, format!("without {}", input.name), self.with(input, None)));
         let wrong = inputs.iter().filter_map(|input| {
-            Some(titled(
-                CaseKind::Invalid,
-                "of the wrong type",
-                input,
-                documents.of_wrong_type(input.schema, travels_as_text(input))?,
-            ))
+            let value = documents.of_wrong_type(input.schema, travels_as_text(input))?;
+            Some(titled(CaseKind::Invalid, "of the wrong type", input, value))
         });
         let unknown = inputs.iter().rfind(is_in_path).and_then(|input| {
             let values = self.with(input, Some(documents.unknown_id(input.schema, &input.usual)?));
@@ -145,9 +138,7 @@ impl<'a> RequestValues<'a> {
         let mut setup = setup.clone();
         if let Some(place) = self.varied_in_path {
             let unused = setup.path_variables.split_off(&place);
-            setup
-                .given
-                .retain(|step| step.saves.as_ref().is_none_or(|(name, _)| unused.values().all(|saved| saved != name)));
+            setup.given.retain(|step| step.variable().is_none_or(|name| unused.values().all(|saved| saved != name)));
         }
         setup
     }
@@ -157,10 +148,8 @@ impl<'a> RequestValues<'a> {
         let given: Vec<(&Parameter, &Value)> =
             all.filter_map(|(parameter, value)| Some((parameter, value.as_ref()?))).collect();
         let pairs = |location: Location| {
-            given
-                .iter()
-                .filter(move |(parameter, _)| parameter.location == location)
-                .flat_map(|(parameter, value)| pairs(parameter, value))
+            let there = given.iter().filter(move |(parameter, _)| parameter.location == location);
+            there.flat_map(|(parameter, value)| pairs(parameter, value))
         };
         let (mut target, mut rest) = (encoded_path(&self.api.base), self.operation.path.as_str());
         for (place, name) in path_parameters(&self.operation.path).into_iter().enumerate() {
@@ -171,18 +160,14 @@ impl<'a> RequestValues<'a> {
             (target, rest) = (target + &encoded_path(before) + &value.unwrap_or_default(), after);
         }
         target += &encoded_path(rest);
-        target.extend(
-            Some(query(pairs(Location::Query))).filter(|query| !query.is_empty()).map(|query| format!("?{query}")),
-        );
+        let query_text = query(pairs(Location::Query));
+        target.extend((!query_text.is_empty()).then(|| format!("?{query_text}")));
         let cookies: Vec<String> = pairs(Location::Cookie).map(|pair| query([pair])).collect();
-        let mut headers: Vec<(String, String)> = pairs(Location::Header).collect();
+        let mut headers: Vec<Header> = pairs(Location::Header).collect();
         headers.extend((!cookies.is_empty()).then(|| ("Cookie".into(), cookies.join("; "))));
         let media_type = self.operation.body.as_ref().map(|body| &body.media_type).filter(|_| self.body.is_some());
-        headers.extend(
-            media_type
-                .filter(|media_type| media_type.contains("+json"))
-                .map(|media_type| ("Content-Type".into(), media_type.clone())),
-        );
+        let special_type = media_type.filter(|media_type| media_type.contains("+json"));
+        headers.extend(special_type.map(|media_type| ("Content-Type".into(), media_type.clone())));
         headers.retain(|(name, _)| setup.headers.iter().all(|(header, _)| !header.eq_ignore_ascii_case(name)));
         headers.extend(setup.headers.iter().cloned());
         let mut body =
@@ -193,11 +178,7 @@ impl<'a> RequestValues<'a> {
         HttpRequest { method: self.operation.method.clone(), target, headers, body }
     }
 
-    fn flat_body(&self) -> crate::schema::FlatSchema {
-        self.api.documents.flat(self.operation.body.as_ref().map_or(&Value::Null, |body| &body.schema))
-    }
-
-    fn inputs<'b>(&'b self, body: &'b crate::schema::FlatSchema) -> Vec<Input<'b>> {
+    fn inputs<'b>(&'b self, body: &'b FlatSchema) -> Vec<Input<'b>> {
         let documents = &self.api.documents;
         let parameters = self.operation.parameters.iter().enumerate().map(|(index, parameter)| Input {
             name: &parameter.name,
@@ -248,7 +229,7 @@ impl<'a> RequestValues<'a> {
     }
 
     fn with_all(&self, is_wanted: impl Fn(&Input) -> bool) -> Self {
-        let flat = self.flat_body();
+        let flat = self.api.documents.flat(self.operation.body_schema());
         let inputs = self.inputs(&flat);
         let wanted =
             inputs.iter().filter(|input| is_wanted(input) && self.api.documents.allows(input.schema, &input.usual));
@@ -278,17 +259,14 @@ fn deep_pairs(name: String, value: &Value) -> Vec<(String, String)> {
 
 fn pairs(parameter: &Parameter, value: &Value) -> Vec<(String, String)> {
     let named = |text: String| (parameter.name.clone(), text);
+    let joined = |parts: Vec<String>, mark: char| vec![named(parts.join(&mark.to_string()))];
+    let fields = entries(value).map(|(name, field)| (name.clone(), as_text(field)));
     match (value, parameter.separator) {
         _ if parameter.is_deep => deep_pairs(parameter.name.clone(), value),
         (Value::Array(items), None) => items.iter().map(as_text).map(named).collect(),
-        (Value::Array(items), Some(mark)) => {
-            vec![named(items.iter().map(as_text).collect::<Vec<_>>().join(&mark.to_string()))]
-        }
-        (Value::Object(fields), None) => fields.iter().map(|(name, value)| (name.clone(), as_text(value))).collect(),
-        (Value::Object(fields), Some(mark)) => {
-            let parts = fields.iter().flat_map(|(name, value)| [name.clone(), as_text(value)]);
-            vec![named(Vec::from_iter(parts).join(&mark.to_string()))]
-        }
+        (Value::Array(items), Some(mark)) => joined(items.iter().map(as_text).collect(), mark),
+        (Value::Object(_), None) => fields.collect(),
+        (Value::Object(_), Some(mark)) => joined(fields.flat_map(|(name, text)| [name, text]).collect(), mark),
         _ => vec![named(as_text(value))],
     }
 }

@@ -16,6 +16,7 @@ use crate::operation::Operation;
 use crate::request::{Body, FORM, HttpRequest, Step};
 
 const IMPORTS: [&str; 7] = ["encoding/json", "fmt", "net/http", "net/http/httptest", "reflect", "strings", "testing"];
+const HELPERS: [&str; 5] = ["apiCase", "apiStep", "apiRequest", "runAPICases", "apiHolds"];
 const PROBE_IMPORTS: [&str; 4] = ["os", "runtime", "syscall", "time"];
 
 pub(super) fn variables(entry: &GoEntry, harness: &Harness, purpose: Purpose) -> Value {
@@ -33,15 +34,11 @@ pub(super) fn variables(entry: &GoEntry, harness: &Harness, purpose: Purpose) ->
 /// The suffix that sets the names of the file's helpers apart from those of other files in the package.
 fn suffix(harness: &Harness) -> String {
     let kept = harness.kept.as_ref().and_then(|kept| kept.split_once("type apiCase")?.1.split(' ').next());
-    let is_free = |suffix: &String| {
-        let names = ["apiCase", "apiStep", "apiRequest", "runAPICases", "apiHolds"];
-        let is_declared = |name: &&str| {
-            ["type", "func"].iter().any(|word| {
-                [' ', '('].iter().any(|end| harness.neighbours.contains(&format!("{word} {name}{suffix}{end}")))
-            })
-        };
-        !names.iter().any(is_declared)
+    let is_declared = |name: String| {
+        let forms = ["type", "func"].map(|word| [format!("{word} {name} "), format!("{word} {name}(")]);
+        forms.iter().flatten().any(|form| harness.neighbours.contains(form))
     };
+    let is_free = |suffix: &String| !HELPERS.iter().any(|name| is_declared(format!("{name}{suffix}")));
     let mut suffixes = [String::new()].into_iter().chain((2..).map(|number: u32| number.to_string()));
     kept.map(str::to_owned).or_else(|| suffixes.find(is_free)).unwrap_or_default()
 }
@@ -58,10 +55,8 @@ pub(super) fn function(harness: &Harness, operation: &Operation) -> String {
 pub(super) fn table(harness: &Harness, operation: &Operation, tests: &[Test], purpose: Purpose) -> String {
     let suffix = suffix(harness);
     let rows: String = tests.iter().map(|test| row(test, purpose, &suffix)).collect();
-    go::test_function(
-        &function(harness, operation),
-        &format!("\trunAPICases{suffix}(t, []apiCase{suffix}{{\n{rows}\t}})\n"),
-    )
+    let body = format!("\trunAPICases{suffix}(t, []apiCase{suffix}{{\n{rows}\t}})\n");
+    go::test_function(&function(harness, operation), &body)
 }
 
 /// One case, always with a line for each field and each step.

@@ -7,7 +7,7 @@ use testcraft_render::js;
 use testcraft_render::layout::Doc;
 
 use super::literals::{js_template, js_text, js_value};
-use super::{Purpose, distortion, index_in};
+use super::{Purpose, distortion};
 use crate::answer::Expected;
 use crate::apps::JsEntry;
 use crate::judge::Test;
@@ -52,7 +52,7 @@ fn statements(test: &Test, purpose: Purpose) -> Vec<Doc> {
             statements.push(awaited(request).then(";"));
             continue;
         };
-        let access = |key: &String| index_in(key).map_or(js::property(key), |index| format!("[{index}]"));
+        let access = |key: &String| key.parse().map_or(js::property(key), |index: usize| format!("[{index}]"));
         let (name, path) = (camel_case(name), keys.iter().map(access).collect::<String>());
         statements.push(js::constant(&format!("{name}Answer"), awaited(request)));
         statements.push(js::constant(&name, format!("{name}Answer.body{path}")));
@@ -60,18 +60,16 @@ fn statements(test: &Test, purpose: Purpose) -> Vec<Doc> {
     }
     statements.extend(case.given.first().map(|_| Doc::text("")));
     if is_probe {
-        statements.push(
-            Doc::text(format!("await record({}, () => ", test.number)).then(send(&case.request, &saved)).then(");"),
-        );
+        let start = Doc::text(format!("await record({}, () => ", test.number));
+        statements.push(start.then(send(&case.request, &saved)).then(");"));
         return statements;
     }
     statements.push(js::constant("response", awaited(&case.request)));
     if purpose == Purpose::Distorted {
         let (status, body) = distortion(test);
         let body = js::string(&body);
-        statements.push(
-            format!("Object.assign(response, {{ status: {status}, body: parsed({body}), location: {body} }});").into(),
-        );
+        let wrong = format!("{{ status: {status}, body: parsed({body}), location: {body} }}");
+        statements.push(format!("Object.assign(response, {wrong});").into());
     }
     statements.extend(["".into(), js::expect("response.status", "toBe", [test.status.to_string().into()])]);
     let (subject, matcher, expected) = match &test.body {

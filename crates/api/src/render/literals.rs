@@ -58,10 +58,8 @@ pub(super) fn python_template(text: &str, saved: &[&str]) -> Doc {
 
 /// As [`python_template`]. Go needs none, since its tests fill in the placeholders as they run.
 pub(super) fn js_template(text: &str, saved: &[&str]) -> Doc {
-    match &placeholders(text, saved)[..] {
-        [] => js_text(text),
-        used => js::template(text, used).into(),
-    }
+    let used = placeholders(text, saved);
+    if used.is_empty() { js_text(text) } else { js::template(text, &used).into() }
 }
 
 /// The placeholders that the text has, each with the name of its variable in JavaScript.

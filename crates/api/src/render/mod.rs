@@ -8,7 +8,7 @@ mod python;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde_json::{Value, json};
-use testcraft_domain::Mark;
+use testcraft_domain::{Mark, pascal_case};
 
 pub use self::javascript::JsSetting;
 pub use self::python::Redirects;
@@ -68,11 +68,9 @@ impl Harness {
     }
 
     /// A probe whose one answer is a FastAPI application's own OpenAPI document.
-    pub fn document_probe(&self, purpose: Purpose) -> Result<String, RenderError> {
-        Ok(format!(
-            "{}\n\ndef {DOCUMENT_TEST}(client, recorder):\n    recorder.document(client)\n",
-            self.preamble(purpose)?
-        ))
+    pub fn document_probe(&self) -> Result<String, RenderError> {
+        let preamble = self.preamble(Purpose::Probe)?;
+        Ok(format!("{preamble}\n\ndef {DOCUMENT_TEST}(client, recorder):\n    recorder.document(client)\n"))
     }
 
     /// What comes before the tests.
@@ -129,10 +127,9 @@ impl Harness {
             |part: &str, text: &str| ['"', '\''].iter().any(|quote| part.contains(&format!("{quote}{text}{quote}")));
         match self.entry {
             Entry::Python(_) => file.contains(&format!("def {}(", python::name(operation, title))),
-            Entry::Go(_) => file.split("\nfunc TestAPI").any(|part| {
-                part.split(['(', '_']).next() == Some(&testcraft_domain::pascal_case(&operation.name))
-                    && has(part, title)
-            }),
+            Entry::Go(_) => file
+                .split("\nfunc TestAPI")
+                .any(|part| part.split(['(', '_']).next() == Some(&pascal_case(&operation.name)) && has(part, title)),
             Entry::JavaScript(_) => {
                 file.split("describe(").any(|part| has(part, &operation.heading()) && has(part, title))
             }
@@ -150,9 +147,4 @@ fn distortion(test: &Test) -> (u16, String) {
         Expected::Text(text) | Expected::Location(text) => (test.status, format!("{text}!")),
         Expected::Words(_) => (test.status, "<p></p>".into()),
     }
-}
-
-/// The key as an index into a list, if it is a number.
-fn index_in(key: &str) -> Option<usize> {
-    key.parse().ok()
 }

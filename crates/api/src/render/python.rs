@@ -7,7 +7,7 @@ use testcraft_conventions::{import_from, python_string};
 use testcraft_render::layout::{Doc, List, Style};
 
 use super::literals::{python_dict, python_template, python_text, python_value};
-use super::{Purpose, distortion, index_in};
+use super::{Purpose, distortion};
 use crate::answer::{Expected, State};
 use crate::apps::{PythonEntry, PythonKind};
 use crate::judge::Test;
@@ -51,11 +51,8 @@ pub(super) fn variables(entry: &PythonEntry, state: &[State], mut redirects: Red
         if !known.contains_key(module.as_str()) {
             let is_free = !TAKEN.contains(&name) && name != entry.name && known.values().all(|taken| taken != name);
             let local = if is_free { name.to_owned() } else { format!("{}_module", module.replace('.', "_")) };
-            imports.entry(package).or_default().push(if is_free {
-                local.clone()
-            } else {
-                format!("{name} as {local}")
-            });
+            let imported = if is_free { local.clone() } else { format!("{name} as {local}") };
+            imports.entry(package).or_default().push(imported);
             known.insert(module, local);
         }
     }
@@ -98,27 +95,22 @@ pub(super) fn name(operation: &Operation, title: &str) -> String {
 pub(super) fn test(entry: &PythonEntry, operation: &Operation, test: &Test, purpose: Purpose) -> String {
     let (case, kind, saved) = (&test.case, entry.kind, test.case.saved());
     let json = if kind == PythonKind::Flask { "get_json()" } else { "json()" };
-    let step = |Step { request, saves, text_before }: &Step| match (saves, text_before) {
-        (Some((name, _)), Some(before)) => {
-            statement("page = ", client_call(kind, request, &saved), 1)
-                + &format!("    {name} = page.text.split({})[1].split('\"')[0]\n", python_string(before))
-        }
-        (Some((name, keys)), None) => {
-            let keys: String =
-                keys.iter().map(|key| index_in(key).map_or(subscript(key), |index| format!("[{index}]"))).collect();
-            statement("created = ", client_call(kind, request, &saved), 1)
-                + &format!("    {name} = created.{json}{keys}\n")
-        }
-        (None, _) => statement("", client_call(kind, request, &saved), 1),
+    let step = |Step { request, saves, text_before }: &Step| {
+        let call = client_call(kind, request, &saved);
+        let Some((name, keys)) = saves else { return statement("", call, 1) };
+        let access = |key: &String| key.parse().map_or(subscript(key), |index: usize| format!("[{index}]"));
+        let (start, value) = match text_before {
+            Some(before) => ("page = ", format!("page.text.split({})[1].split('\"')[0]", python_string(before))),
+            None => ("created = ", format!("created.{json}{}", keys.iter().map(access).collect::<String>())),
+        };
+        statement(start, call, 1) + &format!("    {name} = {value}\n")
     };
     let given: String = case.given.iter().map(step).chain(case.given.first().map(|_| "\n".into())).collect();
     let (name, call) = (name(operation, &case.title), client_call(kind, &case.request, &saved));
     if purpose == Purpose::Probe {
+        let recording = format!("    with recorder.answer({}, client) as recorded:\n", test.number);
         let call = statement("recorded.response = ", call, 2);
-        return format!(
-            "\n\ndef {name}(client, recorder):\n{given}    with recorder.answer({}, client) as recorded:\n{call}",
-            test.number
-        );
+        return format!("\n\ndef {name}(client, recorder):\n{given}{recording}{call}");
     }
     let mut text = format!("\n\ndef {name}(client):\n{given}{}", statement("response = ", call, 1));
     if purpose == Purpose::Distorted {

@@ -90,7 +90,7 @@ fn keyword_problem(schema: &Value, value: &Value) -> Option<String> {
         return Some("is not allowed".into());
     }
     if types(schema).next().is_some() && !types(schema).any(|name| is_of_type(value, name)) {
-        let wanted: Vec<&str> = types(schema).map(with_article).collect();
+        let wanted: Vec<String> = types(schema).map(with_article).collect();
         return Some(format!("is {}, not {}", with_article(type_of(value)), wanted.join(" or ")));
     }
     let is_equal = |other: &Value| other == value || other.is_number() && other.as_f64() == value.as_f64();
@@ -145,14 +145,10 @@ fn type_of(value: &Value) -> &'static str {
     }
 }
 
-fn with_article(name: &str) -> &str {
+fn with_article(name: &str) -> String {
     match name {
-        "boolean" => "a boolean",
-        "integer" => "an integer",
-        "number" => "a number",
-        "string" => "a string",
-        "array" => "an array",
-        "object" => "an object",
-        other => other,
+        "boolean" | "number" | "string" => format!("a {name}"),
+        "integer" | "array" | "object" => format!("an {name}"),
+        _ => name.to_owned(),
     }
 }

@@ -57,9 +57,7 @@ impl Documents {
             Some("object") => {
                 let names = items(&keywords["required"]).filter_map(Value::as_str);
                 let sent = names.filter(|name| !self.flat(&keywords["properties"][name]).is_read_only());
-                Value::from_iter(
-                    sent.map(|name| (name, self.part(&keywords["properties"][name], name, depth + 1, left))),
-                )
+                sent.map(|name| (name, self.part(&keywords["properties"][name], name, depth + 1, left))).collect()
             }
             Some("array") => {
                 // A list of its own kind, as of a node's children, has to end somewhere.

@@ -17,7 +17,7 @@ const NAMED: [&str; 7] = ["properties", "schemas", "definitions", "$defs", "head
 /// repository's root.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Documents {
-    files: BTreeMap<String, (String, Value)>,
+    pub(super) files: BTreeMap<String, (String, Value)>,
 }
 
 struct Reference {
@@ -39,10 +39,8 @@ impl Documents {
         let mut next = 0;
         while let Some(Reference { target, .. }) = references.get(next) {
             next += 1;
-            let Some((file, _)) = target.clone().filter(|(file, _)| !documents.files.contains_key(file.as_str()))
-            else {
-                continue;
-            };
+            let unread = target.clone().filter(|(file, _)| !documents.files.contains_key(file.as_str()));
+            let Some((file, _)) = unread else { continue };
             let Some(bytes) = load(&file) else { continue };
             size += bytes.len();
             if size > MAX_SPECIFICATION_SIZE || documents.files.len() >= MAX_FILES {
@@ -105,10 +103,6 @@ impl Documents {
 
     fn chain<'a>(&'a self, value: &'a Value) -> impl Iterator<Item = &'a Value> {
         std::iter::successors(Some(value), |value| self.target(value["$ref"].as_str()?)).take(MAX_HOPS)
-    }
-
-    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
-        self.files.values().map(|(text, _)| text.as_str())
     }
 
     pub(super) fn text(&self, file: &RepoPath) -> &str {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
-
-use crate::names::pattern;
+use testcraft_domain::pattern;
 
 /// A text, with the place of each path in it.
 pub(super) struct LineIndex<'a> {

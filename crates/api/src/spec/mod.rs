@@ -10,12 +10,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Map, Value, json};
-use testcraft_domain::{Place, RepoPath};
+use testcraft_domain::{Place, RepoPath, pattern};
 
 pub(crate) use self::documents::Documents;
 use self::lines::LineIndex;
 pub(crate) use self::lines::line_at;
-use crate::names::pattern;
 use crate::operation::{Api, BodySpec, Location, METHODS, Operation, Origin, Parameter, ResponseSpec, SecurityScheme};
 use crate::request::FORM;
 
@@ -48,10 +47,7 @@ impl Api {
         let (documents, gaps) = Documents::read(file, bytes, load)?;
         let root = documents.target(&format!("{file}#")).unwrap_or(&Value::Null);
         let lines = LineIndex::new(documents.text(file));
-        let bad = |line: u32, problem: &str| BadSpecification {
-            file: file.clone(),
-            reason: format!("line {line}: {problem}"),
-        };
+        let bad = |line: u32, why: &str| BadSpecification { file: file.clone(), reason: format!("line {line}: {why}") };
         let version = |key: &str| root[key].to_string().trim_matches('"').split('.').next().map(str::to_owned);
         if version("openapi").as_deref() != Some("3") && version("swagger").as_deref() != Some("2") {
             return Err(bad(lines.of("", "openapi"), "it says neither `openapi: 3.x` nor `swagger: \"2.0\"`"));
@@ -76,13 +72,12 @@ impl Api {
             return Err(bad(lines.of("", "paths"), NO_OPERATIONS));
         }
         operations.sort_by_key(|operation| operation.place.line);
-        let base = base_path(root);
-        Ok(Self { base, gaps, ..Self::new(origin, operations, documents) })
+        Ok(Self { base: base_path(root), gaps, ..Self::new(origin, operations, documents) })
     }
 
     /// The text of every file that was read.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.documents.texts()
+        self.documents.files.values().map(|(text, _)| text.as_str())
     }
 }
 
@@ -122,9 +117,7 @@ impl Reader<'_> {
             summary: summary.lines().next().unwrap_or_default().to_owned(),
             parameters: declared.iter().filter_map(|parameter| self.parameter(parameter)).collect(),
             body: self.body(operation).or_else(|| swagger_body(&declared)),
-            responses: responses
-                .map(|(key, response)| (key.to_uppercase(), self.response(operation, response)))
-                .collect(),
+            responses: responses.map(|(key, spec)| (key.to_uppercase(), self.response(operation, spec))).collect(),
             security: self.security(operation),
         })
     }

@@ -55,10 +55,8 @@ fn offer<'a>(
     refuse_if_under_way(ports, plan)?;
     let checked = check(ports, plan)?;
     if checked.is_blocked() || request.is_dry_run {
-        return Ok(Applied {
-            outcome: if checked.is_blocked() { Outcome::Blocked } else { Outcome::Previewed },
-            checked,
-        });
+        let outcome = if checked.is_blocked() { Outcome::Blocked } else { Outcome::Previewed };
+        return Ok(Applied { checked, outcome });
     }
     refuse_without_database(plan_ports, plan)?;
     let answer = if does_anything(plan) { plan_ports.approver.approves_feature(&checked) } else { Some(true) };
@@ -162,25 +160,18 @@ fn does_anything(plan: &Plan) -> bool {
 }
 
 fn refuse_if_under_way(ports: &Ports, plan: &Plan) -> Result<(), Error> {
-    let paths = |plan: &Plan| -> BTreeSet<RepoPath> {
-        plan.tasks.iter().flat_map(|task| task.files.paths()).cloned().collect()
-    };
-    let is_in_the_way = |session: &Session| {
-        let overlaps = |other: &Plan| other == plan || !paths(other).is_disjoint(&paths(plan));
-        session.state == SessionState::Unfinished && session.plan().is_some_and(overlaps)
-    };
-    ports
-        .sessions
-        .all()?
-        .into_iter()
-        .find(is_in_the_way)
-        .map_or(Ok(()), |session| Err(Error::PlanUnfinished(session.id)))
+    let paths: BTreeSet<&RepoPath> = plan.paths().collect();
+    let overlaps = |other: &Plan| other == plan || other.paths().any(|path| paths.contains(path));
+    let is_in_the_way =
+        |session: &Session| session.state == SessionState::Unfinished && session.plan().is_some_and(overlaps);
+    let blocking = ports.sessions.all()?.into_iter().find(is_in_the_way);
+    blocking.map_or(Ok(()), |session| Err(Error::PlanUnfinished(session.id)))
 }
 
 /// Refuses a database address that cannot be used, unless the plan writes a `.env` that may supply it.
 fn refuse_without_database(plan_ports: PlanPorts, plan: &Plan) -> Result<(), Error> {
     let expected = plan.tasks.iter().flat_map(|task| task.all_commands()).flat_map(|command| &command.expected_files);
-    let mut written = plan.tasks.iter().flat_map(|task| task.files.paths()).chain(expected);
+    let mut written = plan.paths().chain(expected);
     match plan.database().and_then(|database| plan_ports.executor.address_problem(database)) {
         Some(problem) if !written.any(|path| path.name() == ".env") => Err(Error::NoDatabase(problem)),
         _ => Ok(()),

@@ -1,6 +1,6 @@
 //! Asks a model for the specification and the missing bodies, and has it correct what the check finds in them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -32,13 +32,9 @@ struct Block {
 
 impl ModelPlanning<'_> {
     pub(super) fn complete(&self, input: FeatureInput) -> Result<(Specification, PlannedFeature), Error> {
-        let (mut specification, mut planned, prose) = match input {
-            FeatureInput::Prose(prose) => {
-                self.specify(&prose).map(|(specification, planned)| (specification, planned, Some(prose)))?
-            }
-            FeatureInput::Specification(given) => {
-                ((*given).clone(), plan_and_check(self.ports, self.project, &given)?, None)
-            }
+        let ((mut specification, mut planned), prose) = match input {
+            FeatureInput::Prose(prose) => (self.specify(&prose)?, Some(prose)),
+            FeatureInput::Specification(given) => (self.plan(*given)?, None),
         };
         // The model may not change the user's bodies, and is not asked to correct what was wrong before it wrote any.
         let user_bodies = if prose.is_none() { addresses(&mut specification, true) } else { BTreeSet::new() };
@@ -64,25 +60,19 @@ impl ModelPlanning<'_> {
                 "findings": findings,
                 "problem": problem,
             });
-            let reply = match self.ask_for_bodies(
-                if round == 0 { Step::Generate } else { Step::Refine },
-                variables,
-                &planned,
-            ) {
+            let step = if round == 0 { Step::Generate } else { Step::Refine };
+            let reply = match self.ask_for_bodies(step, variables, &planned) {
                 Err(AskError::LlmError(error)) => {
-                    planned
-                        .notes
-                        .extend(self.llm.assistance().error.is_none().then(|| format!("No more was asked: {error}.")));
+                    let is_unreported = self.llm.assistance().error.is_none();
+                    planned.notes.extend(is_unreported.then(|| format!("No more was asked: {error}.")));
                     break;
                 }
                 Err(AskError::Fatal(error)) => return Err(error),
                 Ok(reply) => reply,
             };
-            match amended(&specification, &reply, &user_bodies, prose.is_some())
-                .and_then(|next| Ok((plan_and_check(self.ports, self.project, &next)?, next)))
-            {
-                Ok((_, next)) if next == specification => break,
-                Ok(next) => (planned, specification, problem) = (next.0, next.1, String::new()),
+            match amended(&specification, &reply, &user_bodies, prose.is_some()).and_then(|next| self.plan(next)) {
+                Ok((next, _)) if next == specification => break,
+                Ok(next) => ((specification, planned), problem) = (next, String::new()),
                 Err(Error::BadSpecification(why)) => problem = why,
                 Err(error) => return Err(error),
             }
@@ -101,22 +91,22 @@ impl ModelPlanning<'_> {
                 AskError::Fatal(error) => error,
             })?;
             let blocks = blocks(&reply);
-            previous = blocks
-                .iter()
-                .find(|block| block.is_a_document())
-                .map_or(reply.answer(), |block| &block.text)
-                .to_owned();
+            let document = blocks.iter().find(|block| block.is_a_document());
+            previous = document.map_or(reply.answer(), |block| &block.text).to_owned();
             let read = match blocks.is_empty() && !previous.contains("name") || reply.stop != Stop::Finished {
                 true => Err(Error::BadSpecification(reply.problem("```yaml block"))),
                 false => specification_in(&previous),
             };
-            match read.and_then(|written| Ok((plan_and_check(self.ports, self.project, &written)?, written))) {
-                Ok((planned, specification)) => return Ok((specification, planned)),
+            match read.and_then(|written| self.plan(written)) {
                 Err(Error::BadSpecification(why)) => problem = why,
-                Err(error) => return Err(error),
+                other => return other,
             }
         }
         Err(Error::NotSpecified(problem))
+    }
+
+    fn plan(&self, specification: Specification) -> Result<(Specification, PlannedFeature), Error> {
+        plan_and_check(self.ports, self.project, &specification).map(|planned| (specification, planned))
     }
 
     /// Shows the model all the new code if that fits, and otherwise only the files that need work.
@@ -153,9 +143,7 @@ impl Block {
 
 /// The addresses of all bodies and helpers, or only of those that are written.
 fn addresses(specification: &mut Specification, only_written: bool) -> BTreeSet<String> {
-    let wanted = |(at, body): (String, &mut Option<String>)| (body.is_some() || !only_written).then_some(at);
-    let bodies: Vec<String> = specification.bodies().into_iter().filter_map(wanted).collect();
-    specification.helpers().into_iter().filter_map(wanted).chain(bodies).collect()
+    specification.code().into_iter().filter(|(_, body)| body.is_some() || !only_written).map(|(at, _)| at).collect()
 }
 
 fn specification_in(text: &str) -> Result<Specification, Error> {
@@ -179,24 +167,17 @@ fn amended(
     let mut after = before.clone();
     if let Some(document) = documents.first().filter(|_| may_respecify) {
         let mut earlier = std::mem::replace(&mut after, specification_in(&document.text)?);
-        let mut kept: Vec<_> = earlier.bodies().into_iter().map(|(at, body)| (at, body.take())).collect();
-        kept.extend(earlier.helpers().into_iter().map(|(at, body)| (at, body.take())));
-        let keep = |(at, body): (String, &mut Option<String>)| {
-            *body = body.take().or_else(|| kept.iter().find(|(address, _)| *address == at)?.1.clone())
-        };
-        after.bodies().into_iter().for_each(keep);
-        after.helpers().into_iter().for_each(keep);
+        let mut kept: BTreeMap<_, _> = earlier.code().into_iter().collect();
+        for (at, body) in after.code() {
+            *body = body.take().or_else(|| kept.remove(&at)?.take());
+        }
     }
     let mut taken = 0;
-    let mut take = |(at, body): (String, &mut Option<String>)| {
-        if let Some(block) =
-            bodies.iter().rfind(|block| block.heading == at && !user_bodies.contains(&at) && !block.text.contains(MASK))
-        {
+    for (at, body) in after.code().into_iter().filter(|(at, _)| !user_bodies.contains(at)) {
+        if let Some(block) = bodies.iter().rfind(|block| block.heading == at && !block.text.contains(MASK)) {
             (*body, taken) = (Some(block.text.clone()), taken + 1);
         }
-    };
-    after.bodies().into_iter().for_each(&mut take);
-    after.helpers().into_iter().for_each(&mut take);
+    }
     if taken == 0 && after == *before {
         return Err(Error::BadSpecification(reply.problem("block under the address of a body that is open to you")));
     }

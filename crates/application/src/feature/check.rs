@@ -40,16 +40,11 @@ impl Checked<'_> {
     /// All the edits as one patch that is safe to show and store: in a `.env` file, only the plan's lines are unmasked.
     pub fn patch(&self) -> Patch {
         let mut patch = self.tasks.iter().fold(Patch::default(), |all, simulated| all.then(&simulated.patch));
-        let files = self.plan.tasks.iter().map(|task| &task.files);
-        let texts = files.flat_map(|files| {
-            files.create.iter().map(|file| &file.content).chain(files.modify.iter().map(|edit| &edit.content))
-        });
+        let texts = self.plan.tasks.iter().flat_map(|task| task.files.contents());
         let planned_lines: BTreeSet<&str> = texts.flat_map(|text| text.lines()).collect();
-        patch
-            .changes
-            .iter_mut()
-            .filter(|change| holds_secrets(change.path.name()))
-            .for_each(|change| mask(change, &planned_lines));
+        for change in patch.changes.iter_mut().filter(|change| holds_secrets(change.path.name())) {
+            mask(change, &planned_lines);
+        }
         patch
     }
 }

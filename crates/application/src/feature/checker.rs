@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::Event;
-use testcraft_feature::{Check, Command, Finding, Observed, Probe, Severity, Task, pattern};
+use testcraft_feature::{Check, Command, ExportCheck, FileCheck, Finding, Observed, Probe, Severity, Task, pattern};
 
 use super::{CommandExit, CommandOutput, ExecutorError, PlanExecutor};
 use crate::{Error, Ports};
@@ -40,11 +40,8 @@ impl Checker<'_> {
         match self.with_retries(command) {
             Ok(Attempt { problem: None, .. }) => Ok(None),
             Ok(Attempt { problem: Some(problem), ran }) => {
-                let tries = if command.retries > 0 {
-                    format!(", after {} attempts", u32::from(command.retries) + 1)
-                } else {
-                    String::new()
-                };
+                let attempts = u32::from(command.retries) + 1;
+                let tries = if attempts > 1 { format!(", after {attempts} attempts") } else { String::new() };
                 Ok(Some(self.failure(format!("`{command}` {problem}{tries}"), &[ran.output])))
             }
             Err(error) => self.unmeasured(format!("`{command}` could not be run"), error).map(Some),
@@ -71,8 +68,10 @@ impl Checker<'_> {
             Observed { is_there: holds && !is_late, evidence: vec![what, printed] }
         };
         Ok(match &check.probe {
-            Probe::File(file) if !self.ports.workspace.exists(&file.path) => {
-                Observed::that(false, format!("{} does not exist", file.path))
+            Probe::File(FileCheck { path, .. }) | Probe::Export(ExportCheck { path, .. })
+                if !self.ports.workspace.exists(path) =>
+            {
+                Observed::that(false, format!("{path} does not exist"))
             }
             Probe::File(file) if file.contains.is_none() && file.matches.is_none() => {
                 Observed::that(true, format!("{} exists", file.path))
@@ -80,9 +79,6 @@ impl Checker<'_> {
             Probe::File(file) => {
                 let holds = file.accepts(&self.ports.text(&file.path).map_err(unreadable)?);
                 Observed::that(holds, format!("{} {} that text", file.path, if holds { "has" } else { "lacks" }))
-            }
-            Probe::Export(export) if !self.ports.workspace.exists(&export.path) => {
-                Observed::that(false, format!("{} does not exist", export.path))
             }
             Probe::Export(export) => {
                 let seen = crate::map::exports(self.ports, &export.path, &export.name).map_err(unreadable)?;
@@ -97,12 +93,8 @@ impl Checker<'_> {
                 if let Some(problem) = problem.as_ref().filter(|_| check.absent && says_nothing) {
                     return Err(ExecutorError::Broken(format!("it {problem}\n{}", ran.output)));
                 }
-                timed(
-                    problem.is_none(),
-                    ran.elapsed,
-                    format!("it {}", problem.as_deref().unwrap_or("succeeded")),
-                    ran.output,
-                )
+                let what = format!("it {}", problem.as_deref().unwrap_or("succeeded"));
+                timed(problem.is_none(), ran.elapsed, what, ran.output)
             }
             Probe::Http(request) => {
                 self.ports.events.emit(Event::Applying(format!("  {} {}", request.method(), request.url)));

@@ -51,24 +51,20 @@ impl<'a> PlanRun<'a> {
         }
         for (step, task) in tasks.iter().enumerate().skip(done) {
             self.say(format!("[{}/{}] {}: {}", step + 1, tasks.len(), task.id, task.title));
+            let blocker = |kind, message| Finding::new(Severity::Blocker, &task.id, kind, message);
             let (finding, reason) = match self.task(step, task) {
                 Ok(()) => continue,
                 Err(Stop::Failed(finding, reason)) => (*finding, reason),
-                Err(Stop::Error(error)) => {
-                    let is_asked_for = matches!(error, Error::Interrupted);
-                    let (kind, message, reason) = match is_asked_for {
-                        true => ("interrupted", "interrupted".to_owned(), RollbackReason::Interrupted),
-                        false => ("error", error.to_string(), RollbackReason::Environment),
-                    };
-                    (Finding::new(Severity::Blocker, &task.id, kind, message), reason)
+                Err(Stop::Error(Error::Interrupted)) => {
+                    (blocker("interrupted", "interrupted".into()), RollbackReason::Interrupted)
                 }
+                Err(Stop::Error(error)) => (blocker("error", error.to_string()), RollbackReason::Environment),
             };
             self.progress.findings.push(finding);
             return self.roll_back(reason);
         }
         self.progress.database_after = self.database_if(self.progress.database_before.is_some());
-        let is_named =
-            |name: &String| plan.tasks.iter().flat_map(|task| task.files.paths()).any(|path| path.as_str() == name);
+        let is_named = |name: &String| plan.paths().any(|path| path.as_str() == name);
         self.progress.side_effects = self.undo_log.changed().into_iter().filter(|name| !is_named(name)).collect();
         self.session.standing = Change::feature(Default::default(), self.progress.is_proven()).standing();
         self.finish(SessionState::Applied)
@@ -183,10 +179,8 @@ impl<'a> PlanRun<'a> {
 
     fn report(&mut self, finding: Finding, is_environmental: bool) -> Result<(), Stop> {
         if finding.severity == Severity::Blocker {
-            return Err(Stop::Failed(
-                Box::new(finding),
-                if is_environmental { RollbackReason::Environment } else { RollbackReason::Blocker },
-            ));
+            let reason = if is_environmental { RollbackReason::Environment } else { RollbackReason::Blocker };
+            return Err(Stop::Failed(Box::new(finding), reason));
         }
         self.progress.findings.push(finding);
         Ok(())
@@ -194,12 +188,8 @@ impl<'a> PlanRun<'a> {
 
     pub(super) fn checker(&self) -> Checker<'_> {
         let database = self.progress.plan.database().unwrap_or(Plan::USUAL_DATABASE);
-        Checker {
-            ports: self.ports,
-            executor: self.plan_ports.executor,
-            database,
-            heartbeat: self.undo_log.heartbeat(),
-        }
+        let heartbeat = self.undo_log.heartbeat();
+        Checker { ports: self.ports, executor: self.plan_ports.executor, database, heartbeat }
     }
 
     /// The database's state, or `None` if the plan neither names a database nor migrates one.

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// What to write tests for, and how long to try.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct GenerateRequest {
     pub selection: Selection,
     /// Wall-clock time for one module, verification included.
@@ -85,24 +85,7 @@ pub struct GeneratedModule {
 impl GenerateRequest {
     /// A plain run over the selection.
     pub fn new(selection: Selection, guidance: Guidance, budget: Duration, jobs: usize) -> Self {
-        let (executions, max_time, target_percent, plan, coverage, changed_since, shard) = Default::default();
-        let (uses_engine, runs_tests, is_dry_run) = (true, true, false);
-        Self {
-            selection,
-            budget,
-            executions,
-            max_time,
-            target_percent,
-            guidance,
-            plan,
-            coverage,
-            uses_engine,
-            runs_tests,
-            changed_since,
-            shard,
-            jobs,
-            is_dry_run,
-        }
+        Self { selection, guidance, budget, jobs, uses_engine: true, runs_tests: true, ..Self::default() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Spreads a language's jobs over the cores, and then judges their files as one suite.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{Event, RepoPath, Stage};
@@ -64,8 +65,7 @@ impl GenerateRun<'_> {
         jobs.iter().for_each(|job| groups.entry(&job.group).or_default().push(job));
         // The largest go first, so that no core waits long for the last.
         let mut groups = Vec::from_iter(groups.into_values());
-        groups
-            .sort_by_key(|group| std::cmp::Reverse(group.iter().map(|job| job.subject.source().len()).sum::<usize>()));
+        groups.sort_by_key(|group| Reverse(group.iter().map(|job| job.subject.source().len()).sum::<usize>()));
         let cores_each = (self.request.jobs / groups.len().max(1)).max(1);
         // An agent runs tests as it works, so only a model's wait frees a core.
         let waiting = if matches!(ports.llm, Some(LlmBackend::Model(_))) { MAX_WAITING } else { 0 };
@@ -74,7 +74,7 @@ impl GenerateRun<'_> {
             let (_core, environment) = (cores.take(), group[0].environment);
             ports.stop_if_cancelled()?;
             let key = std::ptr::from_ref(environment).addr();
-            if let std::collections::btree_map::Entry::Vacant(entry) = copies.entry(key) {
+            if let Entry::Vacant(entry) = copies.entry(key) {
                 entry.insert(environment.copy(ports)?);
             }
             self.work_on_group(group, &copies[&key], cores_each)

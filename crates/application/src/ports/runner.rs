@@ -92,7 +92,8 @@ pub struct Condition {
 }
 
 /// The order in which tests run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Order {
     #[default]
     AsWritten,

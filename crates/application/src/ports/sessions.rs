@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
 use testcraft_domain::{FixSession, GateReport, Patch, RepoPath, SessionId, Standing};
 use testcraft_feature::{Plan, Progress};
 
@@ -25,7 +26,8 @@ pub struct Session {
 }
 
 /// How far a session's change has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum SessionState {
     Pending,
     Applied,

@@ -173,7 +173,20 @@ impl Parser for World {
     }
 
     fn for_map(&self) -> &dyn testcraft_map::Reader {
-        unreachable!("these flows make no map")
+        &EmptyTrees
+    }
+}
+
+/// Reads every source file as one without code.
+struct EmptyTrees;
+
+impl testcraft_map::Reader for EmptyTrees {
+    fn tree(&self, _: testcraft_map::Dialect, _: &str) -> Option<testcraft_map::Tree> {
+        Some(testcraft_map::Tree::default())
+    }
+
+    fn import_roots(&self, _: &str, _: &[u8]) -> Vec<String> {
+        Vec::new()
     }
 }
 

@@ -118,10 +118,8 @@ fn tokens<'a>(path: &RepoPath, text: &'a str) -> Vec<Token<'a>> {
 fn tokens_of_source<'a>(syntax: &Regex, text: &'a str) -> Vec<Token<'a>> {
     let token = |found: regex::Captures| {
         let (whole, inner) = (found.get_match(), found.iter().skip(1).flatten().next()?);
-        let (before, after) = (
-            &text[text.floor_char_boundary(whole.start().saturating_sub(NAME_REACH))..whole.start()],
-            &text[whole.end()..],
-        );
+        let before = &text[text.floor_char_boundary(whole.start().saturating_sub(NAME_REACH))..whole.start()];
+        let after = &text[whole.end()..];
         let name = LAST_NAME.captures(before).and_then(|found| found.get(1)).map_or("", |name| name.as_str());
         let is_looked_up = ["environ[", "get(", "getenv(", "Getenv(", "env("].iter().any(|call| before.ends_with(call));
         let is_key = is_looked_up
@@ -146,22 +144,18 @@ fn tokens_of_lines(text: &str, is_dotenv: bool) -> Vec<Token<'_>> {
     let (mut tokens, mut start, mut last_name) = (Vec::new(), 0, "");
     for line in text.split_inclusive(['\n', '\r']) {
         let within = |range: Range<usize>| start + range.start..start + range.end;
+        let comment = |range: Range<usize>| Token { span: within(range), role: Role::Comment, name: "" };
         let Some(found) = LINE.captures(line.trim_end()) else {
-            tokens.push(Token { span: within(0..line.len()), role: Role::Comment, name: "" });
+            tokens.push(comment(0..line.len()));
             start += line.len();
             continue;
         };
         let is_padding =
             |rest: &regex::Match| rest.as_str().trim_matches(['=', '"', '\'']).is_empty() && line.contains('=');
-        let name = found
-            .name("name")
-            .filter(|name| is_constants_name(name.as_str()) || !found.name("rest").iter().any(is_padding));
+        let has_value = !found.name("rest").iter().any(is_padding);
+        let name = found.name("name").filter(|name| is_constants_name(name.as_str()) || has_value);
         last_name = name.map_or(last_name, |name| name.as_str());
-        tokens.extend(found.name("comment").map(|comment| Token {
-            span: within(comment.range()),
-            role: Role::Comment,
-            name: "",
-        }));
+        tokens.extend(found.name("comment").map(|found| comment(found.range())));
         // Variables are named by the program, and in any case; other keys may be data.
         let keys = found.name("section").or(found.name("name").filter(|_| name.is_none() || !is_dotenv));
         for key in keys.iter().flat_map(|keys| keys.as_str().split('.')) {
@@ -177,12 +171,10 @@ fn tokens_of_lines(text: &str, is_dotenv: bool) -> Vec<Token<'_>> {
             for piece in IN_LINE.captures_iter(&rest.as_str()[end..]) {
                 let Some(inner) = piece.iter().skip(1).flatten().next() else { continue };
                 let is_key = rest.as_str()[end + piece.get_match().end()..].trim_start().starts_with([':', '=']);
-                let role = if piece.name("comment").is_some() {
-                    Role::Comment
-                } else if is_key {
-                    Role::Key
-                } else {
-                    Role::Value
+                let role = match piece.name("comment") {
+                    Some(_) => Role::Comment,
+                    None if is_key => Role::Key,
+                    None => Role::Value,
                 };
                 tokens.push(Token { span: at(end + inner.start()..end + inner.end()), role, name: last_name });
             }

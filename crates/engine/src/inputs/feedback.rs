@@ -24,6 +24,7 @@ pub(crate) struct Candidate {
 }
 
 /// A number in the case was moved to see how a derived number at a site responds.
+#[derive(Clone)]
 pub(crate) struct Secant {
     site: usize,
     slot: Slot,
@@ -86,9 +87,8 @@ impl Feedback {
             OtherSide::Equal(other) => {
                 let is_direct = editor.substitute(subject, other) | editor.substitute(other, subject);
                 editor.resize(subject, other);
-                if let Some(distance) = distance(editor.generator.language, operand)
-                    .filter(|_| !is_direct || editor.generator.rng.percent(30))
-                {
+                let distance = distance(editor.generator.language, operand);
+                if let Some(distance) = distance.filter(|_| !is_direct || editor.generator.rng.percent(30)) {
                     editor.step(operand.site, distance);
                 }
             }
@@ -132,18 +132,10 @@ fn follow(language: &Language, case: &Case, secant: &Secant, operand: &Operand) 
     let slope = (distance - secant.earlier_distance) / stride;
     if distance == 0.0 {
         let beside = if slope.is_normal() { (1.0 / slope).abs().max(language.smallest_step(current)) } else { 1.0 };
-        return [input + beside, input - beside]
-            .into_iter()
-            .filter_map(|near| moved(language, case, &secant.slot, near, None))
-            .collect();
+        let neighbours = [input + beside, input - beside].map(|near| moved(language, case, &secant.slot, near, None));
+        return neighbours.into_iter().flatten().collect();
     }
-    let next = Secant {
-        site: secant.site,
-        slot: secant.slot.clone(),
-        earlier_input: input,
-        earlier_distance: distance,
-        steps: secant.steps + 1,
-    };
+    let next = Secant { earlier_input: input, earlier_distance: distance, steps: secant.steps + 1, ..secant.clone() };
     // No response may mean that the number is divided down, so take a far longer step.
     let aim = if slope.is_normal() { input - distance / slope } else { input + stride * 30.0 };
     moved(language, case, &secant.slot, aim, Some(next)).filter(|_| secant.steps < MAX_STEPS).into_iter().collect()
@@ -182,18 +174,13 @@ impl Editor<'_, '_> {
         let texts = spelled(from).zip(spelled(to));
         self.edit(|value| match (numbers, &texts, value.as_text()) {
             (Some((from, to)), ..) if language.as_number(value) == Some(from) => {
-                let smallest_step = language.smallest_step(value);
-                [to, to + smallest_step, to - smallest_step]
-                    .into_iter()
-                    .filter_map(|near| language.with_number(value, near))
-                    .collect()
+                let step = language.smallest_step(value);
+                [to, to + step, to - step].into_iter().filter_map(|near| language.with_number(value, near)).collect()
             }
             (Some((_, to)), Some((from, _)), Some(text)) if text.contains(from) => {
                 [to, to + 1.0, to - 1.0].map(|near| value.with_text(text.replacen(from, &near.to_string(), 1))).into()
             }
-            (None, Some((from, to)), Some(text)) => {
-                replace_text(&text, from, to).into_iter().map(|new| value.with_text(new)).collect()
-            }
+            (None, Some((from, to)), Some(_)) => with_replaced_text(value, from, to),
             _ if value == from => vec![to.clone()],
             _ => Vec::new(),
         })
@@ -204,13 +191,11 @@ impl Editor<'_, '_> {
         let (Value::Int(one), Value::Int(other)) = (one, other) else { return };
         let resized = |value: &Value, from: i64, to: i64| {
             let (from, to) = (usize::try_from(from).ok()?, usize::try_from(to).ok()?);
+            let fits = |items: &[Value]| items.len() == from && to <= MAX_LIST_LENGTH;
+            let repeated = |items: &[Value]| items.iter().cycle().take(to).cloned().collect();
             match value {
-                Value::List(items) if items.len() == from && to <= MAX_LIST_LENGTH => {
-                    Some(Value::List(items.iter().cycle().take(to).cloned().collect()))
-                }
-                Value::Tuple(items) if items.len() == from && to <= MAX_LIST_LENGTH => {
-                    Some(Value::Tuple(items.iter().cycle().take(to).cloned().collect()))
-                }
+                Value::List(items) if fits(items) => Some(Value::List(repeated(items))),
+                Value::Tuple(items) if fits(items) => Some(Value::Tuple(repeated(items))),
                 _ => {
                     let text = value.as_text().filter(|text| text.chars().count() == from && to <= MAX_TEXT_LENGTH)?;
                     Some(value.with_text(text.chars().chain("abc".chars().cycle()).take(to).collect()))
@@ -225,13 +210,10 @@ impl Editor<'_, '_> {
     /// For a derived number: moves numbers of the input, to see which of them it follows.
     fn step(&mut self, site: usize, distance: f64) {
         let (case, language) = (self.case, self.generator.language);
-        let is_part_of_number = |slot: &&Slot| slot.role == Role::Component && slot.get(case).as_text().is_some();
-        let mut movable: Vec<(&Slot, f64)> = self
-            .slots
-            .iter()
-            .filter(|slot| !is_part_of_number(slot))
-            .filter_map(|slot| Some((slot, language.as_number(slot.get(case))?)))
-            .collect();
+        // The digits of a decimal move with the decimal.
+        let stands_alone = |slot: &&Slot| slot.role != Role::Component || slot.get(case).as_text().is_none();
+        let with_number = |slot| Some((slot, language.as_number(Slot::get(slot, case))?));
+        let mut movable = Vec::from_iter(self.slots.iter().filter(stands_alone).filter_map(with_number));
         self.generator.rng.shuffle(&mut movable);
         for (slot, input) in movable.into_iter().take(3) {
             let secant =
@@ -270,24 +252,18 @@ impl Editor<'_, '_> {
         ];
         let first = self.generator.rng.usize(..versions.len());
         for version in versions.into_iter().cycle().skip(first).take(3) {
-            self.substitute_text(&text, &version);
+            self.edit(|value| with_replaced_text(value, &text, &version));
         }
         if let Some(op) = self.case.op() {
             self.generator.note_constant(op, &Value::text(affix));
         }
     }
-
-    fn substitute_text(&mut self, from: &str, to: &str) {
-        self.edit(|value| {
-            let replaced = value.as_text().map(|text| replace_text(&text, from, to)).unwrap_or_default();
-            replaced.into_iter().map(|new| value.with_text(new)).collect()
-        });
-    }
 }
 
 /// The code may have changed the case of the text, or taken only a part of it, before comparing.
-fn replace_text(text: &str, from: &str, to: &str) -> Vec<String> {
-    if text == from {
+fn with_replaced_text(value: &Value, from: &str, to: &str) -> Vec<Value> {
+    let Some(text) = value.as_text() else { return Vec::new() };
+    let versions = if text == from {
         vec![to.to_owned()]
     } else if text.trim().eq_ignore_ascii_case(from) {
         vec![to.to_lowercase(), to.to_owned()]
@@ -296,7 +272,8 @@ fn replace_text(text: &str, from: &str, to: &str) -> Vec<String> {
     } else {
         let places = [text.find(from), text.rfind(from).filter(|last| Some(*last) != text.find(from))];
         places.into_iter().flatten().map(|at| format!("{}{to}{}", &text[..at], &text[at + from.len()..])).collect()
-    }
+    };
+    versions.into_iter().map(|version| value.with_text(version)).collect()
 }
 
 fn moved(language: &Language, case: &Case, slot: &Slot, to: f64, secant: Option<Secant>) -> Option<Candidate> {

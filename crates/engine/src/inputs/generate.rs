@@ -6,8 +6,8 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::RngExt;
-use crate::case::{Action, Call, Case, StepId, Value};
-use crate::catalog::{Catalog, Form, OpId, ParamKind, Type};
+use crate::case::{Action, Call, Case, Step, StepId, Value};
+use crate::catalog::{Catalog, Form, OpId, Operation, ParamKind, Type};
 use crate::language::Language;
 use crate::slots::{Slot, can_stand_for, has_shape, slots, type_of};
 
@@ -22,7 +22,7 @@ pub(crate) struct Generator<'a> {
     /// Keep to the types that the code seems to expect.
     pub(crate) keeps_to_types: bool,
     /// What each operation is declared to return or, failing that, was seen to.
-    returns: Vec<Type>,
+    pub(super) returns: Vec<Type>,
     /// Arguments with which a call went through, by operation and parameter.
     proven: BTreeMap<(OpId, usize), Vec<Value>>,
     /// For each operation, the arguments of the calls that got further than any before, the latest first.
@@ -50,7 +50,11 @@ pub(super) struct Scope {
 
 impl Scope {
     pub(super) fn local_of(&self, class: usize) -> Option<Value> {
-        self.locals.iter().find(|(_, given)| given.classes().any(|held| held == class)).map(|(id, _)| Value::Local(*id))
+        self.locals_where(|given| given.classes().any(|held| held == class)).into_iter().next()
+    }
+
+    fn locals_where(&self, test: impl Fn(&Type) -> bool) -> Vec<Value> {
+        self.locals.iter().filter(|(_, given)| test(given)).map(|(id, _)| Value::Local(*id)).collect()
     }
 
     pub(super) fn deeper(&self) -> Self {
@@ -60,11 +64,8 @@ impl Scope {
 
 impl<'a> Generator<'a> {
     pub(crate) fn new(catalog: &'a Catalog, seed: u64) -> Self {
-        let reach: Vec<Vec<usize>> = catalog
-            .operations
-            .iter()
-            .map(|operation| catalog.reachable_from(operation.function.as_slice(), false))
-            .collect();
+        let reach_of = |operation: &Operation| catalog.reachable_from(operation.function.as_slice(), false);
+        let reach = Vec::from_iter(catalog.operations.iter().map(reach_of));
         let constants = reach.iter().map(|reached| {
             reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MAX_CONSTANTS).collect()
         });
@@ -95,11 +96,10 @@ impl<'a> Generator<'a> {
 
     /// Takes note of a case whose act returned a value of type `returned`.
     pub(crate) fn learn(&mut self, case: &Case, returned: &Type, is_fitting: bool) {
-        let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
-        let is_vague = matches!(
-            (&self.returns[act.op], returned),
-            (Type::Any, _) | (Type::Callable { .. }, Type::Callable { .. })
-        );
+        let Some(act) = case.steps.last().and_then(Step::call) else { return };
+        let is_function = |kind: &Type| matches!(kind, Type::Callable { .. });
+        let is_vague =
+            self.returns[act.op] == Type::Any || (is_function(&self.returns[act.op]) && is_function(returned));
         if is_vague && !matches!(returned, Type::None | Type::Unbuildable) {
             self.returns[act.op] = returned.clone();
         }
@@ -115,7 +115,7 @@ impl<'a> Generator<'a> {
 
     /// Remembers a call that reached something new. It passes checks that stop most others, so it makes good set-up.
     pub(crate) fn note_furthest(&mut self, case: &Case) {
-        let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
+        let Some(act) = case.steps.last().and_then(Step::call) else { return };
         let args = act.args.iter().filter(|(_, value)| value.is_self_contained()).cloned().collect();
         self.furthest_arguments[act.op].insert(0, args);
     }
@@ -141,26 +141,17 @@ impl<'a> Generator<'a> {
 
     /// What the step at `index` may use.
     pub(super) fn scope(&self, case: &Case, index: usize) -> Scope {
-        let returns = |action: &Action| match action {
-            Action::Call(call) if !self.catalog.operations[call.op].is_statement() => {
-                Some(self.returns[call.op].clone())
-            }
-            _ => None,
-        };
+        let earlier = || case.steps[..index].iter().filter_map(|step| Some((step, step.call()?)));
+        let results = earlier().filter(|(_, call)| !self.catalog.operations[call.op].is_statement());
         let reusable =
             case.values().into_iter().filter(|value| value.is_self_contained() && value.children().len() < 4);
         // Comparisons need an equal copy of an earlier object.
-        let copies = case.steps[..index].iter().filter_map(|step| match &step.action {
-            Action::Call(call) if call.receiver.is_none() && step.action.locals().is_empty() => {
-                Some(Value::Call(call.clone()))
-            }
-            _ => None,
+        let copies = earlier().filter(|(step, call)| {
+            call.receiver.is_none() && step.action.locals().is_empty() && self.returns[call.op].is_object()
         });
-        let copies =
-            copies.filter(|copy| matches!(copy, Value::Call(call) if self.returns[call.op].classes().next().is_some()));
         Scope {
-            locals: case.steps[..index].iter().filter_map(|step| Some((step.id, returns(&step.action)?))).collect(),
-            values: reusable.cloned().chain(copies).collect(),
+            locals: results.map(|(step, call)| (step.id, self.returns[call.op].clone())).collect(),
+            values: reusable.cloned().chain(copies.map(|(_, call)| Value::Call(call.clone()))).collect(),
             named: self.named_values(case),
             ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
             depth: 0,
@@ -179,14 +170,9 @@ impl<'a> Generator<'a> {
 
     fn receiver(&mut self, case: &mut Case, class: usize) -> Option<Value> {
         let scope = self.scope(case, case.steps.len());
-        let existing: Vec<StepId> = scope
-            .locals
-            .iter()
-            .filter(|(_, kind)| kind.classes().any(|held| held == class))
-            .map(|(id, _)| *id)
-            .collect();
-        if let Some(id) = self.rng.pick_early(&existing).filter(|_| self.rng.percent(92)) {
-            return Some(Value::Local(*id));
+        let existing = scope.locals_where(|given| given.classes().any(|held| held == class));
+        if let Some(local) = self.rng.pick_early(&existing).filter(|_| self.rng.percent(92)) {
+            return Some(local.clone());
         }
         match self.instance(class, &scope, true)? {
             Value::Call(mut call) => {
@@ -210,7 +196,7 @@ impl<'a> Generator<'a> {
         }
         let at = if self.rng.percent(70) { case.steps.len() - 1 } else { self.rng.usize(..case.steps.len()) };
         let scope = self.scope(case, at);
-        let objects: Vec<_> = scope.locals.iter().filter(|(_, kind)| kind.classes().next().is_some()).collect();
+        let objects: Vec<_> = scope.locals.iter().filter(|(_, kind)| kind.is_object()).collect();
         let (id, kind) = self.rng.pick(&objects)?;
         let class = kind.classes().next()?;
         let weights: Vec<f64> = (self.catalog.operations.iter().enumerate())
@@ -219,7 +205,7 @@ impl<'a> Generator<'a> {
                 true if matches!(operation.form, Form::Getter(_)) && !operation.is_target => 0.0,
                 true if operation.changes_state && operation.seems_to_store() => 6.0,
                 true if operation.changes_state => 1.0 + 2.0 * operation.params.len().min(1) as f64,
-                true if self.returns[op].classes().next().is_some() && operation.is_nestable() => 0.5,
+                true if self.returns[op].is_object() && operation.is_nestable() => 0.5,
                 true => 0.15,
                 false => 0.0,
             })
@@ -235,10 +221,9 @@ impl<'a> Generator<'a> {
         let can_be_filled = |class: usize| {
             self.catalog.operations.iter().any(|operation| operation.receiver == Some(class) && operation.changes_state)
         };
-        let mut objects = slots(self.catalog, case);
-        objects.retain(
-            |slot| matches!(slot.get(case), Value::Call(call) if self.returns[call.op].classes().any(can_be_filled)),
-        );
+        let is_object =
+            |value: &Value| matches!(value, Value::Call(call) if self.returns[call.op].classes().any(can_be_filled));
+        let objects = Vec::from_iter(slots(self.catalog, case).into_iter().filter(|slot| is_object(slot.get(case))));
         let slot = self.rng.pick(&objects)?;
         let local = Value::Local(case.unused_id());
         let Value::Call(call) = std::mem::replace(slot.get_mut(case), local) else { return None };
@@ -282,11 +267,8 @@ impl<'a> Generator<'a> {
             return Some(value.clone());
         }
         // Another value of a type that has worked is the best guess there is.
-        let learned = self
-            .rng
-            .pick(proven)
-            .filter(|_| kind == Type::Any && self.rng.percent(60))
-            .map(|value| type_of(self.language, value));
+        let learned = self.rng.pick(proven).filter(|_| kind == Type::Any && self.rng.percent(60));
+        let learned = learned.map(|value| type_of(self.language, value));
         if param.is_variadic() {
             return self.value(&kind, &param.name, scope);
         }
@@ -303,15 +285,11 @@ impl<'a> Generator<'a> {
     /// An earlier result, a value from elsewhere in the case, or what the receiver itself can make.
     pub(super) fn reused(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
         let catalog = self.catalog;
-        let is_result = |given: &Type| *given != Type::Any && (*kind != Type::Any || given.classes().next().is_none());
-        let locals: Vec<StepId> = scope
-            .locals
-            .iter()
-            .filter(|(_, given)| is_result(given) && can_stand_for(catalog, given, kind))
-            .map(|(id, _)| *id)
-            .collect();
-        if let Some(id) = self.rng.pick(&locals).filter(|_| self.rng.percent(if *kind == Type::Any { 8 } else { 35 })) {
-            return Some(Value::Local(*id));
+        let is_result = |given: &Type| *given != Type::Any && (*kind != Type::Any || !given.is_object());
+        let locals = scope.locals_where(|given| is_result(given) && can_stand_for(catalog, given, kind));
+        let chance = if *kind == Type::Any { 8 } else { 35 };
+        if let Some(local) = self.rng.pick(&locals).filter(|_| self.rng.percent(chance)) {
+            return Some(local.clone());
         }
         if matches!(kind, Type::Str | Type::Bytes) && scope.depth < 2 && self.rng.percent(10) {
             return self.produced(kind, scope);
@@ -327,18 +305,13 @@ impl<'a> Generator<'a> {
 
     /// Text that one of the module's own operations makes, such as `sign` for `unsign`.
     fn produced(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
-        let owner = |class: usize| scope.local_of(class);
-        let producers: Vec<(OpId, Option<Value>)> = (self.catalog.operations.iter().enumerate())
+        let producers: Vec<(OpId, Value)> = (self.catalog.operations.iter().enumerate())
             .filter(|(_, operation)| operation.is_target && operation.is_nestable() && !operation.params.is_empty())
             .filter(|(op, _)| scope.ops.first() != Some(op))
             .filter(|(op, _)| self.returns[*op].options().contains(kind))
-            .filter_map(|(op, operation)| Some((op, operation.receiver.and_then(owner).map(Some)?)))
+            .filter_map(|(op, operation)| Some((op, scope.local_of(operation.receiver?)?)))
             .collect();
         let (op, receiver) = self.rng.pick(&producers)?.clone();
-        self.call(op, receiver, &scope.deeper()).map(Value::Call)
-    }
-
-    pub(super) fn returns(&self, op: OpId) -> &Type {
-        &self.returns[op]
+        self.call(op, Some(receiver), &scope.deeper()).map(Value::Call)
     }
 }

@@ -21,6 +21,13 @@ pub(crate) use generate::Generator;
 pub use pattern::Pattern;
 pub(crate) use simplify::simpler_cases;
 
+/// The first of each set of equal items, in order.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    items.into_iter().for_each(|item| kept.extend((!kept.contains(&item)).then_some(item)));
+    kept
+}
+
 /// The ways in which the search draws from its seeded generator.
 pub(crate) trait RngExt {
     /// True with a probability of `chance` in a hundred.

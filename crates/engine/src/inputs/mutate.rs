@@ -29,7 +29,7 @@ impl Generator<'_> {
     pub(crate) fn go_on_after(&mut self, case: &Case, raised: &Symbol, acts: &[OpId]) -> Option<Case> {
         let mut longer = case.cut_to(case.steps.len());
         let failing = longer.steps.last_mut()?;
-        let Action::Call(call) = failing.action.clone() else { return None };
+        let call = failing.call()?.clone();
         let operation = &self.catalog.operations[call.op];
         let has_state = call.receiver.is_some() || operation.uses_globals;
         if !has_state || !operation.changes_state || operation.call_style == CallStyle::Entered {
@@ -104,17 +104,9 @@ impl Generator<'_> {
             return None;
         }
         if let Some(number) = self.language.as_quantity(value) {
-            let smallest_step = self.language.smallest_step(value);
-            let other = self.number(scope);
-            let near = [
-                number + smallest_step,
-                number - smallest_step,
-                number + other,
-                -number,
-                number * 2.0,
-                number / 2.0,
-                number * other,
-            ];
+            let (step, other) = (self.language.smallest_step(value), self.number(scope));
+            let near =
+                [number + step, number - step, number + other, -number, number * 2.0, number / 2.0, number * other];
             return self.language.with_number(value, *self.rng.pick_early(&near)?);
         }
         if let Some(content) = value.as_text() {
@@ -144,10 +136,8 @@ impl Generator<'_> {
             Value::Dict(pairs) => {
                 let (key, item) = pairs.first().cloned().unwrap_or((Value::text("name"), Value::Int(3)));
                 let (key_type, item_type) = entry_types(&slot.kind, &key);
-                pairs.push((
-                    self.alike(&key_type, &key, "key", scope)?,
-                    self.alike(&item_type, &item, name, &scope.deeper())?,
-                ));
+                let key = self.alike(&key_type, &key, "key", scope)?;
+                pairs.push((key, self.alike(&item_type, &item, name, &scope.deeper())?));
             }
             Value::Call(call) => self.toggle(call, &scope.deeper())?,
             _ => return None,
@@ -190,19 +180,19 @@ impl Generator<'_> {
     /// Does a step once more, often with one value changed: a second item, a second call.
     fn repeat_step(&mut self, case: &mut Case) -> Option<()> {
         let index = self.rng.usize(..case.steps.len());
-        let Action::Call(mut call) = case.steps[index].action.clone() else { return None };
-        call.receiver.as_ref()?;
+        let mut call = case.steps[index].call().filter(|call| call.receiver.is_some())?.clone();
         if let Some(param) = self.rng.pick_early(&call.args).filter(|_| self.rng.percent(65)).map(|(param, _)| *param) {
             let scope = Scope { values: Vec::new(), named: [].into(), ..self.scope(case, index) };
             call.set(param, self.argument(call.op, param, &scope)?);
         }
-        insert_before_act(case, Action::Call(call))
+        case.insert_before_act(Action::Call(call));
+        Some(())
     }
 
     /// Ends in another operation on the same objects, after the old act or in its place.
     fn change_act(&mut self, case: &mut Case, acts: &[OpId]) -> Option<()> {
         let act = case.op()?;
-        let keeps_act = self.catalog.operations[act].changes_state || self.returns(act).classes().next().is_some();
+        let keeps_act = self.catalog.operations[act].changes_state || self.returns[act].is_object();
         if !self.rng.percent(if keeps_act { 75 } else { 25 }) {
             case.steps.pop();
         }
@@ -227,8 +217,8 @@ impl Generator<'_> {
         let action = match &act.action {
             again @ Action::Apply { decorates: false, .. } if self.rng.percent(30) => again.clone(),
             Action::Leave { .. } => return None,
-            Action::Call(call) if !matches!(self.returns(call.op), Type::Callable { .. }) => return None,
-            Action::Call(call) if is_decorator(self.returns(call.op)) => {
+            Action::Call(call) if !matches!(self.returns[call.op], Type::Callable { .. }) => return None,
+            Action::Call(call) if is_decorator(&self.returns[call.op]) => {
                 let scope = self.scope(case, 0);
                 Action::Apply { callee: act.id, args: vec![self.value(&function, "value", &scope)?], decorates: true }
             }
@@ -245,11 +235,4 @@ impl Generator<'_> {
         case.push(action);
         Some(())
     }
-}
-
-pub(super) fn insert_before_act(case: &mut Case, action: Action) -> Option<()> {
-    case.push(action);
-    let count = case.steps.len();
-    case.steps.swap(count.checked_sub(2)?, count - 1);
-    Some(())
 }

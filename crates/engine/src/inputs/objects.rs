@@ -16,31 +16,20 @@ impl Generator<'_> {
         if let Some(member) = self.rng.pick(&catalog.classes[class].members) {
             return Some(member.clone());
         }
-        let has_constructor = |class: usize| {
-            catalog
-                .operations
-                .iter()
-                .any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
-        };
-        let has_recipe = catalog
-            .operations
-            .iter()
-            .any(|o| matches!(o.form, Form::Template(_)) && o.returns == Type::Instance(class));
-        let takes_subclasses = !wants_exact || !has_constructor(class);
+        let makers = || catalog.operations.iter().filter(|operation| operation.returns == Type::Instance(class));
+        let has_recipe = makers().any(|maker| matches!(maker.form, Form::Template(_)));
+        let takes_subclasses = !wants_exact || !makers().any(|maker| matches!(maker.form, Form::Construct(_)));
+        let is_deep = scope.depth >= MAX_DEPTH;
         let weight = |op: OpId| {
             let operation = &catalog.operations[op];
-            let made = self.returns(op).classes().find(|made| catalog.classes[*made].bases.contains(&class));
+            let made = self.returns[op].classes().find(|made| catalog.classes[*made].bases.contains(&class));
             match made.filter(|made| (*made == class || takes_subclasses) && operation.is_nestable()) {
                 None => 0.0,
+                // Deep down, only what cannot recurse is used.
+                Some(_) if is_deep && (scope.ops.contains(&op) || operation.receiver.is_some()) => 0.0,
                 Some(_) if matches!(operation.form, Form::Fake(_)) => 3.0 * f64::from(!wants_exact),
-                Some(made) if matches!(operation.form, Form::Construct(_)) => {
-                    if made == class {
-                        6.0
-                    } else {
-                        2.0
-                    }
-                }
-                Some(_) if matches!(operation.form, Form::Template(_) | Form::Fixture(_)) => 6.0,
+                Some(made) if made != class && matches!(operation.form, Form::Construct(_)) => 2.0,
+                Some(_) if matches!(operation.form, Form::Construct(_) | Form::Template(_) | Form::Fixture(_)) => 6.0,
                 // What an unannotated function returns varies with its arguments.
                 Some(_) if operation.returns == Type::Any && has_recipe => 0.1,
                 Some(_) if operation.receiver.is_none() => 3.0,
@@ -49,8 +38,8 @@ impl Generator<'_> {
             }
         };
         let weights: Vec<f64> = (0..catalog.operations.len()).map(weight).collect();
-        let weights = if scope.depth < MAX_DEPTH { weights } else { self.without_recursion(weights, scope) };
-        (0..if scope.depth < MAX_DEPTH { 3 } else { usize::from(scope.depth < MAX_REQUIRED_DEPTH) }).find_map(|_| {
+        let tries = if is_deep { usize::from(scope.depth < MAX_REQUIRED_DEPTH) } else { 3 };
+        (0..tries).find_map(|_| {
             let op = self.rng.weighted(&weights)?;
             let receiver = match catalog.operations[op].receiver {
                 Some(owner) => match scope.local_of(owner).filter(|_| self.rng.percent(90)) {
@@ -62,14 +51,5 @@ impl Generator<'_> {
             let scope = if wants_exact && scope.depth == 0 { scope.clone() } else { scope.deeper() };
             self.call(op, receiver, &scope).map(Value::Call)
         })
-    }
-
-    fn without_recursion(&self, mut weights: Vec<f64>, scope: &Scope) -> Vec<f64> {
-        for (op, weight) in weights.iter_mut().enumerate() {
-            if scope.ops.contains(&op) || self.catalog.operations[op].receiver.is_some() {
-                *weight = 0.0;
-            }
-        }
-        weights
     }
 }

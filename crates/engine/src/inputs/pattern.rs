@@ -46,8 +46,8 @@ impl Pattern {
                 match rng.pick_early(&words).filter(|_| rng.percent(70)) {
                     Some(word) => out.push_str(word),
                     None => {
-                        let count = least + rng.pick_early(&[1, 0, 2, 3]).unwrap_or(&0)
-                            - usize::from(*least > 0 && rng.bool()).min(*least);
+                        let extra = rng.pick_early(&[1, 0, 2, 3]).unwrap_or(&0);
+                        let count = least + extra - usize::from(*least > 0 && rng.bool());
                         (0..count.clamp(*least, (*most).max(*least))).for_each(|_| item.write(rng, out));
                     }
                 }

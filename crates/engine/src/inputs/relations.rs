@@ -7,16 +7,26 @@ use super::generate::{Generator, Scope};
 use super::{RngExt, text};
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Form, OpId, Operation, Param, Type};
-use crate::language::{Language, Standard};
+use crate::language::Standard;
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
 const MAX_WORD_SETS: usize = 24;
 
 impl Generator<'_> {
     pub(super) fn named_values(&self, case: &Case) -> Rc<[(String, Value)]> {
-        let named =
-            slots(self.catalog, case).into_iter().filter(|slot| is_shareable(self.language, slot, slot.get(case)));
-        named.map(|slot| (slot.name(self.catalog).to_owned(), mention_of(slot.get(case)))).collect()
+        let slots = self.shareable_slots(case);
+        slots.iter().map(|slot| (slot.name(self.catalog).to_owned(), mention_of(slot.get(case)))).collect()
+    }
+
+    /// The places that hold a single value, which another place could repeat.
+    fn shareable_slots(&self, case: &Case) -> Vec<Slot> {
+        let is_single = |value: &Value| {
+            matches!(value, Value::Str(_) | Value::Int(_) | Value::Temp { .. })
+                || self.language.is(Standard::Uuid, value)
+        };
+        let is_shareable =
+            |slot: &Slot| matches!(slot.role, Role::Argument | Role::Element) && is_single(slot.get(case));
+        slots(self.catalog, case).into_iter().filter(is_shareable).collect()
     }
 
     /// What goes by this name already: an attribute of an earlier result, or another argument.
@@ -36,8 +46,7 @@ impl Generator<'_> {
 
     /// Gives one value what goes by its name elsewhere in the case.
     pub(super) fn align(&mut self, case: &mut Case) -> Option<()> {
-        let mut places = slots(self.catalog, case);
-        places.retain(|slot| is_shareable(self.language, slot, slot.get(case)));
+        let mut places = self.shareable_slots(case);
         self.rng.shuffle(&mut places);
         let (slot, related) = places.iter().take(4).find_map(|slot| {
             let mut scope = self.scope(case, slot.path[0]);
@@ -52,7 +61,7 @@ impl Generator<'_> {
     /// whose result the act could take.
     pub(super) fn insert_sibling(&mut self, case: &mut Case) -> Option<()> {
         let last = case.steps.len() - 1;
-        let Action::Call(mut act) = case.steps[last].action.clone() else { return None };
+        let mut act = case.steps[last].call()?.clone();
         let operations = &self.catalog.operations;
         let weights: Vec<f64> = (0..operations.len()).map(|op| self.influence(op, &act)).collect();
         if self.rng.f64() > weights.iter().sum() {
@@ -65,9 +74,10 @@ impl Generator<'_> {
             let param = &operations[act.op].params[*index];
             match counterpart(&operations[op], param).filter(|_| holds_state(value) || self.rng.percent(70)) {
                 Some(position) => {
-                    if matches!(value, Value::Call(call) if !matches!(operations[call.op].form, Form::Fixture(_))) {
-                        let Value::Call(call) = value.clone() else { continue };
-                        *value = Value::Local(case.insert(case.steps.len() - 1, Action::Call(call)));
+                    if let Value::Call(call) = value
+                        && !matches!(operations[call.op].form, Form::Fixture(_))
+                    {
+                        *value = Value::Local(case.insert_before_act(Action::Call(call.clone())));
                     }
                     sibling.set(position, value.clone());
                     *value = mention_of(value);
@@ -75,7 +85,7 @@ impl Generator<'_> {
                 None => unshared.extend(self.feeds(op, param).then_some(*index)),
             }
         }
-        let result = Value::Local(case.insert(case.steps.len() - 1, Action::Call(sibling)));
+        let result = Value::Local(case.insert_before_act(Action::Call(sibling)));
         if let Some(index) = self.rng.pick(&unshared).filter(|_| self.rng.percent(80)) {
             act.set(*index, result);
         }
@@ -86,10 +96,8 @@ impl Generator<'_> {
     /// How likely it is that calling `op` first changes what `act` does.
     fn influence(&self, op: OpId, act: &Call) -> f64 {
         let (sibling, acted) = (&self.catalog.operations[op], &self.catalog.operations[act.op]);
-        if !sibling.is_target
-            || sibling.receiver.is_some()
-            || !matches!(sibling.form, Form::Function(_) | Form::Template(_))
-        {
+        let is_function = sibling.receiver.is_none() && matches!(sibling.form, Form::Function(_) | Form::Template(_));
+        if !sibling.is_target || !is_function {
             return 0.0;
         }
         let given = || act.args.iter().map(|(index, value)| (&acted.params[*index], value));
@@ -109,7 +117,7 @@ impl Generator<'_> {
     }
 
     fn feeds(&self, op: OpId, param: &Param) -> bool {
-        let result = self.returns(op);
+        let result = &self.returns[op];
         matches!(result, Type::Str | Type::Bytes)
             && param.element != Type::Any
             && can_stand_for(self.catalog, result, &param.whole_type())
@@ -153,12 +161,6 @@ fn counterpart(operation: &Operation, param: &Param) -> Option<usize> {
 /// Whether one call can leave a change in the value for the next call to find.
 fn holds_state(value: &Value) -> bool {
     matches!(value, Value::Temp { .. } | Value::Call(_) | Value::Local(_))
-}
-
-fn is_shareable(language: &Language, slot: &Slot, value: &Value) -> bool {
-    let is_single =
-        matches!(value, Value::Str(_) | Value::Int(_) | Value::Temp { .. }) || language.is(Standard::Uuid, value);
-    is_single && matches!(slot.role, Role::Argument | Role::Element)
 }
 
 /// A file is written where it is first mentioned, and must not be written again.

@@ -13,7 +13,7 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     found.extend(ends.flat_map(|end| (0..end).map(move |start| case.without_step(end).without_step(start))));
     found.retain(|shorter| shorter.steps.last() == case.steps.last());
     for (index, step) in case.steps.iter().enumerate() {
-        let Action::Call(call) = &step.action else { continue };
+        let Some(call) = step.call() else { continue };
         found.extend(with_fewer_arguments(catalog, call).map(|call| {
             let mut changed = case.clone();
             changed.steps[index].action = Action::Call(call);
@@ -32,8 +32,8 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         for simpler in simpler_values(catalog, slot, value) {
             // What was put in under one key must be taken out under the same.
             if equals.len() > 1 && equals[0].path == slot.path {
-                found
-                    .push(equals.iter().fold(case.clone(), |changed, equal| equal.replaced(&changed, simpler.clone())));
+                let everywhere = |changed: Case, equal: &&Slot| equal.replaced(&changed, simpler.clone());
+                found.push(equals.iter().fold(case.clone(), everywhere));
             }
             found.push(slot.replaced(case, simpler));
         }
@@ -62,15 +62,12 @@ fn moved_to_the_frozen_day(language: &Language, case: &Case, slots: &[Slot]) -> 
     let Some((usual, first)) = usual.zip(times.first().and_then(|slot| language.as_number(slot.get(case)))) else {
         return Vec::new();
     };
-    let shifted =
-        |by: f64| {
-            times.iter().try_fold(case.clone(), |changed, slot| {
-                Some(slot.replaced(
-                    &changed,
-                    language.with_number(slot.get(case), language.as_number(slot.get(case))? + by)?,
-                ))
-            })
-        };
+    let shifted = |by: f64| {
+        times.iter().try_fold(case.clone(), |changed, slot| {
+            let time = slot.get(case);
+            Some(slot.replaced(&changed, language.with_number(time, language.as_number(time)? + by)?))
+        })
+    };
     [1.0, 86_400.0, 604_800.0].into_iter().filter_map(|unit| shifted(((usual - first) / unit).round() * unit)).collect()
 }
 
@@ -87,7 +84,7 @@ fn shared_or_rounded(case: &Case, slot: &Slot, value: &Value) -> Vec<Value> {
             given.take(4).cloned().collect()
         }
         (_, Value::Call(call)) => {
-            let is_alike = |step: &&Step| matches!(&step.action, Action::Call(earlier) if earlier.op == call.op);
+            let is_alike = |step: &&Step| step.call().is_some_and(|earlier| earlier.op == call.op);
             case.steps[..slot.path[0]].iter().filter(is_alike).map(|step| Value::Local(step.id)).collect()
         }
         _ => Vec::new(),
@@ -106,20 +103,14 @@ fn with_fewer_arguments<'a>(catalog: &'a Catalog, call: &'a Call) -> impl Iterat
 
 /// Removes a step that derives one object from another, and uses the original object in its place.
 fn bypassed(case: &Case, index: usize, call: &Call) -> Option<Case> {
-    fn redirect(value: &mut Value, from: &Value, to: &Value) {
-        if value == from {
-            value.clone_from(to);
-        }
-        value.children_mut().into_iter().for_each(|child| redirect(child, from, to));
-    }
     let source = call.receiver.as_deref().filter(|_| index + 1 < case.steps.len())?;
     let mut changed = case.clone();
     let gone = Value::Local(changed.steps.remove(index).id);
-    changed
-        .steps
-        .iter_mut()
-        .flat_map(|step| step.action.children_mut())
-        .for_each(|value| redirect(value, &gone, source));
+    changed.change_values(&|value| {
+        if *value == gone {
+            value.clone_from(source);
+        }
+    });
     Some(changed)
 }
 
@@ -130,8 +121,6 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         found.extend(hints.iter().take(2).cloned());
         found.extend(slot.kind.options().iter().take(2).flat_map(|kind| plainest(language, kind, slot.name(catalog))));
     }
-    let each_removed =
-        |count: usize| (0..count).map(|index| index..index + 1).chain((count > 3).then_some(count / 2..count));
     match value {
         Value::Str(number) if slot.role == Role::Component && number.parse::<f64>().is_ok() => {}
         Value::Str(_) | Value::Bytes(_) => {
@@ -139,20 +128,10 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
             let samples = words::for_name(slot.name(catalog)).iter().take(3).map(|word| (*word).to_owned());
             found.extend(samples.chain(text::simpler(&content)).map(|simpler| value.with_text(simpler)));
         }
-        Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
-            found.extend(each_removed(items.len()).map(|gone| {
-                let mut shorter = value.clone();
-                if let Value::List(items) | Value::Tuple(items) | Value::Set(items) = &mut shorter {
-                    items.drain(gone);
-                }
-                shorter
-            }))
-        }
-        Value::Dict(pairs) => {
-            found.extend(
-                each_removed(pairs.len()).map(|gone| Value::Dict([&pairs[..gone.start], &pairs[gone.end..]].concat())),
-            );
-        }
+        Value::List(items) => found.extend(shorter(items).map(Value::List)),
+        Value::Tuple(items) => found.extend(shorter(items).map(Value::Tuple)),
+        Value::Set(items) => found.extend(shorter(items).map(Value::Set)),
+        Value::Dict(pairs) => found.extend(shorter(pairs).map(Value::Dict)),
         Value::Temp { name, content: Some(_) } => found.push(Value::Temp { name: name.clone(), content: None }),
         Value::Make(make) if language.is(Standard::DateTime, value) && make.args.len() > 3 => {
             let usual = numbers::FROZEN_TIME.map(Value::Int);
@@ -166,12 +145,9 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         Value::Make(make) if language.is_stream(value) => {
             found.push(Value::make(&make.callee.module, &make.callee.path, Vec::new()))
         }
-        Value::Make(make) => {
-            found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
-                let mut shorter = make.clone();
-                shorter.keywords.remove(gone);
-                Value::Make(shorter)
-            }))
+        Value::Make(make) if make.args.len() + make.keywords.len() > 1 => {
+            let fewer = shorter(&make.keywords).take(make.keywords.len());
+            found.extend(fewer.map(|keywords| Value::Make(Box::new(Make { keywords, ..(**make).clone() }))));
         }
         Value::Call(call) => {
             found.extend(with_fewer_arguments(catalog, call).map(Value::Call).chain(call.receiver.as_deref().cloned()));
@@ -187,8 +163,15 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
     found
 }
 
+/// The items without each one in turn and, if there are many, without their second half.
+fn shorter<T: Clone>(items: &[T]) -> impl Iterator<Item = Vec<T>> {
+    let without_one = (0..items.len()).map(|gone| [&items[..gone], &items[gone + 1..]].concat());
+    without_one.chain((items.len() > 3).then(|| items[..items.len() / 2].to_vec()))
+}
+
 fn plainest(language: &Language, kind: &Type, name: &str) -> Vec<Value> {
     let words = || words::for_name(name).iter().take(2).map(|word| Value::text(*word));
+    let first = |kind: &Type, name: &str| plainest(language, kind, name).into_iter().next();
     match kind {
         Type::Any => words().chain([Value::Int(3), Value::Int(2)]).collect(),
         Type::Str => words().collect(),
@@ -201,14 +184,10 @@ fn plainest(language: &Language, kind: &Type, name: &str) -> Vec<Value> {
             Vec::from_iter(language.make(Standard::DateTime, numbers::FROZEN_TIME.map(Value::Int).into()))
         }
         Type::OneOf(values) => values.iter().take(1).cloned().collect(),
-        Type::List(item) => {
-            plainest(language, item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect()
+        Type::List(item) => Vec::from_iter(first(item, name).map(|item| Value::List(vec![item]))),
+        Type::Dict(_, item) => {
+            Vec::from_iter(first(item, "").map(|item| Value::Dict(vec![(Value::text("name"), item)])))
         }
-        Type::Dict(_, item) => plainest(language, item, "")
-            .into_iter()
-            .take(1)
-            .map(|item| Value::Dict(vec![(Value::text("name"), item)]))
-            .collect(),
         _ => Vec::new(),
     }
 }

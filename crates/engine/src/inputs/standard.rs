@@ -24,18 +24,10 @@ const DAYS: &[[i64; 3]] = &[
 ];
 const TIMES: &[[i64; 3]] = &[[12, 0, 0], [10, 30, 0], [13, 0, 0], [11, 59, 30], [0, 0, 0], [23, 59, 59]];
 
-pub(super) fn date(language: &Language, rng: &mut Rng) -> Option<Value> {
-    language.make(Standard::Date, day(rng))
-}
-
 pub(super) fn date_time(language: &Language, rng: &mut Rng, uses_zones: bool) -> Option<Value> {
     let time = language.make(Standard::DateTime, [day(rng), clock(rng)].concat())?;
     let has_zone = rng.percent(if uses_zones { 65 } else { 15 });
     Some(if has_zone { time.with_keyword(language.zone_argument, zone(language, rng)?) } else { time })
-}
-
-pub(super) fn time(language: &Language, rng: &mut Rng) -> Option<Value> {
-    language.make(Standard::Time, clock(rng))
 }
 
 pub(super) fn zone(language: &Language, rng: &mut Rng) -> Option<Value> {
@@ -52,13 +44,13 @@ pub(super) fn function(language: &Language, rng: &mut Rng, params: Option<usize>
     Some(if is_name { Value::Name(Symbol::new(language.builtin_module, source)) } else { Value::Code(source.into()) })
 }
 
-fn day(rng: &mut Rng) -> Vec<Value> {
+pub(super) fn day(rng: &mut Rng) -> Vec<Value> {
     let any = [rng.i64(2020..2027), rng.i64(1..=12), rng.i64(1..=31)];
     let chosen = rng.pick(DAYS).filter(|_| rng.percent(75)).unwrap_or(&any);
     chosen.iter().map(|part| Value::Int(*part)).collect()
 }
 
-fn clock(rng: &mut Rng) -> Vec<Value> {
+pub(super) fn clock(rng: &mut Rng) -> Vec<Value> {
     let chosen = rng.pick_early(TIMES).unwrap_or(&[0; 3]);
     chosen[..if chosen[2] == 0 { 2 } else { 3 }].iter().map(|part| Value::Int(*part)).collect()
 }

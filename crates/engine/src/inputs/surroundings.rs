@@ -1,8 +1,9 @@
 //! What a case sets besides its arguments: outbound calls, variables, input, the time, the end of a block.
 
+use std::collections::BTreeSet;
+
 use super::RngExt;
 use super::generate::Generator;
-use super::mutate::insert_before_act;
 use crate::case::{Action, Case, Value};
 use crate::catalog::{CallStyle, Function, OpId, Type};
 use crate::language::Standard;
@@ -59,7 +60,8 @@ impl<'a> Generator<'a> {
         if self.rng.bool() {
             case.steps.retain(|step| !matches!(step.action, Action::Advance(_)));
         }
-        insert_before_act(case, Action::Advance(Value::Int(count.checked_mul(unit)?)))
+        case.insert_before_act(Action::Advance(Value::Int(count.checked_mul(unit)?)));
+        Some(())
     }
 
     /// Ends a block that is still open, and makes that the act.
@@ -84,16 +86,12 @@ impl<'a> Generator<'a> {
 
     fn unprepared(&self, case: &Case) -> Vec<OpId> {
         let calls = case.calls();
-        let mut needed: Vec<OpId> = self.reached(case).iter().flat_map(|f| f.preparations.iter().copied()).collect();
-        needed.sort_unstable();
-        needed.dedup();
-        needed.retain(|op| calls.iter().all(|call| call.op != *op));
-        needed
+        let needed = BTreeSet::from_iter(self.reached(case).into_iter().flat_map(|function| &function.preparations));
+        needed.into_iter().copied().filter(|op| calls.iter().all(|call| call.op != *op)).collect()
     }
 
     fn reached(&self, case: &Case) -> Vec<&'a Function> {
-        let catalog = self.catalog;
         let reached = case.calls().into_iter().flat_map(|call| &self.reach[call.op]);
-        reached.map(|function| &catalog.functions[*function]).collect()
+        reached.map(|function| &self.catalog.functions[*function]).collect()
     }
 }

@@ -11,19 +11,15 @@ const MARKS: &[&str] = &[
 ];
 
 pub(crate) fn tokens(text: &str) -> Vec<&str> {
-    let class = |c: char| {
-        if c.is_alphabetic() {
-            1
-        } else if c.is_numeric() {
-            2
-        } else {
-            3 * u8::from(c == ' ')
-        }
+    let belong_together = |one: char, other: char| match one {
+        _ if one.is_alphabetic() || other.is_alphabetic() => one.is_alphabetic() && other.is_alphabetic(),
+        ' ' => other == ' ',
+        _ => one.is_numeric() && other.is_numeric(),
     };
     let mut found = Vec::new();
     let mut start = 0;
     for ((index, next), previous) in text.char_indices().skip(1).zip(text.chars()) {
-        if class(next) != class(previous) || class(next) == 0 {
+        if !belong_together(previous, next) {
             found.push(&text[start..index]);
             start = index;
         }
@@ -121,11 +117,8 @@ fn with_other_case(text: &str) -> String {
 pub(crate) fn simpler(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     let lines: Vec<&str> = text.split('\n').collect();
-    let without = |parts: &[&str], start: usize, count: usize| {
-        [&parts[..start], &parts[start + count..]].concat().iter().map(ToString::to_string).collect::<Vec<_>>()
-    };
     if lines.len() > 1 {
-        found.extend((0..lines.len()).map(|line| without(&lines, line, 1).join("\n")));
+        found.extend((0..lines.len()).map(|line| [&lines[..line], &lines[line + 1..]].concat().join("\n")));
     }
     let parts = tokens(text);
     let mut counts = vec![parts.len() / 2, parts.len() / 4, 2, 1];
@@ -133,7 +126,7 @@ pub(crate) fn simpler(text: &str) -> Vec<String> {
     counts.dedup();
     for count in counts {
         let starts = (0..=parts.len() - count).step_by(count.div_ceil(2).max(1));
-        found.extend(starts.map(|start| without(&parts, start, count).concat()));
+        found.extend(starts.map(|start| [&parts[..start], &parts[start + count..]].concat().concat()));
     }
     for (index, part) in parts.iter().enumerate().filter(|(_, part)| !words::is_known(part)) {
         let familiar: &[&str] = match part.chars().next() {

@@ -1,9 +1,9 @@
 //! Fresh values of each type. They are small and realistic, and often come from the code's own constants.
 
 use super::generate::{Generator, Scope};
-use super::{RngExt, standard, text, words};
+use super::{RngExt, distinct, standard, text, words};
 use crate::case::Value;
-use crate::catalog::{Field, OpId, Operation, Type};
+use crate::catalog::{Field, Operation, Type};
 use crate::language::Standard;
 use crate::slots::type_of;
 
@@ -15,12 +15,12 @@ const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size
 
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
-        if let Some(reused) =
-            (!matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_))).then(|| self.reused(kind, scope)).flatten()
-        {
+        let is_reusable = !matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_));
+        if is_reusable && let Some(reused) = self.reused(kind, scope) {
             return Some(reused);
         }
         let language = self.language;
+        let standard = |kind: Standard, argument: Value| language.make(kind, vec![argument]);
         Some(match kind {
             Type::Any => return self.anything(name, scope),
             Type::None => Value::None,
@@ -32,31 +32,24 @@ impl Generator<'_> {
             Type::Decimal => language.decimal(*self.rng.pick_early(AMOUNTS)?)?,
             Type::Str => Value::Str(self.string(name, scope)),
             Type::Bytes => Value::Bytes(self.string(name, scope).into_bytes()),
-            Type::Date => standard::date(language, &mut self.rng)?,
+            Type::Date => language.make(Standard::Date, standard::day(&mut self.rng))?,
             Type::DateTime => standard::date_time(language, &mut self.rng, self.catalog.uses_zones)?,
-            Type::Time => standard::time(language, &mut self.rng)?,
+            Type::Time => language.make(Standard::Time, standard::clock(&mut self.rng))?,
             Type::Duration => language.in_unit(*self.rng.pick_early(&[0, 3, 1, 2, 4, 6])?, self.integer(scope))?,
             Type::Zone => standard::zone(language, &mut self.rng)?,
-            Type::Uuid => language.make(Standard::Uuid, vec![Value::text(words::for_name("uuid")[0])])?,
+            Type::Uuid => standard(Standard::Uuid, Value::text(words::for_name("uuid")[0]))?,
             Type::Path => self.path(name, scope)?,
-            Type::PathText => language.make(Standard::ToText, vec![self.path(name, scope)?])?,
-            Type::Pattern => {
-                language.make(Standard::Pattern, vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)])?
-            }
-            Type::TextStream => language.make(Standard::TextStream, vec![Value::Str(self.string("text", scope))])?,
-            Type::ByteStream => {
-                language.make(Standard::ByteStream, vec![Value::Bytes(self.string("text", scope).into_bytes())])?
-            }
-            Type::Error => language.make(Standard::Error, vec![Value::text("something happened")])?,
+            Type::PathText => standard(Standard::ToText, self.path(name, scope)?)?,
+            Type::Pattern => standard(Standard::Pattern, Value::text(*self.rng.pick(words::for_name("pattern"))?))?,
+            Type::TextStream => standard(Standard::TextStream, Value::Str(self.string("text", scope)))?,
+            Type::ByteStream => standard(Standard::ByteStream, Value::Bytes(self.string("text", scope).into_bytes()))?,
+            Type::Error => standard(Standard::Error, Value::text("something happened"))?,
             Type::Timer => Value::Timer,
             Type::List(item) => Value::List(self.items(item, name, scope)),
-            Type::Iterator(item) => {
-                language.make(Standard::Iterator, vec![Value::List(self.items(item, name, scope))])?
-            }
+            Type::Iterator(item) => standard(Standard::Iterator, Value::List(self.items(item, name, scope)))?,
             Type::Many(item) => Value::Tuple(self.items(item, name, scope)),
-            Type::Set(item) => {
-                Value::Set(distinct(self.items(if **item == Type::Any { &Type::Int } else { item }, name, scope)))
-            }
+            Type::Set(item) if **item == Type::Any => Value::Set(distinct(self.items(&Type::Int, name, scope))),
+            Type::Set(item) => Value::Set(distinct(self.items(item, name, scope))),
             Type::Tuple(parts) => {
                 Value::Tuple(parts.iter().map(|part| self.value(part, name, &scope.deeper())).collect::<Option<_>>()?)
             }
@@ -72,14 +65,16 @@ impl Generator<'_> {
                 let some: Vec<&Type> = options.iter().filter(|option| **option != Type::None).collect();
                 let is_nullable = some.len() < options.len();
                 let chosen = self.rng.pick_early(&some).filter(|_| !is_nullable || self.rng.percent(85));
-                return chosen
-                    .and_then(|option| self.value(option, name, scope))
-                    .or(is_nullable.then_some(Value::None));
+                let value = chosen.and_then(|option| self.value(option, name, scope));
+                return value.or(is_nullable.then_some(Value::None));
             }
             Type::OneOf(values) => self.rng.pick(values)?.clone(),
             Type::Instance(class) => return self.instance(*class, &scope.deeper(), false),
-            Type::Callable { .. } if self.rng.percent(30) && self.callback().is_some() => {
-                Value::Call(self.call(self.callback()?, None, &scope.deeper())?)
+            Type::Callable { .. }
+                if self.rng.percent(30)
+                    && let Some(callback) = self.catalog.operations.iter().position(Operation::is_callback) =>
+            {
+                Value::Call(self.call(callback, None, &scope.deeper())?)
             }
             Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 85 }) => {
                 Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
@@ -87,10 +82,6 @@ impl Generator<'_> {
             Type::Callable { params, .. } => standard::function(language, &mut self.rng, *params)?,
             Type::Unbuildable => return None,
         })
-    }
-
-    fn callback(&self) -> Option<OpId> {
-        self.catalog.operations.iter().position(Operation::is_callback)
     }
 
     /// For a place about whose type nothing is known.
@@ -152,10 +143,8 @@ impl Generator<'_> {
         if let Some((name, text)) = self.rng.pick(&self.catalog.documents).filter(|_| self.rng.percent(65)) {
             return Some(Value::Temp { name: name.clone(), content: Some(Box::new(Value::text(text))) });
         }
-        let is_suffix = |text: &String| {
-            text.strip_prefix('.')
-                .is_some_and(|rest| !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphanumeric()))
-        };
+        let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric());
+        let is_suffix = |text: &String| text.strip_prefix('.').is_some_and(is_word);
         let name = match self.constant(scope, |value| value.as_text().filter(is_suffix)).filter(|_| self.rng.bool()) {
             Some(suffix) => format!("notes{suffix}"),
             None => (*self.rng.pick_early(FILES)?).to_owned(),
@@ -221,11 +210,4 @@ impl Generator<'_> {
         };
         found.unwrap_or_else(|| self.rng.pick(words::for_name(name)).copied().unwrap_or_default().to_owned())
     }
-}
-
-fn distinct(items: Vec<Value>) -> Vec<Value> {
-    items.into_iter().fold(Vec::new(), |mut kept, item| {
-        kept.extend((!kept.contains(&item)).then_some(item));
-        kept
-    })
 }

@@ -37,15 +37,10 @@ pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> V
     if selected.raised.is_none() {
         let is_informative = |index: &usize| checks[*index].changed && !is_trivial(&checks[*index]);
         let has_content = chosen.iter().any(|i| is_result(i) && !matches!(checks[*i].test, Test::Instance(_)));
-        let of_result: Vec<usize> = ranked
-            .iter()
-            .copied()
-            .filter(is_result)
-            .filter(is_informative)
-            .take(if has_content { 0 } else { 2 })
-            .collect();
         let has_change = chosen.iter().any(|index| !is_result(index) && checks[*index].changed);
-        chosen.extend(of_result);
+        chosen.extend(
+            ranked.iter().copied().filter(|index| !has_content && is_result(index)).filter(is_informative).take(2),
+        );
         chosen.extend(ranked.iter().copied().filter(|index| !has_change && !is_result(index)).find(is_informative));
         let kills = |index: &usize| selected.detail.kills.iter().any(|kill| kill.checks.contains(index));
         if !chosen.iter().any(kills) {

@@ -3,14 +3,16 @@
 //! A name is the operation and the outcome, and then qualifiers until it is unique: the condition that the case meets,
 //! the options that it passes, the step before the act, the error's words, the kind of input, a single argument.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use testcraft_domain::snake_case;
 
 use super::{TestCase, TestModel};
-use crate::case::{Action, Call, Step, Value, variable};
-use crate::catalog::{Catalog, Form, GoalId, GoalKind};
-use crate::observation::{Access, Test};
+use crate::case::{Action, Step, Value, variable};
+use crate::catalog::{Catalog, Form, GoalId, GoalKind, Param};
+use crate::inputs::distinct;
+use crate::observation::{Check, Test};
 use crate::slots::{Role, slots};
 
 const MAX_NAME_LENGTH: usize = 80;
@@ -66,15 +68,13 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
     ];
     let names_an_option =
         |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
-    if first.selected.raised.is_none()
-        && qualifiers[0].is_some()
-        && qualifiers[1].as_ref().is_some_and(|option| !names_an_option(option))
-    {
+    let raises = first.selected.raised.is_some();
+    if !raises && matches!(&qualifiers[..2], [Some(_), Some(option)] if !names_an_option(option)) {
         qualifiers.swap(0, 1);
     }
     let mut name = ["test".to_owned(), subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
-    let has_peers = others.iter().any(|other| other.selected.raised.is_some() == first.selected.raised.is_some());
-    let mut needs_one = (has_peers && group.len() == 1) || (first.selected.raised.is_some() && when(0).is_some());
+    let has_peers = others.iter().any(|other| other.selected.raised.is_some() == raises);
+    let mut needs_one = (has_peers && group.len() == 1) || (raises && when(0).is_some());
     for qualifier in qualifiers.into_iter().flatten() {
         let qualifier = if name.contains("_when_") { qualifier.replacen("when_", "and_", 1) } else { qualifier };
         if (needs_one || taken.contains(&name)) && name.len() + qualifier.len() < MAX_NAME_LENGTH {
@@ -96,10 +96,8 @@ fn row_ids(catalog: &Catalog, group: &[&TestCase], function: &str) -> Vec<Option
     let mut taken = BTreeSet::new();
     let ids = group.iter().map(|test| {
         let others: Vec<&TestCase> = group.iter().copied().filter(|other| other.key != test.key).collect();
-        labels(catalog, &[test], &others)
-            .into_iter()
-            .take(3)
-            .find(|label| !function.contains(label) && taken.insert(label.clone()))
+        let mut best = labels(catalog, &[test], &others).into_iter().take(3);
+        best.find(|label| !function.contains(label) && taken.insert(label.clone()))
     });
     let ids: Vec<Option<String>> = ids.collect();
     if 2 * ids.iter().flatten().count() > ids.len() { ids } else { vec![None; ids.len()] }
@@ -108,22 +106,14 @@ fn row_ids(catalog: &Catalog, group: &[&TestCase], function: &str) -> Vec<Option
 /// The conditions that hold in all of `group` and set it apart from `others`, the most telling first.
 fn labels(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase]) -> Vec<String> {
     let holds = |test: &TestCase, goal: GoalId| test.selected.detail.act_goals.binary_search(&goal).is_ok();
-    let first = group[0];
-    let acted = catalog.operations[first.op].function;
-    let raise_line = first.selected.raised.as_ref().and_then(|raised| raised.line);
-    let is_request = matches!(catalog.operations[first.op].form, Form::Template(_));
-    let near = catalog.reachable_from(acted.as_slice(), !is_request);
-    let passed =
-        calls(first).flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
-    let params: Vec<String> = passed.map(|param| snake_case(&param.name)).collect();
+    let (first, operation) = (group[0], &catalog.operations[group[0].op]);
+    let is_request = matches!(operation.form, Form::Template(_));
+    let near = catalog.reachable_from(operation.function.as_slice(), !is_request);
+    let name_of = |param: &Param| snake_case(&param.name);
+    let params = Vec::from_iter(passed_params(catalog, first).map(name_of));
     // A condition on a default that the test leaves alone is not what the test is about.
-    let omitted = catalog.operations[first.op]
-        .params
-        .iter()
-        .map(|param| snake_case(&param.name))
-        .filter(|name| !params.contains(name));
-    let omitted: Vec<String> = omitted.collect();
-    let is_table_of_errors = group.len() > 1 && raise_line.is_some();
+    let omitted = Vec::from_iter(operation.params.iter().map(name_of).filter(|name| !params.contains(name)));
+    let is_table_of_errors = group.len() > 1 && raise_line(first).is_some();
     let must_kill_on =
         |line: u32| first.selected.obligations.iter().any(|mutant| catalog.mutants[*mutant].line == line);
     let shared =
@@ -142,27 +132,18 @@ fn labels(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase]) -> Vec<S
                 || label.starts_with("no_")
                 || (goal.fork == Some(goal.line) && goal.kind == GoalKind::Block);
             let is_idle_edge = goal.kind == GoalKind::Boundary && !is_edge;
-            let rank = (
-                !guards_raise,
-                sharers,
-                is_idle_edge,
-                !is_about_input,
-                Some(goal.function) != acted,
-                !is_edge,
-                is_negative,
-                usize::MAX - id,
-            );
+            let is_in_callee = Some(goal.function) != operation.function;
+            let rank = (!guards_raise, sharers, is_idle_edge, !is_about_input, is_in_callee, !is_edge, is_negative);
             let is_beside_the_point =
                 !guards_raise && omitted.iter().any(|name| label.starts_with(&format!("{name}_")));
             let caught = label.strip_suffix("_occurs");
             let repeats_outcome =
                 first.selected.raised.as_ref().is_some_and(|raised| caught == Some(&snake_case(&raised.class.path)));
-            (is_informative && !is_beside_the_point && !repeats_outcome).then_some((rank, label.clone()))
+            (is_informative && !is_beside_the_point && !repeats_outcome).then_some((rank, Reverse(id), label))
         })
         .collect();
     ranked.sort();
-    let mut seen = BTreeSet::new();
-    ranked.into_iter().map(|(_, label)| label).filter(|label| seen.insert(label.clone())).collect()
+    distinct(ranked.into_iter().map(|(.., label)| label.clone()))
 }
 
 fn is_guarded(catalog: &Catalog, test: &TestCase) -> bool {
@@ -171,25 +152,21 @@ fn is_guarded(catalog: &Catalog, test: &TestCase) -> bool {
 }
 
 fn is_just_above_raise(test: &TestCase, line: u32) -> bool {
-    test.selected
-        .raised
-        .as_ref()
-        .and_then(|raised| raised.line)
-        .is_some_and(|raise| (raise.saturating_sub(2)..=raise).contains(&line))
+    raise_line(test).is_some_and(|raise| (raise.saturating_sub(2)..=raise).contains(&line))
+}
+
+fn raise_line(test: &TestCase) -> Option<u32> {
+    test.selected.raised.as_ref()?.line
 }
 
 fn outcome(catalog: &Catalog, test: &TestCase, has_condition: bool) -> Option<String> {
     if let Some(raised) = &test.selected.raised {
-        let class = snake_case(raised.class.path.rsplit('.').next().unwrap_or_default());
+        let class = snake_case(raised.class.name());
         return Some(if has_condition { "raises".to_owned() } else { format!("raises_{class}") });
     }
     let check = test.checks.iter().find(|check| check.changed)?;
-    let attribute = check
-        .path
-        .iter()
-        .find_map(|access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None });
     let is_result = test.selected.case.steps.last().is_some_and(|act| check.root == variable(act.id));
-    match (&check.test, attribute) {
+    match (&check.test, check.attributes().next().map(snake_case)) {
         _ if test.selected.detail.warning.is_some() => Some("warns".to_owned()),
         _ if check.is_of_output() => Some("prints".to_owned()),
         _ if check.root == catalog.language.clock => Some("waits".to_owned()),
@@ -204,24 +181,17 @@ fn outcome(catalog: &Catalog, test: &TestCase, has_condition: bool) -> Option<St
     }
 }
 
-fn calls<'a>(test: &'a TestCase) -> impl DoubleEndedIterator<Item = &'a Call> {
-    test.selected
-        .case
-        .steps
-        .iter()
-        .filter_map(|step| if let Action::Call(call) = &step.action { Some(call) } else { None })
+/// The parameters that the test's steps pass. The act's come first.
+fn passed_params<'a>(catalog: &'a Catalog, test: &'a TestCase) -> impl Iterator<Item = &'a Param> {
+    let calls = test.selected.case.steps.iter().rev().filter_map(Step::call);
+    calls.flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]))
 }
 
 /// The optional arguments that this test passes and some of the others do not. The act's come first.
 fn given(catalog: &Catalog, test: &TestCase, others: &[&TestCase]) -> Option<String> {
-    let options = |test: &TestCase| -> Vec<String> {
-        let params = calls(test)
-            .rev()
-            .flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
-        params
-            .filter(|param| !param.is_required && !param.is_usual && !param.is_variadic())
-            .map(|param| snake_case(&param.name))
-            .collect()
+    let is_option = |param: &&Param| !param.is_required && !param.is_usual && !param.is_variadic();
+    let options = |test: &TestCase| {
+        Vec::from_iter(passed_params(catalog, test).filter(is_option).map(|param| snake_case(&param.name)))
     };
     let mut passed = options(test);
     passed.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
@@ -237,7 +207,7 @@ fn after(catalog: &Catalog, test: &TestCase) -> Option<String> {
     }
     let steps = &test.selected.case.steps;
     let earlier = steps.iter().rev().skip(1).find_map(|step| {
-        let Action::Call(call) = &step.action else { return None };
+        let call = step.call()?;
         let only_makes_something =
             call.receiver.is_none() && steps.iter().any(|later| later.action.locals().contains(&step.id));
         (catalog.operations[call.op].is_target && !only_makes_something).then_some(call)
@@ -255,18 +225,14 @@ fn summary(test: &TestCase) -> Option<String> {
         let words: Vec<&str> = message.split('_').filter(|word| word.is_ascii() && !word.is_empty()).take(4).collect();
         return (!words.is_empty()).then(|| format!("saying_{}", words.join("_")));
     }
-    let attribute = |access: &Access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None };
-    let last = test
-        .checks
-        .iter()
-        .rfind(|check| check.changed && !check.is_essential && !matches!(check.test, Test::ByMethod(..)))?;
-    Some(format!("sets_{}", last.path.iter().find_map(attribute)?))
+    let is_telling =
+        |check: &&&Check| check.changed && !check.is_essential && !matches!(check.test, Test::ByMethod(..));
+    Some(format!("sets_{}", snake_case(test.checks.iter().rfind(is_telling)?.attributes().next()?)))
 }
 
 /// What kind of thing the act is given.
 fn input(test: &TestCase) -> Option<String> {
-    let Action::Call(act) = &test.selected.case.steps.last()?.action else { return None };
-    let kind = match &act.args.first()?.1 {
+    let kind = match &test.selected.case.steps.last()?.call()?.args.first()?.1 {
         Value::None => "none".to_owned(),
         Value::Bool(truth) => truth.to_string(),
         Value::Int(0) => "zero".to_owned(),
@@ -278,7 +244,7 @@ fn input(test: &TestCase) -> Option<String> {
         Value::Tuple(_) => "tuple".to_owned(),
         Value::Set(_) => "set".to_owned(),
         Value::Dict(pairs) => if pairs.is_empty() { "empty_dict" } else { "dict" }.to_owned(),
-        Value::Name(symbol) => snake_case(symbol.path.rsplit('.').next()?),
+        Value::Name(symbol) => snake_case(symbol.name()),
         Value::Make(make) => snake_case(&make.callee.path),
         Value::Temp { content, .. } => if content.is_some() { "existing_file" } else { "new_path" }.to_owned(),
         _ => return None,
@@ -299,7 +265,7 @@ fn difference(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase]) -> O
                 Value::Str(text) if text.len() < 12 && text.chars().all(|c| c.is_ascii_alphanumeric()) => {
                     snake_case(text)
                 }
-                Value::Name(symbol) => snake_case(symbol.path.rsplit('.').next().unwrap_or_default()),
+                Value::Name(symbol) => snake_case(symbol.name()),
                 _ => continue,
             };
             let name = snake_case(slot.name(catalog));

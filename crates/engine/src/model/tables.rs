@@ -29,10 +29,8 @@ fn columns(outlines: &[Outline], group: &[usize]) -> Vec<Vec<usize>> {
     let values = |cell: usize| group.iter().map(move |case| &outlines[*case].cells[cell].1);
     let mut columns: Vec<Vec<usize>> = Vec::new();
     for cell in (0..first.len()).filter(|cell| values(*cell).any(|value| *value != first[*cell].1)) {
-        match columns
-            .iter_mut()
-            .find(|column| first[column[0]].0 == first[cell].0 && values(column[0]).eq(values(cell)))
-        {
+        let is_alike = |other: usize| first[other].0 == first[cell].0 && values(other).eq(values(cell));
+        match columns.iter_mut().find(|column| is_alike(column[0])) {
             Some(column) => column.push(cell),
             None => columns.push(vec![cell]),
         }

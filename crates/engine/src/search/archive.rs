@@ -39,8 +39,8 @@ impl<'a> Archive<'a> {
         for &goal in &entry.goals {
             let kept = &mut self.by_goal[goal];
             let rank = |entry: &Entry| {
-                let acted = entry.case.op().and_then(|op| catalog.operations[op].function);
-                let detour = if acted == Some(catalog.goals[goal].function) { 0 } else { 6 };
+                let detour =
+                    if catalog.acted_function(&entry.case) == Some(catalog.goals[goal].function) { 0 } else { 6 };
                 entry.cost + detour + if entry.is_testable { 0 } else { UNTESTABLE }
             };
             let best = kept.first().map_or(u32::MAX, |best| rank(best));
@@ -77,8 +77,7 @@ impl<'a> Archive<'a> {
     pub(super) fn neighbour(&self, goal: GoalId, rng: &mut Rng) -> Option<GoalId> {
         let function = self.catalog.goals[goal].function;
         let reach = if rng.bool() { 5 } else { 40 };
-        let near = (0..6).map(|_| rng.usize(goal.saturating_sub(reach)..(goal + reach).min(self.by_goal.len())));
-        near.into_iter()
-            .find(|other| self.catalog.goals[*other].function == function && !self.by_goal[*other].is_empty())
+        let mut near = (0..6).map(|_| rng.usize(goal.saturating_sub(reach)..(goal + reach).min(self.by_goal.len())));
+        near.find(|other| self.catalog.goals[*other].function == function && !self.by_goal[*other].is_empty())
     }
 }

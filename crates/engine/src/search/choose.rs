@@ -4,9 +4,10 @@
 //! reading cost until nothing is left, then drops each case that the others make redundant. Every item is then assigned
 //! to one case as an obligation, which that case must still meet after it is shrunk.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::objectives::Objectives;
+use super::objectives::{Item, Objectives};
 use super::runner::Runner;
 use super::suspects::Suspects;
 use crate::Stopped;
@@ -44,13 +45,6 @@ pub(super) enum ShrinkState {
     Shrunk,
 }
 
-/// Something that the selected cases must cover between them.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Item {
-    Goal(GoalId),
-    Mutant(MutantId),
-}
-
 impl ObservedCase {
     pub(super) fn new(case: Case, cost: u32, seen: Observation) -> Option<Self> {
         let (detail, raised) = (seen.detail?, seen.outcome.raised().cloned());
@@ -58,21 +52,12 @@ impl ObservedCase {
             |check: &Check| check.changed && (check.test != Test::Is(Value::None) || !check.path.is_empty());
         let kills: BTreeMap<_, _> =
             detail.kills.iter().map(|kill| (kill.mutant, raised.is_some() || !kill.checks.is_empty())).collect();
-        let has_something_to_assert = raised.is_some()
-            || detail.checks.iter().any(|check| {
-                is_informative(check)
-                    || ((check.changed || check.is_essential) && kills.values().any(|by_check| *by_check))
-            });
-        Some(Self {
-            case,
-            cost,
-            goals: seen.goals,
-            act_goals: detail.act_goals,
-            raised,
-            kills,
-            has_something_to_assert,
-            state: ShrinkState::AsFound,
-        })
+        let kills_by_check = kills.values().any(|by_check| *by_check);
+        let is_worth_asserting =
+            |check: &Check| is_informative(check) || ((check.changed || check.is_essential) && kills_by_check);
+        let has_something_to_assert = raised.is_some() || detail.checks.iter().any(is_worth_asserting);
+        let (goals, act_goals, state) = (seen.goals, detail.act_goals, ShrinkState::AsFound);
+        Some(Self { case, cost, goals, act_goals, raised, kills, has_something_to_assert, state })
     }
 
     pub(super) fn kills_by_assertion(&self) -> bool {
@@ -85,33 +70,23 @@ impl ObservedCase {
 
     /// What its set-up reaches counts only where no case's act does.
     pub(super) fn items(&self, objectives: &Objectives, acted: &BTreeSet<GoalId>) -> Vec<Item> {
-        let counts = |goal: &&GoalId| {
-            objectives.counts_goal(**goal) && (self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal))
-        };
-        let goals = self.goals.iter().filter(counts).map(|goal| Item::Goal(*goal));
+        let counts = |goal: &GoalId| self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal);
+        let goals = self.goals.iter().copied().filter(counts).map(Item::Goal);
         goals
-            .chain(
-                self.kills
-                    .keys()
-                    .filter(|mutant| objectives.counts_mutant(**mutant))
-                    .map(|mutant| Item::Mutant(*mutant)),
-            )
+            .chain(self.kills.keys().copied().map(Item::Mutant))
+            .filter(|item| objectives.open.contains(item))
             .collect()
     }
 
     /// Mutants, killed by others or not, that could show that the case's assertions are real.
     pub(super) fn spare_mutants(&self, catalog: &Catalog) -> Vec<MutantId> {
-        let acted = self.case.op().and_then(|op| catalog.operations[op].function);
+        let acted = catalog.acted_function(&self.case);
         let mut spares: Vec<MutantId> =
             (0..catalog.mutants.len()).filter(|mutant| self.reaches(catalog, *mutant)).collect();
         spares.sort_by_key(|mutant| {
             let is_known = self.kills.get(mutant) == Some(&true);
-            (
-                !is_known,
-                Some(catalog.function_of(*mutant)) != acted,
-                !catalog.mutants[*mutant].decides_outcome,
-                usize::MAX - mutant,
-            )
+            let is_in_act = Some(catalog.function_of(*mutant)) == acted;
+            Reverse((is_known, is_in_act, catalog.mutants[*mutant].decides_outcome, *mutant))
         });
         spares.truncate(if self.kills_by_assertion() { 2 } else { SPARE_MUTANTS });
         spares
@@ -123,23 +98,17 @@ impl ObservedCase {
 }
 
 /// The selected indices into `pool`, each with its obligations.
-pub(super) fn cover(catalog: &Catalog, objectives: &Objectives, pool: &[ObservedCase]) -> Vec<(usize, Vec<Item>)> {
-    let acted = pool
-        .iter()
-        .filter(|observed| observed.has_something_to_assert)
-        .flat_map(|observed| observed.act_goals.iter().copied())
-        .collect();
+pub(super) fn cover(runner: &Runner, pool: &[ObservedCase]) -> Vec<(usize, Vec<Item>)> {
+    let Runner { catalog, objectives, .. } = runner;
+    let usable = pool.iter().filter(|observed| observed.has_something_to_assert);
+    let acted = usable.flat_map(|observed| observed.act_goals.iter().copied()).collect();
     let items: Vec<Vec<Item>> = pool
         .iter()
         .map(|observed| if observed.has_something_to_assert { observed.items(objectives, &acted) } else { Vec::new() })
         .collect();
     // A function is best tested by calling it.
     let worth = |index: usize, item: &Item| {
-        let function = match item {
-            Item::Goal(goal) => catalog.goals[*goal].function,
-            Item::Mutant(mutant) => catalog.function_of(*mutant),
-        };
-        if pool[index].case.op().and_then(|op| catalog.operations[op].function) == Some(function) { 1.0 } else { 0.4 }
+        if catalog.acted_function(&pool[index].case) == Some(item.function(catalog)) { 1.0 } else { 0.4 }
     };
     let (mut done, mut chosen) = (BTreeSet::new(), Vec::new());
     let mut scores = vec![f64::INFINITY; pool.len()];
@@ -157,7 +126,7 @@ pub(super) fn cover(catalog: &Catalog, objectives: &Objectives, pool: &[Observed
     }
     let mut owners: BTreeMap<Item, usize> = BTreeMap::new();
     chosen.iter().flat_map(|index| &items[*index]).for_each(|item| *owners.entry(*item).or_default() += 1);
-    chosen.sort_by_key(|index| std::cmp::Reverse(pool[*index].price()));
+    chosen.sort_by_key(|index| Reverse(pool[*index].price()));
     chosen.retain(|index| {
         let is_needed = items[*index].iter().any(|item| owners[item] == 1);
         items[*index].iter().filter(|_| !is_needed).for_each(|item| *owners.entry(*item).or_default() -= 1);
@@ -171,26 +140,19 @@ pub(super) fn cover(catalog: &Catalog, objectives: &Objectives, pool: &[Observed
             *owner = if worth(index, item) > worth(*owner, item) { index } else { *owner };
         }
     }
-    chosen
-        .into_iter()
-        .map(|index| (index, obligations.iter().filter(|(_, owner)| **owner == index).map(|(item, _)| *item).collect()))
-        .collect()
+    let owned_by = |index: usize| items[index].iter().copied().filter(|item| obligations[item] == index).collect();
+    chosen.into_iter().map(|index| (index, owned_by(index))).collect()
 }
 
-pub(super) fn mutants_among(items: &[Item]) -> Vec<MutantId> {
-    items.iter().filter_map(|item| if let Item::Mutant(mutant) = item { Some(*mutant) } else { None }).collect()
+pub(super) fn mutants_among<'a>(items: impl IntoIterator<Item = &'a Item>) -> Vec<MutantId> {
+    items.into_iter().filter_map(|item| if let Item::Mutant(mutant) = item { Some(*mutant) } else { None }).collect()
 }
 
 /// The search stops trying a mutant once it is killed. Trying the chosen cases against each other's mutants
 /// shows which of them are not needed.
-pub(super) fn compare(
-    runner: &mut Runner,
-    objectives: &Objectives,
-    pool: &mut [ObservedCase],
-    until: f64,
-) -> Result<(), Stopped> {
+pub(super) fn compare(runner: &mut Runner, pool: &mut [ObservedCase], until: f64) -> Result<(), Stopped> {
     let catalog = runner.catalog;
-    let mut chosen = cover(catalog, objectives, pool);
+    let mut chosen = cover(runner, pool);
     chosen.sort_by_key(|(_, obligations)| obligations.len());
     let by_scarcity: Vec<MutantId> = chosen.iter().flat_map(|(_, obligations)| mutants_among(obligations)).collect();
     chosen.reverse();
@@ -203,7 +165,7 @@ pub(super) fn compare(
                 |mutant: &MutantId| observed.reaches(catalog, *mutant) && !observed.kills.contains_key(mutant);
             (&observed.case, by_scarcity.iter().copied().filter(is_untried).take(MUTANTS_TO_COMPARE).collect())
         });
-        for ((index, _), seen) in chunk.iter().zip(runner.run(trials.collect(), Depth::Search, &[], until)?) {
+        for ((index, _), seen) in chunk.iter().zip(runner.run(trials.collect(), Depth::Search, until)?) {
             let kills = ObservedCase::new(Case::default(), 0, seen).map(|again| again.kills);
             pool[*index].kills.extend(kills.unwrap_or_default());
         }
@@ -214,14 +176,13 @@ pub(super) fn compare(
 /// Runs each chosen case afresh, and again elsewhere. Others from the pool stand in for those that fail.
 pub(super) fn confirm(
     runner: &mut Runner,
-    objectives: &Objectives,
     mut pool: Vec<ObservedCase>,
     suspects: &mut Suspects,
 ) -> Result<Vec<SelectedCase>, Stopped> {
-    let catalog = runner.catalog;
+    let Runner { catalog, objectives, .. } = *runner;
     let mut confirmed: BTreeMap<usize, Detail> = BTreeMap::new();
     for _ in 0..3 {
-        let mut chosen = cover(catalog, objectives, &pool);
+        let mut chosen = cover(runner, &pool);
         let is_known = |index: &usize, obligations: &[Item]| {
             confirmed.get(index).is_some_and(|detail| {
                 mutants_among(obligations).iter().all(|mutant| detail.kills.iter().any(|kill| kill.mutant == *mutant))
@@ -231,23 +192,13 @@ pub(super) fn confirm(
         if chosen.is_empty() {
             break;
         }
-        let mutants_for = |observed: &ObservedCase| {
-            let all = observed
-                .kills
-                .keys()
-                .copied()
-                .filter(|mutant| objectives.counts_mutant(*mutant))
-                .chain(observed.spare_mutants(catalog));
-            all.collect::<BTreeSet<_>>().into_iter().collect()
-        };
-        let here = runner.run(
-            chosen.iter().map(|(i, _)| (&pool[*i].case, mutants_for(&pool[*i]))).collect(),
-            Depth::Fresh,
-            &[],
-            CONFIRMING_END,
-        )?;
-        let elsewhere =
-            runner.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), CONFIRMING_END)?;
+        let cases = || chosen.iter().map(|(index, _)| &pool[*index]);
+        let trials = cases().map(|observed| {
+            let open = observed.kills.keys().copied().filter(|mutant| objectives.open.contains(&Item::Mutant(*mutant)));
+            (&observed.case, Vec::from_iter(BTreeSet::from_iter(open.chain(observed.spare_mutants(catalog)))))
+        });
+        let here = runner.run(trials.collect(), Depth::Fresh, CONFIRMING_END)?;
+        let elsewhere = runner.run_elsewhere(cases().map(|observed| &observed.case).collect(), CONFIRMING_END)?;
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
             // Only a fresh run sees the errors that a handler outside the module hides.
             suspects.note_crash(catalog, &pool[index].case, pool[index].cost, &here.outcome);
@@ -263,18 +214,13 @@ pub(super) fn confirm(
             }
         }
     }
-    (0..pool.len())
-        .filter(|index| !confirmed.contains_key(index))
-        .for_each(|index| pool[index].has_something_to_assert = false);
-    let selection = cover(catalog, objectives, &pool).into_iter().filter_map(|(index, obligations)| {
+    for (index, observed) in pool.iter_mut().enumerate() {
+        observed.has_something_to_assert &= confirmed.contains_key(&index);
+    }
+    let selection = cover(runner, &pool).into_iter().filter_map(|(index, obligations)| {
         let ObservedCase { case, goals, raised, .. } = pool[index].clone();
-        Some(SelectedCase {
-            case,
-            goals,
-            raised,
-            detail: confirmed.remove(&index)?,
-            obligations: mutants_among(&obligations),
-        })
+        let detail = confirmed.remove(&index)?;
+        Some(SelectedCase { case, goals, raised, detail, obligations: mutants_among(&obligations) })
     });
     Ok(selection.collect())
 }

@@ -5,21 +5,21 @@
 //! reaches the mutant. A case enters the archive if it reaches a goal first or more cheaply, and enters the pool of
 //! possible tests if it is the first to kill a mutant. A stage ends early after many runs without progress.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::rc::Rc;
 
 use super::archive::{Archive, Entry};
-use super::choose::ObservedCase;
+use super::choose::{ObservedCase, mutants_among};
 use super::effort::Effort;
 use super::objectives::Objectives;
 use super::runner::Runner;
 use super::suspects::Suspects;
 use crate::Stopped;
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, Type};
+use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId, Type};
 use crate::cost::{Cost, cost};
 use crate::inputs::{Candidate, Feedback, Generator, RngExt};
-use crate::observation::{Depth, Observation, Outcome};
+use crate::observation::{Batch, Depth, Observation, Outcome};
 
 const BATCH: usize = 160;
 const MIN_BATCH: usize = 24;
@@ -40,13 +40,14 @@ pub(super) struct Explorer<'a> {
     feedback: Feedback,
     archive: Archive<'a>,
     suspects: Suspects<'a>,
-    pool: Vec<ObservedCase>,
+    /// The cases that could be tests.
+    pub(super) pool: Vec<ObservedCase>,
     queue: VecDeque<Candidate>,
     tried: HashSet<u64>,
     /// Cases that did what no test may, which can cost a process each time.
     forbidden: HashSet<u64>,
     inspected: HashSet<u64>,
-    is_killed: Vec<bool>,
+    surviving: BTreeSet<MutantId>,
     /// Mutants that stop a case which has nothing to assert.
     killed_without_assertion: HashSet<MutantId>,
     mutant_tries: Vec<u32>,
@@ -80,7 +81,7 @@ impl<'a> Explorer<'a> {
             tried: HashSet::new(),
             forbidden: HashSet::new(),
             inspected: HashSet::new(),
-            is_killed: (0..catalog.mutants.len()).map(|mutant| !objectives.counts_mutant(mutant)).collect(),
+            surviving: mutants_among(&objectives.open).into_iter().collect(),
             killed_without_assertion: HashSet::new(),
             mutant_tries: vec![0; catalog.mutants.len()],
             effort: Effort::new(catalog),
@@ -88,19 +89,13 @@ impl<'a> Explorer<'a> {
         }
     }
 
-    /// The possible tests that were found since the last call.
-    pub(super) fn take_found(&mut self) -> Vec<ObservedCase> {
-        std::mem::take(&mut self.pool)
-    }
-
-    pub(super) fn into_suspects(self) -> Suspects<'a> {
+    pub(super) fn finish(self) -> (Vec<ObservedCase>, Suspects<'a>) {
         self.effort.log(self.catalog);
-        self.suspects
+        (self.pool, self.suspects)
     }
 
     pub(super) fn explore(&mut self, runner: &mut Runner, until: f64) -> Result<(), Stopped> {
-        let has_work = (0..self.catalog.goals.len()).any(|goal| self.objectives.seeks_goal(goal));
-        while has_work && runner.has_time(until) {
+        while !self.objectives.sought.is_empty() && runner.has_time(until) {
             let open = self.open_goals();
             if self.runs_without_progress > self.patience(&open, 0) {
                 break;
@@ -120,19 +115,17 @@ impl<'a> Explorer<'a> {
         while runner.has_time(until) {
             let open = self.open_goals();
             let is_reached = |mutant: &MutantId| self.archive.best(self.catalog.mutants[*mutant].goal).is_some();
-            let live: Vec<MutantId> =
-                (0..self.is_killed.len()).filter(|mutant| !self.is_killed[*mutant]).filter(is_reached).collect();
+            let live: Vec<MutantId> = self.surviving.iter().copied().filter(is_reached).collect();
             if self.runs_without_progress > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
                 break;
             }
             let size = batch_size(runner, until, MUTANTS_PER_CASE / 2);
             self.generator.keeps_to_types = true;
-            let mut attempts =
-                self.attempts(if live.is_empty() { 0 } else { size * 2 / 3 }, |explorer| explorer.seek_mutant(&live));
+            let for_mutants = if live.is_empty() { 0 } else { size * 2 / 3 };
+            let mut attempts = self.attempts(for_mutants, |explorer| explorer.seek_mutant(&live));
             self.generator.keeps_to_types = false;
-            attempts.extend(
-                self.attempts(if open.is_empty() { 0 } else { size / 3 }, |explorer| explorer.seek_goal(&open)),
-            );
+            let for_goals = if open.is_empty() { 0 } else { size / 3 };
+            attempts.extend(self.attempts(for_goals, |explorer| explorer.seek_goal(&open)));
             self.generator.rng.shuffle(&mut attempts);
             if self.run(runner, attempts, &open, until)? {
                 self.inspect_archive(runner, until)?;
@@ -144,9 +137,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn open_goals(&self) -> Vec<GoalId> {
-        (0..self.catalog.goals.len())
-            .filter(|goal| self.objectives.seeks_goal(*goal) && self.archive.best(*goal).is_none())
-            .collect()
+        self.objectives.sought.iter().copied().filter(|goal| self.archive.best(*goal).is_none()).collect()
     }
 
     fn patience(&self, open: &[GoalId], live_mutants: usize) -> usize {
@@ -216,13 +207,8 @@ impl<'a> Explorer<'a> {
 
     fn fresh_for(&mut self, goal: GoalId) -> Option<Case> {
         let function = Some(self.catalog.goals[goal].function);
-        let direct: Vec<usize> = self
-            .objectives
-            .acts
-            .iter()
-            .copied()
-            .filter(|op| self.catalog.operations[*op].function == function)
-            .collect();
+        let is_direct = |op: &OpId| self.catalog.operations[*op].function == function;
+        let direct = Vec::from_iter(self.objectives.acts.iter().copied().filter(is_direct));
         let rng = &mut self.generator.rng;
         let op = *rng.pick(&direct).filter(|_| rng.percent(80)).or_else(|| rng.pick(&self.objectives.acts))?;
         self.generator.case(op)
@@ -244,11 +230,8 @@ impl<'a> Explorer<'a> {
             _ => self.vary(&base),
         };
         let function = self.catalog.function_of(mutant);
-        let mut others: Vec<MutantId> = live
-            .iter()
-            .copied()
-            .filter(|other| *other != mutant && self.catalog.function_of(*other) == function)
-            .collect();
+        let is_nearby = |other: &MutantId| *other != mutant && self.catalog.function_of(*other) == function;
+        let mut others = Vec::from_iter(live.iter().copied().filter(is_nearby));
         self.generator.rng.shuffle(&mut others);
         Some((case.into(), std::iter::once(mutant).chain(others).take(MUTANTS_PER_CASE).collect()))
     }
@@ -264,13 +247,13 @@ impl<'a> Explorer<'a> {
         let is_wanted = |site: &usize| {
             let site = &self.catalog.sites[*site];
             let is_open = |goal: &GoalId| open.binary_search(goal).is_ok();
-            site.goals.iter().any(is_open)
-                || (site.goals.is_empty()
-                    && open.iter().any(|goal| self.catalog.goals[*goal].function == site.function))
+            let is_in_function = |goal: &GoalId| self.catalog.goals[*goal].function == site.function;
+            if site.goals.is_empty() { open.iter().any(is_in_function) } else { site.goals.iter().any(is_open) }
         };
         let wanted: Vec<usize> = (0..self.catalog.sites.len()).filter(is_wanted).collect();
         let trials = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.mutants.clone())).collect();
-        let seen = runner.run(trials, Depth::Search, &wanted, until)?;
+        let seen =
+            runner.run_batch(&Batch { catalog: self.catalog, trials, depth: Depth::Search, wanted: &wanted, until })?;
         let mut is_progress = false;
         for (attempt, observation) in attempts.into_iter().zip(seen) {
             self.runs_without_progress += 1;
@@ -348,12 +331,12 @@ impl<'a> Explorer<'a> {
         let Some(observed) = ObservedCase::new(case.clone(), cost, seen) else { return };
         let mut is_progress = false;
         for mutant in observed.kills.keys().filter(|_| observed.has_something_to_assert) {
-            is_progress |= !std::mem::replace(&mut self.is_killed[*mutant], true);
+            is_progress |= self.surviving.remove(mutant);
         }
         if is_progress {
             self.runs_without_progress = 0;
         }
-        for mutant in observed.kills.keys().filter(|mutant| !self.is_killed[**mutant]) {
+        for mutant in observed.kills.keys().filter(|mutant| self.surviving.contains(mutant)) {
             is_progress |= self.killed_without_assertion.insert(*mutant);
         }
         if is_progress || is_wanted_anyway {
@@ -363,14 +346,13 @@ impl<'a> Explorer<'a> {
 
     /// Tries the best case for each goal against the live mutants that it reaches, cheapest first.
     fn inspect_archive(&mut self, runner: &mut Runner, until: f64) -> Result<(), Stopped> {
-        let sought = (0..self.catalog.goals.len()).filter(|goal| self.objectives.seeks_goal(*goal));
-        let best = sought.filter_map(|goal| self.archive.best(goal));
+        let best = self.objectives.sought.iter().filter_map(|goal| self.archive.best(*goal));
         let mut entries: Vec<Rc<Entry>> =
             best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
         entries.sort_by_key(|entry| entry.cost);
         for chunk in entries.chunks(INSPECTION_BATCH) {
             let trials = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry))).collect();
-            for (entry, seen) in chunk.iter().zip(runner.run(trials, Depth::Checks, &[], until)?) {
+            for (entry, seen) in chunk.iter().zip(runner.run(trials, Depth::Checks, until)?) {
                 self.keep(&entry.case, entry.cost, seen, true);
             }
         }
@@ -379,8 +361,7 @@ impl<'a> Explorer<'a> {
 
     fn mutants_for(&mut self, entry: &Entry) -> Vec<MutantId> {
         let is_reached = |mutant: &MutantId| entry.goals.binary_search(&self.catalog.mutants[*mutant].goal).is_ok();
-        let mut mutants: Vec<MutantId> =
-            (0..self.is_killed.len()).filter(|mutant| !self.is_killed[*mutant]).filter(is_reached).collect();
+        let mut mutants: Vec<MutantId> = self.surviving.iter().copied().filter(is_reached).collect();
         mutants.sort_by_key(|mutant| self.mutant_tries[*mutant]);
         mutants.truncate(MUTANTS_TO_INSPECT);
         mutants.iter().for_each(|mutant| self.mutant_tries[*mutant] += 1);

@@ -22,7 +22,7 @@ use testcraft_domain::Findings;
 
 use self::choose::ObservedCase;
 use self::explorer::Explorer;
-use self::objectives::Objectives;
+use self::objectives::{Item, Objectives};
 use self::runner::Runner;
 use self::suspects::Suspects;
 use crate::model::SelectedCase;
@@ -47,50 +47,42 @@ pub(crate) fn run(
     request: &SearchRequest,
 ) -> Result<(Vec<SelectedCase>, Findings), Stopped> {
     let objectives = Objectives::new(catalog, request);
-    let mut runner = Runner::new(catalog, executor);
+    let mut runner = Runner { catalog, objectives: &objectives, executor, executions: 0 };
     let mut explorer = Explorer::new(catalog, &objectives, Suspects::new(renderer), request.seed);
     explorer.explore(&mut runner, EXPLORING_END)?;
     runner.log("explored");
-    let mut pool = Vec::new();
     let mutants_end = if runner.room(1.0) < FEW_EXECUTIONS { MUTANTS_END_IF_SLOW } else { MUTANTS_END };
     let was_cut_short = explorer.kill_mutants(&mut runner, mutants_end)?;
-    let shrinking_share = select_and_shrink(&mut runner, &objectives, &mut pool, explorer.take_found())?;
+    let shrinking_share = select_and_shrink(&mut runner, &mut explorer.pool)?;
     // If shrinking was quick, its time goes back to the search. A second pass finds less, so it needs less shrinking.
     let second_mutants_end = SHRINKING_END - (shrinking_share / 2.0).max(MIN_STAGE_SHARE);
     if was_cut_short && runner.has_time(second_mutants_end - MIN_STAGE_SHARE) {
         explorer.kill_mutants(&mut runner, second_mutants_end)?;
-        select_and_shrink(&mut runner, &objectives, &mut pool, explorer.take_found())?;
+        select_and_shrink(&mut runner, &mut explorer.pool)?;
     }
-    let mut suspects = explorer.into_suspects();
-    let selection = choose::confirm(&mut runner, &objectives, pool, &mut suspects)?;
+    let (pool, mut suspects) = explorer.finish();
+    let selection = choose::confirm(&mut runner, pool, &mut suspects)?;
     suspects.shrink(&mut runner)?;
     runner.log("confirmed");
-    let is_open =
-        |goal: usize| objectives.counts_goal(goal) && !selection.iter().any(|selected| selected.goals.contains(&goal));
+    let is_reached = |goal: usize| selection.iter().any(|selected| selected.goals.contains(&goal));
+    let is_open = |goal: usize| objectives.open.contains(&Item::Goal(goal)) && !is_reached(goal);
+    let is_testable = !catalog.mutants.is_empty() && !objectives.acts.is_empty();
     let findings = Findings {
         suspicions: suspects.suspicions(catalog, request),
         unreached: suspects.unreached(catalog, request, &is_open),
-        has_work_left: !catalog.mutants.is_empty()
-            && !objectives.acts.is_empty()
-            && (0..catalog.goals.len()).any(is_open),
+        has_work_left: is_testable && (0..catalog.goals.len()).any(is_open),
         executions: runner.executions,
     };
     Ok((selection, findings))
 }
 
-/// Adds `found` to the pool and shrinks the best cases. Returns the share of the budget that this took.
-fn select_and_shrink(
-    runner: &mut Runner,
-    objectives: &Objectives,
-    pool: &mut Vec<ObservedCase>,
-    found: Vec<ObservedCase>,
-) -> Result<f64, Stopped> {
+/// Shrinks the best cases of the pool. Returns the share of the budget that this took.
+fn select_and_shrink(runner: &mut Runner, pool: &mut Vec<ObservedCase>) -> Result<f64, Stopped> {
     runner.log("tried the mutants");
     let started = runner.spent();
-    pool.extend(found);
-    pairs::add(runner, objectives, pool, SHRINKING_END)?;
-    choose::compare(runner, objectives, pool, started + COMPARING_SHARE * (SHRINKING_END - started))?;
-    shrink::shrink(runner, objectives, pool, SHRINKING_END)?;
+    pairs::add(runner, pool, SHRINKING_END)?;
+    choose::compare(runner, pool, started + COMPARING_SHARE * (SHRINKING_END - started))?;
+    shrink::shrink(runner, pool, SHRINKING_END)?;
     runner.log("shrunk");
     Ok(runner.spent() - started)
 }

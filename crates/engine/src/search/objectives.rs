@@ -1,16 +1,38 @@
 //! What is left to do for a module, given the existing tests and the symbols that were asked for.
 
+use std::collections::BTreeSet;
+
 use crate::SearchRequest;
 use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId};
 
 pub(super) struct Objectives {
     /// The operations that a test may end in.
     pub(super) acts: Vec<OpId>,
-    /// Worth reaching, for its own sake or for the mutants behind it.
-    sought: Vec<bool>,
-    /// Worth a test by itself, as a line or branch that no test covers.
-    counted: Vec<bool>,
-    open_mutants: Vec<bool>,
+    /// The goals that are worth reaching, for their own sake or for the mutants behind them, in rising order.
+    pub(super) sought: Vec<GoalId>,
+    /// What is worth a test by itself: a line or branch that no test covers, or a mutant that none kills.
+    pub(super) open: BTreeSet<Item>,
+}
+
+/// Something that the selected cases must cover between them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Item {
+    Goal(GoalId),
+    Mutant(MutantId),
+}
+
+impl Item {
+    /// The goal that a case must reach to cover it.
+    pub(super) fn goal(self, catalog: &Catalog) -> GoalId {
+        match self {
+            Self::Goal(goal) => goal,
+            Self::Mutant(mutant) => catalog.mutants[mutant].goal,
+        }
+    }
+
+    pub(super) fn function(self, catalog: &Catalog) -> usize {
+        catalog.goals[self.goal(catalog)].function
+    }
 }
 
 impl Objectives {
@@ -21,38 +43,18 @@ impl Objectives {
             (0..catalog.functions.len()).filter(|index| is_named(catalog.functions[*index].line)).collect();
         let functions = catalog.reachable_from(&named, false);
         let coverage = &request.covered.coverage;
-        let counted: Vec<bool> = (catalog.goals.iter())
-            .map(|goal| {
-                let is_missed_branch =
-                    |fork: u32| coverage.missing_branches.iter().any(|(from, _)| i64::from(*from) == i64::from(fork));
-                let is_new = !coverage.covered_lines.contains(&goal.line) || goal.fork.is_some_and(is_missed_branch);
-                goal.kind == GoalKind::Block && is_new && functions.contains(&goal.function)
-            })
-            .collect();
-        let open_mutants: Vec<bool> = (0..catalog.mutants.len())
-            .map(|mutant| {
-                functions.contains(&catalog.function_of(mutant)) && !request.covered.settled_mutants.contains(&mutant)
-            })
-            .collect();
-        let mut has_work = vec![false; catalog.functions.len()];
-        (0..counted.len()).filter(|goal| counted[*goal]).for_each(|goal| has_work[catalog.goals[goal].function] = true);
-        (0..open_mutants.len())
-            .filter(|mutant| open_mutants[*mutant])
-            .for_each(|mutant| has_work[catalog.function_of(mutant)] = true);
-        let sought = catalog.goals.iter().map(|goal| has_work[goal.function]).collect();
-        Self { acts: acts(catalog, request), sought, counted, open_mutants }
-    }
-
-    pub(super) fn seeks_goal(&self, goal: GoalId) -> bool {
-        self.sought[goal]
-    }
-
-    pub(super) fn counts_goal(&self, goal: GoalId) -> bool {
-        self.counted[goal]
-    }
-
-    pub(super) fn counts_mutant(&self, mutant: MutantId) -> bool {
-        self.open_mutants[mutant]
+        let is_missed_branch =
+            |fork: u32| coverage.missing_branches.iter().any(|(from, _)| i64::from(*from) == i64::from(fork));
+        let goals = catalog.goals.iter().enumerate().filter_map(|(id, goal)| {
+            let is_new = !coverage.covered_lines.contains(&goal.line) || goal.fork.is_some_and(is_missed_branch);
+            (goal.kind == GoalKind::Block && is_new).then_some(Item::Goal(id))
+        });
+        let mutants = (0..catalog.mutants.len()).filter(|mutant| !request.covered.settled_mutants.contains(mutant));
+        let mut open = BTreeSet::from_iter(goals.chain(mutants.map(Item::Mutant)));
+        open.retain(|item| functions.contains(&item.function(catalog)));
+        let with_work = BTreeSet::from_iter(open.iter().map(|item| item.function(catalog)));
+        let sought = (0..catalog.goals.len()).filter(|goal| with_work.contains(&catalog.goals[*goal].function));
+        Self { acts: acts(catalog, request), sought: sought.collect(), open }
     }
 }
 
@@ -62,9 +64,7 @@ fn acts(catalog: &Catalog, request: &SearchRequest) -> Vec<OpId> {
     let belongs = |op: OpId, symbol: &str| {
         catalog.operations[op].name.strip_prefix(symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
-    if request.symbols.is_empty() || !request.symbols.iter().all(|(symbol, _)| targets().any(|op| belongs(op, symbol)))
-    {
-        return targets().collect();
-    }
-    targets().filter(|op| request.symbols.iter().any(|(symbol, _)| belongs(*op, symbol))).collect()
+    let symbols = || request.symbols.iter().map(|(symbol, _)| symbol);
+    let takes_all = request.symbols.is_empty() || !symbols().all(|symbol| targets().any(|op| belongs(op, symbol)));
+    targets().filter(|op| takes_all || symbols().any(|symbol| belongs(*op, symbol))).collect()
 }

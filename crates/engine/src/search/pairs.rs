@@ -3,8 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use super::choose::{Item, ObservedCase, cover};
-use super::objectives::Objectives;
+use super::choose::{ObservedCase, cover};
+use super::objectives::Item;
 use super::runner::Runner;
 use crate::Stopped;
 use crate::case::Case;
@@ -14,16 +14,10 @@ use crate::observation::Depth;
 
 const MAX_PAIRS: usize = 24;
 
-pub(super) fn add(
-    runner: &mut Runner,
-    objectives: &Objectives,
-    pool: &mut Vec<ObservedCase>,
-    until: f64,
-) -> Result<(), Stopped> {
-    let catalog = runner.catalog;
-    recheck_constructors(runner, objectives, pool, until)?;
-    let mut done: BTreeSet<Item> =
-        cover(catalog, objectives, pool).into_iter().flat_map(|(_, obligations)| obligations).collect();
+pub(super) fn add(runner: &mut Runner, pool: &mut Vec<ObservedCase>, until: f64) -> Result<(), Stopped> {
+    let Runner { catalog, objectives, .. } = *runner;
+    recheck_constructors(runner, pool, until)?;
+    let mut done: BTreeSet<Item> = cover(runner, pool).into_iter().flat_map(|(_, obligations)| obligations).collect();
     let mut without_assertion: Vec<&ObservedCase> =
         pool.iter().filter(|observed| !observed.has_something_to_assert && observed.raised.is_none()).collect();
     without_assertion.sort_by_key(|observed| (std::cmp::Reverse(observed.kills.len()), observed.cost));
@@ -41,19 +35,14 @@ pub(super) fn add(
     }
     pairs.truncate(MAX_PAIRS);
     let trials = pairs.iter().map(|(_, case, mutants)| (case, mutants.clone())).collect();
-    let seen = runner.run(trials, Depth::Checks, &[], until)?;
+    let seen = runner.run(trials, Depth::Checks, until)?;
     pool.extend(pairs.into_iter().zip(seen).filter_map(|((cost, case, _), seen)| ObservedCase::new(case, cost, seen)));
     Ok(())
 }
 
 /// A new object has fields to assert, but if its constructor only checks them, no mutant can change them.
-fn recheck_constructors(
-    runner: &mut Runner,
-    objectives: &Objectives,
-    pool: &mut [ObservedCase],
-    until: f64,
-) -> Result<(), Stopped> {
-    let catalog = runner.catalog;
+fn recheck_constructors(runner: &mut Runner, pool: &mut [ObservedCase], until: f64) -> Result<(), Stopped> {
+    let Runner { catalog, objectives, .. } = *runner;
     let is_doubtful = |observed: &ObservedCase| {
         let constructs = observed.case.op().is_some_and(|op| matches!(catalog.operations[op].form, Form::Construct(_)));
         let is_of_use = observed.has_something_to_assert && !observed.items(objectives, &BTreeSet::new()).is_empty();
@@ -61,7 +50,7 @@ fn recheck_constructors(
     };
     let doubtful: Vec<usize> = (0..pool.len()).filter(|index| is_doubtful(&pool[*index])).collect();
     let trials = doubtful.iter().map(|index| (&pool[*index].case, pool[*index].spare_mutants(catalog))).collect();
-    for (index, seen) in doubtful.iter().zip(runner.run(trials, Depth::Checks, &[], until)?) {
+    for (index, seen) in doubtful.iter().zip(runner.run(trials, Depth::Checks, until)?) {
         let again = ObservedCase::new(Case::default(), 0, seen);
         pool[*index].has_something_to_assert = again.is_none_or(|again| again.kills_by_assertion());
     }

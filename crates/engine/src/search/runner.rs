@@ -1,20 +1,20 @@
 //! Runs cases through the executor and keeps count.
 
+use super::objectives::Objectives;
+use crate::case::Case;
 use crate::catalog::Catalog;
 use crate::observation::{Depth, Observation, Trial};
 use crate::{Batch, Executor, Stopped};
 
+/// What every stage of the search works with.
 pub(super) struct Runner<'a> {
     pub(super) catalog: &'a Catalog,
-    executor: &'a mut dyn Executor,
+    pub(super) objectives: &'a Objectives,
+    pub(super) executor: &'a mut dyn Executor,
     pub(super) executions: u64,
 }
 
-impl<'a> Runner<'a> {
-    pub(super) fn new(catalog: &'a Catalog, executor: &'a mut dyn Executor) -> Self {
-        Self { catalog, executor, executions: 0 }
-    }
-
+impl Runner<'_> {
     pub(super) fn has_time(&self, until: f64) -> bool {
         self.spent() < until
     }
@@ -28,24 +28,19 @@ impl<'a> Runner<'a> {
         ((until - self.spent()) * self.executions as f64 / self.spent().max(1e-6)) as usize
     }
 
-    pub(super) fn run(
-        &mut self,
-        trials: Vec<Trial>,
-        depth: Depth,
-        wanted: &[usize],
-        until: f64,
-    ) -> Result<Vec<Observation>, Stopped> {
-        if trials.is_empty() {
-            return Ok(Vec::new());
-        }
-        let seen = self.executor.run(&Batch { catalog: self.catalog, trials, depth, wanted, until })?;
+    pub(super) fn run(&mut self, trials: Vec<Trial>, depth: Depth, until: f64) -> Result<Vec<Observation>, Stopped> {
+        self.run_batch(&Batch { catalog: self.catalog, trials, depth, wanted: &[], until })
+    }
+
+    pub(super) fn run_batch(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
+        let seen = if batch.trials.is_empty() { Vec::new() } else { self.executor.run(batch)? };
         self.executions += seen.iter().map(|observation| observation.runs).sum::<u64>();
         Ok(seen)
     }
 
-    pub(super) fn run_elsewhere(&mut self, mut trials: Vec<Trial>, until: f64) -> Result<Vec<Observation>, Stopped> {
+    pub(super) fn run_elsewhere(&mut self, cases: Vec<&Case>, until: f64) -> Result<Vec<Observation>, Stopped> {
         // The trials run backwards, which exposes a case that depends on what an earlier one left behind.
-        trials.reverse();
+        let trials = cases.into_iter().rev().map(|case| (case, Vec::new())).collect();
         let batch = Batch { catalog: self.catalog, trials, depth: Depth::Checks, wanted: &[], until };
         let mut seen = self.executor.run_elsewhere(&batch)?;
         seen.reverse();

@@ -6,12 +6,12 @@
 
 use std::collections::HashSet;
 
-use super::choose::{Item, ObservedCase, ShrinkState, cover, mutants_among};
-use super::objectives::Objectives;
+use super::choose::{ObservedCase, ShrinkState, cover, mutants_among};
+use super::objectives::Item;
 use super::runner::Runner;
 use crate::Stopped;
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId, MutantId};
+use crate::catalog::{Catalog, MutantId};
 use crate::cost::cost;
 use crate::inputs::{combined, simpler_cases};
 use crate::observation::Depth;
@@ -33,13 +33,8 @@ struct Shrinking {
 }
 
 /// Afterwards the pool also holds the shrunk cases.
-pub(super) fn shrink(
-    runner: &mut Runner,
-    objectives: &Objectives,
-    pool: &mut Vec<ObservedCase>,
-    until: f64,
-) -> Result<(), Stopped> {
-    let chosen = cover(runner.catalog, objectives, pool);
+pub(super) fn shrink(runner: &mut Runner, pool: &mut Vec<ObservedCase>, until: f64) -> Result<(), Stopped> {
+    let chosen = cover(runner, pool);
     let start = |(index, obligations): (usize, Vec<Item>)| Shrinking {
         best: pool[index].clone(),
         obligations,
@@ -85,18 +80,15 @@ fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Resul
     // Where cases are slow, a few small rounds gain more than a large one that is never finished.
     let breadth = (runner.room(until) / group.len() / RUNS_PER_CANDIDATE).clamp(MIN_CANDIDATES, CANDIDATES);
     let viable = still_reaching(runner, group, breadth, until)?;
-    let finalists = group.iter_mut().zip(viable).enumerate().flat_map(|(index, (shrinking, viable))| {
-        shrinking
-            .finalists(catalog, viable, breadth.div_ceil(CANDIDATES / FINALISTS))
-            .into_iter()
-            .map(move |(cost, case)| (index, cost, case))
-    });
-    let finalists: Vec<GroupCandidate> = finalists.collect();
-    let (sure, unsure) = finalists.into_iter().partition(|(index, ..)| group[*index].best.kills_by_assertion());
+    let (mut sure, mut unsure): (Vec<GroupCandidate>, _) = (Vec::new(), Vec::new());
+    for (index, (shrinking, viable)) in group.iter_mut().zip(viable).enumerate() {
+        let finalists = shrinking.finalists(catalog, viable, breadth.div_ceil(CANDIDATES / FINALISTS));
+        let batch = if shrinking.best.kills_by_assertion() { &mut sure } else { &mut unsure };
+        batch.extend(finalists.into_iter().map(|(cost, case)| (index, cost, case)));
+    }
     for (finalists, depth) in [(sure, Depth::EveryMutant), (unsure, Depth::Search)] {
-        let finalists: Vec<GroupCandidate> = finalists;
         let trials = finalists.iter().map(|(index, _, case)| (case, group[*index].mutants(catalog))).collect();
-        let seen = runner.run(trials, depth, &[], until)?;
+        let seen = runner.run(trials, depth, until)?;
         for ((index, cost, case), seen) in finalists.into_iter().zip(seen) {
             let shrinking = &mut *group[index];
             let Some(simpler) = ObservedCase::new(case, cost, seen) else { continue };
@@ -129,19 +121,13 @@ fn still_reaching(
         let chosen = bold.iter().chain(rest.iter().step_by((rest.len() / breadth).clamp(1, 4))).take(breadth);
         all.extend(chosen.map(|(cost, case)| (index, *cost, case.clone())));
     }
-    let seen = runner.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, &[], until)?;
+    let seen = runner.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, until)?;
     let mut viable = vec![Vec::new(); group.len()];
     for ((index, cost, case), seen) in all.into_iter().zip(seen) {
         let shrinking = &mut group[index];
-        let needs = |item: &Item| -> GoalId {
-            match item {
-                Item::Goal(goal) => *goal,
-                Item::Mutant(mutant) => runner.catalog.mutants[*mutant].goal,
-            }
-        };
         let ends_alike =
             seen.outcome.is_testable() && seen.outcome.raised().is_some() == shrinking.best.raised.is_some();
-        if ends_alike && shrinking.obligations.iter().all(|item| seen.reaches(needs(item))) {
+        if ends_alike && shrinking.obligations.iter().all(|item| seen.reaches(item.goal(runner.catalog))) {
             viable[index].push((cost, case));
         } else {
             shrinking.tried.insert(case.fingerprint());
@@ -159,12 +145,8 @@ impl Shrinking {
             Some((cost(catalog, &case)?.total, case))
         };
         let mut combinations = Vec::from_iter([0, 1].into_iter().filter_map(together)).into_iter();
-        let all = combinations
-            .next()
-            .into_iter()
-            .chain(viable.first().cloned())
-            .chain(combinations)
-            .chain(viable.iter().cloned());
+        let best = combinations.next().into_iter().chain(viable.first().cloned());
+        let all = best.chain(combinations).chain(viable.iter().cloned());
         all.filter(|(_, case)| self.tried.insert(case.fingerprint())).take(count).collect()
     }
 

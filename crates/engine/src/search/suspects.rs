@@ -1,7 +1,6 @@
 //! What went wrong on the way and is worth telling the user: likely bugs, and code that no test may run.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt;
 
 use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 
@@ -19,22 +18,14 @@ const MAX_SUSPICIONS: usize = 8;
 const MODEST_NUMBER: i64 = 1000;
 
 /// How a likely bug shows itself.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 enum Symptom {
+    #[display("does not seem to finish")]
     Hangs,
-    /// A handler of every error swallows or wraps the error of this name.
+    #[display("hides its {_0} in a broad handler")]
     Hides(String),
+    #[display("raises {_0}")]
     Raises(String),
-}
-
-impl fmt::Display for Symptom {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Hangs => write!(out, "does not seem to finish"),
-            Self::Hides(error) => write!(out, "hides its {error} in a broad handler"),
-            Self::Raises(error) => write!(out, "raises {error}"),
-        }
-    }
 }
 
 pub(super) struct Suspects<'a> {
@@ -86,13 +77,10 @@ impl<'a> Suspects<'a> {
         costs.sort_unstable();
         self.crashes.retain(|_, (cost, _)| costs.get(MAX_SUSPICIONS).is_none_or(|limit| *cost < *limit));
         for _ in 0..4 {
-            let simpler = self
-                .crashes
-                .values()
-                .flat_map(|(_, case)| candidates(runner.catalog, case, &HashSet::new()).into_iter().take(8));
-            let simpler: Vec<(u32, Case)> = simpler.collect();
-            let seen =
-                runner.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;
+            let simpler_than =
+                |(_, case): &(u32, Case)| candidates(runner.catalog, case, &HashSet::new()).into_iter().take(8);
+            let simpler = Vec::from_iter(self.crashes.values().flat_map(simpler_than));
+            let seen = runner.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, 1.05)?;
             for ((cost, case), seen) in simpler.into_iter().zip(seen) {
                 let known = symptom(runner.catalog, &case, &seen.outcome).and_then(|key| self.crashes.get_mut(&key));
                 known.filter(|known| cost < known.0).into_iter().for_each(|known| *known = (cost, case.clone()));
@@ -100,7 +88,7 @@ impl<'a> Suspects<'a> {
         }
         // The search gives up on long loops early, so each must show itself once more.
         let seen =
-            runner.run(self.crashes.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, &[], 1.3)?;
+            runner.run(self.crashes.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, 1.3)?;
         let mut seen = seen.iter();
         self.crashes.retain(|key, (_, case)| {
             seen.next().and_then(|again| symptom(runner.catalog, case, &again.outcome)).as_ref() == Some(key)
@@ -148,10 +136,8 @@ impl<'a> Suspects<'a> {
 fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, Symptom)> {
     let keeps_to_annotations = || {
         let is_known_to_fit = |param: &Param| param.is_declared && !param.is_guarded && param.element.is_precise();
-        let is_open_ended = case
-            .calls()
-            .iter()
-            .any(|call| catalog.operations[call.op].params.iter().any(|p| p.is_variadic() && !p.is_declared));
+        let mut params = case.calls().into_iter().flat_map(|call| &catalog.operations[call.op].params);
+        let is_open_ended = params.any(|param| param.is_variadic() && !param.is_declared);
         let may_be_none = |op: OpId| catalog.operations[op].returns.options().contains(&Type::None);
         let passes_none_on = case.values().iter().any(|value| match value {
             Value::Local(id) => case.step(*id).and_then(|step| case.op_of(step)).is_some_and(may_be_none),
@@ -170,19 +156,12 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
             || case.calls().iter().any(|call| matches!(catalog.operations[call.op].form, Form::Fake(_)))
     };
     match outcome {
-        Outcome::Crash(crash) => {
+        Outcome::Crash(crash) if crash.in_own_code => {
             let error = catalog.language.error_named(&crash.name);
             let is_suspect = match crash.kind {
-                CrashKind::Bug => {
-                    crash.in_own_code && (error != Some(CommonError::IndexOutOfRange) || keeps_to_annotations())
-                }
-                CrashKind::WrongType => crash.in_own_code && keeps_to_annotations() && !has_outside_data(),
-                CrashKind::BadValue => {
-                    crash.in_own_code
-                        && error == Some(CommonError::MissingKey)
-                        && keeps_to_annotations()
-                        && !has_outside_data()
-                }
+                CrashKind::Bug => error != Some(CommonError::IndexOutOfRange) || keeps_to_annotations(),
+                CrashKind::BadValue if error != Some(CommonError::MissingKey) => false,
+                CrashKind::BadValue | CrashKind::WrongType => keeps_to_annotations() && !has_outside_data(),
             };
             let symptom = if crash.is_hidden { Symptom::Hides } else { Symptom::Raises }(crash.name.clone());
             Some((crash.place.clone().filter(|_| is_suspect)?, symptom))

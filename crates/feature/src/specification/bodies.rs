@@ -2,8 +2,11 @@
 
 use super::{Body, Function, Named, Specification};
 
+/// Pieces of code, each with an address such as `services.mail.functions.send`.
+type Addressed<'a> = Vec<(String, &'a mut Body)>;
+
 /// Whether the code is more than comments and a placeholder.
-pub fn is_written(code: &str) -> bool {
+fn is_written(code: &str) -> bool {
     let is_filler = |line: &str| {
         let words = line.to_lowercase();
         let gives_up =
@@ -17,48 +20,46 @@ pub fn is_written(code: &str) -> bool {
 }
 
 impl Specification {
-    /// Every body, written or not, by an address such as `services.mail.functions.send`.
-    pub fn bodies(&mut self) -> Vec<(String, &mut Body)> {
-        let mut all = Vec::new();
-        for (name, service) in self.services.iter_mut() {
-            all.extend(functions(format!("services.{name}.functions"), &mut service.functions));
-            all.extend(tests(format!("services.{name}"), &mut service.tests));
-        }
-        all.extend(
-            self.middleware.iter_mut().map(|(name, middleware)| (format!("middleware.{name}"), &mut middleware.code)),
-        );
-        for (name, module) in self.api.iter_mut() {
-            let endpoints = module.endpoints.iter_mut();
-            all.extend(endpoints.map(|(endpoint_name, endpoint)| {
-                (format!("api.{name}.endpoints.{endpoint_name}"), &mut endpoint.code)
-            }));
-            all.extend(tests(format!("api.{name}"), &mut module.tests));
-        }
-        let guarded = self.resources.iter_mut().filter(|(_, resource)| !resource.middleware.is_empty());
-        all.extend(
-            guarded.map(|(name, resource)| (format!("resources.{name}.test_headers"), &mut resource.test_headers)),
-        );
-        for (name, context) in self.contexts.iter_mut() {
-            all.extend(functions(format!("contexts.{name}.actions"), &mut context.actions));
-        }
-        for (name, component) in self.components.iter_mut() {
-            all.push((format!("components.{name}"), &mut component.code));
-            all.extend(tests(format!("components.{name}"), &mut component.tests));
-        }
-        all
+    /// Every body, written or not.
+    pub fn bodies(&mut self) -> Addressed<'_> {
+        self.bodies_and_helpers().0
     }
 
-    /// The code that may stand at the top of a file, and need not.
-    pub fn helpers(&mut self) -> Vec<(String, &mut Body)> {
-        let services =
-            self.services.iter_mut().map(|(name, service)| (format!("services.{name}.helpers"), &mut service.helpers));
-        let modules = self.api.iter_mut().flat_map(|(name, module)| {
-            [
-                (format!("api.{name}.helpers"), &mut module.helpers),
-                (format!("api.{name}.test_helpers"), &mut module.test_helpers),
-            ]
-        });
-        services.chain(modules).collect()
+    /// Every body, followed by the optional code for the top of each file.
+    pub fn code(&mut self) -> Addressed<'_> {
+        let (bodies, helpers) = self.bodies_and_helpers();
+        bodies.into_iter().chain(helpers).collect()
+    }
+
+    fn bodies_and_helpers(&mut self) -> (Addressed<'_>, Addressed<'_>) {
+        let (mut bodies, mut helpers) = (Vec::new(), Vec::new());
+        for (name, service) in self.services.iter_mut() {
+            bodies.extend(functions(format!("services.{name}.functions"), &mut service.functions));
+            bodies.extend(tests(format!("services.{name}"), &mut service.tests));
+            helpers.push((format!("services.{name}.helpers"), &mut service.helpers));
+        }
+        for (name, middleware) in self.middleware.iter_mut() {
+            bodies.push((format!("middleware.{name}"), &mut middleware.code));
+        }
+        for (name, module) in self.api.iter_mut() {
+            for (endpoint_name, endpoint) in module.endpoints.iter_mut() {
+                bodies.push((format!("api.{name}.endpoints.{endpoint_name}"), &mut endpoint.code));
+            }
+            bodies.extend(tests(format!("api.{name}"), &mut module.tests));
+            helpers.push((format!("api.{name}.helpers"), &mut module.helpers));
+            helpers.push((format!("api.{name}.test_helpers"), &mut module.test_helpers));
+        }
+        for (name, resource) in self.resources.iter_mut().filter(|(_, resource)| !resource.middleware.is_empty()) {
+            bodies.push((format!("resources.{name}.test_headers"), &mut resource.test_headers));
+        }
+        for (name, context) in self.contexts.iter_mut() {
+            bodies.extend(functions(format!("contexts.{name}.actions"), &mut context.actions));
+        }
+        for (name, component) in self.components.iter_mut() {
+            bodies.push((format!("components.{name}"), &mut component.code));
+            bodies.extend(tests(format!("components.{name}"), &mut component.tests));
+        }
+        (bodies, helpers)
     }
 
     /// Treats a placeholder as a missing body, and gives each part without tests some that are still to be written.

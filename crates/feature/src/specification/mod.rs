@@ -10,14 +10,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use testcraft_domain::RepoPath;
 
-pub use self::bodies::is_written;
 pub use self::field::{Field, Kind, OnDelete, Payload, Scalar};
 pub use self::named::Named;
 pub use self::parts::{
     Component, Context, Endpoint, Form, Function, Key, Method, Middleware, Module, Resource, Service, Table,
 };
 pub use self::review::{SpecificationProblems, path_parameters};
-use crate::FileEdit;
+use crate::{FileEdit, is_default};
 
 /// Statements in the project's language, which may start with imports. None is work left.
 pub type Body = Option<String>;
@@ -106,10 +105,6 @@ pub struct Variable {
     pub optional: bool,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 impl Specification {
     pub fn schema() -> schemars::Schema {
         schemars::schema_for!(Self)
@@ -125,13 +120,8 @@ impl Specification {
     }
 
     fn part_count(&self) -> usize {
-        let screens = self.contexts.len() + self.components.len();
-        self.resources.len()
-            + self.tables.len()
-            + self.services.len()
-            + self.middleware.len()
-            + self.api.len()
-            + screens
+        let on_the_server = self.tables.len() + self.services.len() + self.middleware.len() + self.api.len();
+        self.resources.len() + on_the_server + self.contexts.len() + self.components.len()
     }
 }
 

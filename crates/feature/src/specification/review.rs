@@ -32,11 +32,8 @@ impl Specification {
         let mut review = Review::default();
         review.holds(self.version.is_none_or(|version| version == 1), "version", "this testcraft reads version 1");
         review.holds(!snake_case(&self.name).is_empty(), "name", "it needs a letter or a digit");
-        review.holds(
-            self.part_count() <= MAX_PARTS,
-            "name",
-            format!("it has more than the limit of {MAX_PARTS} parts"),
-        );
+        let is_small = self.part_count() <= MAX_PARTS;
+        review.holds(is_small, "name", format!("it has more than the limit of {MAX_PARTS} parts"));
         for package in self.packages.server.iter().chain(&self.packages.client) {
             let is_plain =
                 package.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '@') && is_of(package, "@/._-[],<>=~^");
@@ -68,21 +65,14 @@ impl Specification {
         }
         for (at, middleware) in review.each("middleware", &self.middleware) {
             review.fields(&format!("{at}.provides"), &middleware.provides);
-            review.holds(
-                middleware.applies_to.iter().all(|path| is_path(path)),
-                &at,
-                "`applies_to` takes paths like /api/notes",
-            );
+            let are_paths = middleware.applies_to.iter().all(|path| is_path(path));
+            review.holds(are_paths, &at, "`applies_to` takes paths like /api/notes");
         }
         for (at, module) in review.each("api", &self.api) {
             review.holds(!module.endpoints.is_empty(), &at, "it has no endpoints");
             for (name, fields) in module.schemas.iter() {
-                let is_a_class = matches!(Kind::try_from(name.clone()), Ok(Kind::Named(_)));
-                review.holds(
-                    is_a_class && !fields.is_empty(),
-                    &at,
-                    format!("schema {name:?} needs fields, and a name like UserRead"),
-                );
+                let is_sound = matches!(Kind::try_from(name.clone()), Ok(Kind::Named(_))) && !fields.is_empty();
+                review.holds(is_sound, &at, format!("schema {name:?} needs fields, and a name like UserRead"));
                 review.fields(&format!("{at}.schemas.{name}"), fields);
             }
             for (at, endpoint) in review.each(&format!("{at}.endpoints"), &module.endpoints) {
@@ -109,14 +99,10 @@ impl Specification {
             }
             review.tests(&at, &component.tests);
         }
-        let mut copy = self.clone();
         let is_clean = |code: &String| !code.contains(|c: char| c.is_control() && !c.is_ascii_whitespace());
-        copy.bodies()
-            .iter()
-            .for_each(|(at, body)| review.holds(body.iter().all(is_clean), at, "it has a control character"));
-        copy.helpers()
-            .iter()
-            .for_each(|(at, body)| review.holds(body.iter().all(is_clean), at, "it has a control character"));
+        for (at, code) in self.clone().code() {
+            review.holds(code.iter().all(is_clean), &at, "it has a control character");
+        }
         if review.0.is_empty() { Ok(()) } else { Err(SpecificationProblems(review.0)) }
     }
 }
@@ -137,11 +123,8 @@ impl Review {
             let rule =
                 format!("start with a letter and have up to {LONGEST_NAME} ASCII letters, digits, spaces, `_` and `-`");
             self.holds(is_plain, at, format!("{name:.80?} becomes a name in code, so it must {rule}"));
-            self.holds(
-                seen.insert(snake_case(name)),
-                at,
-                format!("{name:.80?} is spelled in code as another name here is"),
-            );
+            let is_distinct = seen.insert(snake_case(name));
+            self.holds(is_distinct, at, format!("{name:.80?} is spelled in code as another name here is"));
         }
         entries.iter().map(|(name, entry)| (format!("{at}.{name:.80}"), entry)).collect()
     }
@@ -169,11 +152,8 @@ impl Review {
             let fits = in_path.contains(&name.as_str()) && field.is_required() && is_simple(field);
             self.holds(fits, at, format!("the parameter {name:.80?} must be in its path, simple, and required"));
         }
-        self.holds(
-            endpoint.query.values().all(|field| !matches!(field.kind, Kind::Named(_))),
-            at,
-            "a query cannot hold a schema",
-        );
+        let is_flat = endpoint.query.values().all(|field| !matches!(field.kind, Kind::Named(_)));
+        self.holds(is_flat, at, "a query cannot hold a schema");
         self.fields(&format!("{at}.parameters"), &endpoint.parameters);
         self.fields(&format!("{at}.query"), &endpoint.query);
         for (part, payload) in [("request", &endpoint.request), ("response", &endpoint.response)] {
@@ -187,16 +167,10 @@ impl Review {
             };
             self.holds(is_an_object, at, format!("its {part} must have fields, or name a schema"));
         }
-        self.holds(
-            endpoint.method != Method::Get || endpoint.request.is_none(),
-            at,
-            "a GET takes a `query`, and no `request`",
-        );
-        self.holds(
-            endpoint.status.is_none_or(|status| (200..400).contains(&status)),
-            at,
-            "its status must be from 200 to 399",
-        );
+        let fits_method = endpoint.method != Method::Get || endpoint.request.is_none();
+        self.holds(fits_method, at, "a GET takes a `query`, and no `request`");
+        let is_success = endpoint.status.is_none_or(|status| (200..400).contains(&status));
+        self.holds(is_success, at, "its status must be from 200 to 399");
         self.holds(endpoint.status != Some(204) || endpoint.response.is_none(), at, "status 204 has no response");
         let is_error =
             |status: &str| status.len() == 3 && status.parse().is_ok_and(|status: u16| (400..600).contains(&status));
@@ -214,21 +188,15 @@ impl Review {
             self.holds(is_simple(field), &at, "a column cannot be a list, a schema or a callback");
             self.holds(field.references.as_deref().is_none_or(is_identifier), &at, "`references` takes a table's name");
             self.holds(field.on_delete.is_none() || field.references.is_some(), &at, "`on_delete` needs `references`");
-            self.holds(
-                field.on_delete != Some(OnDelete::SetNull) || field.optional,
-                &at,
-                "`set_null` needs `optional`",
-            );
+            let sets_null = field.on_delete == Some(OnDelete::SetNull);
+            self.holds(!sets_null || field.optional, &at, "`set_null` needs `optional`");
         }
     }
 
     fn fields(&mut self, at: &str, fields: &Fields) {
         for name in fields.names().filter(|name| is_of(name, " _-")) {
-            self.holds(
-                !name.contains([' ', '-']),
-                at,
-                format!("{name:.80?} is used as it is written, so join its words with `_`"),
-            );
+            let is_joined = !name.contains([' ', '-']);
+            self.holds(is_joined, at, format!("{name:.80?} is used as it is written, so join its words with `_`"));
         }
         for (at, field) in self.each(at, fields) {
             let has_length = field.min_length.or(field.max_length).is_some();
@@ -236,21 +204,15 @@ impl Review {
             let longest = field.max_length.unwrap_or(LONGEST_STRING);
             let is_possible = (field.min_length.unwrap_or(0).max(1)..=LONGEST_STRING).contains(&longest);
             self.holds(is_possible, &at, format!("its lengths must rise, and be from 1 to {LONGEST_STRING}"));
-            self.holds(
-                field.kind.is_numeric() || field.minimum.or(field.maximum).is_none(),
-                &at,
-                "only an integer or a number has bounds",
-            );
+            let has_bounds = field.minimum.or(field.maximum).is_some();
+            self.holds(field.kind.is_numeric() || !has_bounds, &at, "only an integer or a number has bounds");
             let bounds = [field.minimum, field.maximum];
             let are_sound = bounds.iter().flatten().all(|bound| is_number_for(&field.kind, *bound))
                 && bounds.iter().flatten().is_sorted();
             self.holds(are_sound, &at, "its bounds must rise, and be of its type");
             self.holds(field.kind == Kind::String || field.values.is_empty(), &at, "only a string has `values`");
-            self.holds(
-                field.input.as_deref().is_none_or(|input| is_of(input, "-")),
-                &at,
-                "`input` takes the type of an HTML input",
-            );
+            let is_an_input = field.input.as_deref().is_none_or(|input| is_of(input, "-"));
+            self.holds(is_an_input, &at, "`input` takes the type of an HTML input");
             let fits = field.default.as_ref().is_none_or(|default| !field.list && is_value_for(field, default));
             self.holds(fits, &at, format!("its default is no {} that it may be", field.kind));
         }

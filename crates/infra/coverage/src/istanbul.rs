@@ -52,10 +52,7 @@ pub(crate) fn read(input: impl BufRead, sink: Sink) -> Result<bool, ReportError>
 impl File {
     fn tally(self) -> FileTally {
         let is_hit = |hits: &BTreeMap<u32, f64>, id| hits.get(&id).is_some_and(|count| *count > 0.0);
-        let blocks = self
-            .statement_map
-            .iter()
-            .map(|(id, span)| Block::of_line(span.start.line, is_hit(&self.statement_hits, *id)));
+        let block = |(id, span): (&u32, &Span)| Block::of_line(span.start.line, is_hit(&self.statement_hits, *id));
         let mut by_line: BTreeMap<u32, Vec<bool>> = BTreeMap::new();
         for (id, branch) in &self.branch_map {
             let taken = self.branch_hits.get(id).into_iter().flatten().map(|count| *count > 0.0);
@@ -66,14 +63,8 @@ impl File {
             name,
             is_covered: is_hit(&self.function_hits, id),
         });
-        FileTally {
-            blocks: blocks.collect(),
-            forks: by_line
-                .into_iter()
-                .map(|(line, taken)| LineBranches::new(line, BranchOrder::Istanbul, &taken))
-                .collect(),
-            functions: functions.collect(),
-            has_branch_data: true,
-        }
+        let blocks = self.statement_map.iter().map(block).collect();
+        let forks = by_line.into_iter().map(|(line, taken)| LineBranches::new(line, BranchOrder::Istanbul, &taken));
+        FileTally { blocks, forks: forks.collect(), functions: functions.collect(), has_branch_data: true }
     }
 }

@@ -98,11 +98,9 @@ pub(crate) fn is_hit(count: &str) -> Option<bool> {
 
 impl ReportError {
     pub(crate) fn of_json(error: &serde_json::Error, format: &str) -> Self {
-        let problem = error.to_string();
-        Self::at(
-            error.line(),
-            format!("it is not {format} JSON: {}", problem.split(" at line ").next().unwrap_or_default()),
-        )
+        let message = error.to_string();
+        let problem = message.split(" at line ").next().unwrap_or_default();
+        Self::at(error.line(), format!("it is not {format} JSON: {problem}"))
     }
 
     pub(crate) fn at(line: usize, problem: impl ToString) -> Self {

@@ -1,9 +1,12 @@
 //! The lines that differ from a merge base, committed or not.
 
+use std::path::Path;
+
 use testcraft_application::{ChangedLines, Changes, Error, Hunk, parallel};
 use testcraft_domain::{Language, RepoPath, text};
 
-use crate::Git;
+use crate::listing::lies_in_foreign;
+use crate::{Git, GitError};
 
 const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 /// Files with these endings are skipped: they are often most of a change, and slow to compare.
@@ -20,12 +23,8 @@ impl Git {
         let whole = || ChangedLines { written: vec![1..=u32::MAX], ..ChangedLines::default() };
         let listed = untracked.split('\0').filter_map(|path| RepoPath::new(path).ok()).filter(|path| !path.is_root());
         // An environment or node_modules that nobody has ignored is no change.
-        let is_foreign = |path: &RepoPath| {
-            path.parent()
-                .ancestors()
-                .any(|above| !above.is_root() && crate::listing::is_foreign(&above.under(&self.root)))
-        };
-        changes.files.extend(listed.filter(|path| !is_foreign(path)).map(|path| (path, whole())));
+        let added = listed.filter(|path| !lies_in_foreign(&self.root, Path::new(path.parent().as_str())));
+        changes.files.extend(added.map(|path| (path, whole())));
         Ok(changes)
     }
 
@@ -43,8 +42,8 @@ impl Git {
     }
 
     fn merge_base(&self, reference: Option<&str>) -> Result<String, Error> {
-        if !self.root.join(".git").exists() {
-            return Err(Error::NoBase("this folder is no git repository".into()));
+        if !self.has_repository() {
+            return Err(GitError::NoBase("this folder is no git repository".into()).into());
         }
         let is_shallow = self.ask(&["rev-parse", "--is-shallow-repository"])? == "true";
         let pull_request_base =
@@ -55,13 +54,13 @@ impl Git {
         let commit =
             |name: &str| self.ask(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).ok();
         let found = named.as_deref().into_iter().chain(usual).find_map(commit);
-        match (found.as_ref().and_then(|commit| self.ask(&["merge-base", "HEAD", commit]).ok()), named) {
-            (Some(base), _) => Ok(base),
-            _ if is_shallow => Err(Error::Shallow),
-            (None, Some(name)) if found.is_none() => Err(Error::NoBase(format!("git knows no {name}"))),
-            (None, Some(name)) => Err(Error::NoBase(format!("{name} and HEAD share no history"))),
-            (None, None) => Err(Error::NoBase("there is no main or master branch".into())),
-        }
+        let base = found.as_ref().and_then(|commit| self.ask(&["merge-base", "HEAD", commit]).ok());
+        Ok(base.ok_or_else(|| match named {
+            _ if is_shallow => GitError::Shallow,
+            Some(name) if found.is_none() => GitError::NoBase(format!("git knows no {name}")),
+            Some(name) => GitError::NoBase(format!("{name} and HEAD share no history")),
+            None => GitError::NoBase("there is no main or master branch".into()),
+        })?)
     }
 }
 

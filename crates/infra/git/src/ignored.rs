@@ -40,7 +40,7 @@ pub(crate) struct Ignored {
 }
 
 impl Ignored {
-    pub(crate) fn survey(root: &Path, allowed: &[PathBuf], skipped: &Path) -> Self {
+    pub(crate) fn of(root: &Path, allowed: &[PathBuf], skipped: &Path) -> Self {
         let (listing, mut ignored) = (Listing::of(root), Self::default());
         let entries =
             listing.folders.iter().flat_map(|folder| root.join(folder).read_dir().into_iter().flatten().flatten());
@@ -51,11 +51,8 @@ impl Ignored {
             }
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
             let is_output = entry.is_dir() && BUILD_OUTPUT.contains(&&*name);
-            let is_in_package = entry
-                .ancestors()
-                .skip(1)
-                .take_while(|folder| *folder != root)
-                .any(|folder| folder.join("__init__.py").exists());
+            let mut above = entry.ancestors().skip(1).take_while(|folder| *folder != root);
+            let is_in_package = above.any(|folder| folder.join("__init__.py").exists());
             let is_embedded = entry.is_dir() && is_embedded_by_go(root, &entry);
             let is_allowed = allowed.iter().any(|allowed| allowed.starts_with(&entry) || entry.starts_with(allowed));
             let is_stale = is_output && !is_in_package && !is_embedded && !is_allowed;
@@ -157,11 +154,9 @@ fn is_embedded_by_go(root: &Path, folder: &Path) -> bool {
         let entries = package.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         entries.filter(|file| file.extension().is_some_and(|ending| ending == "go")).any(|file| {
             let text = text_of(&file).unwrap_or_default();
-            let patterns =
-                text.lines().filter_map(|line| line.strip_prefix("//go:embed ")).flat_map(str::split_whitespace);
-            Vec::from_iter(patterns)
-                .iter()
-                .any(|pattern| Path::new(pattern.trim_start_matches("all:")).starts_with(inside))
+            let directives = text.lines().filter_map(|line| line.strip_prefix("//go:embed "));
+            let mut patterns = directives.flat_map(str::split_whitespace);
+            patterns.any(|pattern| Path::new(pattern.trim_start_matches("all:")).starts_with(inside))
         })
     };
     folder.ancestors().skip(1).take_while(|package| package.starts_with(root)).any(embeds)

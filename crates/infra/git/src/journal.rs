@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use testcraft_application::Error;
 use testcraft_domain::{FileChange, Patch, RepoPath, STATE_FOLDER};
 
-use crate::{OWNER_ONLY, read, refuse_link, refuse_unsafe_target};
+use crate::{GitError, OWNER_ONLY, read, refuse_link, refuse_unsafe_target};
 
 const JOURNAL: &str = "journal.json";
 pub(crate) const STAGED: &str = ".testcraft-staged";
@@ -62,7 +62,7 @@ pub(crate) fn lock(root: &Path) -> io::Result<File> {
 /// Applies the patch; call it with the lock held. Every step that needs room or permission comes before the first
 /// file is replaced, so that a full disk leaves nothing to restore.
 pub(crate) fn write(root: &Path, patch: &Patch) -> Result<(), Error> {
-    let unwritten = |path: &RepoPath, cause| Error::Unwritten { path: path.clone(), cause };
+    let unwritten = |path: &RepoPath, cause| GitError::Unwritten { path: path.clone(), cause };
     let journal = RepoPath::root().child(STATE_FOLDER).child(JOURNAL);
     begin(root, patch).map_err(|cause| unwritten(&journal, cause))?;
     let each = |step: fn(&Path, &Path, Option<&str>) -> io::Result<()>| {
@@ -74,7 +74,7 @@ pub(crate) fn write(root: &Path, patch: &Patch) -> Result<(), Error> {
     let written = each(|staged, file, text| text.map_or(Ok(()), |text| stage(staged, text.as_bytes(), mode_of(file))))
         .and_then(|()| each(|staged, file, text| commit(text.map(|_| staged), file)))
         .and_then(|()| std::fs::remove_file(journal.under(root)).map_err(|cause| unwritten(&journal, cause)));
-    written.or_else(|error| roll_back(root).and(Err(error)))
+    written.or_else(|error| roll_back(root).and(Err(error.into())))
 }
 
 pub(crate) fn begin(root: &Path, patch: &Patch) -> io::Result<()> {
@@ -91,7 +91,7 @@ pub(crate) fn recover(root: &Path) -> Result<Vec<RepoPath>, Error> {
     if !root.join(STATE_FOLDER).join(JOURNAL).exists() {
         return Ok(Vec::new());
     }
-    let _lock = lock(root).map_err(Error::HalfWritten)?;
+    let _lock = lock(root).map_err(GitError::HalfWritten)?;
     roll_back(root)
 }
 
@@ -100,8 +100,9 @@ pub(crate) fn roll_back(root: &Path) -> Result<Vec<RepoPath>, Error> {
     let path = root.join(STATE_FOLDER).join(JOURNAL);
     let Some(bytes) = read(&path)? else { return Ok(Vec::new()) };
     let journal = serde_json::from_slice::<Journal>(&bytes).ok().filter(|journal| journal.version == VERSION);
-    let journal = journal.ok_or_else(|| Error::DamagedRecord(path.display().to_string()))?;
-    restore(root, journal).and_then(|files| fs_err::remove_file(path).map(|()| files)).map_err(Error::HalfWritten)
+    let journal = journal.ok_or_else(|| GitError::DamagedRecord(path.display().to_string()))?;
+    let restored = restore(root, journal).and_then(|files| fs_err::remove_file(path).map(|()| files));
+    Ok(restored.map_err(GitError::HalfWritten)?)
 }
 
 fn restore(root: &Path, journal: Journal) -> io::Result<Vec<RepoPath>> {

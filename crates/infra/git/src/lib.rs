@@ -3,6 +3,7 @@
 
 mod changes;
 mod diff;
+mod error;
 mod ignored;
 mod journal;
 mod listing;
@@ -21,9 +22,10 @@ pub use diff::unified_diff;
 pub use journal::state_folder;
 pub use scratch::RunFolder;
 use testcraft_application::{Error, Scratch, Workspace};
-use testcraft_domain::{LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets};
+use testcraft_domain::{FileChange, LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets};
 pub use versions::Git;
 
+use self::error::GitError;
 use self::ignored::Ignored;
 
 /// About the size of a new session store.
@@ -64,7 +66,7 @@ impl Repository {
     }
 
     fn ignored(&self) -> &Arc<Ignored> {
-        self.ignored.get_or_init(|| Arc::new(Ignored::survey(&self.root, &self.allowed, &self.copies)))
+        self.ignored.get_or_init(|| Arc::new(Ignored::of(&self.root, &self.allowed, &self.copies)))
     }
 
     /// Writes a report at a path that the user has chosen, or with `None` removes it. A link in the repository must
@@ -72,7 +74,7 @@ impl Repository {
     pub fn publish(&self, path: &Path, text: Option<&str>) -> Result<(), Error> {
         let inside = path.strip_prefix(&self.root).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok());
         if let Some(inside) = inside {
-            refuse_unsafe_target(&self.root, &testcraft_domain::FileChange::create(inside, String::new()))?;
+            refuse_unsafe_target(&self.root, &FileChange::create(inside, String::new()))?;
         }
         match text {
             Some(text) if path.exists() && !path.is_file() => fs_err::write(path, text)?,
@@ -101,12 +103,12 @@ impl Repository {
         let path = RepoPath::root().child(STATE_FOLDER);
         let folder = if self.exists(&path) { path.under(&self.root) } else { self.root.clone() };
         let probe = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&[0; PROBE_BYTES]));
-        probe.map_err(|cause| Error::Unwritten { path, cause })
+        Ok(probe.map_err(|cause| GitError::Unwritten { path, cause })?)
     }
 
     /// Keeps other runs from undoing or resuming until the file is dropped. Fails if one is doing so.
     pub fn take_turn(&self) -> Result<File, Error> {
-        try_lock(&self.root, Error::HistoryInUse)
+        try_lock(&self.root, GitError::HistoryInUse)
     }
 }
 
@@ -156,7 +158,7 @@ impl Workspace for Repository {
         let earlier = if appends { read(&path.under(&self.root))?.unwrap_or_default() } else { Vec::new() };
         match journal::replace(&path.under(&self.root), &[&earlier, text.as_bytes()].concat()) {
             Ok(()) => Ok(path),
-            Err(cause) => Err(Error::Unwritten { path, cause }),
+            Err(cause) => Err(GitError::Unwritten { path, cause }.into()),
         }
     }
 
@@ -180,11 +182,11 @@ impl Workspace for Repository {
     }
 }
 
-fn try_lock(folder: &Path, if_held: Error) -> Result<File, Error> {
+fn try_lock(folder: &Path, if_held: GitError) -> Result<File, Error> {
     let file = fs_err::File::open(folder)?.into_file();
     match file.try_lock() {
         Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(if_held),
+        Err(TryLockError::WouldBlock) => Err(if_held.into()),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
 }
@@ -193,7 +195,7 @@ fn in_state_folder(path: &RepoPath) -> RepoPath {
     path.parts().fold(RepoPath::root().child(STATE_FOLDER), |folder, part| folder.child(part))
 }
 
-fn refuse_unsafe_target(root: &Path, change: &testcraft_domain::FileChange) -> Result<(), PatchRefusal> {
+fn refuse_unsafe_target(root: &Path, change: &FileChange) -> Result<(), PatchRefusal> {
     if change.is_protected() {
         return Err(PatchRefusal::Protected(change.path.clone()));
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use ignore::{WalkBuilder, WalkState};
+use testcraft_application::parallel;
 use testcraft_domain::{Cancel, RepoPath, STATE_FOLDER};
 
 use crate::Git;
@@ -39,27 +40,16 @@ pub(crate) struct Listing {
 impl Listing {
     pub(crate) fn of(root: &Path) -> Self {
         let mut listing = Self::default();
-        let tracked = std::thread::scope(|scope| {
-            let tracked = scope.spawn(|| tracked(root));
-            for entry in visible(root).filter(|entry| LOCAL_DOTENV.iter().all(|name| entry.file_name() != *name)) {
-                entry
-                    .path()
-                    .strip_prefix(root)
-                    .ok()
-                    .zip(entry.file_type())
-                    .into_iter()
-                    .for_each(|(path, kind)| listing.add(path, kind));
+        let (visible, tracked) = parallel::both(|| visible(root), || tracked(root));
+        for entry in visible.filter(|entry| LOCAL_DOTENV.iter().all(|name| entry.file_name() != *name)) {
+            if let (Ok(path), Some(kind)) = (entry.path().strip_prefix(root), entry.file_type()) {
+                listing.add(path, kind);
             }
-            tracked.join().unwrap_or_default()
-        });
+        }
         // git never ignores a file that it tracks.
         for path in tracked.split_terminator('\0').map(Path::new) {
-            let is_foreign =
-                || path.ancestors().any(|folder| !folder.as_os_str().is_empty() && is_foreign(&root.join(folder)));
-            if let Some(found) = (!listing.files.contains(path) && !is_foreign())
-                .then(|| root.join(path).symlink_metadata().ok())
-                .flatten()
-            {
+            let is_missing = !listing.files.contains(path) && !lies_in_foreign(root, path);
+            if is_missing && let Ok(found) = root.join(path).symlink_metadata() {
                 listing.add(path, found.file_type());
                 listing.folders.extend(path.ancestors().skip(1).map(Path::to_owned));
             }
@@ -72,15 +62,13 @@ impl Listing {
     }
 
     fn add(&mut self, path: &Path, kind: std::fs::FileType) {
-        let kinds = [
-            (kind.is_file(), &mut self.files),
-            (kind.is_symlink(), &mut self.links),
-            (kind.is_dir(), &mut self.folders),
-        ];
-        kinds
-            .into_iter()
-            .filter(|(is_its_kind, _)| *is_its_kind)
-            .for_each(|(_, paths)| _ = paths.insert(path.to_owned()));
+        let paths = match kind {
+            _ if kind.is_file() => &mut self.files,
+            _ if kind.is_symlink() => &mut self.links,
+            _ if kind.is_dir() => &mut self.folders,
+            _ => return,
+        };
+        paths.insert(path.to_owned());
     }
 }
 
@@ -125,4 +113,9 @@ fn has_foreign_name(path: &Path) -> bool {
 /// Whether the path is a tool's cache, or a Python environment of whatever name.
 pub(crate) fn is_foreign(path: &Path) -> bool {
     has_foreign_name(path) || ["pyvenv.cfg", "conda-meta"].iter().any(|sign| path.join(sign).exists())
+}
+
+/// Whether the path from the root, or a folder above it, is foreign.
+pub(crate) fn lies_in_foreign(root: &Path, path: &Path) -> bool {
+    path.ancestors().any(|folder| !folder.as_os_str().is_empty() && is_foreign(&root.join(folder)))
 }

@@ -103,6 +103,14 @@ impl ScratchCopy {
         }
         Ok(listing)
     }
+
+    fn write(&self, path: &RepoPath, content: Option<&[u8]>) -> Result<(), Error> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.writes += 1;
+        state.written.insert(path.clone(), content.map(<[u8]>::to_vec));
+        let mut copies = [&self.path].into_iter().chain(state.twins.values());
+        copies.try_for_each(|copy| write(copy, path, content, state.writes))
+    }
 }
 
 impl Scratch for ScratchCopy {
@@ -162,18 +170,6 @@ impl Scratch for ScratchCopy {
 
     fn restore(&self, path: &RepoPath) -> Result<(), Error> {
         self.write(path, read(&path.under(&self.original))?.as_deref())
-    }
-}
-
-impl ScratchCopy {
-    fn write(&self, path: &RepoPath, content: Option<&[u8]>) -> Result<(), Error> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        state.writes += 1;
-        state.written.insert(path.clone(), content.map(<[u8]>::to_vec));
-        [&self.path]
-            .into_iter()
-            .chain(state.twins.values())
-            .try_for_each(|copy| write(copy, path, content, state.writes))
     }
 }
 

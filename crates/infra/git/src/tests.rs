@@ -73,7 +73,8 @@ fn a_write_that_fails_half_way_is_rolled_back_at_once() {
         change("new/x", None, Some("")),
         change("new/x/y", None, Some("")),
     ];
-    assert!(matches!(repository.apply(&Patch { changes }, &[]), Err(Error::Unwritten { .. })));
+    let error = repository.apply(&Patch { changes }, &[]).unwrap_err();
+    assert!(error.to_string().ends_with("none of your files was changed"), "{error}");
     assert_eq!(tree(&repository.root), before);
 }
 

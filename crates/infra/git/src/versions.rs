@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use testcraft_application::{Changes, Error, Head, Versions};
 use testcraft_domain::{Cancel, FileChange, Patch, Revision};
-use testcraft_process::{Command, Exit};
+use testcraft_process::{Command, Exit, Output};
 
+use crate::GitError;
 use crate::revisions::{SEPARATOR, revisions};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -24,29 +25,6 @@ const PYTHON_PATCHES: [&str; 10] = [
     "*.py",
 ];
 const PLAIN_FILE: &str = "100644";
-
-/// Why a git command gave no output.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum GitError {
-    #[error("git cannot be run: {0}")]
-    NotStarted(std::io::Error),
-    #[error("{0}")]
-    Failed(String),
-    #[error("git does not trust the owner of {0}")]
-    DubiousOwnership(PathBuf),
-    #[error("git was interrupted")]
-    Cancelled,
-}
-
-impl From<GitError> for Error {
-    fn from(error: GitError) -> Self {
-        match error {
-            GitError::Cancelled => Self::Interrupted,
-            GitError::DubiousOwnership(root) => Self::DubiousOwnership(root.display().to_string()),
-            GitError::NotStarted(_) | GitError::Failed(_) => Self::Git(error.to_string()),
-        }
-    }
-}
 
 /// Runs git commands in a repository.
 pub struct Git {
@@ -69,10 +47,12 @@ impl Git {
     /// Fails if git distrusts the repository. Otherwise its history, and tracked files that match an ignore rule,
     /// would silently be missing.
     pub fn check_ownership(&self) -> Result<(), Error> {
-        match self.root.join(".git").exists().then(|| self.ask(&["rev-parse", "--git-dir"])) {
-            Some(Err(refusal @ GitError::DubiousOwnership(_))) => Err(refusal.into()),
-            _ => Ok(()),
-        }
+        let probe = || testcraft_process::run(&self.command(&["rev-parse", "--git-dir"]), TIMEOUT, &self.cancel).ok();
+        self.has_repository().then(probe).flatten().map_or(Ok(()), |output| self.require_trust(&output))
+    }
+
+    pub(crate) fn has_repository(&self) -> bool {
+        self.root.join(".git").exists()
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -85,19 +65,31 @@ impl Git {
         command
     }
 
-    fn output_of(&self, command: &Command) -> Result<String, GitError> {
-        let output = testcraft_process::run(command, TIMEOUT, &self.cancel).map_err(GitError::NotStarted)?;
-        match output.exit {
-            Exit::Status(0) => Ok(output.stdout),
-            Exit::Cancelled => Err(GitError::Cancelled),
-            // git has no exit status for this, but the setting's name is the same in every translation.
-            _ if output.stderr.contains("--add safe.directory") => Err(GitError::DubiousOwnership(self.root.clone())),
-            _ => Err(GitError::Failed(output.stderr.lines().last().unwrap_or("git failed").to_owned())),
+    fn require_trust(&self, output: &Output) -> Result<(), Error> {
+        // git has no exit status for this, but the setting's name is the same in every translation.
+        match !output.succeeded() && output.stderr.contains("--add safe.directory") {
+            true => Err(GitError::DubiousOwnership(self.root.display().to_string()).into()),
+            false => Ok(()),
         }
     }
 
+    fn run(&self, command: &Command) -> Result<Output, Error> {
+        let output = testcraft_process::run(command, TIMEOUT, &self.cancel).map_err(GitError::NotStarted)?;
+        if output.exit == Exit::Cancelled {
+            Err(Error::Interrupted)
+        } else {
+            self.require_trust(&output).map(|()| output)
+        }
+    }
+
+    fn output_of(&self, command: &Command) -> Result<String, Error> {
+        let output = self.run(command)?;
+        let failure = || GitError::Failed(output.stderr.lines().last().unwrap_or("git failed").to_owned());
+        if output.succeeded() { Ok(output.stdout) } else { Err(failure().into()) }
+    }
+
     /// Runs git, and returns its trimmed output.
-    pub(crate) fn ask(&self, args: &[&str]) -> Result<String, GitError> {
+    pub(crate) fn ask(&self, args: &[&str]) -> Result<String, Error> {
         self.output_of(&self.command(args)).map(|text| text.trim().to_owned())
     }
 }
@@ -121,13 +113,13 @@ impl Versions for Git {
     }
 
     fn head(&self) -> Result<Head, Error> {
-        if !self.root.join(".git").exists() {
-            return Err(Error::CannotBranch("this folder is no git repository".into()));
+        if !self.has_repository() {
+            return Err(GitError::CannotBranch("this folder is no git repository".into()).into());
         }
         self.ask(&["rev-parse", "--git-dir"])?;
         let commit = self.ask(&["rev-parse", "--verify", "--short", "HEAD"]);
         Ok(Head {
-            commit: commit.map_err(|_| Error::CannotBranch("the repository has no commit yet".into()))?,
+            commit: commit.map_err(|_| GitError::CannotBranch("the repository has no commit yet".into()))?,
             branch: self.ask(&["symbolic-ref", "--short", "HEAD"]).ok(),
             has_uncommitted_work: !self.ask(&["status", "--porcelain"])?.is_empty(),
         })
@@ -160,7 +152,7 @@ impl CommitBuilder<'_> {
         command
     }
 
-    fn ask(&self, args: &[&str], input: &str) -> Result<String, GitError> {
+    fn ask(&self, args: &[&str], input: &str) -> Result<String, Error> {
         self.git.output_of(&self.command(args, input)).map(|text| text.trim().to_owned())
     }
 
@@ -173,14 +165,15 @@ impl CommitBuilder<'_> {
             _ => (PLAIN_FILE, None),
         };
         let [before, after] = [before, after].map(|text| text.as_deref().map(|text| self.blob(path, text)).transpose());
-        let not_committed = || Error::CannotBranch(format!("the repair of {path} rests on work that is not committed"));
+        let not_committed =
+            || GitError::CannotBranch(format!("the repair of {path} rests on work that is not committed"));
         let blob = match (committed, before?, after?) {
             (committed, before, after) if committed == before => after,
             (Some(committed), Some(before), Some(after)) => {
                 let merged = self.merged([committed, before, after])?.ok_or_else(not_committed)?;
                 Some(self.ask(&["hash-object", "-w", "--stdin"], &merged)?)
             }
-            _ => return Err(not_committed()),
+            _ => return Err(not_committed().into()),
         };
         match blob {
             Some(blob) => self.ask(&["update-index", "--add", "--cacheinfo", mode, &blob, path], ""),
@@ -190,7 +183,7 @@ impl CommitBuilder<'_> {
     }
 
     /// Stores a blob, with the line ends and filters that `git add` would apply.
-    fn blob(&self, path: &str, text: &str) -> Result<String, GitError> {
+    fn blob(&self, path: &str, text: &str) -> Result<String, Error> {
         self.ask(&["hash-object", "-w", "--stdin", "--path", path], text)
     }
 
@@ -202,10 +195,8 @@ impl CommitBuilder<'_> {
             fs_err::write(&file, self.git.output_of(&self.command(&["cat-file", "blob", &blob], ""))?)?;
             merge.args.push(file.into());
         }
-        match self.git.output_of(&merge) {
-            Err(GitError::Failed(_)) => Ok(None),
-            merged => Ok(Some(merged?)),
-        }
+        let merged = self.git.run(&merge)?;
+        Ok(merged.succeeded().then_some(merged.stdout))
     }
 
     fn commit(&self, parent: &str, message: &str) -> Result<String, Error> {

@@ -57,9 +57,8 @@ fn key(node: Node, source: &str) -> Key {
 /// The plain name that a statement assigns to.
 pub(crate) fn assigned(statement: Node) -> Option<Node> {
     let assignment = statement.named_child(0).filter(|_| statement.kind() == "expression_statement")?;
-    assignment
-        .child_by_field_name("left")
-        .filter(|left| assignment.kind() == "assignment" && left.kind() == "identifier")
+    let left = assignment.child_by_field_name("left")?;
+    (assignment.kind() == "assignment" && left.kind() == "identifier").then_some(left)
 }
 
 impl Block {
@@ -73,7 +72,7 @@ impl Block {
 
     /// The comments on lines of their own above it.
     pub(crate) fn comments(&self) -> String {
-        let own_lines = self.gap.lines().skip(usize::from(self.gap.starts_with(' ')));
-        own_lines.filter(|line| line.starts_with('#')).map(|line| format!("{line}\n")).collect()
+        let whole_lines = self.gap.lines().skip(usize::from(self.gap.starts_with(' ')));
+        whole_lines.filter(|line| line.starts_with('#')).map(|line| format!("{line}\n")).collect()
     }
 }

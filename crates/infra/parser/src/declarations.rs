@@ -37,10 +37,8 @@ pub(crate) fn declarations(file_name: &str, source: &str) -> Declarations {
         "pnpm-workspace.yaml" => (at(&serde_saphyr::from_str(source).unwrap_or_default(), "/packages"), Vec::new()),
         "go.work" => {
             let words = source.lines().flat_map(|line| line.split("//").next().unwrap_or_default().split_whitespace());
-            (
-                words.map(|word| word.trim_matches('"').to_owned()).filter(|word| word.starts_with("./")).collect(),
-                Vec::new(),
-            )
+            let folders = words.map(|word| word.trim_matches('"')).filter(|word| word.starts_with("./"));
+            (folders.map(str::to_owned).collect(), Vec::new())
         }
         "pyproject.toml" => {
             let project: Value = toml::from_str(source).unwrap_or_default();

@@ -1,7 +1,6 @@
 //! Reads a Python file's definitions, with their signatures, docstrings and the names that they use.
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 
 use testcraft_domain::DefinitionKind;
 use tree_sitter::Node;
@@ -9,7 +8,7 @@ use tree_sitter::Node;
 use crate::blocks::assigned;
 use crate::outline::{DEEPEST_TREE, LARGEST_SOURCE, holds_definitions};
 use crate::python::{Facts, Statement, Symbol};
-use crate::{children, definition, imports, line, names, parse, text, walk};
+use crate::{children, definition, imports, lines, names, parse, text, walk};
 
 const CHANGING_METHODS: [&str; 12] = [
     "append",
@@ -66,16 +65,13 @@ fn symbol(whole: Node, name: String, source: &str) -> Symbol {
     let parameters = field("parameters").map(children).unwrap_or_default();
     let annotations = parameters.iter().filter_map(|parameter| parameter.child_by_field_name("type"));
     let takes: Vec<String> = annotations.chain(field("superclasses")).flat_map(|node| words(node, source)).collect();
+    let is_enum = takes.iter().any(|base| base.ends_with("Enum") || base.ends_with("Flag"));
+    let is_fixture =
+        decorators.iter().filter_map(|decorator| decorator.split('(').next()).any(|name| name.ends_with("fixture"));
     let kind = match declared.kind() {
-        "class_definition" if takes.iter().any(|base| base.ends_with("Enum") || base.ends_with("Flag")) => {
-            DefinitionKind::Enum
-        }
+        "class_definition" if is_enum => DefinitionKind::Enum,
         "class_definition" => DefinitionKind::Class,
-        "function_definition"
-            if decorators.iter().any(|d| d.split('(').next().is_some_and(|d| d.ends_with("fixture"))) =>
-        {
-            DefinitionKind::Fixture
-        }
+        "function_definition" if is_fixture => DefinitionKind::Fixture,
         "function_definition" => DefinitionKind::Func,
         _ => DefinitionKind::Const,
     };
@@ -149,10 +145,6 @@ fn writes(function: Node, source: &str) -> BTreeSet<String> {
 fn words(node: Node, source: &str) -> Vec<String> {
     let parts = text(node, source).split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.'));
     parts.filter(|word| word.starts_with(|c: char| c.is_alphabetic() || c == '_')).map(str::to_owned).collect()
-}
-
-fn lines(node: Node) -> RangeInclusive<u32> {
-    line(node)..=node.end_position().row as u32 + 1
 }
 
 fn dedented(node: Node, source: &str) -> String {

@@ -20,7 +20,7 @@ mod uncovered;
 pub mod project;
 pub mod python;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use testcraft_application::{CodeToken, Error, Parser, Ports, ProjectIndex, TestSpan};
 use testcraft_domain::{Language as SourceLanguage, Marker, RepoPath};
@@ -41,10 +41,8 @@ impl Parser for TreeSitter {
     fn tests_in(&self, path: &RepoPath, source: &str) -> Vec<TestSpan> {
         let Some(dialect) = Dialect::of(path) else { return python::tests_in(source) };
         let file = TestFile::foreign(dialect, source);
-        (0..)
-            .zip(&file.units)
-            .map(|(at, unit)| TestSpan { name: unit.name.clone(), lines: file.lines_of(at) })
-            .collect()
+        let units = file.units.iter().enumerate();
+        units.map(|(at, unit)| TestSpan { name: unit.name.clone(), lines: file.lines_of(at) }).collect()
     }
 
     fn syntax_digest(&self, path: &RepoPath, source: &str) -> String {
@@ -58,7 +56,7 @@ impl Parser for TreeSitter {
         if Dialect::of(path).is_some() { marker.stamp_with_slashes(body) } else { marker.stamp(body) }
     }
 
-    fn statement_lines(&self, path: &RepoPath, source: &str) -> Vec<std::ops::RangeInclusive<u32>> {
+    fn statement_lines(&self, path: &RepoPath, source: &str) -> Vec<RangeInclusive<u32>> {
         if SourceLanguage::of(path) == SourceLanguage::Python { statements::lines(source) } else { Vec::new() }
     }
 
@@ -102,6 +100,10 @@ fn text<'a>(node: Node, source: &'a str) -> &'a str {
 
 fn line(node: Node) -> u32 {
     node.start_position().row as u32 + 1
+}
+
+fn lines(node: Node) -> RangeInclusive<u32> {
+    line(node)..=node.end_position().row as u32 + 1
 }
 
 /// Returns the function or class under a statement's decorators, or the node itself if it has none.

@@ -22,19 +22,15 @@ pub fn merge(existing: &str, addition: &str) -> String {
             (Some(at), _) => merged[at].source = new.source,
             (None, Key::Definition(_)) => {
                 let is_apart = new.gap.starts_with("\n\n\n");
-                merged.push(Block {
-                    gap: if is_apart { new.gap.clone() } else { format!("\n\n\n{}", new.comments()) },
-                    ..new
-                });
+                let gap = if is_apart { new.gap.clone() } else { format!("\n\n\n{}", new.comments()) };
+                merged.push(Block { gap, ..new });
             }
             (None, _) => {
                 if new.gap.is_empty() {
                     new.gap.push_str("\n\n");
                 }
-                if let Some(displaced) = merged
-                    .get_mut(next_import)
-                    .filter(|block| block.is_import() && block.gap.len() > 1 && new.gap.len() > 1)
-                {
+                let displaced = merged.get(next_import).filter(|block| block.is_import() && block.gap.len() > 1);
+                if let Some(displaced) = displaced.filter(|_| new.gap.len() > 1) {
                     new.gap.clone_from(&displaced.gap);
                 }
                 merged.insert(next_import, new);

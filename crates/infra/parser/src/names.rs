@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
-use crate::{text, walk};
+use crate::{children, text, walk};
 
 /// Identifiers that stand for a variable, as opposed to an attribute or a keyword.
 pub(crate) fn variables(root: Node) -> Vec<Node> {
@@ -34,8 +34,9 @@ pub(crate) fn mentioned(root: Node, source: &str) -> BTreeSet<String> {
 }
 
 /// Returns the names that the code assigns, defines, imports or takes as parameters, at any depth.
-pub(crate) fn bound(root: Node, source: &str) -> BTreeSet<String> {
+pub(crate) fn bound<'a>(root: Node<'a>, source: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
+    let name_of_parameter = |parameter: Node<'a>| parameter.named_child(0).unwrap_or(parameter);
     walk(root, |node, _| {
         let targets = match node.kind() {
             "assignment" | "for_statement" | "for_in_clause" => Vec::from_iter(node.child_by_field_name("left")),
@@ -43,10 +44,7 @@ pub(crate) fn bound(root: Node, source: &str) -> BTreeSet<String> {
                 Vec::from_iter(node.child_by_field_name("name"))
             }
             "as_pattern_target" => vec![node],
-            "parameters" | "lambda_parameters" => crate::children(node)
-                .into_iter()
-                .map(|parameter| parameter.named_child(0).unwrap_or(parameter))
-                .collect(),
+            "parameters" | "lambda_parameters" => children(node).into_iter().map(name_of_parameter).collect(),
             _ => Vec::new(),
         };
         let plain = targets.into_iter().filter(|target| !matches!(target.kind(), "attribute" | "subscript"));

@@ -59,9 +59,8 @@ fn note_imports(node: Node, source: &str, outline: &mut Outline) {
 fn note_definitions(node: Node, owner: &str, source: &str, found: &mut Vec<Definition>) {
     for child in children(node) {
         let is_class = child.kind() == "class_definition";
-        if let Some(name) =
-            child.child_by_field_name("name").filter(|_| is_class || child.kind() == "function_definition")
-        {
+        let name = child.child_by_field_name("name");
+        if let Some(name) = name.filter(|_| is_class || child.kind() == "function_definition") {
             let name = format!("{owner}{}", text(name, source));
             let first = if node.kind() == "decorated_definition" { line(node) } else { line(child) };
             found.push(Definition { name: name.clone(), lines: first..=child.end_position().row as u32 + 1 });

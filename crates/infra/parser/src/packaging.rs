@@ -37,13 +37,11 @@ fn from_pyproject(project: &Value) -> Vec<String> {
     roots.extend(poetry.filter_map(|package| package.get("from")?.as_str()).map(str::to_owned));
     for table in ["hatch.build", "hatch.build.targets.wheel"] {
         let sources = format!("{table}.sources");
-        roots.extend(
-            strings(&sources).into_iter().chain(entries(&sources).filter_map(|(folder, name)| root_of(name, folder))),
-        );
+        roots.extend(strings(&sources));
+        roots.extend(entries(&sources).filter_map(|(folder, name)| root_of(name, folder)));
         let packages = strings(&format!("{table}.packages"));
-        roots.extend(
-            packages.iter().filter_map(|package| Some(package.trim_end_matches('/').rsplit_once('/')?.0.to_owned())),
-        );
+        let parents = packages.iter().filter_map(|package| package.trim_end_matches('/').rsplit_once('/'));
+        roots.extend(parents.map(|(parent, _)| parent.to_owned()));
     }
     // The project's own folder is the default root, so naming it adds nothing.
     roots.retain(|root| !matches!(root.as_str(), "" | "." | "./"));
@@ -63,9 +61,8 @@ pub(crate) fn read_setup_cfg(source: &str) -> Option<Ini> {
 fn from_setup_cfg(source: &str) -> Vec<String> {
     let Some(settings) = read_setup_cfg(source) else { return Vec::new() };
     let mappings = settings.get_from(Some("options"), "package_dir").unwrap_or_default().lines();
-    let mapped = mappings
-        .filter_map(|line| line.split_once('='))
-        .filter_map(|(name, folder)| root_of(name.trim(), folder.trim()));
+    let pairs = mappings.filter_map(|line| line.split_once('='));
+    let mapped = pairs.filter_map(|(name, folder)| root_of(name.trim(), folder.trim()));
     let searched = settings.get_from(Some("options.packages.find"), "where").map(|folder| folder.trim().to_owned());
     mapped.chain(searched).filter(|root| root != "." && !root.is_empty()).collect()
 }

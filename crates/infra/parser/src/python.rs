@@ -55,9 +55,20 @@ pub struct Adopted {
     pub unreadable: Vec<String>,
 }
 
+impl Outline {
+    /// The innermost function or class around a line.
+    pub fn around(&self, line: u32) -> Option<&Definition> {
+        self.definitions.iter().rfind(|definition| definition.lines.contains(&line))
+    }
+}
+
 impl AdoptionContext<'_> {
-    pub fn mentions_import_of(&self, package: &str) -> bool {
+    pub(crate) fn mentions_import_of(&self, package: &str) -> bool {
         self.importable.iter().any(|binding| head(&binding.module) == package)
+    }
+
+    pub(crate) fn defines(&self, name: &str) -> bool {
+        self.defined.iter().any(|defined| defined == name)
     }
 }
 

@@ -22,20 +22,16 @@ impl Address {
     pub(crate) fn of(written: &str, variables: &Variables) -> Result<Self, String> {
         let address = variables.expand(written)?;
         // libpq's `host=db dbname=shop`.
-        if address
-            .split_once('=')
-            .is_some_and(|(key, _)| key.trim().chars().all(|c| c.is_ascii_lowercase() || c == '_'))
-        {
-            return postgres(&address, variables).map(|config| Self::Postgres(Box::new(config)));
+        let is_keyword = |key: &str| key.trim().chars().all(|c| c.is_ascii_lowercase() || c == '_');
+        if address.split_once('=').is_some_and(|(key, _)| is_keyword(key)) {
+            return postgres(&address, variables);
         }
         let Some((scheme, rest)) = address.trim().split_once(':') else {
             return Ok(Self::Sqlite(address.trim().into()));
         };
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
         match scheme.split('+').next().unwrap_or(scheme) {
-            "postgres" | "postgresql" => {
-                postgres(&plain_url(place, query), variables).map(|config| Self::Postgres(Box::new(config)))
-            }
+            "postgres" | "postgresql" => postgres(&plain_url(place, query), variables),
             "sqlite" | "sqlite3" | "file" | "" => {
                 let slashes = if scheme == "file" { "//" } else { "///" };
                 match place.strip_prefix(slashes).or(place.strip_prefix("//")).unwrap_or(place) {
@@ -60,7 +56,7 @@ fn plain_url(place: &str, query: &str) -> String {
     format!("postgresql:{place}?{}", parameters.collect::<Vec<_>>().join("&"))
 }
 
-fn postgres(address: &str, variables: &Variables) -> Result<Config, String> {
+fn postgres(address: &str, variables: &Variables) -> Result<Address, String> {
     let mut config: Config =
         address.parse().map_err(|error| format!("its address cannot be read: {}", cause(&error)))?;
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
@@ -83,7 +79,7 @@ fn postgres(address: &str, variables: &Variables) -> Result<Config, String> {
     if let Some(name) = variables.get("PGDATABASE").filter(|_| config.get_dbname().is_none()) {
         config.dbname(name);
     }
-    Ok(config)
+    Ok(Address::Postgres(Box::new(config)))
 }
 
 #[cfg(test)]

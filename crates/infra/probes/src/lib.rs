@@ -76,7 +76,7 @@ impl LocalExecutor<'_> {
             return Err(ExecutorError::Broken(format!("there is no folder {}", command.working_directory)));
         }
         let mut process = testcraft_process::Command::new("/bin/sh", ["-c", &command.command]);
-        (process.folder, process.pulse) = (Some(folder), Some(heartbeat.to_owned()));
+        (process.folder, process.heartbeat) = (Some(folder), Some(heartbeat.to_owned()));
         command.environment.iter().for_each(|(name, value)| process.set(name, value));
         Ok(process)
     }

@@ -130,7 +130,7 @@ impl Child {
     }
 
     fn start(command: &Command, link: Link) -> io::Result<Self> {
-        // FileRules, not pipes: a child that floods its output blocks nobody and fills no memory.
+        // Files, not pipes: a child that floods its output blocks nobody and fills no memory.
         let (input, stdout, stderr) = (temporary(&command.input)?, temporary(&[])?, temporary(&[])?);
         command.sandbox.iter().try_for_each(|_| require_room())?;
         let mut process = std::process::Command::new(&command.program);
@@ -158,13 +158,13 @@ impl Child {
         }
         let prepared = command.sandbox.as_ref().map(|policy| sandbox::Prepared::new(policy, &command.program));
         let (prepared, sandbox) = prepared.transpose()?.unzip();
-        let pulse = command.pulse.as_ref().map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?;
+        let heartbeat = command.heartbeat.as_ref().map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?;
         let (watched, lifeline) = io::pipe()?;
         let (watched_fd, channel_fd) = (watched.as_raw_fd(), channel.map(AsRawFd::as_raw_fd));
         // SAFETY: the closure makes only system calls, on descriptors that stay open until `spawn` returns.
         unsafe {
             process.pre_exec(move || {
-                supervisor::split(watched_fd, pulse.as_deref())?;
+                supervisor::split(watched_fd, heartbeat.as_deref())?;
                 prepared.iter().try_for_each(sandbox::Prepared::enter)?;
                 channel_fd.map_or(Ok(()), supervisor::pass_channel)
             });

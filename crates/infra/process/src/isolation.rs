@@ -37,7 +37,7 @@ pub struct Allowances {
 }
 
 /// What a language's adapter knows about a run of new tests.
-pub struct Subject<'a> {
+pub struct IsolationSetup<'a> {
     /// The user's repository.
     pub original: &'a Path,
     pub copy: &'a Path,
@@ -86,7 +86,7 @@ pub struct Bounds {
 /// How languages and frameworks search a project for code, templates and translations. Finding nothing there is no sign
 /// of missing data.
 #[derive(Debug, Serialize)]
-pub struct Lookups {
+pub(crate) struct Lookups {
     pub(crate) endings: &'static [&'static str],
     pub(crate) folders: &'static [&'static str],
     /// Those of the folders in which projects also keep uploads and other output.
@@ -129,17 +129,17 @@ pub struct Isolation {
 }
 
 impl Isolation {
-    pub fn new(within: &Path, subject: Subject) -> io::Result<Self> {
-        let Subject { original, copy, allowances, .. } = subject;
+    pub fn new(within: &Path, setup: IsolationSetup) -> io::Result<Self> {
+        let IsolationSetup { original, copy, allowances, .. } = setup;
         let folder = tempfile::Builder::new().prefix("run-").tempdir_in(within)?;
-        let home = folder.path().join("home").join(subject.machine.map_or("user", |machine| machine.user));
-        let (shared_temp, own) = (folder.path().join("tmp"), folder.path().join("own"));
-        [&home, &shared_temp, &own].into_iter().try_for_each(fs_err::create_dir_all)?;
+        let home = folder.path().join("home").join(setup.machine.map_or("user", |machine| machine.user));
+        let (shared_temp, own_folder) = (folder.path().join("tmp"), folder.path().join("own"));
+        [&home, &shared_temp, &own_folder].into_iter().try_for_each(fs_err::create_dir_all)?;
         let (real_home, real_temp) = (std::env::home_dir(), std::env::temp_dir());
-        let mut own = [vec![own], subject.runners_files, allowances.paths.clone()].concat();
+        let mut changeable = [vec![own_folder], setup.runners_files, allowances.paths.clone()].concat();
         for allowed in &allowances.paths {
             if let Ok(inside) = allowed.strip_prefix(original) {
-                own.push(copy.join(inside));
+                changeable.push(copy.join(inside));
                 continue;
             }
             let places = real_home.iter().map(|real| (real, &home)).chain([(&real_temp, &shared_temp)]);
@@ -148,11 +148,11 @@ impl Isolation {
                 if allowed.exists() && !mirror.exists() {
                     fs_err::os::unix::fs::symlink(allowed, &mirror)?;
                 }
-                own.push(mirror);
+                changeable.push(mirror);
             }
         }
         let searched = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(std::env::var_os);
-        let mut installed = subject.installed;
+        let mut installed = setup.installed;
         installed.extend(searched.flat_map(|folders| Vec::from_iter(std::env::split_paths(&folders))));
         installed.extend(Vec::from_iter(installed.iter().filter_map(|folder| folder.canonicalize().ok())));
         // A search path may well name the project, the home folder or all of /usr.
@@ -165,21 +165,21 @@ impl Isolation {
         let bounds = Bounds {
             original: original.to_owned(),
             copy: copy.to_owned(),
-            stand_ins: subject.stand_ins.iter().map(|path| path.under(copy)).collect(),
+            stand_ins: setup.stand_ins.iter().map(|path| path.under(copy)).collect(),
             allows_processes: allowances.processes,
-            first_mark: subject.first_mark,
-            is_python: subject.is_python,
+            first_mark: setup.first_mark,
+            is_python: setup.is_python,
             lookups: LOOKUPS,
             shared_folders: shared_folders(real_home.as_deref(), &real_temp),
             violations: Mutex::default(),
             home,
             shared_temp,
-            own,
+            own: changeable,
             installed,
             real_home,
             real_temp,
         };
-        let Subject { settings, machine, .. } = subject;
+        let IsolationSetup { settings, machine, .. } = setup;
         Ok(Self { folder, bounds: Arc::new(bounds), settings, machine, network: allowances.network })
     }
 

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub use child::{Child, Exit, Output, run, stream};
 pub use foreground::in_foreground;
-pub use isolation::{Allowances, Bounds, Isolation, Lookups, Subject, allowance_for};
+pub use isolation::{Allowances, Bounds, Isolation, IsolationSetup, allowance_for};
 pub use sandbox::confinement;
 use testcraft_domain::Machine;
 
@@ -40,7 +40,7 @@ pub struct Command {
     pub keeps_keys: bool,
     /// A heartbeat file, whose time shows until when the process ran, even after testcraft was killed. It is empty
     /// and touched repeatedly while the process runs, and gets one byte once all its descendants have ended.
-    pub pulse: Option<PathBuf>,
+    pub heartbeat: Option<PathBuf>,
 }
 
 /// What a sandboxed process may still do.

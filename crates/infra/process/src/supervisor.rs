@@ -16,16 +16,16 @@ pub(crate) fn check(result: impl Into<i64>) -> io::Result<()> {
 }
 
 /// Forks. Returns in the child, which goes on to exec; the parent supervises it and never returns.
-pub(crate) fn split(lifeline: RawFd, pulse: Option<&CStr>) -> io::Result<()> {
+pub(crate) fn split(lifeline: RawFd, heartbeat: Option<&CStr>) -> io::Result<()> {
     // SAFETY: plain system calls, in a process that has one thread.
     unsafe {
         #[cfg(target_os = "linux")]
         check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1))?;
-        touch_pulse(pulse, Some(0));
+        touch_heartbeat(heartbeat, Some(0));
         let child = libc::fork();
         check(child)?;
         if child > 0 {
-            supervise(child, lifeline, pulse);
+            supervise(child, lifeline, heartbeat);
         }
         #[cfg(target_os = "linux")]
         check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))?;
@@ -41,7 +41,7 @@ pub(crate) fn pass_channel(socket: RawFd) -> io::Result<()> {
     }
 }
 
-fn supervise(child: libc::pid_t, lifeline: RawFd, pulse: Option<&CStr>) -> ! {
+fn supervise(child: libc::pid_t, lifeline: RawFd, heartbeat: Option<&CStr>) -> ! {
     // SAFETY: plain system calls, with pointers to locals.
     unsafe {
         libc::dup2(lifeline, 0);
@@ -50,7 +50,7 @@ fn supervise(child: libc::pid_t, lifeline: RawFd, pulse: Option<&CStr>) -> ! {
         libc::prctl(libc::PR_SET_NAME, c"tc-supervisor".as_ptr());
         let mut status = 0;
         let code = loop {
-            touch_pulse(pulse, None);
+            touch_heartbeat(heartbeat, None);
             let ended = libc::waitpid(-1, &mut status, libc::WNOHANG);
             if ended == child {
                 break if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) };
@@ -64,13 +64,13 @@ fn supervise(child: libc::pid_t, lifeline: RawFd, pulse: Option<&CStr>) -> ! {
         libc::kill(-child, libc::SIGKILL);
         // Each death hands us that process's own children, so go on until there are none.
         while kill_children() && libc::waitpid(-1, &mut status, 0) > 0 {}
-        touch_pulse(pulse, Some(1));
+        touch_heartbeat(heartbeat, Some(1));
         libc::_exit(code)
     }
 }
 
-fn touch_pulse(pulse: Option<&CStr>, length: Option<libc::off_t>) {
-    let Some(path) = pulse else { return };
+fn touch_heartbeat(heartbeat: Option<&CStr>, length: Option<libc::off_t>) {
+    let Some(path) = heartbeat else { return };
     // SAFETY: plain system calls on a terminated string; no times means now.
     unsafe {
         if let Some(length) = length {

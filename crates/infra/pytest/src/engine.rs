@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use testcraft_application::{Condition, Error, Limit, Order, ProposeError, parallel};
 use testcraft_domain::{Draft, Findings, LocalSettings, Machine, ModuleError, Proposal};
-use testcraft_engine::observation::{Depth, Trial};
+use testcraft_engine::observation::Depth;
 use testcraft_engine::{Batch, Executor, Observation, SearchRequest, Stopped, Suite};
 use testcraft_python::{Assignment, Engine};
-use testcraft_render::python::{self, PythonRenderer, WorkerCase};
+use testcraft_render::python::{self, PythonRenderer};
 
 use crate::Pytest;
 use crate::worker::Worker;
@@ -56,7 +56,7 @@ impl Engine for Pytest {
             (0..count).map(|_| worker(assignment.copy.clone(), Condition::default())).collect();
         let launched = Instant::now();
         lanes.iter_mut().try_for_each(Worker::start)?;
-        let ready = lanes[0].wait_until_ready()?;
+        let catalog = python::complete_catalog(lanes[0].wait_until_ready()?);
         let (limit, is_slow_to_start) = after_import(assignment.limit, launched.elapsed());
         let in_twin = move |settings: &LocalSettings| Ok(worker(assignment.copy.in_twin(*settings)?, ELSEWHERE));
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
@@ -73,15 +73,11 @@ impl Engine for Pytest {
             taken_names: assignment.taken_names,
             seed: assignment.seed,
         };
-        let catalog = python::complete_catalog(ready.catalog);
-        match testcraft_engine::find_tests(catalog, &mut workers, &PythonRenderer, &request) {
-            Ok((suite, findings)) => {
-                let seconds = workers.started.elapsed().as_secs_f64();
-                tracing::debug!("the engine made {} executions in {seconds:.3} s", findings.executions);
-                Ok(Box::new(EngineProposal { suite, findings }))
-            }
-            Err(Stopped) => Err(workers.failure.take().unwrap_or(ModuleError::OutOfTime.into())),
-        }
+        let found = testcraft_engine::find_tests(catalog, &mut workers, &PythonRenderer, &request);
+        let (suite, findings) = found.map_err(|Stopped| workers.failure.unwrap_or(ModuleError::OutOfTime.into()))?;
+        let seconds = workers.started.elapsed().as_secs_f64();
+        tracing::debug!("the engine made {} executions in {seconds:.3} s", findings.executions);
+        Ok(Box::new(EngineProposal { suite, findings }))
     }
 }
 
@@ -108,11 +104,8 @@ impl Workers<'_> {
         let Limit::Until(end) = self.limit else { return None };
         let budget = end.saturating_duration_since(self.started).max(Duration::from_millis(500));
         let stage_end = self.started + budget.mul_f64(batch.until);
-        Some(if batch.depth == Depth::Search {
-            stage_end.min(Instant::now() + budget.mul_f64(MAX_BATCH_SHARE))
-        } else {
-            stage_end
-        })
+        let batch_end = Instant::now() + budget.mul_f64(MAX_BATCH_SHARE);
+        Some(if batch.depth == Depth::Search { stage_end.min(batch_end) } else { stage_end })
     }
 
     /// Tries one set of local settings after another. If the project starts with none, the gates will say why.
@@ -139,7 +132,7 @@ impl Executor for Workers<'_> {
     fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
         let end = self.end_of(batch);
         let parts = batch.trials.chunks(batch.trials.len().div_ceil(self.lanes.len()).max(1));
-        let jobs = self.lanes.iter_mut().zip(parts).map(|(worker, part)| move || run_on(worker, part, batch, end));
+        let jobs = self.lanes.iter_mut().zip(parts).map(|(worker, part)| move || worker.run(part, batch, end));
         let seen: Result<Vec<Vec<Observation>>, ProposeError> = parallel::all(jobs).into_iter().collect();
         Ok(self.or_stop(seen)?.into_iter().flatten().collect())
     }
@@ -151,7 +144,7 @@ impl Executor for Workers<'_> {
         let Some(elsewhere) = &mut self.elsewhere else {
             return Ok(batch.trials.iter().map(|_| Observation::default()).collect());
         };
-        let seen = run_on(elsewhere, &batch.trials, batch, end);
+        let seen = elsewhere.run(&batch.trials, batch, end);
         self.or_stop(seen)
     }
 
@@ -164,17 +157,4 @@ impl Executor for Workers<'_> {
             }
         }
     }
-}
-
-/// Runs some of the batch's trials on one worker.
-fn run_on(
-    worker: &mut Worker,
-    trials: &[Trial],
-    batch: &Batch,
-    end: Option<Instant>,
-) -> Result<Vec<Observation>, ProposeError> {
-    let cases: Vec<WorkerCase> =
-        trials.iter().map(|trial| WorkerCase::new(batch.catalog, trial, batch.depth)).collect();
-    let seen = worker.run(&cases, batch.wanted, end)?;
-    Ok(cases.iter().zip(seen).map(|(case, observation)| case.translate(observation)).collect())
 }

@@ -1,6 +1,5 @@
 //! Passes a new file through Ruff or Black, where the project uses one and it is installed.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use testcraft_application::{Error, ProjectCopy};
@@ -26,10 +25,9 @@ pub(crate) fn format(
         .filter_map(|file| Some(format!("{:?}{}", file.file_name()?, fs_err::read_to_string(&file).ok()?)))
         .collect();
     let uses = |signs: &[&str]| signs.iter().any(|sign| settings.contains(sign));
-    let installed = |name: &str| -> Option<PathBuf> {
-        Some(interpreter.environment.executable.with_file_name(name))
-            .filter(|tool| tool.exists())
-            .or_else(|| which::which(name).ok())
+    let installed = |name: &str| {
+        let beside = interpreter.environment.executable.with_file_name(name);
+        if beside.exists() { Some(beside) } else { which::which(name).ok() }
     };
     let black = installed("black").filter(|_| uses(&["[tool.black", "id: black"]));
     let ruff = installed("ruff").filter(|_| uses(&["[tool.ruff", "ruff.toml\"", "id: ruff"]));

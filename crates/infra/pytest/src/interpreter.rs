@@ -43,10 +43,8 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
     let (program, origin) = match &setup.python {
         Some(named) => {
             let found = python_in(named).or_else(|| which::which(named).ok());
-            (
-                found.ok_or_else(|| InterpreterError::NoInterpreter(Some(named.display().to_string())))?,
-                "--python".to_owned(),
-            )
+            let missing = || InterpreterError::NoInterpreter(Some(named.display().to_string()));
+            (found.ok_or_else(missing)?, "--python".to_owned())
         }
         None => discover(setup, member)?.ok_or(InterpreterError::NoInterpreter(None))?,
     };
@@ -102,12 +100,8 @@ fn from_poetry(setup: &Setup, folders: &[PathBuf]) -> Result<Option<PathBuf>, Er
     let (Some(project), Ok(poetry)) = (project, which::which("poetry")) else { return Ok(None) };
     let command = Command { folder: Some(project.clone()), ..Command::new(poetry, ["env", "info", "--path"]) };
     let output = setup.run(&command, LIMIT)?;
-    Ok(output
-        .stdout
-        .lines()
-        .next_back()
-        .filter(|_| output.succeeded())
-        .and_then(|folder| python_in(Path::new(folder.trim()))))
+    let folder = output.stdout.lines().next_back().filter(|_| output.succeeded());
+    Ok(folder.and_then(|folder| python_in(Path::new(folder.trim()))))
 }
 
 /// The environment that `environment.yml` names, from conda's own list of them.

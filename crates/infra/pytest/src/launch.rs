@@ -1,5 +1,7 @@
 //! The job file and the sandboxed command for one pytest process. `job.py` reads the same fields.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use serde::Serialize;
 use tempfile::TempDir;
 use testcraft_application::{Aim, Condition, Error, Order, ProjectCopy};
 use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
-use testcraft_process::{Bounds, Command, Isolation, Policy, Subject};
+use testcraft_process::{Bounds, Command, Isolation, IsolationSetup, Policy};
 
 use crate::Pytest;
 
@@ -51,12 +53,31 @@ pub(crate) struct Job {
     pub(crate) traces_lines: bool,
     pub(crate) keeps_pytest_cov: bool,
     pub(crate) patience: Option<f64>,
-    pub(crate) screening: serde_json::Value,
+    pub(crate) screening: Option<Screening>,
     pub(crate) measured: Vec<RepoPath>,
     pub(crate) target: Option<RepoPath>,
     pub(crate) aim: Aim,
     pub(crate) settled: Vec<usize>,
     pub(crate) seconds: Option<f64>,
+}
+
+/// The edits to screen. `ScreenRequest` explains the fields.
+#[derive(Clone, Serialize)]
+pub(crate) struct Screening {
+    pub(crate) edits: Vec<Edit>,
+    pub(crate) kept: Vec<TestId>,
+    pub(crate) seconds: BTreeMap<TestId, f64>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Edit {
+    pub(crate) number: usize,
+    pub(crate) path: RepoPath,
+    /// Written as `start` and `end`.
+    #[serde(flatten)]
+    pub(crate) range: Range<usize>,
+    pub(crate) text: String,
+    pub(crate) probes: Vec<TestId>,
 }
 
 #[derive(Serialize)]
@@ -72,7 +93,7 @@ struct JobFile<'a> {
     packages: &'a [String],
     extra_paths: Vec<PathBuf>,
     tools: Vec<PathBuf>,
-    order: &'static str,
+    order: Order,
     machine: Option<&'static Machine>,
     settings: LocalSettings,
     bounds: &'a Bounds,
@@ -105,12 +126,8 @@ impl Job {
             Task::Run => &[],
         };
         let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors"];
-        common
-            .iter()
-            .chain(of_task)
-            .map(PathBuf::from)
-            .chain(self.files.iter().map(|file| file.under(&project.copy)))
-            .collect()
+        let files = self.files.iter().map(|file| file.under(&project.copy));
+        common.iter().chain(of_task).map(PathBuf::from).chain(files).collect()
     }
 }
 
@@ -136,26 +153,20 @@ impl Launch {
         let of_plugins = [&project.folder, &project.member]
             .into_iter()
             .flat_map(|base| PLUGINS_FOLDERS.map(|name| base.under(&project.copy).join(name)));
-        let subject = Subject {
+        let installed = interpreter.installed.iter().filter(is_installed).chain(&tools).cloned();
+        let surroundings = IsolationSetup {
             original: &setup.root,
             copy: &project.copy,
             stand_ins: &project.stand_ins,
             settings: project.settings,
             machine: job.condition.machine,
             allowances: &setup.allowances,
-            installed: interpreter
-                .installed
-                .iter()
-                .filter(is_installed)
-                .chain(&tools)
-                .cloned()
-                .chain([pytest.runtime()])
-                .collect(),
+            installed: installed.chain([pytest.runtime()]).collect(),
             runners_files: of_plugins.chain([folder.path().to_owned(), bytecode.clone()]).collect(),
             first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
             is_python: true,
         };
-        let (isolation, mut args) = (Isolation::new(&setup.temp, subject)?, job.pytest_args(project));
+        let (isolation, mut args) = (Isolation::new(&setup.temp, surroundings)?, job.pytest_args(project));
         args.extend(is_enclosed.then(|| ["--basetemp".into(), temp.join("pytest")]).into_iter().flatten());
         let described = JobFile {
             job: &job,
@@ -168,12 +179,7 @@ impl Launch {
             packages: &project.packages,
             extra_paths: project.extra_roots.iter().map(|root| root.under(&project.copy)).collect(),
             tools,
-            order: match job.condition.order {
-                Order::AsWritten => "as_written",
-                Order::Reversed => "reversed",
-                Order::Shuffled => "shuffled",
-                Order::WatchedFirst => "watched_first",
-            },
+            order: job.condition.order,
             machine: job.condition.machine,
             settings: project.settings,
             bounds: isolation.bounds(),
@@ -200,10 +206,8 @@ impl Launch {
         }
         command.set("PYTHONHASHSEED", job.condition.hash_seed.to_string());
         // Under an ASCII locale, Python could not pass a non-ASCII path to testcraft or to coverage.py.
-        if [&setup.root, &setup.temp, &interpreter.environment.executable]
-            .iter()
-            .any(|path| !path.as_os_str().is_ascii())
-        {
+        let paths = [&setup.root, &setup.temp, &interpreter.environment.executable];
+        if paths.iter().any(|path| !path.as_os_str().is_ascii()) {
             command.set("PYTHONUTF8", "1");
         }
         // coverage.py's newer core cannot tell one test's lines from another's.

@@ -10,20 +10,18 @@ mod tools;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use include_dir::{Dir, include_dir};
-use serde_json::json;
 use testcraft_application::{Error, MutantRequest, ProjectCopy, RunRequest, TestRunner};
 use testcraft_domain::{Cancel, Confinement, Environment, MutantTrial, RepoPath, TestRun};
 use testcraft_process::{Allowances, Command, Exit, Output};
 use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
 
 use self::interpreter::Interpreter;
-use self::launch::{Job, Launch, Task};
+use self::launch::{Edit, Job, Launch, Screening, Task};
 
 static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
 /// What a mutant trial gets beyond its own limit, to start and to finish the test in hand.
@@ -158,14 +156,19 @@ impl PythonTools for Pytest {
     }
 
     fn screen(&self, copy: &ProjectCopy, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {
-        let edits = request.edits.iter().map(|ScreenedEdit { number, edit, probes }| {
-            let Range { start, end } = edit.range;
-            json!({ "number": number, "path": edit.path, "start": start, "end": end, "text": edit.text, "probes": probes })
+        let edits = request.edits.iter().cloned().map(|ScreenedEdit { number, edit, probes }| Edit {
+            number,
+            path: edit.path,
+            range: edit.range,
+            text: edit.text,
+            probes,
         });
+        let screening =
+            Screening { edits: edits.collect(), kept: request.kept.clone(), seconds: request.seconds.clone() };
         let job = Job {
             only: request.only.clone(),
             seconds: Some(request.limit.as_secs_f64()),
-            screening: json!({ "edits": Vec::from_iter(edits), "kept": request.kept, "seconds": request.seconds }),
+            screening: Some(screening),
             ..Job::new(Task::Screen, request.files.clone(), Default::default())
         };
         let (launch, output) = self.execute(copy, job, request.limit + SCREEN_SLACK)?;

@@ -93,9 +93,8 @@ enum Record {
 
 /// Skips a line that a crash cut short.
 fn records(launch: &Launch) -> impl Iterator<Item = Record> {
-    let lines = std::fs::File::open(&launch.report)
-        .into_iter()
-        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    let file = std::fs::File::open(&launch.report).into_iter();
+    let lines = file.flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
     lines.filter_map(|line| {
         serde_json::from_str(&line).inspect_err(|error| tracing::debug!("unreadable record: {error}")).ok()
     })
@@ -111,10 +110,8 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             Record::LeavesState(()) => run.leaves_state = true,
             Record::Marked(mark) => _ = by_mark.insert(mark, run.tests.len()),
             Record::Leftover { mark, what } => {
-                by_mark
-                    .get(&mark)
-                    .and_then(|index| run.tests.get_mut(*index))
-                    .map(|test| test.leftover.get_or_insert(what));
+                let test = by_mark.get(&mark).and_then(|index| run.tests.get_mut(*index));
+                test.map(|test| test.leftover.get_or_insert(what));
             }
             Record::Settings(settings) => run.settings = Some(settings),
             Record::StartupError(error) => startup_error = Some(error),
@@ -137,19 +134,13 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
                     .map_err(io::Error::other)?;
             }
             Record::Finished { status, strays } => {
-                let last_lines = || output.stdout.lines().rev().take(COMPLAINT_LINES).map(str::to_owned).collect();
-                run.failure_output =
-                    FAILED.contains(&status).then(last_lines).map(|lines: Vec<_>| lines.into_iter().rev().collect());
+                let lines = Vec::from_iter(output.stdout.lines().map(str::to_owned));
+                let last_lines = &lines[lines.len().saturating_sub(COMPLAINT_LINES)..];
+                run.failure_output = FAILED.contains(&status).then(|| last_lines.to_vec());
                 (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays)
             }
-            Record::Mutants(_)
-            | Record::Screened { .. }
-            | Record::Alone { .. }
-            | Record::Killed { .. }
-            | Record::Tried(_)
-            | Record::Asserts { .. }
-            | Record::Pending(_)
-            | Record::NoLongerPending(_) => {}
+            // The other records are about mutants and screening.
+            _ => {}
         }
     }
     // A violation from Python's own hooks takes precedence, because it names the line.
@@ -166,7 +157,8 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         (Exit::TimedOut, ..) => Ending::OutOfTime,
         (_, Some(error), _) => Ending::Broken(error),
         (_, None, Some((id, row))) => {
-            run.crasher = row.map(|row| crashed(id.clone(), row));
+            let error = Some(RunError::of_kind(ErrorKind::Exit));
+            run.crasher = row.map(|row| TestResult { row, error, ..TestResult::new(id.clone(), Outcome::Failed) });
             Ending::Crashed(id.0)
         }
         (_, None, None) => Ending::Broken(RunError::from_output(last_words(output))),
@@ -176,20 +168,6 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         tracing::debug!("pytest ended early ({:?})", output.exit);
     }
     Ok(run)
-}
-
-fn crashed(id: TestId, row: usize) -> TestResult {
-    let error = Some(RunError::of_kind(ErrorKind::Exit));
-    TestResult {
-        variant: id.clone(),
-        id,
-        row,
-        outcome: Outcome::Failed,
-        error,
-        seconds: 0.0,
-        violation: None,
-        leftover: None,
-    }
 }
 
 pub(crate) fn survivors(launch: &Launch) -> Vec<Survivor> {

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use testcraft_application::{Condition, Error, ProjectCopy, ProposeError};
 use testcraft_domain::{Ending, ErrorKind, ModuleError, RunError, Violation};
-use testcraft_engine::{Catalog, Observation};
+use testcraft_engine::observation::Trial;
+use testcraft_engine::{Batch, Catalog, Observation};
 use testcraft_process::Child;
 use testcraft_python::Assignment;
 use testcraft_render::python::WorkerCase;
@@ -23,7 +24,10 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Message {
-    Ready(Box<Ready>),
+    /// The worker has imported the module, and waits for orders.
+    Ready {
+        catalog: Box<Catalog>,
+    },
     Refused(Refusal),
     Seen(Box<Observation>),
     /// The running case ended the fork, and a new one waits for the rest of the batch.
@@ -49,12 +53,6 @@ struct Order<'a> {
     wanted: &'a [usize],
     /// Cases that would start later than this are not run.
     seconds: Option<f64>,
-}
-
-/// The worker has imported the module, and waits for orders.
-#[derive(Deserialize)]
-pub(crate) struct Ready {
-    pub(crate) catalog: Catalog,
 }
 
 /// Why the worker cannot test the module.
@@ -110,23 +108,23 @@ impl<'a> Worker<'a> {
         Ok(self.send(&Greeting { module: &module.import })?)
     }
 
-    pub(crate) fn wait_until_ready(&mut self) -> Result<Ready, ProposeError> {
+    pub(crate) fn wait_until_ready(&mut self) -> Result<Catalog, ProposeError> {
         if self.process.is_none() {
             self.start()?;
         }
         let started = Instant::now();
         let limit = self.import_limit + LOADING + ANSWER_LIMIT;
         Err(match self.receive(limit)? {
-            Some(Message::Ready(ready)) => {
+            Some(Message::Ready { catalog }) => {
                 self.process.iter_mut().for_each(|process| process.is_ready = true);
-                return Ok(*ready);
+                return Ok(*catalog);
             }
-            Some(Message::Refused(Refusal::Blocked(violation))) => ModuleError::Blocked(violation),
-            Some(Message::Refused(Refusal::Unwatchable(module))) => {
-                ModuleError::Unwatchable(format!("the native code of {module}"))
-            }
-            Some(Message::Refused(Refusal::Error(error))) => ModuleError::of_import(error),
-            Some(Message::Refused(Refusal::ShadowedBy(other))) => ModuleError::Shadowed(other),
+            Some(Message::Refused(refusal)) => match refusal {
+                Refusal::Blocked(violation) => ModuleError::Blocked(violation),
+                Refusal::Unwatchable(module) => ModuleError::Unwatchable(format!("the native code of {module}")),
+                Refusal::Error(error) => ModuleError::of_import(error),
+                Refusal::ShadowedBy(other) => ModuleError::Shadowed(other),
+            },
             _ if started.elapsed() >= limit => ModuleError::SlowImport(RunError::of_kind(ErrorKind::Hang)),
             _ => self.explain_early_exit()?,
         }
@@ -137,24 +135,25 @@ impl<'a> Worker<'a> {
         self.process.as_ref().is_some_and(|process| process.is_ready)
     }
 
-    /// One observation for each request. Those that would start after `end` are not run.
+    /// One observation for each of `trials`, which are part of `batch`. Those that would start after `end` are not run.
     pub(crate) fn run(
         &mut self,
-        requests: &[WorkerCase],
-        wanted: &[usize],
+        trials: &[Trial],
+        batch: &Batch,
         end: Option<Instant>,
     ) -> Result<Vec<Observation>, ProposeError> {
+        let requests = Vec::from_iter(trials.iter().map(|trial| WorkerCase::new(batch.catalog, trial, batch.depth)));
         let mut seen = Vec::with_capacity(requests.len());
         while seen.len() < requests.len() && end.is_none_or(|end| Instant::now() < end) {
             if !self.is_ready() {
                 self.wait_until_ready()?;
             }
             let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64());
-            self.send(&Order { cases: &requests[seen.len()..], wanted, seconds }).map_err(Error::from)?;
+            self.send(&Order { cases: &requests[seen.len()..], wanted: batch.wanted, seconds }).map_err(Error::from)?;
             while seen.len() < requests.len() {
                 let message = self.receive(ANSWER_LIMIT)?;
                 if let Some(Message::Seen(observation)) = message {
-                    seen.push(*observation);
+                    seen.push(requests[seen.len()].translate(*observation));
                     continue;
                 }
                 let is_caused_by_case = !matches!(message, Some(Message::Replaced(()) | Message::Retired(())));
@@ -183,15 +182,13 @@ impl<'a> Worker<'a> {
                 return Err(Error::Interrupted);
             }
             match process.channel.read_until(b'\n', &mut line) {
-                Ok(_) => {
-                    return Ok(serde_json::from_slice(&line)
-                        .inspect_err(|error| tracing::debug!("cannot read a message from the worker: {error}"))
-                        .ok());
-                }
+                Ok(_) => break,
                 Err(error) if is_timeout(&error) && started.elapsed() < limit => {}
                 Err(_) => return Ok(None),
             }
         }
+        let message = serde_json::from_slice(&line);
+        Ok(message.inspect_err(|error| tracing::debug!("cannot read a message from the worker: {error}")).ok())
     }
 
     fn explain_early_exit(&mut self) -> Result<ModuleError, Error> {

@@ -8,9 +8,9 @@ use std::time::Duration;
 use tempfile::TempDir;
 use testcraft_application::{Error, ProjectCopy};
 use testcraft_domain::{Cancel, Machine, Mark, QaProject, RepoPath, RunnerKind, SuiteRun};
-use testcraft_process::{Allowances, Command, Exit, Isolation, Policy, Subject};
+use testcraft_process::{Allowances, Command, Exit, Isolation, IsolationSetup, Policy};
 
-use crate::{Launch, RunOptions, RunOutput, SuiteOrder, go, go_clock, javascript, program_in};
+use crate::{Launch, RunOptions, RunOutput, SuiteOrder, go, go_clock, javascript, program_in, stream};
 
 /// The time limit for tools that run none of the project's code. A machine's first build compiles Go's whole library.
 const TOOL_LIMIT: Duration = Duration::from_secs(600);
@@ -102,7 +102,7 @@ impl<'a> Confined<'a> {
             true => self.go.get().into_iter().flatten().flat_map(|go| [go.root.clone(), go.modules.clone()]).collect(),
             false => Vec::from_iter(self.node().and_then(|node| node.ancestors().nth(2)).map(Path::to_owned)),
         };
-        let subject = Subject {
+        let setup = IsolationSetup {
             original: self.root,
             copy: &copy.copy,
             stand_ins: &copy.stand_ins,
@@ -116,15 +116,13 @@ impl<'a> Confined<'a> {
             first_mark: if is_go { Mark::Import(Mark::FILE) } else { Mark::Runner },
             is_python: false,
         };
-        Ok(Isolation::new(self.temp, subject)?)
+        Ok(Isolation::new(self.temp, setup)?)
     }
 
     fn ask(&self, program: PathBuf, args: &[&str]) -> Option<String> {
         let command = Command { folder: Some(self.root.to_owned()), ..Command::new(program, args) };
-        testcraft_process::run(&command, TOOL_LIMIT, self.cancel)
-            .ok()
-            .filter(|output| output.succeeded())
-            .map(|output| output.stdout)
+        let output = testcraft_process::run(&command, TOOL_LIMIT, self.cancel).ok()?;
+        output.succeeded().then_some(output.stdout)
     }
 
     fn node(&self) -> Option<&Path> {
@@ -151,14 +149,10 @@ impl<'a> Confined<'a> {
 
     fn execute(&self, command: &Command, limit: Duration) -> Result<(Exit, Vec<String>), Error> {
         let mut lines = Vec::new();
-        match testcraft_process::stream(command, limit, self.cancel, &mut |line| keep(&mut lines, line))? {
-            Exit::Cancelled => Err(Error::Interrupted),
-            exit => Ok((exit, lines)),
-        }
+        let exit = stream(command, limit, self.cancel, &mut |line| keep(&mut lines, line))?;
+        Ok((exit, lines))
     }
-}
 
-impl Confined<'_> {
     /// Links the project's installed packages into the copy, so that a run cannot change them.
     pub fn link_packages(&self, copy: &ProjectCopy) -> Result<(), Error> {
         for folder in copy.member.ancestors() {
@@ -196,15 +190,8 @@ impl Confined<'_> {
             _ => unit.to_string(),
         };
         let units: Vec<String> = units.iter().map(name).collect();
-        let order = SuiteOrder {
-            project,
-            sources: &[],
-            modules: &[],
-            nested: &[],
-            units: &units,
-            shard: None,
-            limit: options.limit,
-        };
+        let limit = options.limit;
+        let order = SuiteOrder { project, sources: &[], modules: &[], nested: &[], units: &units, shard: None, limit };
         let launch = Launch {
             root: &copy.copy,
             commands: self.commands,
@@ -218,8 +205,8 @@ impl Confined<'_> {
         let (started, mut lines) = (std::time::Instant::now(), Vec::new());
         let log = &mut |line: &str| keep(&mut lines, line);
         let run = if is_go { go::run(&launch, log)? } else { javascript::run(&launch, log)? };
-        let ran_out_of_time = started.elapsed() >= options.limit;
-        let problem = ran_out_of_time.then(|| format!("it did not finish in {} s", options.limit.as_secs()));
+        let ran_out_of_time = started.elapsed() >= limit;
+        let problem = ran_out_of_time.then(|| format!("it did not finish in {} s", limit.as_secs()));
         Ok(logged(SuiteRun { problem: problem.or(run.problem), ..run }, lines, ran_out_of_time, isolation))
     }
 

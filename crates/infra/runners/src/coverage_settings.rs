@@ -66,11 +66,8 @@ impl CoverageSettings {
     /// Returns the source files that are missing from the run's coverage because these settings leave them out.
     pub(crate) fn omitted(&self, launch: &Launch, run: &SuiteRun) -> BTreeMap<RepoPath, Omission> {
         let omits = self.matcher(launch.folder());
-        launch
-            .unreported(run)
-            .into_iter()
-            .filter_map(|path| Some((path.clone(), omits(&path.under(launch.root))?)))
-            .collect()
+        let unreported = launch.unreported(run).into_iter();
+        unreported.filter_map(|path| Some((path.clone(), omits(&path.under(launch.root))?))).collect()
     }
 
     fn of_table(table: &Value) -> Self {

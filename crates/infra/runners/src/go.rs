@@ -7,7 +7,7 @@ use testcraft_application::Error;
 use testcraft_domain::{Outcome, QaTest, RepoPath, SuiteRun};
 use testcraft_process::{Command, Exit};
 
-use crate::{Launch, lacking};
+use crate::{Launch, failing, lacking};
 
 const LONGEST_MESSAGE: usize = 4000;
 const ACROSS_PACKAGES: &str = "with -coverpkg=./..., so a test counts for every package that it runs";
@@ -41,19 +41,10 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         _ if !order.units.is_empty() => order.units.to_vec(),
         None => vec!["./...".to_owned()],
         Some(shard) => {
-            let (list, mut all) = (
-                Command {
-                    args: vec!["list".into(), "./...".into()],
-                    ..launch.found(&["go".to_owned()]).unwrap_or(command.clone())
-                },
-                Vec::new(),
-            );
-            let exit = launch.execute(&list, &mut |line| all.push(line.to_owned()))?;
-            if exit != Exit::Status(0) {
-                return Ok(SuiteRun {
-                    problem: Some(format!("go list fails: {}", all.join(" "))),
-                    ..SuiteRun::default()
-                });
+            let go = launch.found(&["go".to_owned()]).unwrap_or(command.clone());
+            let (list, mut all) = (Command { args: vec!["list".into(), "./...".into()], ..go }, Vec::new());
+            if launch.execute(&list, &mut |line| all.push(line.to_owned()))? != Exit::Status(0) {
+                return Ok(failing(format!("go list fails: {}", all.join(" "))));
             }
             all.retain(|line| !line.contains(' '));
             all.into_iter().enumerate().filter(|(place, _)| shard.takes(*place)).map(|(_, package)| package).collect()
@@ -83,8 +74,12 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     Ok(run)
 }
 
-/// Parses what a test program prints under `-test.v`. A test that started but never finished crashed the process, and
-/// counts as failed.
+/// A test counts as failed until it finishes, since it may crash the process.
+fn started(id: String, unit: String) -> QaTest {
+    QaTest { id, unit, outcome: Outcome::Failed, seconds: 0.0, message: String::new() }
+}
+
+/// Parses what a test program prints under `-test.v`.
 pub(crate) fn verbose_results(lines: &[String]) -> Vec<QaTest> {
     let (mut tests, mut speaker) = (Vec::<QaTest>::new(), 0);
     for line in lines {
@@ -92,9 +87,8 @@ pub(crate) fn verbose_results(lines: &[String]) -> Vec<QaTest> {
         let known = |name: &str| tests.iter().rposition(|test| test.id == name);
         match words[..] {
             ["===", "RUN", name] => {
-                let (id, unit, message) = (name.to_owned(), String::new(), String::new());
                 speaker = tests.len();
-                tests.push(QaTest { id, unit, outcome: Outcome::Failed, seconds: 0.0, message });
+                tests.push(started(name.to_owned(), String::new()));
             }
             ["===", _, name] => speaker = known(name).unwrap_or(speaker),
             ["---", "PASS:", name] => known(name).into_iter().for_each(|at| tests[at].outcome = Outcome::Passed),
@@ -123,10 +117,7 @@ impl Results {
             return;
         };
         let id = format!("{package}::{}", name.split('/').next().unwrap_or_default());
-        // A test counts as failed until it finishes, since it may crash the process.
-        let started =
-            || QaTest { id: id.clone(), unit: package, outcome: Outcome::Failed, seconds: 0.0, message: String::new() };
-        let test = self.tests.entry(id.clone()).or_insert_with(started);
+        let test = self.tests.entry(id.clone()).or_insert_with(|| started(id, package));
         match action.as_str() {
             "output" if test.message.len() < LONGEST_MESSAGE && !output.trim_start().starts_with(['=', '-']) => {
                 test.message += output.trim_start()

@@ -16,12 +16,10 @@ pub(crate) fn is_read_in(folder: &Path) -> bool {
         |name: &str| !["vendor", "node_modules", "testcraftprobe"].contains(&name) && !name.ends_with("_test.go");
     let entries = folder.read_dir().into_iter().flatten().flatten();
     entries.filter(|entry| is_own(&entry.file_name().to_string_lossy())).any(|entry| {
+        let path = entry.path();
         match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            true => is_read_in(&entry.path()),
-            false => {
-                entry.path().extension().is_some_and(|extension| extension == "go")
-                    && std::fs::read_to_string(entry.path()).is_ok_and(asks)
-            }
+            true => is_read_in(&path),
+            false => path.extension() == Some("go".as_ref()) && std::fs::read_to_string(path).is_ok_and(asks),
         }
     })
 }

@@ -111,9 +111,8 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         return run(&Launch { locator: None, base: launch.base.clone(), ..*launch }, log);
     }
     let mut run = SuiteRun::default();
-    for File { name, status, message, assertion_results } in
-        read_json(&results).map_or(Vec::new(), |all: Results| all.test_results)
-    {
+    let files = read_json(&results).map_or(Vec::new(), |all: Results| all.test_results);
+    for File { name, status, message, assertion_results } in files {
         let unit = launch.relative(&name);
         if status == "failed" && assertion_results.iter().all(|test| test.status != "failed") {
             let message = plain(&message);

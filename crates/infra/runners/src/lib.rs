@@ -14,6 +14,7 @@ mod summaries;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use testcraft_application::Error;
 use testcraft_coverage::{Locator, read_report};
@@ -102,10 +103,7 @@ impl Launch<'_> {
     }
 
     fn execute(&self, command: &Command, on_line: &mut dyn FnMut(&str)) -> Result<Exit, Error> {
-        match testcraft_process::stream(command, self.order.limit, self.cancel, on_line)? {
-            Exit::Cancelled => Err(Error::Interrupted),
-            exit => Ok(exit),
-        }
+        stream(command, self.order.limit, self.cancel, on_line)
     }
 
     /// Makes a path relative to the repository's root.
@@ -154,6 +152,12 @@ impl Launch<'_> {
     }
 }
 
+/// Runs the command, and hands over each line that it prints. A cancellation is an error.
+fn stream(command: &Command, limit: Duration, cancel: &Cancel, on_line: &mut dyn FnMut(&str)) -> Result<Exit, Error> {
+    let exit = testcraft_process::stream(command, limit, cancel, on_line)?;
+    if exit == Exit::Cancelled { Err(Error::Interrupted) } else { Ok(exit) }
+}
+
 /// Finds a program as a script of the project in `folder` would.
 fn program_in(name: &str, root: &Path, folder: &RepoPath) -> Option<PathBuf> {
     let installed = folder.ancestors().map(|above| above.under(root).join("node_modules/.bin"));
@@ -169,6 +173,10 @@ fn plain(text: &str) -> String {
 
 fn lacking(what: String) -> SuiteRun {
     SuiteRun { lacks: Some(what), ..SuiteRun::default() }
+}
+
+fn failing(problem: String) -> SuiteRun {
+    SuiteRun { problem: Some(problem), ..SuiteRun::default() }
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {

@@ -9,7 +9,7 @@ use testcraft_application::Error;
 use testcraft_domain::{Omission, Outcome, QaTest, RepoPath, SuiteRun};
 use testcraft_process::Exit;
 
-use crate::{FindPython, Launch, lacking, plain, read_json};
+use crate::{FindPython, Launch, failing, lacking, plain, read_json};
 
 const PLUGIN: [(&str, &str); 2] = [
     ("testcraft_qa.py", include_str!("../python/testcraft_qa.py")),
@@ -71,13 +71,11 @@ pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(
         last_error = Some(plain(line)).filter(|line| is_error(line)).or(last_error.take());
         log(line);
     })?;
-    let run = read_json::<Results>(&results).map_or_else(
-        || {
-            let cause = last_error.map_or("; see its log".to_owned(), |error| format!(": {}", error.trim()));
-            SuiteRun { problem: Some(format!("pytest did not finish{cause}")), ..SuiteRun::default() }
-        },
-        |results| results.into_run(launch),
-    );
+    let cause = last_error.map_or("; see its log".to_owned(), |error| format!(": {}", error.trim()));
+    let run = match read_json::<Results>(&results) {
+        Some(results) => results.into_run(launch),
+        None => failing(format!("pytest did not finish{cause}")),
+    };
     let exit = if exit == NO_TESTS && run.tests.is_empty() { Exit::Status(0) } else { exit };
     Ok(launch.finish(run, exit, &report, "json", log))
 }

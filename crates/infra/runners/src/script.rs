@@ -8,7 +8,7 @@ use testcraft_domain::{Outcome, QaTest, SuiteRun, TestCounts};
 use testcraft_process::Exit;
 
 use crate::coverage_settings::CoverageSettings;
-use crate::{Launch, lacking, plain, summaries};
+use crate::{Launch, failing, lacking, plain, summaries};
 
 const USUAL: [&str; 2] = ["npm", "test"];
 const REPORTS: [&str; 3] = ["coverage/lcov.info", "lcov.info", "coverage/coverage-final.json"];
@@ -99,7 +99,7 @@ fn run_hook(hook: &str, launch: &Launch, log: Log) -> Result<Option<SuiteRun>, E
         Exit::TimedOut => format!("its `{hook}` script did not finish in time; `qa.timeout` allows more"),
         _ => format!("its `{hook}` script fails; see its log"),
     };
-    Ok(Some(SuiteRun { problem: Some(problem), ..SuiteRun::default() }))
+    Ok(Some(failing(problem)))
 }
 
 /// Asks nyc or c8 for an LCOV report of its last run. Returns the report's path, which does not exist if that fails.

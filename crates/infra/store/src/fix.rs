@@ -4,38 +4,11 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 use testcraft_domain::{
-    AttemptOutcome, CodeChanges, ErrorDetails, FileChange, FixAttempt, FixGoal, FixSession, Handover, NewValue, Patch,
-    Phase, Place, RepairKind, RepoPath, Side, TestError, TestId, Unfixed, UnfixedKind,
+    AttemptOutcome, CodeChanges, ErrorDetails, FileChange, FixAttempt, FixGoal, FixSession, NewValue, Patch, Place,
+    RepoPath, TestError, TestId, Unfixed,
 };
 
 use crate::{StoreError, meaning, word};
-
-const SIDES: [(Side, &str); 2] = [(Side::Source, "source"), (Side::Tests, "tests")];
-const HANDOVERS: [(Handover, &str); 3] =
-    [(Handover::Pending, "pending"), (Handover::Apply, "apply"), (Handover::Branch, "branch")];
-const PHASES: [(Phase, &str); 6] = [
-    (Phase::Startup, "startup"),
-    (Phase::Collection, "collection"),
-    (Phase::Setup, "setup"),
-    (Phase::Call, "call"),
-    (Phase::Subtest, "subtest"),
-    (Phase::Teardown, "teardown"),
-];
-const REPAIRS: [(RepairKind, &str); 6] = [
-    (RepairKind::Guess, "guess"),
-    (RepairKind::Deprecation, "rot"),
-    (RepairKind::StaleReference, "drift"),
-    (RepairKind::Bug, "bug"),
-    (RepairKind::NewBehavior, "new_behavior"),
-    (RepairKind::Authored, "authored"),
-];
-const UNFIXED_KINDS: [(UnfixedKind, &str); 5] = [
-    (UnfixedKind::Review, "review"),
-    (UnfixedKind::NotFixed, "not_fixed"),
-    (UnfixedKind::Flaky, "flaky"),
-    (UnfixedKind::Environment, "environment"),
-    (UnfixedKind::NotReproduced, "not_reproduced"),
-];
 
 #[derive(Serialize, Deserialize)]
 struct StoredFix {
@@ -100,27 +73,21 @@ struct StoredUnfixed {
 
 pub(crate) fn to_json(session: &FixSession) -> Result<String, StoreError> {
     let FixSession { goal, errors, attempts, unfixed, branch } = session.clone();
-    let error = |TestError { id, phase, details: ErrorDetails { name, message, trace, .. } }| StoredError {
-        test: id,
-        phase: word(&PHASES, phase).into(),
-        name,
-        message,
-        trace,
+    let error = |TestError { id, phase, details }| {
+        let ErrorDetails { name, message, trace, .. } = details;
+        StoredError { test: id, phase: word(phase), name, message, trace }
     };
-    let left = |Unfixed { kind, tests, reason, hint, suspects }| StoredUnfixed {
-        kind: word(&UNFIXED_KINDS, kind).into(),
-        tests,
-        reason,
-        hint,
-        suspects: suspects.into_iter().map(|place| (place.path, place.line)).collect(),
+    let left = |Unfixed { kind, tests, reason, hint, suspects }| {
+        let suspects = suspects.into_iter().map(|place| (place.path, place.line)).collect();
+        StoredUnfixed { kind: word(kind), tests, reason, hint, suspects }
     };
     Ok(serde_json::to_string(&StoredFix {
         tests: goal.tests,
         from_log: goal.is_from_log,
-        side: goal.side.map(|side| word(&SIDES, side).into()),
+        side: goal.side.map(word),
         accepts_new_behavior: goal.accepts_new_behavior,
         accepts_plausible: goal.accepts_plausible,
-        handover: word(&HANDOVERS, goal.handover).into(),
+        handover: word(goal.handover),
         branch,
         errors: errors.into_iter().map(error).collect(),
         attempts: attempts.into_iter().map(stored_attempt).collect(),
@@ -132,20 +99,20 @@ pub(crate) fn from_json(text: &str) -> Result<FixSession, StoreError> {
     let stored: StoredFix = serde_json::from_str(text)?;
     let error = |StoredError { test, phase, name, message, trace }| {
         let details = ErrorDetails { name, message, trace, ..ErrorDetails::default() };
-        Ok(TestError { id: test, phase: meaning(&PHASES, phase)?, details })
+        Ok(TestError { id: test, phase: meaning(phase)?, details })
     };
     let left = |StoredUnfixed { kind, tests, reason, hint, suspects }| {
         let suspects = suspects.into_iter().map(|(path, line)| Place { path, line }).collect();
-        Ok(Unfixed { kind: meaning(&UNFIXED_KINDS, kind)?, tests, reason, hint, suspects })
+        Ok(Unfixed { kind: meaning(kind)?, tests, reason, hint, suspects })
     };
     Ok(FixSession {
         goal: FixGoal {
             tests: stored.tests,
             is_from_log: stored.from_log,
-            side: stored.side.map(|side| meaning(&SIDES, side)).transpose()?,
+            side: stored.side.map(meaning).transpose()?,
             accepts_new_behavior: stored.accepts_new_behavior,
             accepts_plausible: stored.accepts_plausible,
-            handover: meaning(&HANDOVERS, stored.handover)?,
+            handover: meaning(stored.handover)?,
         },
         errors: stored.errors.into_iter().map(error).collect::<Result<_, StoreError>>()?,
         attempts: stored.attempts.into_iter().map(attempt).collect::<Result<_, _>>()?,
@@ -156,19 +123,17 @@ pub(crate) fn from_json(text: &str) -> Result<FixSession, StoreError> {
 
 fn stored_attempt(attempt: FixAttempt) -> StoredAttempt {
     let FixAttempt { cause, proposer, temperature, changes, changes_source, new_values, outcome } = attempt;
+    let new_value = |NewValue { place, old, new }| (place.path, place.line, old, new);
     StoredAttempt {
         cause,
         proposer,
         temperature,
-        kind: word(&REPAIRS, changes.kind).into(),
+        kind: word(changes.kind),
         explanation: changes.explanation,
         caveats: changes.caveats,
         only_tests: !changes_source,
         files: changes.patch.changes.into_iter().map(|file| (file.path, file.before, file.after)).collect(),
-        new_values: new_values
-            .into_iter()
-            .map(|value| (value.place.path, value.place.line, value.old, value.new))
-            .collect(),
+        new_values: new_values.into_iter().map(new_value).collect(),
         outcome: match outcome {
             AttemptOutcome::Accepted { gained } => StoredOutcome::Accepted(gained),
             AttemptOutcome::Held => StoredOutcome::Held,
@@ -179,28 +144,17 @@ fn stored_attempt(attempt: FixAttempt) -> StoredAttempt {
 }
 
 fn attempt(stored: StoredAttempt) -> Result<FixAttempt, StoreError> {
-    let StoredAttempt {
-        cause,
-        proposer,
-        temperature,
-        kind,
-        explanation,
-        caveats,
-        only_tests,
-        files,
-        new_values,
-        outcome,
-    } = stored;
+    let StoredAttempt { kind, explanation, caveats, files, .. } = stored;
     let changes = files.into_iter().map(|(path, before, after)| FileChange { path, before, after }).collect();
     let new_value = |(path, line, old, new)| NewValue { place: Place { path, line }, old, new };
     Ok(FixAttempt {
-        cause,
-        proposer,
-        temperature,
-        changes: CodeChanges { kind: meaning(&REPAIRS, kind)?, explanation, caveats, patch: Patch { changes } },
-        changes_source: !only_tests,
-        new_values: new_values.into_iter().map(new_value).collect(),
-        outcome: match outcome {
+        cause: stored.cause,
+        proposer: stored.proposer,
+        temperature: stored.temperature,
+        changes: CodeChanges { kind: meaning(kind)?, explanation, caveats, patch: Patch { changes } },
+        changes_source: !stored.only_tests,
+        new_values: stored.new_values.into_iter().map(new_value).collect(),
+        outcome: match stored.outcome {
             StoredOutcome::Accepted(gained) => AttemptOutcome::Accepted { gained },
             StoredOutcome::Held => AttemptOutcome::Held,
             StoredOutcome::Refused(reason) => AttemptOutcome::Refused(reason),

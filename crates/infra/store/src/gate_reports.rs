@@ -7,19 +7,7 @@ use testcraft_domain::{
     CoverageGain, Gain, Gate, GateReport, JudgedSource, Judgement, RepoPath, TestVerdicts, Verdict,
 };
 
-use crate::{StoreError, meaning};
-
-const GATES: [(Gate, &str); 9] = [
-    (Gate::CanonicalImport, "canonical_import"),
-    (Gate::Compiles, "compiles"),
-    (Gate::Passes, "passes"),
-    (Gate::Contained, "contained"),
-    (Gate::Stable, "stable"),
-    (Gate::RealAssertion, "real_assertion"),
-    (Gate::AddsValue, "adds_value"),
-    (Gate::Collected, "collected"),
-    (Gate::HarmsNoTest, "harms_no_test"),
-];
+use crate::{StoreError, meaning, word};
 
 #[derive(Serialize, Deserialize)]
 struct StoredReport {
@@ -68,9 +56,9 @@ pub(crate) fn from_json(text: &str) -> Result<Vec<GateReport>, StoreError> {
 }
 
 fn stored_test(TestVerdicts { name, judgement, gain }: TestVerdicts) -> StoredTest {
-    let gates = GATES.into_iter().filter_map(|(gate, word)| match judgement.verdict(gate) {
-        Verdict::Passed => Some((word.to_owned(), None)),
-        Verdict::Failed(reason) => Some((word.to_owned(), Some(reason.clone()))),
+    let gates = Gate::ALL.into_iter().filter_map(|gate| match judgement.verdict(gate) {
+        Verdict::Passed => Some((word(gate), None)),
+        Verdict::Failed(reason) => Some((word(gate), Some(reason.clone()))),
         Verdict::NotMeasured => None,
     });
     StoredTest { name, gates: gates.collect(), merit: gain.map(|gain| [gain.branches, gain.mutants]) }
@@ -79,7 +67,7 @@ fn stored_test(TestVerdicts { name, judgement, gain }: TestVerdicts) -> StoredTe
 fn test(StoredTest { name, gates, merit }: StoredTest) -> Result<TestVerdicts, StoreError> {
     let mut judgement = Judgement::default();
     for (word, failure) in gates {
-        judgement.record(meaning(&GATES, word)?, Verdict::unless(failure));
+        judgement.record(meaning(word)?, Verdict::unless(failure));
     }
     Ok(TestVerdicts { name, judgement, gain: merit.map(|[branches, mutants]| CoverageGain { branches, mutants }) })
 }

@@ -1,5 +1,6 @@
 //! Sessions in SQLite. Reading never creates the store, so a command that writes nothing leaves nothing.
 
+mod error;
 mod fix;
 mod gate_reports;
 
@@ -7,23 +8,16 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, TransactionBehavior, params};
-use testcraft_application::{Error, Session, SessionState, Sessions, StoreProblem};
-use testcraft_domain::{FileChange, Patch, RepoPath, SessionId, Standing};
+use rusqlite::{Connection, MAIN_DB, Row, TransactionBehavior, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use testcraft_application::{Error, Session, SessionState, Sessions};
+use testcraft_domain::{FileChange, Patch, RepoPath, SessionId};
+
+use self::error::{StoreError, UnusableStore};
 
 /// The `user_version` that `schema.sql` sets.
 const VERSION: u32 = 4;
-const STATES: [(SessionState, &str); 7] = [
-    (SessionState::Pending, "pending"),
-    (SessionState::Applied, "applied"),
-    (SessionState::Undone, "undone"),
-    (SessionState::Unfinished, "unfinished"),
-    (SessionState::Committed, "committed"),
-    (SessionState::Fruitless, "fruitless"),
-    (SessionState::RolledBack, "rolled_back"),
-];
-const STANDINGS: [(Standing, &str); 3] =
-    [(Standing::Verified, "verified"), (Standing::Reproduces, "reproduces"), (Standing::Unverified, "unverified")];
 
 /// Another run holds the store for milliseconds, and Ctrl-C cannot end this wait.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,42 +28,6 @@ type MakeFolder = Box<dyn Fn() -> io::Result<()> + Sync>;
 pub struct SqliteSessions {
     path: PathBuf,
     make_folder: MakeFolder,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum StoreError {
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Json(#[from] serde_json::Error),
-    #[error("a newer testcraft wrote it")]
-    Newer,
-    #[error("it has format version {0}, from before the first release")]
-    Older(u32),
-    #[error("it holds a value that this version does not know: {0}")]
-    Unknown(String),
-    #[error("it is damaged")]
-    Damaged,
-    #[error("it is read-only")]
-    ReadOnly,
-}
-
-impl StoreError {
-    fn problem(&self) -> StoreProblem {
-        match self {
-            Self::Newer | Self::Unknown(_) => StoreProblem::Newer,
-            Self::Json(_) | Self::Damaged | Self::Older(_) => StoreProblem::Damaged,
-            Self::ReadOnly => StoreProblem::Unwritable,
-            Self::Sqlite(error) => match error.sqlite_error_code() {
-                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreProblem::Locked,
-                Some(ErrorCode::DiskFull | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
-                    StoreProblem::Unwritable
-                }
-                Some(ErrorCode::CannotOpen | ErrorCode::SystemIoFailure) => StoreProblem::Unwritable,
-                _ => StoreProblem::Damaged,
-            },
-        }
-    }
 }
 
 impl SqliteSessions {
@@ -108,16 +66,7 @@ impl SqliteSessions {
             transaction.commit()?;
             Ok(result)
         };
-        attempt().map_err(|error: StoreError| Error::Store {
-            path: self.path.display().to_string(),
-            reason: match (&error, error.problem()) {
-                (StoreError::Sqlite(_) | StoreError::Json(_), StoreProblem::Damaged) => {
-                    format!("it is damaged: {error}")
-                }
-                _ => error.to_string(),
-            },
-            fault: error.problem(),
-        })
+        attempt().map_err(|cause| UnusableStore { path: self.path.clone(), cause }.into())
     }
 }
 
@@ -132,9 +81,8 @@ impl Sessions for SqliteSessions {
             for removal in ["files WHERE session", "new_folders WHERE session", "sessions WHERE id"] {
                 store.execute(&format!("DELETE FROM {removal} = ?"), [id])?;
             }
-            replacements
-                .iter()
-                .try_fold(id, |_, replacement| insert(store, Some(id).filter(|id| *id == replacement.id), replacement))
+            let kept_id = |replacement: &Session| (replacement.id == id).then_some(id);
+            replacements.iter().try_fold(id, |_, replacement| insert(store, kept_id(replacement), replacement))
         })
     }
 
@@ -143,11 +91,8 @@ impl Sessions for SqliteSessions {
     }
 
     fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error> {
-        self.in_transaction(|store| {
-            Ok(store
-                .execute("UPDATE sessions SET state = ? WHERE id = ?", params![word(&STATES, state), id])
-                .map(drop)?)
-        })
+        let update = "UPDATE sessions SET state = ? WHERE id = ?";
+        self.in_transaction(|store| Ok(store.execute(update, params![word(state), id]).map(drop)?))
     }
 
     fn all(&self) -> Result<Vec<Session>, Error> {
@@ -167,7 +112,7 @@ fn insert(store: &Connection, id: Option<SessionId>, session: &Session) -> Resul
     let created = session.created.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
     store.execute(
         "INSERT INTO sessions (id, created, command, state, standing) VALUES (?, ?, ?, ?, ?)",
-        params![id, created, session.command, word(&STATES, session.state), word(&STANDINGS, session.standing)],
+        params![id, created, session.command, word(session.state), word(session.standing)],
     )?;
     let id = store.last_insert_rowid();
     write(store, id, session).map(|()| id)
@@ -175,7 +120,7 @@ fn insert(store: &Connection, id: Option<SessionId>, session: &Session) -> Resul
 
 /// Stores every part of a session that can change.
 fn write(store: &Connection, id: SessionId, session: &Session) -> Result<(), StoreError> {
-    let (state, standing) = (word(&STATES, session.state), word(&STANDINGS, session.standing));
+    let (state, standing) = (word(session.state), word(session.standing));
     let fix = session.fix.as_ref().map(fix::to_json).transpose()?;
     let feature = session.feature.as_ref().map(serde_json::to_string).transpose()?;
     store.execute(
@@ -184,11 +129,8 @@ fn write(store: &Connection, id: SessionId, session: &Session) -> Result<(), Sto
     )?;
     store.execute("DELETE FROM files WHERE session = ?", [id])?;
     store.execute("DELETE FROM new_folders WHERE session = ?", [id])?;
-    for file in &session.patch.changes {
-        store.execute(
-            "INSERT INTO files VALUES (?, ?, ?, ?)",
-            params![id, file.path.as_str(), file.before, file.after],
-        )?;
+    for FileChange { path, before, after } in &session.patch.changes {
+        store.execute("INSERT INTO files VALUES (?, ?, ?, ?)", params![id, path.as_str(), before, after])?;
     }
     for folder in &session.new_folders {
         store.execute("INSERT INTO new_folders VALUES (?, ?)", params![id, folder.as_str()])?;
@@ -200,37 +142,37 @@ fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
     let id: SessionId = row.get(0)?;
     let path = |row: &Row| RepoPath::new(&row.get::<_, String>(0)?).map_err(|bad| StoreError::Unknown(bad.0));
     let file = |row: &Row| Ok(FileChange { path: path(row)?, before: row.get(1)?, after: row.get(2)? });
+    let json = |column: usize| row.get::<_, Option<String>>(column);
     let mut files = store.prepare("SELECT path, before, after FROM files WHERE session = ? ORDER BY rowid")?;
     let mut folders = store.prepare("SELECT path FROM new_folders WHERE session = ? ORDER BY rowid")?;
     Ok(Session {
         id,
         created: SystemTime::UNIX_EPOCH + Duration::from_secs(row.get::<_, u32>(1)?.into()),
         command: row.get(2)?,
-        state: meaning(&STATES, row.get(3)?)?,
-        standing: meaning(&STANDINGS, row.get(4)?)?,
+        state: meaning(row.get(3)?)?,
+        standing: meaning(row.get(4)?)?,
         patch: Patch { changes: files.query_and_then([id], file)?.collect::<Result<_, StoreError>>()? },
         new_folders: folders.query_and_then([id], path)?.collect::<Result<_, _>>()?,
-        gate_reports: row
-            .get::<_, Option<String>>(7)?
-            .as_deref()
-            .map(gate_reports::from_json)
-            .transpose()?
-            .unwrap_or_default(),
-        fix: row.get::<_, Option<String>>(5)?.as_deref().map(fix::from_json).transpose()?,
-        feature: row.get::<_, Option<String>>(6)?.as_deref().map(serde_json::from_str).transpose()?,
+        gate_reports: json(7)?.as_deref().map(gate_reports::from_json).transpose()?.unwrap_or_default(),
+        fix: json(5)?.as_deref().map(fix::from_json).transpose()?,
+        feature: json(6)?.as_deref().map(serde_json::from_str).transpose()?,
     })
 }
 
-fn word<T: PartialEq>(table: &[(T, &'static str)], value: T) -> &'static str {
-    table.iter().find(|(known, _)| *known == value).map_or("", |(_, word)| word)
+/// A variant is stored under its serde name, which is therefore part of the format.
+fn word(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
 }
 
-fn meaning<T: Copy>(table: &[(T, &str)], word: String) -> Result<T, StoreError> {
-    table.iter().find(|(_, known)| *known == word).map(|(value, _)| *value).ok_or(StoreError::Unknown(word))
+/// Reads a variant apart from the JSON around it, since an unknown one means a newer version and not damage.
+fn meaning<T: DeserializeOwned>(word: String) -> Result<T, StoreError> {
+    serde_json::from_value(word.as_str().into()).map_err(|_| StoreError::Unknown(word))
 }
 
 #[cfg(test)]
 mod tests {
+    use testcraft_domain::{Gate, Handover, Phase, RepairKind, Side, Standing, UnfixedKind};
+
     use super::*;
 
     fn store(folder: &tempfile::TempDir) -> SqliteSessions {
@@ -300,6 +242,26 @@ mod tests {
         let query = "SELECT sql FROM sqlite_schema UNION SELECT '' || user_version FROM pragma_user_version";
         let created = Connection::open(new.path().join("sessions.db")).unwrap();
         assert_eq!(texts(&created, query), texts(&released(&old), query));
+    }
+
+    #[test]
+    fn every_released_word_keeps_its_meaning() {
+        fn check<T: Serialize + DeserializeOwned>(words: &str) {
+            for stored in words.split(' ') {
+                assert_eq!(word(meaning::<T>(stored.to_owned()).unwrap()), stored);
+            }
+            assert!(matches!(meaning::<T>("later".to_owned()), Err(StoreError::Unknown(_))));
+        }
+        check::<SessionState>("pending applied undone unfinished committed fruitless rolled_back");
+        check::<Standing>("verified reproduces unverified");
+        check::<Side>("source tests");
+        check::<Handover>("pending apply branch");
+        check::<Phase>("startup collection setup call subtest teardown");
+        check::<RepairKind>("guess rot drift bug new_behavior authored");
+        check::<UnfixedKind>("review not_fixed flaky environment not_reproduced");
+        check::<Gate>(
+            "canonical_import compiles passes contained stable real_assertion adds_value collected harms_no_test",
+        );
     }
 
     #[test]

@@ -58,21 +58,14 @@ impl Layout {
     pub(crate) fn of(path: &RepoPath, package: &QaProject, repository: Repository) -> Self {
         let (home, beside) = (&package.folder, path.parent());
         if dialect_of(path) == Dialect::Go {
-            let tests =
-                repository.files.iter().filter(|file| file.name().ends_with("_test.go") && file.parent() == beside);
+            let is_test = |file: &&RepoPath| file.name().ends_with("_test.go") && file.parent() == beside;
+            let tests = repository.files.iter().filter(is_test).cloned().collect();
+            let is_platform = |word: &str| PLATFORMS.split(' ').any(|platform| platform == word);
             let (mut stem, mut ending) = (path.stem(), "_test.go".to_owned());
-            while let Some((rest, platform)) =
-                stem.rsplit_once('_').filter(|(_, last)| PLATFORMS.split(' ').any(|platform| platform == *last))
-            {
+            while let Some((rest, platform)) = stem.rsplit_once('_').filter(|(_, last)| is_platform(last)) {
                 (stem, ending) = (rest, format!("_{platform}{ending}"));
             }
-            return Self {
-                habits: JsConventions::default(),
-                tests: tests.cloned().collect(),
-                folder: beside,
-                stem: stem.into(),
-                ending,
-            };
+            return Self { habits: JsConventions::default(), tests, folder: beside, stem: stem.into(), ending };
         }
         let is_test =
             |file: &&RepoPath| is_test_file(file) && file.is_within(home) && Language::of(file) == Language::JavaScript;
@@ -88,10 +81,8 @@ impl Layout {
             // A folder at the top mirrors the source's, below `src` or `lib`.
             (_, Some(top)) if top.parent() == *home || top.name() != "__tests__" && beside.is_within(&top.parent()) => {
                 let below = beside.below(&top.parent()).unwrap_or_default().split('/');
-                below
-                    .skip_while(|part| ["src", "lib"].contains(part))
-                    .filter(|part| !part.is_empty())
-                    .fold(top.clone(), |path, part| path.child(part))
+                let mirrored = below.skip_while(|part| ["src", "lib"].contains(part)).filter(|part| !part.is_empty());
+                mirrored.fold(top.clone(), |path, part| path.child(part))
             }
             _ => beside.child("__tests__"),
         };
@@ -114,13 +105,8 @@ impl Layout {
             _ => "js",
         };
         let habits = JsConventions { is_vitest, imports_from, needs_endings: is_module };
-        Self {
-            habits,
-            tests,
-            folder,
-            stem: distinct_stem(path, home, repository),
-            ending: format!(".{kind}.{language}"),
-        }
+        let (stem, ending) = (distinct_stem(path, home, repository), format!(".{kind}.{language}"));
+        Self { habits, tests, folder, stem, ending }
     }
 }
 

@@ -6,12 +6,15 @@ mod runner;
 mod select;
 mod verify;
 
+use std::collections::BTreeMap;
+
 use testcraft_application::generate::{GenerateRun, Generated, SelectedFile};
 use testcraft_application::verify::FileToVerify;
 use testcraft_application::{
-    AdapterError, Blame, Changes, Error, LanguageAdapter, Ports, Project, ProjectCopy, Selection, TestEnvironment,
+    AdapterError, Blame, Changes, Error, LanguageAdapter, Ports, Project, ProjectCopy, Selection, Sources,
+    TestEnvironment,
 };
-use testcraft_domain::{FileChange, Module, QaProject, RepoPath, RunnerKind};
+use testcraft_domain::{FileChange, Language, Module, ModuleError, QaProject, RepoPath, RunnerKind};
 use testcraft_parser::project::packages::Packages;
 use testcraft_polyglot::{Dialect, Repository, TestFile, imported_files};
 use testcraft_runners::Confined;
@@ -58,17 +61,21 @@ impl LanguageAdapter for GoJs<'_> {
     }
 
     fn depends_on(&self, project: Project, module: &Module, path: &RepoPath) -> bool {
-        match Dialect::of(&module.path) {
-            Some(Dialect::Go) => Dialect::of(path) == Some(Dialect::Go) && path.parent() == module.path.parent(),
-            _ => {
-                *path == module.path
-                    || with_repository(project, &[], |files| imported_files(&module.path, files)).contains(path)
-            }
+        if dialect_of(&module.path) == Dialect::Go {
+            return dialect_of(path) == Dialect::Go && path.parent() == module.path.parent();
         }
+        *path == module.path || with_repository(project, &[], |all| imported_files(&module.path, all)).contains(path)
     }
 
+    /// In a folder, only the files that a supported runner would run are meant.
     fn test_files(&self, project: Project, path: &RepoPath) -> Result<Vec<RepoPath>, Error> {
-        verify::test_files(project, path)
+        let mut packages = Packages::default();
+        let is_foreign = |file: &RepoPath| project.index.tree.is_foreign(file, Language::of(file), None, path);
+        let mut is_run = |file: &RepoPath| {
+            layout::is_test_file(file) && !is_foreign(file) && package_of(project.ports, &mut packages, file).is_ok()
+        };
+        let within = project.index.files.iter().filter(|file| file.is_within(path) && self.owns(file));
+        Ok(within.filter(|file| *file == path || is_run(file)).cloned().collect())
     }
 
     fn with_environments(
@@ -78,7 +85,23 @@ impl LanguageAdapter for GoJs<'_> {
         files: &[RepoPath],
         judge: &mut dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        verify::with_environments(&self.0, project, selection, files, judge)
+        let (mut packages, mut by_package) = (Packages::default(), BTreeMap::<QaProject, Vec<RepoPath>>::new());
+        for file in files {
+            by_package.entry(package_of(project.ports, &mut packages, file)?).or_default().push(file.clone());
+        }
+        for (package, files) in by_package {
+            let within = Sources { index: project.index, scope: &package.folder, exclude: &selection.exclude };
+            let is_source = |file: &RepoPath| Language::of(file) == package.runner.language() && within.has(file);
+            let sources =
+                Vec::from_iter(project.index.files.iter().filter(|file| is_source(file) && !files.contains(file)));
+            let runner = GoJsRunner::new(&self.0, project, &package).judging(&files);
+            let mut environment = runner.environment(&files)?;
+            if !environment.can_watch {
+                environment.error = Some(ModuleError::Unwatchable(format!("under {}", package.runner.name())));
+            }
+            judge(&environment, files.iter().map(|file| verify::to_verify(project, file, &sources)).collect())?;
+        }
+        Ok(())
     }
 
     fn without_tests(&self, project: Project, path: &RepoPath, source: &str, tests: &[&str]) -> Result<String, Error> {
@@ -90,8 +113,19 @@ impl LanguageAdapter for GoJs<'_> {
     }
 }
 
+/// The module for a file that has no dotted name, in the project at `folder`.
+pub fn module_at(path: &RepoPath, folder: &RepoPath) -> Module {
+    let (root, member) = (folder.clone(), folder.clone());
+    Module { path: path.clone(), import: path.to_string(), root, member, set_aside: None }
+}
+
 fn dialect_of(path: &RepoPath) -> Dialect {
     Dialect::of(path).unwrap_or(Dialect::JavaScript)
+}
+
+/// The words of Go or JS/TS code, with an empty one between any two marks.
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$')
 }
 
 /// The Go module, or the package with jest or vitest, that a file belongs to.

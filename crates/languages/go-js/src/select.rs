@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use testcraft_application::generate::SelectedFile;
 use testcraft_application::{Changes, Error, Project, Selection, Sources};
 use testcraft_conventions::{is_default_target, is_generated};
-use testcraft_domain::{Module, RepoPath, RunnerKind};
+use testcraft_domain::{RepoPath, RunnerKind};
 use testcraft_parser::project::packages::Packages;
 use testcraft_polyglot::Dialect;
 
-use super::NoRunner;
+use super::{NoRunner, module_at};
 
 /// Leaves in `selection` the targets that hold Python, or nothing of these languages.
 pub(crate) fn select(
@@ -24,14 +24,10 @@ pub(crate) fn select(
         let (scope, mut has_any) = (if is_named { target.path.parent() } else { target.path.clone() }, false);
         let exclude = Vec::from_iter(selection.exclude.iter().filter(|out| !target.path.is_within(out)).cloned());
         let sources = Sources { index, scope: &scope, exclude: &exclude };
-        for path in
-            index.files.iter().filter(|file| file.is_within(&target.path) && (is_named || target.symbol.is_none()))
-        {
-            let Some(dialect) =
-                Dialect::of(path).filter(|_| sources.has(path) || is_named && sources.may_be_named(path))
-            else {
-                continue;
-            };
+        let is_source = |path: &RepoPath| sources.has(path) || is_named && sources.may_be_named(path);
+        let is_meant = |path: &&RepoPath| path.is_within(&target.path) && (is_named || target.symbol.is_none());
+        for path in index.files.iter().filter(is_meant) {
+            let Some(dialect) = Dialect::of(path).filter(|_| is_source(path)) else { continue };
             let package = match packages.around(ports, path)?.filter(|package| package.runner != RunnerKind::Npm) {
                 None if is_named => return Err(NoRunner(path.clone()).into()),
                 Some(package) if is_named || !is_generated_or_ignored(&ports.text(path)?) => package.folder,
@@ -43,13 +39,7 @@ pub(crate) fn select(
                 continue;
             }
             let file = SelectedFile {
-                module: Module {
-                    path: path.clone(),
-                    import: path.to_string(),
-                    root: package.clone(),
-                    member: package,
-                    set_aside: None,
-                },
+                module: module_at(path, &package),
                 symbols: Vec::from_iter(target.symbol.iter().map(|symbol| symbol.replace("::", "."))),
                 changed: changed.flatten(),
                 // The files of a Go package share their names.

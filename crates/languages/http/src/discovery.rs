@@ -22,8 +22,7 @@ pub(super) struct Service {
     pub(super) endpoints: Vec<Endpoint>,
     /// The source files of its whole project.
     pub(super) sources: Texts,
-    pub(super) specification: Option<Api>,
-    specification_file: Option<RepoPath>,
+    pub(super) specification: Option<(RepoPath, Api)>,
     /// A digest of all that its tests are made from.
     pub(super) origin: String,
     pub(super) secrets: Secrets,
@@ -38,14 +37,10 @@ impl Service {
         file.marker.module == marker::application_name(&self.app.place.path)
     }
 
-    pub(super) fn routes(&self) -> Vec<&Endpoint> {
-        self.endpoints.iter().collect()
-    }
-
     /// Describes where its operations came from.
     pub(super) fn source(&self, api: &Api) -> String {
-        match (&self.specification_file, api.origin) {
-            (Some(file), _) => file.to_string(),
+        match (&self.specification, api.origin) {
+            (Some((file, _)), _) => file.to_string(),
             (None, Origin::Served) => "its own OpenAPI document".into(),
             (None, _) => "its routes".into(),
         }
@@ -59,10 +54,8 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
     let scopes: Vec<RepoPath> = targets.iter().flat_map(|target| target.ancestors()).collect();
     let sources = |scope| Sources { index, scope, exclude: &request.selection.exclude };
     if let Some(target) = request.selection.targets.iter().find(|target| target.symbol.is_some()) {
-        return Err(Error::BadFile {
-            path: target.to_string(),
-            reason: "with --api, name a folder or a whole file".into(),
-        });
+        let reason = "with --api, name a folder or a whole file".into();
+        return Err(Error::BadFile { path: target.to_string(), reason });
     }
     let files =
         index.files.iter().filter(|file| targets.contains(file) || scopes.iter().any(|scope| sources(scope).has(file)));
@@ -73,19 +66,14 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
     let mut packages = Packages::default();
     let is_wanted = |file: &RepoPath| places.is_empty() || places.iter().any(|place| file.is_within(place));
     for (file, text) in texts {
+        // A broken package.json matters only to an application that is asked for.
+        let matters = || is_wanted(&file) && js_app(&file, &text).or(plain_js_app(&file, &text)).is_some();
+        let pytest_project = |module: &Module| QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest };
         let project = match Language::of(&file) {
             Language::Other => None,
-            Language::Python => index
-                .map
-                .module(&file)
-                .map(|module| QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest }),
+            Language::Python => index.map.module(&file).map(pytest_project),
             _ => match packages.around(ports, &file) {
-                // A broken package.json matters only to an application that is asked for.
-                Err(Error::BadFile { .. })
-                    if !is_wanted(&file) || js_app(&file, &text).is_none() && plain_js_app(&file, &text).is_none() =>
-                {
-                    None
-                }
+                Err(Error::BadFile { .. }) if !matters() => None,
                 found => found?,
             },
         };
@@ -96,10 +84,9 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
     let mut services = Vec::new();
     for (project, texts) in &projects {
         let apps = apps_in(index, project, texts, &map)?;
-        let found = apps
-            .iter()
-            .map(|app| service(index, request, project, texts, app, routes_of(app, apps.len(), texts, &map)));
-        services.extend(found.filter(|service| is_wanted(&service.app.place.path)));
+        for app in apps.iter().filter(|app| is_wanted(&app.place.path)) {
+            services.push(service(index, request, project, texts, app, routes_of(app, apps.len(), texts, &map)));
+        }
     }
     let is_alone = services.len() == 1;
     // A specification inside another project belongs to that project.
@@ -109,16 +96,14 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
         (services.iter().any(|service| is_in(&service.project)) || !is_anothers)
             && scopes.iter().any(|scope| sources(scope).is_in_scope(file))
     };
+    let read = |file: &&RepoPath| specifications::read(ports, file).map(|api| ((*file).clone(), api));
     let specifications = match named.is_empty() {
         true => specifications::among(ports, index.files.iter().filter(is_in_reach))?,
-        false => named
-            .iter()
-            .map(|file| Ok(((*file).clone(), specifications::read(ports, file)?)))
-            .collect::<Result<_, Error>>()?,
+        false => named.iter().map(read).collect::<Result<_, _>>()?,
     };
     for service in &mut services {
         let fit = |(file, api): &(RepoPath, Api)| {
-            let (overlap, is_near) = (api.overlap(&service.routes()), file.is_within(&service.project.folder));
+            let (overlap, is_near) = (api.overlap(&service.endpoints), file.is_within(&service.project.folder));
             let is_named = !named.is_empty() && (is_alone || !places.is_empty());
             let closeness = file.ancestors().filter(|folder| service.app.place.path.is_within(folder)).count();
             // One shared path such as /health does not make another service's specification this one's.
@@ -126,25 +111,15 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
             (is_named || is_shared || service.endpoints.is_empty() && (is_near || is_alone))
                 .then_some((overlap, closeness))
         };
-        let best = specifications
-            .iter()
-            .filter_map(|specification| Some((fit(specification)?, specification)))
-            .max_by_key(|(fit, _)| *fit);
-        (service.specification_file, service.specification) =
-            best.map(|(_, specification)| specification.clone()).unzip();
-        let read = service.specification.iter().flat_map(Api::texts);
-        let read: String = read.map(|text| normalized(&text)).collect();
+        let fitting = specifications.iter().filter(|specification| fit(specification).is_some());
+        service.specification = fitting.max_by_key(|specification| fit(specification)).cloned();
+        let read: String = service.specification.iter().flat_map(|(_, api)| api.texts()).map(normalized).collect();
         let author = ports.llm.map(|author| format!("{} {}", author.name(), request.uses_engine)).unwrap_or_default();
         service.origin = digest(&[service.origin.as_bytes(), read.as_bytes(), author.as_bytes()]);
     }
     services.retain(|service| named.is_empty() || service.specification.is_some());
-    match services.is_empty() {
-        true => Err(HttpError::NoApplication(
-            places.first().or(targets.first()).map(ToString::to_string).unwrap_or_default(),
-        )
-        .into()),
-        false => Ok(services),
-    }
+    let place = places.first().or(targets.first()).map(ToString::to_string).unwrap_or_default();
+    if services.is_empty() { Err(HttpError::NoApplication(place).into()) } else { Ok(services) }
 }
 
 fn apps_in(index: &ProjectIndex, project: &QaProject, texts: &Texts, map: &ProjectMap) -> Result<Vec<App>, Error> {
@@ -174,14 +149,14 @@ fn apps_in(index: &ProjectIndex, project: &QaProject, texts: &Texts, map: &Proje
 /// project's routes.
 fn routes_of(app: &App, apps: usize, texts: &Texts, map: &ProjectMap) -> Vec<Endpoint> {
     let in_project = || map.endpoints.iter().filter(|endpoint| texts.iter().any(|(file, _)| *file == endpoint.at.file));
-    let is_its_own = |endpoint: &&Endpoint| match (&app.entry, &endpoint.root) {
+    let is_attached = |endpoint: &&Endpoint| match (&app.entry, &endpoint.root) {
         (Entry::Python(entry), _) if entry.kind == PythonKind::Django => endpoint.framework == Framework::Django,
         (Entry::Go(_), root) => {
             root.as_ref().map_or(&endpoint.at, |root| &root.at).file.parent() == app.place.path.parent()
         }
         (_, root) => root.as_ref().is_some_and(|root| root.at.file == app.place.path),
     };
-    let routes: Vec<Endpoint> = in_project().filter(is_its_own).cloned().collect();
+    let routes: Vec<Endpoint> = in_project().filter(is_attached).cloned().collect();
     if routes.is_empty() && apps == 1 { in_project().cloned().collect() } else { routes }
 }
 
@@ -193,14 +168,7 @@ fn service(
     app: &App,
     endpoints: Vec<Endpoint>,
 ) -> Service {
-    let (path, folder) = (&app.place.path, &project.folder);
-    let unnamed = || Module {
-        path: path.clone(),
-        import: path.to_string(),
-        root: folder.clone(),
-        member: folder.clone(),
-        set_aside: None,
-    };
+    let path = &app.place.path;
     let mut secrets = request.guidance.secrets.clone();
     texts.iter().for_each(|(_, text)| secrets.learn(text));
     let refusal = |reason: &str, hint| Some(ModuleError::Api { reason: reason.into(), hint });
@@ -216,12 +184,11 @@ fn service(
     };
     Service {
         app: app.clone(),
-        module: index.map.module(path).cloned().unwrap_or_else(unnamed),
+        module: index.map.module(path).cloned().unwrap_or_else(|| testcraft_go_js::module_at(path, &project.folder)),
         project: project.clone(),
         endpoints,
         sources: texts.clone(),
         specification: None,
-        specification_file: None,
         origin: digest(&texts.iter().map(|(_, text)| text.as_bytes()).collect::<Vec<_>>()),
         secrets,
         error,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_api::{Harness, JsSetting};
 use testcraft_application::pipeline::placement::numbered;
 use testcraft_application::pipeline::trial::on_machine;
-use testcraft_application::{Error, Ports, Project, ProjectCopy, ProjectIndex, TestEnvironment};
+use testcraft_application::{Error, Project, ProjectCopy, TestEnvironment};
 use testcraft_domain::{
     Language, Machine, Mark, ModuleError, Outcome, QaTest, RepoPath, RunError, RunnerKind, TestId, TestResult,
 };
@@ -17,61 +17,37 @@ use super::client::{Results, TestClient, time_for};
 use super::discovery::Service;
 
 pub(super) struct GoJsClient<'a> {
-    ports: &'a Ports<'a>,
-    index: &'a ProjectIndex,
     runner: &'a GoJsRunner<'a>,
     environment: TestEnvironment<'a>,
     copy: ProjectCopy,
 }
 
 impl<'a> GoJsClient<'a> {
-    pub(super) fn new(Project { ports, index, .. }: Project<'a>, runner: &'a GoJsRunner<'a>) -> Result<Self, Error> {
+    pub(super) fn new(runner: &'a GoJsRunner<'a>) -> Result<Self, Error> {
         let environment = runner.environment(&[])?;
-        Ok(Self { ports, index, runner, copy: environment.copy(ports)?, environment })
-    }
-
-    /// The inner error is the output of Go's compiler.
-    fn run_in(
-        &self,
-        copy: &ProjectCopy,
-        file: &RepoPath,
-        source: &str,
-        names: &[String],
-        machine: Option<&'static Machine>,
-    ) -> Result<Result<RunOutput, String>, Error> {
-        let options = RunOptions::judged(time_for(names.len()), machine);
-        if !self.runner.is_go() {
-            return self.runner.run_js_as_written(copy, file, source, &options).map(Ok);
-        }
-        let functions: BTreeSet<&str> = names.iter().filter_map(|name| name.split('/').next()).collect();
-        match copy.with_file(file, Some(source), || self.runner.tools.compile(copy, &file.parent(), machine))?? {
-            Ok(program) => program.run(&format!("^({})$", Vec::from_iter(functions).join("|")), &options).map(Ok),
-            Err(output) => Ok(Err(output)),
-        }
+        Ok(Self { runner, copy: environment.copy(runner.project.ports)?, environment })
     }
 
     /// The folder that most of the package's tests are in, unless they lie beside their sources; and `test` or `spec`.
     fn habits(&self, app: &RepoPath) -> (RepoPath, &'static str) {
-        let scripts =
-            self.index.files.iter().filter(|file| {
-                file.is_within(&self.runner.package.folder) && Language::of(file) == Language::JavaScript
-            });
+        let (home, baseline) = (&self.runner.package.folder, &self.environment.baseline);
+        let is_script = |file: &&RepoPath| file.is_within(home) && Language::of(file) == Language::JavaScript;
+        let has_tests = |file: &&RepoPath| baseline.tests.iter().any(|test| test.id.path() == file.as_str());
         let mut counts: BTreeMap<(RepoPath, &str), usize> = BTreeMap::new();
-        for file in
-            scripts.filter(|file| self.environment.baseline.tests.iter().any(|test| test.id.path() == file.as_str()))
-        {
-            let above = file.parent().ancestors().take_while(|folder| *folder != self.runner.package.folder);
+        for file in self.runner.project.index.files.iter().filter(is_script).filter(has_tests) {
+            let above = file.parent().ancestors().take_while(|folder| folder != home);
             let folder = above.filter(|folder| TEST_FOLDERS.contains(&folder.name())).last().unwrap_or(app.parent());
             *counts.entry((folder, if file.name().contains(".spec.") { "spec" } else { "test" })).or_default() += 1;
         }
         let usual = counts.into_iter().max_by_key(|(_, count)| *count);
-        usual.map_or((self.runner.package.folder.child("__tests__"), "test"), |(habits, _)| habits)
+        usual.map_or((home.child("__tests__"), "test"), |(habits, _)| habits)
     }
 
     fn js_setting(&self, app: &RepoPath, file: &RepoPath) -> Result<JsSetting, Error> {
         let path = testcraft_polyglot::specifier(&file.parent(), app);
         let (stem, ending) = path.rsplit_once('.').unwrap_or((&path, ""));
-        let (is_typescript, source) = (ending.contains("ts"), self.ports.text(app)?);
+        let (GoJsRunner { project, package, .. }, is_typescript) = (self.runner, ending.contains("ts"));
+        let source = project.ports.text(app)?;
         // TypeScript names a file by what it compiles to, or without any ending, as the project does.
         let names_endings =
             source.lines().any(|line| line.contains("from") && (line.contains(".js\"") || line.contains(".js'")));
@@ -80,14 +56,9 @@ impl<'a> GoJsClient<'a> {
             (true, true) => format!("{stem}.{}", ending.replace("tsx", "ts").replace("ts", "js")),
             (true, false) => stem.to_owned(),
         };
-        let package = self.ports.text(&self.runner.package.folder.child("package.json"))?;
-        let has_supertest = package.contains(if is_typescript { "\"@types/supertest\"" } else { "\"supertest\"" });
-        Ok(JsSetting {
-            specifier,
-            is_vitest: self.runner.package.runner == RunnerKind::Vitest,
-            is_typescript,
-            has_supertest,
-        })
+        let manifest = project.ports.text(&package.folder.child("package.json"))?;
+        let has_supertest = manifest.contains(if is_typescript { "\"@types/supertest\"" } else { "\"supertest\"" });
+        Ok(JsSetting { specifier, is_vitest: package.runner == RunnerKind::Vitest, is_typescript, has_supertest })
     }
 }
 
@@ -118,11 +89,10 @@ impl TestClient for GoJsClient<'_> {
     fn harness(&self, service: &Service, file: &RepoPath, kept: Option<&str>) -> Result<Harness, Error> {
         let mut harness = Harness::new(service.app.entry.clone(), kept);
         if self.runner.is_go() {
-            let beside = self.index.files.iter().filter(|other| other.parent() == file.parent() && *other != file);
-            harness.neighbours = beside
-                .filter(|other| Language::of(other) == Language::Go)
-                .map(|other| self.ports.text(other))
-                .collect::<Result<_, _>>()?;
+            let Project { ports, index, .. } = self.runner.project;
+            let beside = index.files.iter().filter(|other| other.parent() == file.parent() && *other != file);
+            let sources = beside.filter(|other| Language::of(other) == Language::Go);
+            harness.neighbours = sources.map(|other| ports.text(other)).collect::<Result<_, _>>()?;
         } else {
             harness.js = self.js_setting(&service.app.place.path, file)?;
         }
@@ -131,7 +101,19 @@ impl TestClient for GoJsClient<'_> {
 
     fn probe(&self, file: &RepoPath, source: &str, names: &[String], rerun: Option<usize>) -> Result<Results, Error> {
         let machine = rerun.map(|index| Machine::OTHERS[index]);
-        let run = |copy: &ProjectCopy| self.run_in(copy, file, source, names, machine);
+        let options = RunOptions::judged(time_for(names.len()), machine);
+        let functions = BTreeSet::from_iter(names.iter().filter_map(|name| name.split('/').next()));
+        let pattern = format!("^({})$", Vec::from_iter(functions).join("|"));
+        // The inner error is the output of Go's compiler.
+        let run = |copy: &ProjectCopy| -> Result<Result<RunOutput, String>, Error> {
+            if !self.runner.is_go() {
+                return self.runner.run_js_as_written(copy, file, source, &options).map(Ok);
+            }
+            match copy.with_file(file, Some(source), || self.runner.tools.compile(copy, &file.parent(), machine))?? {
+                Ok(program) => program.run(&pattern, &options).map(Ok),
+                Err(output) => Ok(Err(output)),
+            }
+        };
         let in_twin = |settings| run(&self.copy.in_twin(settings)?);
         // A test starts the application before it does anything else.
         let got_that_far = |test: &QaTest| {
@@ -149,36 +131,20 @@ impl TestClient for GoJsClient<'_> {
                     return Ok(Results { error: Some(ModuleError::DoesNotRun(reason)), ..Results::default() });
                 }
             };
-        let silent = || {
-            format!(
-                "{} ran no test of {file}: {}",
-                self.runner.package.runner.name(),
-                logged.lines.first().map_or("", String::as_str)
-            )
-        };
-        let error = logged
-            .run
-            .tests
-            .is_empty()
-            .then(|| ModuleError::DoesNotRun(logged.run.problem.clone().unwrap_or_else(silent)));
+        let first_line = logged.lines.first().map_or("", String::as_str);
+        let silence = format!("{} ran no test of {file}: {first_line}", self.runner.package.runner.name());
+        let error = logged.run.tests.is_empty().then(|| ModuleError::DoesNotRun(logged.run.problem.unwrap_or(silence)));
         let worst = logged.violations.into_iter().filter_map(|(number, all)| Some((number, all.into_iter().next()?)));
         let mut violations = BTreeMap::from_iter(worst);
         let error = violations.remove(&Mark::FILE).map(super::probing::blocked).or(error);
-        let by_case = violations.into_iter().map(|(number, violation)| (number as usize - 1, violation)).collect();
-        Ok(Results {
-            error,
-            tests: logged.run.tests.iter().map(result).collect(),
-            violations: by_case,
-            answers: logged.answers,
-        })
+        let violations = violations.into_iter().map(|(number, violation)| (number as usize - 1, violation)).collect();
+        Ok(Results { error, tests: logged.run.tests.iter().map(result).collect(), violations, answers: logged.answers })
     }
 }
 
 fn result(test: &QaTest) -> (String, TestResult) {
     let message = test.message.lines().next().unwrap_or("it does not pass").chars().take(300).collect();
-    let result = TestResult {
-        error: Some(RunError::from_output(message)),
-        ..TestResult::new(TestId(test.id.clone()), test.outcome)
-    };
+    let error = Some(RunError::from_output(message));
+    let result = TestResult { error, ..TestResult::new(TestId(test.id.clone()), test.outcome) };
     (test.id.strip_prefix(&format!("{}::", test.unit)).unwrap_or(&test.id).to_owned(), result)
 }

@@ -127,15 +127,14 @@ pub fn generate(ports: &PythonPorts, tools: &Confined, request: &ApiRequest) -> 
         } else {
             let entry_points = Vec::from_iter(modules.iter().map(|module| module.path.clone()));
             let runner = GoJsRunner::new(tools, project, &services[0].project).for_applications(&entry_points);
-            all.append(run.test_project(&GoJsClient::new(project, &runner)?, &mut placer, services)?);
+            all.append(run.test_project(&GoJsClient::new(&runner)?, &mut placer, services)?);
         }
     }
     let edits = sources.edits(ports);
     for service in &services {
         let module = all.modules.iter_mut().find(|module| module.report.module == service.module);
-        if let Some((module, error)) =
-            module.zip(edits.error(|path| service.sources.iter().any(|(source, _)| source == path)))
-        {
+        let error = edits.error(|path| service.sources.iter().any(|(source, _)| source == path));
+        if let Some((module, error)) = module.zip(error) {
             (module.verified, module.report.outcome) = (None, ModuleOutcome::Failed(error));
         }
     }
@@ -144,6 +143,9 @@ pub fn generate(ports: &PythonPorts, tools: &Confined, request: &ApiRequest) -> 
 }
 
 impl Run<'_> {
+    fn announce(&self, service: &Service, stage: Stage) {
+        self.project.ports.events.emit(Event::Module { import: service.module.import.clone(), stage });
+    }
     /// Takes the applications of one project through the pipeline.
     fn test_project(
         &self,
@@ -152,26 +154,23 @@ impl Run<'_> {
         services: &[Service],
     ) -> Result<Generated, Error> {
         let (ports, environment, mut modules) = (self.project.ports, client.environment(), Vec::new());
-        let announce = |service: &Service, stage| {
-            ports.events.emit(Event::Module { import: service.module.import.clone(), stage })
-        };
         let mut recorded = Vec::new();
         for service in services {
-            announce(service, Stage::Exploring);
+            self.announce(service, Stage::Exploring);
             match self.record(client, placer, service) {
                 Ok(tests) => recorded.push(tests),
                 Err(ProposeError::Fatal(error)) => return Err(error),
                 Err(ProposeError::ModuleError(error)) => {
                     modules.push(ModuleReport::new(&service.module, ModuleOutcome::Failed(error)).into());
-                    announce(service, Stage::Done);
+                    self.announce(service, Stage::Done);
                 }
             }
         }
         let mut candidates = Vec::new();
         for tests in &recorded {
-            announce(tests.service, Stage::Verifying);
+            self.announce(tests.service, Stage::Verifying);
             candidates.push(tests.try_out(self.project)?);
-            announce(tests.service, Stage::Done);
+            self.announce(tests.service, Stage::Done);
         }
         let suite = WholeSuite { ports, environment, checks_repository_root: true, deadline: None };
         suite.judge(candidates.iter_mut().map(|candidate| candidate as &mut dyn NewFile).collect())?;
@@ -192,10 +191,8 @@ impl Run<'_> {
         }
         client.environment().error.clone().map_or(Ok(()), Err)?;
         let file = &placer.free_path((0..).map(|attempt| client.path(service, attempt)));
-        let (ports, request, llm, harness) =
-            (self.project.ports, self.request, self.llm, &client.harness(service, file, None)?);
-        let recorded =
-            Prober { ports, request, llm, client, service, file, harness }.record(service.specification.clone())?;
+        let harness = &client.harness(service, file, None)?;
+        let recorded = Prober { run: *self, client, service, file, harness }.record()?;
         Ok(ApiTests::place(client, service, placer, file, recorded, self.request.budget)?)
     }
 }

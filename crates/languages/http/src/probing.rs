@@ -1,5 +1,6 @@
 //! Sends requests to the application in the scratch copy, and records its responses.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -8,19 +9,19 @@ use testcraft_api::{
 };
 use testcraft_application::llm::{LlmRequest, LlmSession};
 use testcraft_application::pipeline::gates;
-use testcraft_application::{AskError, Ports, ProposeError};
-use testcraft_domain::{Contribution, Event, ModuleError, RepoPath, Stage, Step, TestResult, Verdict, tokens_in};
+use testcraft_application::{AskError, ProposeError};
+use testcraft_domain::{Contribution, ModuleError, RepoPath, Stage, Step, TestResult, Verdict, tokens_in};
 
-use super::ApiRequest;
-use super::client::TestClient;
+use super::client::{Results, TestClient};
 use super::discovery::Service;
+use super::{Run, unrendered};
 
 const REPLY_KEYS: [&str; 2] = ["requests", "credentials"];
+const HOW_TO_START: &str = "install what its test client needs, and set the variables that it reads; in Python, a \
+    `client` or `app` fixture of yours is used";
 
 pub(super) struct Prober<'a> {
-    pub(super) ports: &'a Ports<'a>,
-    pub(super) request: &'a ApiRequest,
-    pub(super) llm: Option<&'a LlmSession<'a>>,
+    pub(super) run: Run<'a>,
     pub(super) client: &'a dyn TestClient,
     pub(super) service: &'a Service,
     /// The path of the probe file, which is where the tests will go.
@@ -30,15 +31,16 @@ pub(super) struct Prober<'a> {
 
 pub(super) struct Recorded {
     pub(super) api: Api,
-    pub(super) sifted: JudgedCases,
+    pub(super) judged: JudgedCases,
     pub(super) state: Vec<State>,
     /// The number of requests that a model proposed, and its contribution for the report.
     pub(super) advice: Option<(usize, Contribution)>,
 }
 
 impl Prober<'_> {
-    pub(super) fn record(&self, specification: Option<Api>) -> Result<Recorded, ProposeError> {
-        let mut plan = Plan::new(specification.map_or_else(|| self.without_a_file(), Ok)?);
+    pub(super) fn record(&self) -> Result<Recorded, ProposeError> {
+        let written = self.service.specification.as_ref().map(|(_, api)| api.clone());
+        let mut plan = Plan::new(written.map_or_else(|| self.without_a_file(), Ok)?);
         self.scout(&mut plan)?;
         // The prefix may be a proxy's, which the application itself never sees.
         if plan.is_lost() && !plan.api.base.is_empty() {
@@ -48,33 +50,33 @@ impl Prober<'_> {
         if plan.read_forms(matches!(self.harness.entry, Entry::Python(_))) {
             self.scout(&mut plan)?;
         }
-        let advice = self.llm.map(|llm| self.ask(llm, &mut plan)).transpose()?;
-        let (cases, mut unreached) = plan.cases(self.request.uses_engine);
+        let advice = self.run.llm.map(|llm| self.ask(llm, &mut plan)).transpose()?;
+        let (cases, mut unreached) = plan.cases(self.run.request.uses_engine);
         let (mut recording, mut tests) = (Recording::default(), Test::unanswered(&cases));
         for rerun in (0..2).filter(|_| !cases.is_empty()) {
             self.probe(&plan.api, &tests, Some(rerun), &mut recording)?;
             tests.reverse();
         }
-        let mut sifted = judge_cases(&plan.api, &cases, &recording, &self.service.secrets);
+        let mut judged = judge_cases(&plan.api, &cases, &recording, &self.service.secrets);
         unreached.iter_mut().for_each(|gap| gap.reason = self.service.secrets.redact(&gap.reason));
-        sifted.findings.unreached.append(&mut unreached);
-        sifted.findings.unreached.sort_by(|a, b| a.place.cmp(&b.place));
-        Ok(Recorded { api: plan.api, sifted, state: recording.state(), advice })
+        judged.findings.unreached.append(&mut unreached);
+        judged.findings.unreached.sort_by(|a, b| a.place.cmp(&b.place));
+        Ok(Recorded { api: plan.api, judged, state: recording.state(), advice })
     }
 
     fn without_a_file(&self) -> Result<Api, ProposeError> {
-        let (service, routes) = (self.service, self.service.routes());
+        let (service, routes) = (self.service, &self.service.endpoints);
         if matches!(&self.harness.entry, Entry::Python(entry) if entry.kind == PythonKind::FastApi) {
             let (mut recording, name) = (Recording::default(), [testcraft_api::DOCUMENT_TEST.to_owned()]);
-            self.run(&name, None, &mut recording, &|purpose| self.harness.document_probe(purpose))?;
+            self.send(&self.harness.document_probe().map_err(unrendered)?, &name, None, &mut recording)?;
             let text = recording.first(0).map(|answer| answer.text.clone()).unwrap_or_default();
             if let Ok(mut api) = Api::read(&service.app.place.path, text.into(), Origin::Served, &|_| None) {
-                api.locate(&routes, &service.app.place);
+                api.locate(routes, &service.app.place);
                 api.base.clear();
                 return Ok(api);
             }
         }
-        let api = Api::of_routes(&routes, &service.sources);
+        let api = Api::of_routes(routes, &service.sources);
         let reason = "it has no OpenAPI file, and none of its routes can be read off the source".into();
         let hint = "add an openapi.yaml or name one; `testcraft map` shows the routes that are seen";
         if api.operation_count() == 0 { Err(ModuleError::Api { reason, hint }.into()) } else { Ok(api) }
@@ -87,10 +89,8 @@ impl Prober<'_> {
         }
         // A write during the first request may come from the application's start-up, and would then block every test.
         let first = recording.first(0).and_then(|answer| answer.violation.clone());
-        if let Some(violation) =
-            first.filter(|violation| violation.what.starts_with("writes") && first_requests[0].only_reads())
-        {
-            return Err(blocked(violation).into());
+        if let Some(write) = first.filter(|tried| tried.what.starts_with("writes") && first_requests[0].only_reads()) {
+            return Err(blocked(write).into());
         }
         plan.learn(&first_requests, &recording);
         Ok(())
@@ -104,59 +104,56 @@ impl Prober<'_> {
         recording: &mut Recording,
     ) -> Result<(), ProposeError> {
         let names: Vec<String> = tests.iter().map(|test| self.harness.name_of(api, test)).collect();
-        let ran = self.run(&names, rerun, recording, &|purpose| self.harness.file(api, tests, purpose))?;
-        for (test, ran) in tests.iter().zip(ran) {
-            if let Some(violation) = ran.and_then(|result| result.violation) {
-                recording.block(test.number(), violation);
+        let source = self.harness.file(api, tests, Purpose::Probe).map_err(unrendered)?;
+        let results = self.send(&source, &names, rerun, recording)?;
+        for (test, name) in tests.iter().zip(&names) {
+            if let Some(violation) = results.get(name).and_then(|result| result.violation.clone()) {
+                recording.block(test.number, violation);
             }
         }
         Ok(())
     }
 
-    /// Runs a probe, and returns the result of each named test. It fails if the application could not start.
-    fn run(
+    /// Runs a probe, and returns each test's result by its name. It fails if the application could not start.
+    fn send(
         &self,
+        source: &str,
         names: &[String],
         rerun: Option<usize>,
         recording: &mut Recording,
-        source: &dyn Fn(Purpose) -> Result<String, testcraft_api::RenderError>,
-    ) -> Result<Vec<Option<TestResult>>, ProposeError> {
-        let results =
-            self.client.probe(self.file, &source(Purpose::Probe).map_err(super::unrendered)?, names, rerun)?;
-        let lines = &results.answers;
-        recording.read(lines);
-        results.violations.iter().for_each(|(number, violation)| recording.block(*number, violation.clone()));
-        let ran: Vec<Option<TestResult>> = names.iter().map(|name| results.tests.get(name).cloned()).collect();
-        let unstarted = ran.iter().flatten().filter(|_| lines.is_empty()).find_map(|ran| match (&ran.violation, gates::clean_pass(ran)) {
- (Some(violation), _) => Some(blocked(violation.clone())),
- (_, Verdict::Passed) => None,
- (_, verdict) => Some(ModuleError::Api {
+    ) -> Result<BTreeMap<String, TestResult>, ProposeError> {
+        let Results { error, tests, answers, violations } = self.client.probe(self.file, source, names, rerun)?;
+        recording.read(&answers);
+        violations.into_iter().for_each(|(number, violation)| recording.block(number, violation));
+        let failure_to_start = |name: &String| match (&tests.get(name)?.violation, gates::clean_pass(&tests[name])) {
+            (Some(violation), _) => Some(blocked(violation.clone())),
+            (_, Verdict::Passed) => None,
+            (_, verdict) => Some(ModuleError::Api {
                 reason: format!("a test cannot start it: {}", self.service.secrets.redact(verdict.reason())),
-                hint: "install what its test client needs, and set the variables that it reads; in Python, a `client` or `app` fixture of yours is used",
+                hint: HOW_TO_START,
             }),
-        });
-        results.error.or(unstarted).map_or(Ok(ran), |error| Err(error.into()))
+        };
+        let unstarted = names.iter().filter(|_| answers.is_empty()).find_map(failure_to_start);
+        error.or(unstarted).map_or(Ok(tests), |error| Err(error.into()))
     }
 
     fn ask(&self, llm: &LlmSession, plan: &mut Plan) -> Result<(usize, Contribution), ProposeError> {
-        self.ports.events.emit(Event::Module { import: self.service.module.import.clone(), stage: Stage::Asking });
-        let (mut secrets, mut room) = (self.service.secrets.clone(), self.request.guidance.total_tokens * 3 / 4);
+        self.run.announce(self.service, Stage::Asking);
+        let (mut secrets, mut room) = (self.service.secrets.clone(), self.run.request.guidance.total_tokens * 3 / 4);
         plan.api.texts().for_each(|text| secrets.learn(text));
         let described = plan.described().into_iter().map(|operation| secrets.redact(&operation.to_string()));
         let fits = |line: &String| room.checked_sub(tokens_in(line)).inspect(|left| room = *left).is_some();
         let (operations, deadline): (Vec<String>, _) =
-            (described.filter(fits).collect(), Instant::now() + self.request.budget);
+            (described.filter(fits).collect(), Instant::now() + self.run.request.budget);
+        let given_up = |ending: String| Ok((0, Contribution { ending: Some(ending), ..Default::default() }));
         let mut problem = String::new();
         for _ in 0..2 {
-            let variables = json!({ "operations": operations, "problem": problem });
-            let reply =
-                match llm.inquire(LlmRequest { step: Step::Generate, template: "api", deadline }, &variables, None) {
-                    Ok(reply) => reply,
-                    Err(AskError::Fatal(error)) => return Err(error.into()),
-                    Err(AskError::LlmError(error)) => {
-                        return Ok((0, Contribution { ending: Some(error.to_string()), ..Default::default() }));
-                    }
-                };
+            let request = LlmRequest { step: Step::Generate, template: "api", deadline };
+            let reply = match llm.inquire(request, &json!({ "operations": operations, "problem": problem }), None) {
+                Ok(reply) => reply,
+                Err(AskError::Fatal(error)) => return Err(error.into()),
+                Err(AskError::LlmError(error)) => return given_up(error.to_string()),
+            };
             let Some(object) = reply.object_with(&REPLY_KEYS) else {
                 problem = reply.problem("JSON object with requests");
                 continue;
@@ -167,7 +164,7 @@ impl Prober<'_> {
             }
             return Ok((advice.requests, Contribution::default()));
         }
-        Ok((0, Contribution { ending: Some(format!("its answer could not be used: {problem}")), ..Default::default() }))
+        given_up(format!("its answer could not be used: {problem}"))
     }
 }
 

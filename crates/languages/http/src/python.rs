@@ -38,19 +38,11 @@ impl<'a> PythonClient<'a> {
         let member = &apps[0].member;
         let is_measured =
             |module: &&Module| apps.contains(module) || module.member == *member && is_default_target(module, member);
-        let (modules, baseline) = (
-            Vec::from_iter(index.map.modules.iter().filter(is_measured)),
-            RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() },
-        );
+        let modules = Vec::from_iter(index.map.modules.iter().filter(is_measured));
+        let baseline = RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() };
         let project = PythonProject::prepare(ports, index, member, &modules, selection, baseline)?;
-        Ok(Self {
-            ports,
-            index,
-            copy: project.copy(ports)?,
-            project,
-            policy: selection.imports,
-            has_one_app: apps.len() == 1,
-        })
+        let copy = project.copy(ports)?;
+        Ok(Self { ports, index, copy, project, policy: selection.imports, has_one_app: apps.len() == 1 })
     }
 }
 
@@ -77,10 +69,8 @@ impl TestClient for PythonClient<'_> {
             entry => entry.clone(),
         };
         let redirects = Redirects::for_sources(service.sources.iter().map(|(_, text)| text.as_str()));
-        Ok(Harness {
-            redirects,
-            ..Harness::new(entry, kept.map(|kept| self.test_names().source_as_usual(kept)).as_deref())
-        })
+        let kept = kept.map(|kept| self.test_names().source_as_usual(kept));
+        Ok(Harness { redirects, ..Harness::new(entry, kept.as_deref()) })
     }
 
     fn probe(&self, file: &RepoPath, source: &str, names: &[String], rerun: Option<usize>) -> Result<Results, Error> {

@@ -17,25 +17,17 @@ const CLASSES: [(&str, PythonKind); 4] = [
 const SIGNING_IN: [&str; 5] = ["auth", "token", "login", "header", "cookie"];
 
 pub(super) fn find(index: &ProjectIndex, texts: &[(RepoPath, String)]) -> Result<Vec<App>, Error> {
-    let modules = || {
-        texts
-            .iter()
-            .filter_map(|(file, text)| Some((index.map.module(file).filter(|module| is_importable(module))?, text)))
-    };
+    let importable = |file: &RepoPath| index.map.module(file).filter(|module| is_importable(module));
+    let modules = || texts.iter().filter_map(|(file, text)| Some((importable(file)?, text)));
     let (mut apps, mut demanding) = (Vec::new(), Vec::new());
-    for (module, text) in
-        modules().filter(|(_, text)| CLASSES.iter().any(|(class, _)| text.contains(&format!("{class}("))))
-    {
+    let calls_a_class = |text: &str| CLASSES.iter().any(|(class, _)| text.contains(&format!("{class}(")));
+    for (module, text) in modules().filter(|(_, text)| calls_a_class(text)) {
         let facts = python::facts(text);
         let makers: Vec<(&Symbol, PythonKind)> =
             facts.top_level().filter_map(|symbol| Some((symbol, kind_made_by(symbol, &facts)?))).collect();
-        let object = makers
-            .iter()
-            .filter(|(symbol, _)| symbol.kind == DefinitionKind::Const)
-            .max_by_key(|(symbol, _)| symbol.name == "app");
-        let factories = || {
-            makers.iter().filter(|(symbol, _)| symbol.kind == DefinitionKind::Func && symbol.source.contains("return "))
-        };
+        let made_as = |kind| makers.iter().filter(move |(symbol, _)| symbol.kind == kind);
+        let object = made_as(DefinitionKind::Const).max_by_key(|(symbol, _)| symbol.name == "app");
+        let factories = || made_as(DefinitionKind::Func).filter(|(symbol, _)| symbol.source.contains("return "));
         // If routes are added to a factory's result afterwards, use that variable, since a new application would lack
         // them.
         let extended = factories().find_map(|(factory, kind)| {
@@ -53,9 +45,8 @@ pub(super) fn find(index: &ProjectIndex, texts: &[(RepoPath, String)]) -> Result
         let mut users = modules().filter(|(_, text)| text.contains(&format!("{factory}(")));
         apps.extend(users.find_map(|(module, text)| Some(app(module, made_by(&python::facts(text), &factory)?, kind))));
     }
-    let urls = texts
-        .iter()
-        .find_map(|(_, text)| text.lines().find(|line| line.starts_with("ROOT_URLCONF"))?.split(['"', '\'']).nth(1));
+    let settings = texts.iter().filter_map(|(_, text)| text.lines().find(|line| line.starts_with("ROOT_URLCONF")));
+    let urls = settings.filter_map(|line| line.split(['"', '\'']).nth(1)).next();
     if let Some((module, text)) = modules().find(|(module, _)| Some(module.import.as_str()) == urls) {
         apps.extend(python::facts(text).symbol("urlpatterns").map(|symbol| app(module, symbol, PythonKind::Django)));
     }
@@ -72,23 +63,16 @@ pub(super) fn with_fixtures(ports: &Ports, entry: &PythonEntry, file: &RepoPath)
             fixtures.extend(facts.top_level().filter(|symbol| symbol.kind == DefinitionKind::Fixture).cloned());
         }
     }
-    let is_plain = |symbol: &Symbol| {
-        !symbol.source.contains("async def")
+    let fixture = |names: [&str; 3], is_fit: &dyn Fn(&Symbol) -> bool| {
+        let mut named = names.iter().filter_map(|name| fixtures.iter().find(|symbol| symbol.name == *name));
+        named.find(|symbol| !symbol.source.contains("async def") && is_fit(symbol)).map(|symbol| symbol.name.clone())
+    };
+    let is_a_plain_client = |symbol: &Symbol| {
+        symbol.uses.iter().any(|name| ["TestClient", "test_client"].contains(&tail(name)))
             && !SIGNING_IN.iter().any(|word| symbol.source.to_lowercase().contains(word))
     };
-    let fixture = |names: &[&str], is_fit: &dyn Fn(&Symbol) -> bool| {
-        names
-            .iter()
-            .find_map(|name| fixtures.iter().find(|symbol| symbol.name == *name).filter(|symbol| is_fit(symbol)))
-            .map(|symbol| symbol.name.clone())
-    };
-    let is_a_client = |symbol: &Symbol| {
-        is_plain(symbol) && symbol.uses.iter().any(|name| ["TestClient", "test_client"].contains(&tail(name)))
-    };
-    let client_fixture = fixture(&["client", "test_client", "api_client"], &is_a_client);
-    let app_fixture = fixture(&["app", "application", "test_app"], &|symbol| {
-        !symbol.source.contains("async def") && !symbol.source.contains("Client")
-    });
+    let client_fixture = fixture(["client", "test_client", "api_client"], &is_a_plain_client);
+    let app_fixture = fixture(["app", "application", "test_app"], &|symbol| !symbol.source.contains("Client"));
     let app_fixture = app_fixture.filter(|_| client_fixture.is_none() && entry.kind != PythonKind::Django);
     Ok(PythonEntry { client_fixture, app_fixture, ..entry.clone() })
 }
@@ -113,9 +97,8 @@ fn kind_made_by(symbol: &Symbol, facts: &Facts) -> Option<PythonKind> {
 
 /// Finds the top-level variable that holds the factory's result.
 fn made_by<'a>(facts: &'a Facts, factory: &str) -> Option<&'a Symbol> {
-    facts
-        .top_level()
-        .find(|symbol| symbol.kind == DefinitionKind::Const && symbol.source.contains(&format!("= {factory}(")))
+    let call = format!("= {factory}(");
+    facts.top_level().find(|symbol| symbol.kind == DefinitionKind::Const && symbol.source.contains(&call))
 }
 
 fn needs_no_arguments(function: &Symbol) -> bool {

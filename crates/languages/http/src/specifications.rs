@@ -5,6 +5,7 @@ use testcraft_application::{Error, Ports};
 use testcraft_domain::RepoPath;
 
 const ENDINGS: [&str; 3] = [".json", ".yaml", ".yml"];
+const SAMPLE_FOLDERS: [&str; 5] = ["fixtures", "__fixtures__", "testdata", "vendor", "third_party"];
 /// A file is read to see whether it is a specification only if its path has one of these.
 const TELLING_WORDS: [&str; 5] = ["api", "swagger", "spec", "docs/", "contract"];
 
@@ -19,17 +20,11 @@ pub(super) fn among<'a>(
     files: impl Iterator<Item = &'a RepoPath>,
 ) -> Result<Vec<(RepoPath, Api)>, Error> {
     let mut found = Vec::new();
-    for file in files.filter(|file| may_be_one(file)) {
+    for file in files.filter(|file| may_be_one(file) && !file.parts().any(|part| SAMPLE_FOLDERS.contains(&part))) {
         let path = file.as_str().to_lowercase();
-        let is_a_sample =
-            file.parts().any(|part| ["fixtures", "__fixtures__", "testdata", "vendor", "third_party"].contains(&part));
-        let is_called_so = matches!(file.name().to_lowercase().rsplit_once('.'), Some(("openapi" | "swagger", _)));
-        if is_called_so && !is_a_sample {
+        if ["openapi", "swagger"].contains(&file.stem().to_lowercase().as_str()) {
             found.push((file.clone(), read(ports, file)?));
-        } else if !is_a_sample
-            && TELLING_WORDS.iter().any(|word| path.contains(word))
-            && is_specification(&ports.text(file)?)
-        {
+        } else if TELLING_WORDS.iter().any(|word| path.contains(word)) && is_specification(&ports.text(file)?) {
             // A file with no operations is skipped, since it may only hold another specification's components.
             match read(ports, file) {
                 Ok(api) => found.push((file.clone(), api)),

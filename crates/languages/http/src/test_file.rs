@@ -14,7 +14,7 @@ use testcraft_application::pipeline::placement::{Placement, Placer};
 use testcraft_application::pipeline::suite::NewFile;
 use testcraft_application::pipeline::trial::Trial;
 use testcraft_application::pipeline::validator::{Oracle, WrongResponses};
-use testcraft_application::{Error, Project, ProjectCopy};
+use testcraft_application::{Error, Project, ProjectCopy, TestEnvironment};
 use testcraft_domain::{
     Draft, DraftTest, Gate, GateReport, Marker, MarkerKind, ModuleError, ModuleOutcome, ModuleReport, Proposal,
     Rejection, RepoPath, Round, SkipReason, TestId, TestRun, Written, digest,
@@ -91,21 +91,16 @@ impl<'a> ApiTests<'a> {
         service: &'a Service,
         placer: &Placer,
         fresh: &RepoPath,
-        Recorded { api, sifted, state, advice }: Recorded,
+        Recorded { api, judged, state, advice }: Recorded,
         budget: Duration,
     ) -> Result<Self, Error> {
         let earlier = Vec::from_iter(placer.marked().iter().filter(|file| service.owns(file)));
         // A marker's origin is the service's, a dot, and a digest of what the file has before its tests.
         let place = |path: &RepoPath, existing: Option<&MarkedFile>| -> Result<(Placement, Harness), Error> {
-            let harness = Harness {
-                state: state.clone(),
-                ..client.harness(service, path, existing.map(|file| file.body.as_str()))?
-            };
-            let origin = format!(
-                "{}.{}",
-                service.origin,
-                digest(&[harness.preamble(Purpose::Tests).map_err(unrendered)?.as_bytes()])
-            );
+            let mut harness = client.harness(service, path, existing.map(|file| file.body.as_str()))?;
+            harness.state = state.clone();
+            let preamble = harness.preamble(Purpose::Tests).map_err(unrendered)?;
+            let origin = format!("{}.{}", service.origin, digest(&[preamble.as_bytes()]));
             let module = marker::application_name(&service.app.place.path);
             let marker = Marker { kind: MarkerKind::Tests, module, origin, syntax: String::new() };
             Ok((Placement { path: path.clone(), marker, existing: existing.cloned() }, harness))
@@ -118,20 +113,17 @@ impl<'a> ApiTests<'a> {
             }
         }
         let is_new = |test: &Test| !earlier.iter().any(|file| harness.is_in(&file.body, &api, test));
-        let (tests, known) = sifted.tests.into_iter().partition(is_new);
+        let (tests, known) = judged.tests.into_iter().partition(is_new);
         let rejection = |(test, gate, reason): (Test, _, String)| {
-            let rejection = Rejection {
-                test: format!("{}::{}", placement.path, harness.name_of(&api, &test)),
-                gate,
-                reason: service.secrets.redact(&reason),
-            };
-            tracing::info!("rejected {} ({gate}): {}", rejection.test, rejection.reason);
-            rejection
+            let test = format!("{}::{}", placement.path, harness.name_of(&api, &test));
+            let reason = service.secrets.redact(&reason);
+            tracing::info!("rejected {test} ({gate}): {reason}");
+            Rejection { test, gate, reason }
         };
         let (proposed, contribution) = advice.unzip();
         let report = ModuleReport {
-            findings: sifted.findings,
-            rejections: sifted.rejected.into_iter().map(rejection).collect(),
+            findings: judged.findings,
+            rejections: judged.rejected.into_iter().map(rejection).collect(),
             contribution,
             ..ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(SkipReason::NothingLeft))
         };
@@ -197,11 +189,8 @@ fn nothing_verified(last: Option<&Rejection>) -> ModuleError {
 impl TestFormat for ApiTests<'_> {
     fn assemble(&self, copy: &ProjectCopy, _: Option<&str>, batches: &[&Batch]) -> Result<String, Error> {
         let source = batches.last().map_or("", |batch| &batch.draft.source);
-        self.client.environment().runner.format(
-            copy,
-            &self.placement.path,
-            &self.client.arrange_imports(self.service, source),
-        )
+        let source = self.client.arrange_imports(self.service, source);
+        self.client.environment().runner.format(copy, &self.placement.path, &source)
     }
 
     fn import_problem(&self, source: &str) -> Option<String> {
@@ -236,12 +225,9 @@ impl WrongResponses for ApiTests<'_> {
     /// A test adds value if it runs code that the user's own tests do not. So does one that the framework answers by
     /// itself, such as a request without a required field: no line or mutant could show whether it is new.
     fn adding_value(&self, evidence: &Evidence) -> Result<BTreeSet<usize>, Error> {
-        let (environment, mut existing) = (self.client.environment(), BTreeMap::new());
+        let (TestEnvironment { runner, baseline, .. }, mut existing) = (self.client.environment(), BTreeMap::new());
         for path in BTreeSet::from_iter(evidence.first.executed.values().flat_map(BTreeMap::keys)) {
-            existing.insert(
-                path,
-                environment.runner.existing_coverage(self.client.copy(), &environment.baseline, path)?.coverage,
-            );
+            existing.insert(path, runner.existing_coverage(self.client.copy(), baseline, path)?.coverage);
         }
         let executed = |id: &TestId| evidence.first.executed.get(id).into_iter().flatten();
         let lines = |id: &TestId| {

@@ -32,12 +32,12 @@ impl LanguageAdapter for Python<'_> {
 
     fn select(
         &self,
-        Project { ports, index, .. }: Project,
+        project: Project,
         selection: &mut Selection,
         changes: Option<&Changes>,
     ) -> Result<Vec<SelectedFile>, Error> {
         if let Some(changes) = changes {
-            selection.targets = changed::targets(ports, index, selection, changes)?;
+            selection.targets = changed::targets(project, selection, changes)?;
         }
         let selected = |subject: SourceModule| SelectedFile {
             symbols: subject.names(),
@@ -45,7 +45,7 @@ impl LanguageAdapter for Python<'_> {
             group: subject.module.path.clone(),
             module: subject.module,
         };
-        Ok(subjects::subjects(index, ports, selection)?.into_iter().map(selected).collect())
+        Ok(subjects::subjects(project.index, project.ports, selection)?.into_iter().map(selected).collect())
     }
 
     fn generate(&self, run: &GenerateRun, files: &[SelectedFile]) -> Result<Generated, Error> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use testcraft_conventions::absolute_import;
-use testcraft_domain::DefinitionKind;
+use testcraft_domain::{DefinitionKind, Draft};
 use testcraft_parser::python;
 use testcraft_parser::python::{Adopted, AdoptionContext, Binding, Facts, head};
 
@@ -22,13 +22,11 @@ pub(crate) fn adopt(
     names: &TestNames,
 ) -> Adopted {
     let (module, facts) = (&target.module, &target.facts);
-    let code_of_its_own = facts.top_level().filter(|symbol| symbol.kind != DefinitionKind::Const);
-    let defined: Vec<String> = code_of_its_own.map(|symbol| symbol.name.clone()).collect();
+    let code_symbols = facts.top_level().filter(|symbol| symbol.kind != DefinitionKind::Const);
+    let defined: Vec<String> = code_symbols.map(|symbol| symbol.name.clone()).collect();
     let definitions = facts.top_level().map(|symbol| Binding::of_name(&module.import, &symbol.name));
-    let borrowed = facts
-        .bindings
-        .iter()
-        .map(|binding| Binding { module: absolute_import(&module, &binding.module), ..binding.clone() });
+    let absolute = |binding: &Binding| Binding { module: absolute_import(module, &binding.module), ..binding.clone() };
+    let borrowed = facts.bindings.iter().map(absolute);
     let itself = module.import.rsplit_once('.').map(|(package, name)| Binding::of_name(package, name));
     let importable: Vec<Binding> =
         definitions.chain(borrowed).chain(itself).chain([Binding::of_module(&module.import)]).collect();
@@ -43,6 +41,11 @@ pub(crate) fn adopt(
     };
     let adopted = python::adopt(&names.source_as_usual(code), &surroundings);
     Adopted { proposal: names.proposal_for_project(adopted.proposal), ..adopted }
+}
+
+/// Makes a test file of its own from `code`, which tests `target`.
+pub(crate) fn standalone(cache: &SourceCache, target: &Arc<File>, code: &str, names: &TestNames) -> Draft {
+    adopt(cache, target, code, "", &[], names).proposal.draft(&BTreeSet::new())
 }
 
 /// Returns the tests that contain `line`, or depend on what it defines. If the line imports several names, `name`

@@ -27,8 +27,7 @@ pub struct ProjectDiagnosis {
 }
 
 pub fn diagnose(ports: &PythonPorts, selection: &Selection) -> Result<Diagnosis, Error> {
-    let index = ports.parser.index(ports)?;
-    subjects::expect_python(&index, "doctor", &selection.paths())?;
+    let index = subjects::python_index(ports, "doctor", &selection.paths())?;
     let subjects = subjects::subjects(&index, ports, selection)?;
     let projects = project::prepare_all(ports, &index, &subjects, selection, None)?.into_values().map(|project| {
         let usable = subjects.iter().filter(|subject| subject.outline.is_ok());

@@ -58,11 +58,8 @@ pub fn stray_import(file: &Outline, map: &ImportMap, policy: ImportPolicy) -> Op
     } else if file.edits_sys_path {
         Some("it edits sys.path".into())
     } else {
-        file.imports
-            .iter()
-            .find(is_alias)
-            .filter(|_| !policy.allows_src_prefix)
-            .map(|alias| format!("it imports project code as {alias}"))
+        let alias = file.imports.iter().find(is_alias).filter(|_| !policy.allows_src_prefix)?;
+        Some(format!("it imports project code as {alias}"))
     }
 }
 

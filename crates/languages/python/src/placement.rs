@@ -6,17 +6,13 @@ use testcraft_application::pipeline::marker::MarkedFile;
 use testcraft_application::pipeline::placement::{Placement, Placer, numbered};
 use testcraft_application::{ProjectIndex, Selection};
 use testcraft_conventions::is_default_target;
-use testcraft_domain::{Marker, MarkerKind, Module, RepoPath, TestRun};
+use testcraft_domain::{Marker, MarkerKind, Module, RepoPath};
 
 use crate::PythonProject;
 
 /// Returns the folder that the settings name, or else the one that most tests are in, or else `tests`.
-pub(crate) fn test_folder(
-    member: &RepoPath,
-    baseline: &TestRun,
-    test_paths: &[RepoPath],
-    selection: &Selection,
-) -> RepoPath {
+pub(crate) fn test_folder(project: &PythonProject, test_paths: &[RepoPath], selection: &Selection) -> RepoPath {
+    let member = &project.member;
     if let Some(chosen) = selection.tests_dir.as_ref().and_then(|folder| member.join(folder.as_str()).ok()) {
         return chosen;
     }
@@ -24,7 +20,7 @@ pub(crate) fn test_folder(
     let is_collected =
         |folder: &RepoPath| test_paths.is_empty() || test_paths.iter().any(|path| folder.is_within(path));
     let mut counts: BTreeMap<RepoPath, usize> = BTreeMap::new();
-    for file in baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok()) {
+    for file in project.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok()) {
         let above = file.ancestors().take_while(|folder| folder != member && folder.is_within(member));
         let is_plain =
             |folder: &RepoPath| matches!(folder.name(), "tests" | "test" | "testing") || test_paths.contains(folder);

@@ -30,8 +30,7 @@ pub fn plan(
     budget: Duration,
     keeps: bool,
 ) -> Result<Planned, Error> {
-    let index = ports.parser.index(ports)?;
-    subjects::expect_python(&index, "plan", &selection.paths())?;
+    let index = subjects::python_index(ports, "plan", &selection.paths())?;
     let subject = subjects::only_subject(&index, ports, selection)?;
     let cache = SourceCache::new(ports, &index, &guidance.secrets);
     let folder = likely_test_folder(&cache, &subject.module, selection);
@@ -97,23 +96,20 @@ pub(crate) fn ask(
 
 /// Plans a test for each public function, and one for each of its branches.
 fn from_source(cache: &SourceCache, context: &Context, target: String) -> TestPlan {
-    let symbols = context
-        .focal
-        .iter()
-        .flat_map(|found| context.file.facts.members(Some(&found.symbol.name)).chain([&found.symbol]));
+    let focal = context.focal.iter().map(|found| &found.symbol);
+    let symbols = focal.flat_map(|symbol| context.file.facts.members(Some(&symbol.name)).chain([symbol]));
     let is_public = |name: &str| context.focal.len() == 1 || !name.starts_with('_') || name == "__init__";
     let mut steps = Vec::new();
     for function in symbols.filter(|symbol| symbol.kind == DefinitionKind::Func && is_public(tail(&symbol.name))) {
-        steps.push(format!("{}: an ordinary call, and its exact result or effect", function.name));
+        let name = &function.name;
+        steps.push(format!("{name}: an ordinary call, and its exact result or effect"));
         let lines = function.statements.iter().flat_map(|statement| statement.source.lines()).map(str::trim);
         for (keyword, rest) in lines.filter_map(|line| line.strip_suffix(':')?.split_once(' ')) {
-            steps.extend(match keyword {
-                "if" | "elif" => {
-                    Some(format!("{}: when `{rest}` holds, and when it only just does not", function.name))
-                }
-                "except" => Some(format!("{}: when it meets `{rest}`", function.name)),
-                "case" => Some(format!("{}: the case `{rest}`", function.name)),
-                _ => None,
+            steps.push(match keyword {
+                "if" | "elif" => format!("{name}: when `{rest}` holds, and when it only just does not"),
+                "except" => format!("{name}: when it meets `{rest}`"),
+                "case" => format!("{name}: the case `{rest}`"),
+                _ => continue,
             });
         }
     }

@@ -53,21 +53,12 @@ pub(crate) fn prepare_all<'a>(
     for subject in subjects.iter().filter(|subject| subject.outline.is_ok()) {
         by_member.entry(&subject.module.member).or_default().push(&subject.module);
     }
-    let projects = by_member.into_iter().map(|(member, modules)| {
+    let prepare = |(member, modules): (&RepoPath, Vec<&Module>)| {
         let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
-        Ok((
-            member.clone(),
-            PythonProject::prepare(
-                ports,
-                index,
-                member,
-                &modules,
-                selection,
-                RunRequest { limit, ..RunRequest::default() },
-            )?,
-        ))
-    });
-    projects.collect()
+        let baseline = RunRequest { limit, ..RunRequest::default() };
+        Ok((member.clone(), PythonProject::prepare(ports, index, member, &modules, selection, baseline)?))
+    };
+    by_member.into_iter().map(prepare).collect()
 }
 
 pub(crate) fn interpreters(projects: &BTreeMap<RepoPath, PythonProject>) -> Vec<(RepoPath, Environment)> {
@@ -85,7 +76,7 @@ impl<'a> PythonProject<'a> {
         baseline: RunRequest,
     ) -> Result<Self, Error> {
         let member = member.clone();
-        let needed = subjects::with_dependencies(&index, ports, modules);
+        let needed = subjects::with_dependencies(index, ports, modules);
         let neighbours = index.map.modules.iter().filter(|m| needed.iter().any(|other| other.root == m.root));
         let sources = neighbours.filter(|module| testcraft_conventions::is_default_target(module, &module.member));
         let packages =
@@ -101,13 +92,10 @@ impl<'a> PythonProject<'a> {
         let copy = project.choose_settings(ports, modules)?;
         project.measure_baseline(ports, &copy, modules, baseline)?;
         // Creating a missing `testpaths` folder would hide the test files that pytest now finds elsewhere.
-        let has_test_files = project
-            .baseline
-            .tests
-            .iter()
-            .any(|test| RepoPath::new(test.id.path()).is_ok_and(|path| is_test_path(&path)));
+        let mut collected = project.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok());
+        let has_test_files = collected.any(|path| is_test_path(&path));
         let test_paths = if has_test_files && project.looks_everywhere(ports) { &[] } else { project.test_paths() };
-        project.test_folder = placement::test_folder(&project.member, &project.baseline, test_paths, selection);
+        project.test_folder = placement::test_folder(&project, test_paths, selection);
         if project.error.is_none() {
             let homes = needed.iter().map(|module| module.package_home()).collect();
             project.find_bootstrap(ports, &copy, &homes)?;
@@ -134,11 +122,7 @@ impl<'a> PythonProject<'a> {
     }
 
     /// Runs `work` while an empty test file exists in the test folder.
-    pub(crate) fn with_placeholder<R>(
-        &self,
-        copy: &ProjectCopy,
-        work: impl FnOnce(&RepoPath) -> R,
-    ) -> Result<R, Error> {
+    pub(crate) fn with_placeholder<R>(&self, copy: &ProjectCopy, work: impl Fn(&RepoPath) -> R) -> Result<R, Error> {
         let path = self.test_folder.child(PLACEHOLDER_NAME);
         copy.with_file(&path, Some(PLACEHOLDER), || work(&path))
     }

@@ -107,11 +107,8 @@ impl<'a> Prompter<'a> {
     }
 
     /// Renders the message, reducing the context until it fits the token budget.
-    fn worded(
-        &self,
-        template: &str,
-        Question { step, context, feedback, temperature, deadline }: Question,
-    ) -> Result<Message, AskError> {
+    fn worded(&self, template: &str, question: Question) -> Result<Message, AskError> {
+        let Question { step, context, feedback, temperature, deadline } = question;
         self.check_time(deadline)?;
         let (total, mut allowance) = (self.guidance.total_tokens, self.guidance.total_tokens);
         for _ in 0..MAX_FITTINGS {
@@ -126,7 +123,7 @@ impl<'a> Prompter<'a> {
                 module_imports: if is_whole_module { Vec::new() } else { context.imports_in_use() },
                 side_effects: &context.side_effects,
             };
-            let render = |name: &str| self.render(name, &variables).map(|text| context.secrets().redact(&text));
+            let render = |name: &str| self.render(name, &variables).map(|text| context.cache.secrets().redact(&text));
             let (system, user) = (render("system")?, render(template)?);
             let excess = (tokens_in(&system) + tokens_in(&user)).saturating_sub(total);
             if excess == 0 {
@@ -145,11 +142,9 @@ impl<'a> Prompter<'a> {
 pub(crate) fn code_of(reply: &Reply) -> String {
     let (mut code, is_open) = reply.blocks(&["py", "python", "python3"]);
     if reply.stop == Stop::Truncated && is_open {
-        let mut starts = code
-            .match_indices('\n')
-            .map(|(at, _)| at)
-            .filter(|at| code[at + 1..].trim_start_matches(' ').trim_start_matches("async ").starts_with("def "));
-        code.truncate(starts.next_back().unwrap_or(0));
+        let is_definition = |line: &str| line.trim_start_matches(' ').trim_start_matches("async ").starts_with("def ");
+        let start = code.rmatch_indices('\n').map(|(at, _)| at).find(|at| is_definition(&code[at + 1..]));
+        code.truncate(start.unwrap_or(0));
     }
     code
 }

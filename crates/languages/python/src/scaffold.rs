@@ -6,18 +6,18 @@ use std::time::Instant;
 use testcraft_application::pipeline::applier::Applier;
 use testcraft_application::pipeline::placement::{Placer, UNFINISHED};
 use testcraft_application::{Error, KnownSecrets, Ports, Project, ProjectCopy, ProjectIndex, Selection};
+use testcraft_conventions::import_from;
 use testcraft_domain::{
     Change, MarkerKind, ModuleOutcome, ModuleReport, Patch, Report, Secrets, SkipReason, Standing, Written, snake_case,
 };
-use testcraft_parser::python::Definition;
+use testcraft_parser::python::{Definition, head};
 
 use crate::subjects::SourceModule;
 use crate::{PythonPorts, PythonProject, placement, project, subjects};
 
 pub fn scaffold(ports: &PythonPorts, selection: &Selection, is_dry_run: bool) -> Result<Report, Error> {
     let started = Instant::now();
-    let index = ports.parser.index(ports)?;
-    subjects::expect_python(&index, "scaffold", &selection.paths())?;
+    let index = subjects::python_index(ports, "scaffold", &selection.paths())?;
     let subjects = subjects::subjects(&index, ports, selection)?;
     let projects = project::prepare_all(ports, &index, &subjects, selection, None)?;
     let secrets = &KnownSecrets::new(&Secrets::default());
@@ -93,13 +93,8 @@ pub(crate) fn skeleton(subject: &SourceModule) -> (String, usize) {
             format!("{skip}\ndef test_{}():\n    assert {call} == ...\n", snake_case(name))
         })
         .collect();
-    let imported: BTreeSet<&str> =
-        definitions.iter().filter_map(|definition| definition.name.split('.').next()).collect();
-    let import_line = if imported.is_empty() {
-        format!("import {import}")
-    } else {
-        testcraft_conventions::import_from(import, imported)
-    };
+    let imported = BTreeSet::from_iter(definitions.iter().map(|definition| head(&definition.name)));
+    let import_line = if imported.is_empty() { format!("import {import}") } else { import_from(import, imported) };
     let header = format!("\"\"\"Tests for {import}, still to be written.\"\"\"\n\nimport pytest\n\n{import_line}\n");
     (format!("{header}\n\n{}", tests.join("\n\n")), tests.len())
 }

@@ -1,6 +1,6 @@
 //! Parses the project's files on demand, and resolves names across them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use testcraft_application::{KnownSecrets, Project, ProjectIndex};
@@ -39,19 +39,15 @@ pub(crate) struct Found {
 
 impl<'a> SourceCache<'a> {
     pub(crate) fn new(ports: &PythonPorts<'a>, index: &'a ProjectIndex, secrets: &Secrets) -> Self {
-        Self::with_secrets(ports, index, KnownSecrets::new(secrets))
-    }
-
-    /// Creates a cache that shares the secrets it finds with the whole run.
-    pub(crate) fn sharing(ports: &PythonPorts<'a>, project: Project<'a>) -> Self {
-        Self::with_secrets(ports, project.index, project.secrets.clone())
+        Self::sharing(ports, index, KnownSecrets::new(secrets))
     }
 
     pub(crate) fn project(&self) -> Project<'_> {
         Project { ports: &self.ports, index: self.index, secrets: &self.secrets }
     }
 
-    fn with_secrets(ports: &PythonPorts<'a>, index: &'a ProjectIndex, secrets: KnownSecrets) -> Self {
+    /// Creates a cache that shares the secrets it finds with the whole run.
+    pub(crate) fn sharing(ports: &PythonPorts<'a>, index: &'a ProjectIndex, secrets: KnownSecrets) -> Self {
         let mut by_import: HashMap<&str, Vec<&Module>> = HashMap::new();
         index.map.modules.iter().for_each(|module| by_import.entry(&module.import).or_default().push(module));
         Self { ports: *ports, index, by_import, files: Mutex::default(), secrets }
@@ -79,10 +75,7 @@ impl<'a> SourceCache<'a> {
     pub(crate) fn packages(&self) -> Vec<String> {
         let sources =
             self.index.map.modules.iter().filter(|module| is_importable(module) && !is_test_path(&module.path));
-        let mut packages: Vec<&str> = sources.map(Module::package).collect();
-        packages.sort_unstable();
-        packages.dedup();
-        packages.into_iter().map(str::to_owned).collect()
+        BTreeSet::from_iter(sources.map(Module::package)).into_iter().map(str::to_owned).collect()
     }
 
     /// Finds a module by import name. If several members have one, the one under the same root as `asker` wins.
@@ -109,9 +102,8 @@ impl<'a> SourceCache<'a> {
             let mut modules: Vec<&Module> = self.index.map.modules.iter().collect();
             modules.sort_by_key(|module| (is_test_path(&module.path), module.package() != file.module.package()));
             let may_define = |module: &&Module| {
-                self.ports
-                    .text(&module.path)
-                    .is_ok_and(|text| signs.iter().any(|sign| format!("\n{text}").contains(sign)))
+                let text = format!("\n{}", self.ports.text(&module.path).unwrap_or_default());
+                signs.iter().any(|sign| text.contains(sign))
             };
             modules.into_iter().filter(may_define).find_map(|module| {
                 let file = self.file(module);
@@ -125,13 +117,8 @@ impl<'a> SourceCache<'a> {
 
     /// Returns the base classes that the project itself defines.
     pub(crate) fn bases(&self, class: &Found) -> Vec<Found> {
-        class
-            .symbol
-            .takes
-            .iter()
-            .filter_map(|base| self.resolve(&class.file, base))
-            .filter(|b| b.symbol.is_class())
-            .collect()
+        let bases = class.symbol.takes.iter().filter_map(|base| self.resolve(&class.file, base));
+        bases.filter(|base| base.symbol.is_class()).collect()
     }
 
     /// Finds a member of a class, or of its bases.
@@ -150,7 +137,7 @@ impl<'a> SourceCache<'a> {
     fn follow(&self, file: &Arc<File>, dotted: &str, hops: usize) -> Option<Found> {
         let (hops, facts) = (hops.checked_sub(1)?, &file.facts);
         if let Some(symbol) = facts.symbol(head(dotted)) {
-            return Some(Found { file: Arc::clone(file), symbol: symbol.clone() });
+            return Some(file.found(symbol));
         }
         if let Some(imported) = facts.imported_name(dotted) {
             return self.absolute(&file.module, &absolute_import(&file.module, &imported), hops);
@@ -168,6 +155,12 @@ impl<'a> SourceCache<'a> {
     }
 }
 
+impl File {
+    pub(crate) fn found(self: &Arc<Self>, symbol: &Symbol) -> Found {
+        Found { file: Arc::clone(self), symbol: symbol.clone() }
+    }
+}
+
 impl Found {
     pub(crate) fn qualified(&self) -> String {
         format!("{}.{}", self.file.module.import, self.symbol.name)
@@ -175,10 +168,6 @@ impl Found {
 
     /// Returns the class that this definition belongs to.
     pub(crate) fn class(&self) -> Option<Self> {
-        self.beside(self.file.facts.symbol(self.symbol.owner()?)?).into()
-    }
-
-    pub(crate) fn beside(&self, symbol: &Symbol) -> Self {
-        Self { file: Arc::clone(&self.file), symbol: symbol.clone() }
+        Some(self.file.found(self.file.facts.symbol(self.symbol.owner()?)?))
     }
 }

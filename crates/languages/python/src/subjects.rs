@@ -8,7 +8,7 @@ use testcraft_conventions::{absolute_import, is_default_target, is_importable, i
 use testcraft_domain::{Language, Module, ModuleError, RepoPath};
 use testcraft_parser::project::imports_of;
 use testcraft_parser::python;
-use testcraft_parser::python::{Definition, Outline};
+use testcraft_parser::python::{Definition, Outline, head};
 
 use crate::error::CommandError;
 
@@ -21,8 +21,9 @@ pub(crate) struct SourceModule {
     pub(crate) symbols: Vec<Definition>,
 }
 
-/// Fails if a Python-only command was given a path with only Go or JS/TS in it. `named` holds the paths given.
-pub(crate) fn expect_python(index: &ProjectIndex, flow: &'static str, named: &[RepoPath]) -> Result<(), Error> {
+/// Indexes the project for a Python-only command. Fails if one of the `named` paths has only Go or JS/TS in it.
+pub(crate) fn python_index(ports: &Ports, flow: &'static str, named: &[RepoPath]) -> Result<ProjectIndex, Error> {
+    let index = ports.parser.index(ports)?;
     let is_foreign = |path: &&RepoPath| matches!(Language::of(path), Language::Go | Language::JavaScript);
     let has_only_others = |path: &&RepoPath| {
         index.map.modules.iter().all(|module| !module.path.is_within(path))
@@ -31,7 +32,7 @@ pub(crate) fn expect_python(index: &ProjectIndex, flow: &'static str, named: &[R
     match named.iter().find(has_only_others) {
         Some(path) if path.is_root() => Err(CommandError::OnlyPython(flow, "this project has none".into()).into()),
         Some(path) => Err(CommandError::OnlyPython(flow, format!("{path} has none")).into()),
-        None => Ok(()),
+        None => Ok(index),
     }
 }
 
@@ -105,12 +106,8 @@ pub(crate) fn leads_to(index: &ProjectIndex, ports: &Ports, module: &Module, fil
     let (mut reached, mut followed) = (vec![module], 0);
     while let Some(current) = reached.get(followed).copied() {
         followed += 1;
-        let names = Vec::from_iter(
-            imports_of(ports, index, &current.path)
-                .iter()
-                .map(|name| absolute_import(&current, name))
-                .chain([current.import.clone()]),
-        );
+        let imported = imports_of(ports, index, &current.path).iter().map(|name| absolute_import(current, name));
+        let names = Vec::from_iter(imported.chain([current.import.clone()]));
         let is_run =
             |other: &&Module| names.iter().any(|name| format!("{name}.").starts_with(&format!("{}.", other.import)));
         let new = Vec::from_iter(index.map.modules.iter().filter(is_run).filter(|other| !reached.contains(other)));
@@ -132,13 +129,11 @@ pub(crate) fn with_dependencies<'a>(index: &'a ProjectIndex, ports: &Ports, modu
     let mut followed = 0;
     while let Some(module) = needed.get(followed).copied() {
         followed += 1;
-        for import in
-            std::iter::once(module.import.clone()).chain(imports_of(ports, index, &module.path).iter().cloned())
-        {
-            let found = packages.remove(import.split('.').next().unwrap_or_default()).unwrap_or_default();
+        for import in std::iter::once(&module.import).chain(imports_of(ports, index, &module.path)) {
+            let found = packages.remove(head(import)).unwrap_or_default();
             // If several members have a package of this name, prefer the importing module's member.
-            let has_own = found.iter().any(|other| other.member == module.member);
-            needed.extend(found.into_iter().filter(|other| !has_own || other.member == module.member));
+            let has_sibling = found.iter().any(|other| other.member == module.member);
+            needed.extend(found.into_iter().filter(|other| !has_sibling || other.member == module.member));
         }
     }
     needed

@@ -51,7 +51,7 @@ fn references(ports: &Ports, file: &Module, packages: &[String], run: &TestRun) 
         facts.top_level().any(|symbol| names.contains(symbol.name.as_str()))
     };
     let is_the_projects = |name: &String| {
-        let imported = facts.imported_name(name).map(|imported| absolute_import(&file, &imported));
+        let imported = facts.imported_name(name).map(|imported| absolute_import(file, &imported));
         imported.is_some_and(|imported| packages.iter().any(|package| package == head(&imported)))
     };
     let checks_the_project = |id: &&TestId| {

@@ -7,15 +7,27 @@ use testcraft_feature::{Finding, Severity, SimulatedTask};
 
 use super::problem::{Key, Problem};
 use super::{Texts, modules};
-use crate::model::{ExistingProblem, Integration, ProjectMap, Weight};
+use crate::model::{ExistingProblem, Location, ProjectMap};
 
 /// The rules that must hold after every task. A task that breaks one has its dependencies wrong.
 const NEEDED_AT_ONCE: [&str; 6] =
     ["missing_module", "missing_export", "missing_table", "missing_column", "missing_endpoint", "wrong_method"];
+/// The rules that a command may satisfy by changing the schema.
+const DATABASE_RULES: [&str; 8] = [
+    "missing_table",
+    "missing_column",
+    "missing_value",
+    "unmigrated_table",
+    "unmigrated_column",
+    "already_exists",
+    "missing_revision",
+    "several_heads",
+];
 /// Commands that change a schema in ways that no file of the plan shows.
 const SCHEMA_COMMANDS: [&str; 5] = ["autogenerate", "makemigrations", "db push", "migrate dev", "db migrate"];
 
 /// Tracks when each problem appears and when it is fixed.
+#[derive(Default)]
 pub(super) struct ProblemTracker<'a> {
     simulated: &'a [SimulatedTask<'a>],
     /// The problems that were there before the plan.
@@ -42,37 +54,33 @@ impl<'a> ProblemTracker<'a> {
         let original = grouped(before);
         let inherited =
             original.iter().filter_map(|(key, problems)| Some((key.clone(), problems.first()?.clone()))).collect();
-        Self { simulated, original, open: BTreeMap::new(), closed: Vec::new(), others: Vec::new(), inherited }
+        Self { simulated, original, inherited, ..Self::default() }
     }
 
     /// Records all the problems that exist after the task at this position.
     pub(super) fn enter(&mut self, position: usize, problems: Vec<Problem>, map: &ProjectMap, texts: &Texts) {
         let (mut new, mut inherited) = (BTreeMap::new(), BTreeMap::new());
-        for (key, mut problems) in grouped(problems) {
+        for (key, problems) in grouped(problems) {
+            let Some(worst) = problems.into_iter().min_by_key(|problem| problem.severity) else { continue };
             let earlier = self.original.get(&key).or_else(|| self.moved(&key)).map_or(&[][..], Vec::as_slice);
-            let is_worse = problems.iter().map(|problem| problem.weight).min()
-                < earlier.iter().map(|problem| problem.weight).min();
+            let is_worse = Some(worst.severity) < earlier.iter().map(|problem| problem.severity).min();
             let is_known_package =
                 key.0 == "undeclared_package" && self.original.keys().any(|old| (old.0, &old.2) == (key.0, &key.2));
-            problems.sort_by_key(|problem| problem.weight);
-            let is_written = problems.first().is_some_and(|problem| texts.written.contains_key(&problem.at.file));
+            let is_written = texts.written.contains_key(&worst.at.file);
             if earlier.is_empty() && !is_known_package || is_worse && (key.0 == "import_cycle" || is_written) {
-                new.extend(problems.into_iter().next().map(|problem| (key, problem)));
+                new.insert(key, worst);
             } else {
-                inherited.extend(problems.into_iter().next().map(|problem| (key, problem)));
+                inherited.insert(key, worst);
             }
         }
         let fixed = self.open.extract_if(.., |key, _| !new.contains_key(key));
         self.closed.extend(fixed.map(|(_, entry)| Entry { fixed_by: Some(position), ..entry }));
         for (key, mut problem) in new {
-            if self.open.get(&key).is_none_or(|entry| problem.weight < entry.problem.weight) {
+            if self.open.get(&key).is_none_or(|entry| problem.severity < entry.problem.severity) {
                 let is_described = problem.rule == "import_cycle" && self.writes(position, &problem);
                 let cycle = if is_described { modules::describe_cycle(map, &mut problem) } else { BTreeSet::new() };
-                let evidence = [&problem.at]
-                    .into_iter()
-                    .chain(&problem.related)
-                    .filter_map(|at| Some(format!("{at}: {}", texts.line(at)?)))
-                    .collect();
+                let quoted = |at: &Location| Some(format!("{at}: {}", texts.line(at)?));
+                let evidence = [&problem.at].into_iter().chain(&problem.related).filter_map(quoted).collect();
                 self.open.insert(key, Entry { position, fixed_by: None, problem, evidence, cycle });
             }
         }
@@ -90,21 +98,14 @@ impl<'a> ProblemTracker<'a> {
         // Each import along one cycle would say the same.
         let mut cycles = BTreeSet::new();
         entries.retain(|Entry { problem, cycle, .. }| {
-            problem.rule != "import_cycle" || (!cycle.is_empty() && cycles.insert((cycle, problem.weight)))
+            problem.rule != "import_cycle" || (!cycle.is_empty() && cycles.insert((cycle, problem.severity)))
         });
         let mut findings: Vec<(usize, Finding)> =
             entries.into_iter().filter_map(|entry| Some((entry.position, self.finding(entry)?))).collect();
         findings.extend(self.others);
         findings.sort_by_key(|(position, finding)| (*position, finding.severity));
-        let broken = self.inherited.into_values().filter(|problem| problem.weight == Weight::Blocker).map(|problem| {
-            let message = if problem.message.is_empty() {
-                format!("it is in a cycle of imports with {}", problem.subject)
-            } else {
-                problem.message
-            };
-            ExistingProblem { rule: problem.rule, at: problem.at, message }
-        });
-        let mut broken: Vec<ExistingProblem> = broken.collect();
+        let broken = self.inherited.into_values().filter(|problem| problem.severity == Severity::Blocker);
+        let mut broken: Vec<ExistingProblem> = broken.map(existing).collect();
         broken.sort_by(|a, b| a.at.cmp(&b.at));
         (findings.into_iter().map(|(_, finding)| finding).collect(), broken)
     }
@@ -124,52 +125,49 @@ impl<'a> ProblemTracker<'a> {
     }
 
     fn finding(&self, Entry { position, fixed_by, problem, evidence, .. }: &Entry) -> Option<Finding> {
-        let (task, mut weight, mut hint) = (self.simulated[*position].task, problem.weight, problem.hint.clone());
-        let is_provided_by = |command: &str| match problem.integration {
-            Integration::Database => {
-                let (command, name) =
-                    (command.to_lowercase(), problem.subject.rsplit('.').next().unwrap_or_default().to_lowercase());
-                let has = |words: &&str| command.contains(words);
-                SCHEMA_COMMANDS.iter().any(has)
-                    || (["create table", "alter table"].iter().any(has) && has_word(&command, &name))
-            }
-            _ if problem.rule == "undeclared_package" => command.contains(&problem.subject),
-            _ => problem
-                .wanted
-                .iter()
-                .filter_map(|path| path.rsplit('/').next())
-                .any(|name| name.contains('.') && !name.starts_with("__") && has_word(command, name)),
-        };
+        let task = self.simulated[*position].task;
         let steps =
             self.simulated.iter().take(if problem.rule == "missing_module" { position + 1 } else { usize::MAX });
-        let provider = steps.flat_map(|step| &step.task.commands).find(|command| is_provided_by(&command.command));
-        match (fixed_by.map(|later| &self.simulated[later].task.id), provider) {
-            (Some(_), _) if weight == Weight::Warning => return None,
+        let provider = steps.flat_map(|step| &step.task.commands).find(|command| may_fix(&command.command, problem));
+        let (severity, hint) = match (fixed_by.map(|later| &self.simulated[later].task.id), provider) {
+            (Some(_), _) if problem.severity == Severity::Warning => return None,
             (_, Some(_)) if problem.rule == "undeclared_package" => return None,
-            (_, Some(command)) => {
-                (weight, hint) = (Weight::Warning, Some(format!("`{}` may see to it", command.command)))
-            }
+            (_, Some(command)) => (Severity::Warning, Some(format!("`{}` may see to it", command.command))),
             (Some(later), _)
                 if NEEDED_AT_ONCE.contains(&problem.rule)
                     && self.writes(*position, problem)
                     && !self.writes(fixed_by.unwrap_or_default(), problem) =>
             {
-                hint = Some(format!("task {later} provides it only later: make {} depend on {later}", task.id));
+                let hint = format!("task {later} provides it only later: make {} depend on {later}", task.id);
+                (problem.severity, Some(hint))
             }
-            (Some(later), _) => {
-                (weight, hint) = (Weight::Warning, Some(format!("it stays so until task {later} mends it")))
-            }
-            (None, None) => {}
-        }
-        let severity = if weight == Weight::Blocker { Severity::Blocker } else { Severity::Warning };
+            (Some(later), _) => (Severity::Warning, Some(format!("it stays so until task {later} mends it"))),
+            (None, None) => (problem.severity, problem.hint.clone()),
+        };
         let finding = Finding::new(severity, &task.id, problem.rule, problem.message.clone());
-        Some(Finding {
-            path: Some(problem.at.file.clone()),
-            line: Some(problem.at.line),
-            evidence: evidence.clone(),
-            hint,
-            ..finding
-        })
+        let Location { file, line } = problem.at.clone();
+        Some(Finding { path: Some(file), line: Some(line), evidence: evidence.clone(), hint, ..finding })
+    }
+}
+
+fn existing(Problem { rule, at, subject, message, .. }: Problem) -> ExistingProblem {
+    let message = if message.is_empty() { format!("it is in a cycle of imports with {subject}") } else { message };
+    ExistingProblem { rule, at, message }
+}
+
+/// Whether running the command may fix the problem.
+fn may_fix(command: &str, problem: &Problem) -> bool {
+    if DATABASE_RULES.contains(&problem.rule) {
+        let command = command.to_lowercase();
+        let name = problem.subject.rsplit('.').next().unwrap_or_default().to_lowercase();
+        let has = |words: &&str| command.contains(words);
+        SCHEMA_COMMANDS.iter().any(has)
+            || (["create table", "alter table"].iter().any(has) && has_word(&command, &name))
+    } else if problem.rule == "undeclared_package" {
+        command.contains(&problem.subject)
+    } else {
+        let mut names = problem.wanted.iter().filter_map(|path| path.rsplit('/').next());
+        names.any(|name| name.contains('.') && !name.starts_with("__") && has_word(command, name))
     }
 }
 

@@ -1,11 +1,13 @@
 //! Checks requests against endpoints, queries against tables, events against listeners, and components against uses.
 
-use super::problem::{Problem, weight};
-use crate::codebase::is_test;
+use testcraft_feature::Severity::Warning;
+
+use super::problem::{Problem, blocker_if};
+use crate::codebase::{File, is_test};
 use crate::data::is_migration;
-use crate::model::Integration::{Api, Component, Database, Event};
-use crate::model::{ApiCall, Endpoint, EventChannel, Field, FieldKind, ProjectMap, Query, Reach, Shape, Table, Weight};
+use crate::model::{ApiCall, Endpoint, EventChannel, Field, FieldKind, Named, ProjectMap, Query, Reach, Shape, Table};
 use crate::program::Program;
+use crate::syntax::Node;
 
 /// The fields that a response has when the request fails.
 const ERROR_FIELDS: [&str; 6] = ["error", "errors", "message", "detail", "code", "statusCode"];
@@ -17,11 +19,8 @@ pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
         || program.codebase.deleted.iter().any(is_migration);
     let sees_tables = has_schema && program.sees_all_tables.get();
     // Knex can be told to change the case of every name.
-    let is_literal = !program
-        .scripts()
-        .flat_map(|file| file.root())
-        .flat_map(|root| root.all())
-        .any(|node| matches!(node.text(), "wrapIdentifier" | "knexSnakeCaseMappers"));
+    let mut nodes = program.scripts().filter_map(File::root).flat_map(Node::all);
+    let is_literal = !nodes.any(|node| matches!(node.text(), "wrapIdentifier" | "knexSnakeCaseMappers"));
     let mut problems = served(map, program.sees_all_routes());
     problems.extend(map.calls.iter().flat_map(|call| of_call(map, call)));
     problems.extend(map.queries.iter().flat_map(|query| of_query(map, query, sees_tables, is_literal)));
@@ -47,21 +46,12 @@ fn served(map: &ProjectMap, sees_routes: bool) -> Vec<Problem> {
         match (&endpoint.root, real[..position].iter().find(is_twin)) {
             (Some(root), _) if !root.is_application && has_application && sees_routes => {
                 let message = format!("the routes of {} are never served: no application mounts it", root.name);
-                problems.push(Problem::new(Api, "not_mounted", Weight::Warning, root.at.clone(), &root.name, message));
+                problems.push(Problem::new(Warning, "not_mounted", &root.at, &root.name, message));
             }
             (_, Some(twin)) if endpoint.is_path_known() => {
                 let message = format!("{} is defined twice", title(endpoint));
-                problems.push(
-                    Problem::new(
-                        Api,
-                        "duplicate_endpoint",
-                        Weight::Warning,
-                        endpoint.at.clone(),
-                        &title(endpoint),
-                        message,
-                    )
-                    .beside(twin.at.clone()),
-                );
+                let problem = Problem::new(Warning, "duplicate_endpoint", &endpoint.at, &title(endpoint), message);
+                problems.push(problem.beside(&twin.at));
             }
             _ => {}
         }
@@ -73,7 +63,7 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
     let (asked, in_test) =
         (format!("{} {}", call.method.as_deref().unwrap_or("a request to"), call.path), is_test(&call.at.file));
     let problem = |rule, is_certain: bool, subject: &str, message| {
-        Problem::new(Api, rule, weight(is_certain && !in_test), call.at.clone(), &format!("{asked} {subject}"), message)
+        Problem::new(blocker_if(is_certain && !in_test), rule, &call.at, &format!("{asked} {subject}"), message)
     };
     let at =
         |positions: &[usize]| positions.iter().filter_map(|position| map.endpoints.get(*position)).collect::<Vec<_>>();
@@ -81,12 +71,8 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
         Reach::External => return Vec::new(),
         Reach::Unknown if in_test => return Vec::new(),
         Reach::Unknown => {
-            return vec![problem(
-                "unknown_endpoint",
-                false,
-                "",
-                format!("it cannot be told whether anything serves {asked}"),
-            )];
+            let message = format!("it cannot be told whether anything serves {asked}");
+            return vec![problem("unknown_endpoint", false, "", message)];
         }
         Reach::Nothing => {
             let problem = problem("missing_endpoint", true, "", format!("no endpoint serves {asked}"));
@@ -94,32 +80,24 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
         }
         Reach::OtherMethods(others) => {
             let methods: Vec<&str> = at(others).iter().map(|endpoint| endpoint.method.as_str()).collect();
-            let problem = problem(
-                "wrong_method",
-                true,
-                "",
-                format!("no endpoint serves {asked}: that path takes {}", methods.join(", ")),
-            );
-            return at(others).first().map(|endpoint| problem.beside(endpoint.at.clone())).into_iter().collect();
+            let message = format!("no endpoint serves {asked}: that path takes {}", methods.join(", "));
+            let problem = problem("wrong_method", true, "", message);
+            return at(others).first().map(|endpoint| problem.beside(&endpoint.at)).into_iter().collect();
         }
         Reach::Endpoints(found) => at(found),
     };
     let ([endpoint], false) = (endpoints.as_slice(), in_test) else { return Vec::new() };
     let (name, mut problems) = (title(endpoint), Vec::new());
     for field in lacking(&endpoint.body, &call.body) {
-        problems.push(problem(
-            "missing_field",
-            true,
-            &field.name,
-            format!("{name} requires {}, which the request does not send", field.name),
-        ));
+        let message = format!("{name} requires {}, which the request does not send", field.name);
+        problems.push(problem("missing_field", true, &field.name, message));
     }
     for sent in &call.body.fields {
         match endpoint.body.field(&sent.name) {
             None if endpoint.body.is_complete => {
-                let unknown =
-                    problem("unknown_field", false, &sent.name, format!("{name} does not take {}", sent.name));
-                problems.push(unknown.near(&sent.name, endpoint.body.fields.iter().map(|field| field.name.as_str())));
+                let message = format!("{name} does not take {}", sent.name);
+                problems
+                    .push(problem("unknown_field", false, &sent.name, message).near(&sent.name, endpoint.body.names()));
             }
             Some(taken) if clashes(taken.kind, sent.kind) => {
                 let message =
@@ -131,26 +109,18 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
     }
     for read in call.reads.iter().filter(|read| endpoint.response.lacks(read) && !ERROR_FIELDS.contains(&read.as_str()))
     {
-        let unsent = problem(
-            "missing_response_field",
-            false,
-            read,
-            format!("it reads {read}, which {name} does not answer with"),
-        );
-        problems.push(unsent.near(read, endpoint.response.fields.iter().map(|field| field.name.as_str())));
+        let message = format!("it reads {read}, which {name} does not answer with");
+        problems.push(problem("missing_response_field", false, read, message).near(read, endpoint.response.names()));
     }
     if let (Some(guard), Some(false)) = (&endpoint.authentication, call.sends_credentials) {
         let message = format!("{name} is guarded by {guard}, and the request sends no credentials");
-        problems.push(
-            problem("missing_credentials", false, "", message)
-                .hint("unless a cookie carries them, add an Authorization header"),
-        );
+        let hint = "unless a cookie carries them, add an Authorization header";
+        problems.push(problem("missing_credentials", false, "", message).hint(hint));
     }
-    let mut problems: Vec<Problem> = problems.into_iter().map(|problem| problem.beside(endpoint.at.clone())).collect();
-    problems.extend(
-        (!call.handles_errors)
-            .then(|| problem("unhandled_error", false, "", format!("nothing here notices if {asked} fails"))),
-    );
+    let mut problems: Vec<Problem> = problems.into_iter().map(|problem| problem.beside(&endpoint.at)).collect();
+    if !call.handles_errors {
+        problems.push(problem("unhandled_error", false, "", format!("nothing here notices if {asked} fails")));
+    }
     problems
 }
 
@@ -172,36 +142,29 @@ fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool
     }
     let is_certain = is_literal && !is_test(&query.at.file);
     let problem = |rule, holds: bool, subject: &str, message| {
-        Problem::new(Database, rule, weight(holds && is_certain), query.at.clone(), subject, message)
+        Problem::new(blocker_if(holds && is_certain), rule, &query.at, subject, message)
     };
     let Some(table) = map.table(&query.table) else {
         let message = format!("it uses the table {}, which no migration or model defines", query.table);
-        return vec![
-            problem("missing_table", sees_tables, &query.table, message)
-                .near(&query.table, map.tables.iter().map(|table| table.name.as_str())),
-        ];
+        let known = map.tables.iter().map(|table| table.name.as_str());
+        return vec![problem("missing_table", sees_tables, &query.table, message).near(&query.table, known)];
     };
-    let unknown = query.columns.iter().filter(|name| table.column(name).is_none()).map(|name| {
-        let problem = problem(
-            "missing_column",
-            table.is_complete && sees_tables,
-            &format!("{}.{name}", table.name),
-            format!("the table {} has no column {name}", table.name),
-        );
-        problem.beside(table.at.clone()).near(name, table.columns.iter().map(|column| column.name.as_str()))
-    });
+    let mut problems = Vec::new();
+    for name in query.columns.iter().filter(|name| table.column(name).is_none()) {
+        let (subject, message) =
+            (format!("{}.{name}", table.name), format!("the table {} has no column {name}", table.name));
+        let problem = problem("missing_column", table.is_complete && sees_tables, &subject, message);
+        problems.push(problem.beside(&table.at).near(name, table.columns.iter().map(|column| column.name.as_str())));
+    }
     let is_given = |name: &str| query.columns.iter().any(|given| given.eq_ignore_ascii_case(name));
-    let left_out = table
-        .columns
-        .iter()
-        .filter(|column| query.lists_all_columns && column.is_required && !is_given(&column.name))
-        .map(|column| {
-            let message =
-                format!("the insert leaves out {}.{}, which is not null and has no default", table.name, column.name);
-            problem("missing_value", false, &format!("{}.{}", table.name, column.name), message)
-                .beside(column.at.clone())
-        });
-    unknown.chain(left_out).collect()
+    for column in &table.columns {
+        if query.lists_all_columns && column.is_required && !is_given(&column.name) {
+            let subject = format!("{}.{}", table.name, column.name);
+            let message = format!("the insert leaves out {subject}, which is not null and has no default");
+            problems.push(problem("missing_value", false, &subject, message).beside(&column.at));
+        }
+    }
+    problems
 }
 
 fn of_table(map: &ProjectMap, table: &Table, sees_tables: bool) -> Vec<Problem> {
@@ -210,50 +173,31 @@ fn of_table(map: &ProjectMap, table: &Table, sees_tables: bool) -> Vec<Problem> 
         let subject = format!("{}.{}", table.name, column.name);
         if let Some(other) = column.references.as_ref().filter(|other| map.table(other).is_none()) {
             let message = format!("{subject} refers to the table {other}, which no migration or model defines");
-            problems.push(Problem::new(
-                Database,
-                "missing_table",
-                weight(sees_tables),
-                column.at.clone(),
-                other,
-                message,
-            ));
+            problems.push(Problem::new(blocker_if(sees_tables), "missing_table", &column.at, other, message));
         }
         if column.is_only_in_model {
             let message = format!("the model has the column {subject}, which no migration gives the table");
             let is_certain = table.is_complete && sees_tables && is_migration(&table.at.file);
-            problems.push(
-                Problem::new(Database, "unmigrated_column", weight(is_certain), column.at.clone(), &subject, message)
-                    .beside(table.at.clone()),
-            );
+            let problem = Problem::new(blocker_if(is_certain), "unmigrated_column", &column.at, &subject, message);
+            problems.push(problem.beside(&table.at));
         }
     }
     let is_migrated =
         |other: &Table| !other.models.is_empty() && other.migrations.iter().any(|at| is_migration(&at.file));
     if table.migrations.is_empty() && !is_test(&table.at.file) && map.tables.iter().any(is_migrated) {
         let message = format!("no migration creates the table {}, as one does for other models", table.name);
-        problems.push(Problem::new(
-            Database,
-            "unmigrated_table",
-            Weight::Warning,
-            table.at.clone(),
-            &table.name,
-            message,
-        ));
+        problems.push(Problem::new(Warning, "unmigrated_table", &table.at, &table.name, message));
     }
     problems
 }
 
 fn of_event(channel: &EventChannel) -> Vec<Problem> {
     let (name, mut problems) = (&channel.name, Vec::new());
-    let alone = |rule, at: &_, message| Problem::new(Event, rule, Weight::Warning, Clone::clone(at), name, message);
-    match (channel.emitters.as_slice(), channel.listeners.as_slice()) {
-        ([], sites) => {
-            problems.extend(sites.iter().map(|site| alone("never_emitted", &site.at, format!("nothing emits {name}"))))
-        }
-        (sites, []) => problems
-            .extend(sites.iter().map(|site| alone("never_heard", &site.at, format!("nothing listens to {name}")))),
-        _ => {}
+    for site in channel.listeners.iter().filter(|_| channel.emitters.is_empty()) {
+        problems.push(Problem::new(Warning, "never_emitted", &site.at, name, format!("nothing emits {name}")));
+    }
+    for site in channel.emitters.iter().filter(|_| channel.listeners.is_empty()) {
+        problems.push(Problem::new(Warning, "never_heard", &site.at, name, format!("nothing listens to {name}")));
     }
     for (listener, emitter) in
         channel.listeners.iter().flat_map(|listener| channel.emitters.iter().map(move |other| (listener, other)))
@@ -264,19 +208,9 @@ fn of_event(channel: &EventChannel) -> Vec<Problem> {
             let message = format!("a listener of {name} reads {}, which this payload lacks", field.name);
             // One emitter of several may leave out what the listener can do without.
             let is_certain = is_one_bus && channel.emitters.iter().all(|emitter| emitter.payload.lacks(&field.name));
-            let problem = Problem::new(
-                Event,
-                "missing_payload_field",
-                weight(is_certain),
-                emitter.at.clone(),
-                &format!("{name} {} {}", field.name, listener.at.file),
-                message,
-            );
-            problems.push(
-                problem
-                    .beside(listener.at.clone())
-                    .near(&field.name, emitter.payload.fields.iter().map(|field| field.name.as_str())),
-            );
+            let subject = format!("{name} {} {}", field.name, listener.at.file);
+            let problem = Problem::new(blocker_if(is_certain), "missing_payload_field", &emitter.at, &subject, message);
+            problems.push(problem.beside(&listener.at).near(&field.name, emitter.payload.names()));
         }
     }
     problems
@@ -284,23 +218,20 @@ fn of_event(channel: &EventChannel) -> Vec<Problem> {
 
 fn of_react(map: &ProjectMap) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for (component, used) in
-        map.components.iter().flat_map(|component| component.uses.iter().map(move |used| (component, used)))
-    {
-        for prop in lacking(&component.props, &used.props) {
-            let message = format!("{} requires the prop {}", component.name, prop.name);
-            let is_certain = used.at.file.name().ends_with(".tsx");
-            problems.push(
-                Problem::new(Component, "missing_prop", weight(is_certain), used.at.clone(), &message.clone(), message)
-                    .beside(component.at.clone()),
-            );
+    for component in &map.components {
+        for used in &component.uses {
+            let severity = blocker_if(used.at.file.name().ends_with(".tsx"));
+            for prop in lacking(&component.props, &used.props) {
+                let message = format!("{} requires the prop {}", component.name, prop.name);
+                let problem = Problem::new(severity, "missing_prop", &used.at, &message, message.clone());
+                problems.push(problem.beside(&component.at));
+            }
         }
     }
     for context in map.contexts.iter().filter(|context| context.providers.is_empty()) {
         let message = format!("{} is read, and nothing provides it", context.name);
-        problems.extend(context.consumers.first().map(|consumer| {
-            Problem::new(Component, "no_provider", Weight::Warning, consumer.at.clone(), &context.name, message)
-        }));
+        let problem = |consumer: &Named| Problem::new(Warning, "no_provider", &consumer.at, &context.name, message);
+        problems.extend(context.consumers.first().map(problem));
     }
     problems
 }

@@ -2,22 +2,17 @@
 
 use testcraft_feature::{Finding, IntegrationKind, IntegrationPoint, Severity, Task};
 
+use super::problem::blocker_if;
 use crate::http::{matches, normalised};
 use crate::model::{ANY_METHOD, EventChannel, ProjectMap};
 use crate::program::Program;
-use crate::values::Lookup;
 
 /// The declared points that do not hold once the task is done.
 pub(super) fn unmet(program: &Program, map: &ProjectMap, task: &Task) -> Vec<Finding> {
     let finding = |point: &IntegrationPoint| {
         let (is_certain, lack) = lack(program, map, task, point)?;
-        let severity = if is_certain { Severity::Blocker } else { Severity::Warning };
-        let finding = Finding::new(
-            severity,
-            &task.id,
-            "unmet_integration_point",
-            format!("its integration point {} is not met: {lack}", point.target),
-        );
+        let message = format!("its integration point {} is not met: {lack}", point.target);
+        let finding = Finding::new(blocker_if(is_certain), &task.id, "unmet_integration_point", message);
         Some(Finding { path: point.target_file.clone(), ..finding })
     };
     task.integration_points.iter().filter_map(finding).collect()
@@ -29,21 +24,15 @@ pub(super) fn unmet_at_the_end(program: &Program, map: &ProjectMap, task: &Task)
     for point in &task.integration_points {
         if let Some(test) = point.validation_test.as_ref().filter(|test| !program.codebase.files.contains_key(test)) {
             let message = format!("{test} is to test {}, and does not exist once the plan is done", point.target);
-            findings.push(Finding {
-                path: Some(test.clone()),
-                ..Finding::new(Severity::Blocker, &task.id, "missing_file", message)
-            });
+            let finding = Finding::new(Severity::Blocker, &task.id, "missing_file", message);
+            findings.push(Finding { path: Some(test.clone()), ..finding });
         }
         let is_imported = map.files.values().flat_map(|file| &file.imports).any(|import| {
             import.names.contains(&point.target) || (import.names == ["*"] && !import.files().is_empty())
         });
         if point.kind == IntegrationKind::Exports && !is_imported {
-            findings.push(Finding::new(
-                Severity::Warning,
-                &task.id,
-                "unused_export",
-                format!("it exports {}, which nothing imports", point.target),
-            ));
+            let message = format!("it exports {}, which nothing imports", point.target);
+            findings.push(Finding::new(Severity::Warning, &task.id, "unused_export", message));
         }
     }
     findings
@@ -59,11 +48,8 @@ fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoi
         |has: fn(&EventChannel) -> bool| map.events.iter().any(|channel| channel.name == target && has(channel));
     match point.kind {
         IntegrationKind::Imports | IntegrationKind::Exports => {
-            let is_absent = |path| {
-                files
-                    .get(path)
-                    .is_none_or(|file| file.dialect.is_none() || matches!(program.export(file, target), Lookup::Absent))
-            };
+            let is_absent =
+                |path| files.get(path).is_none_or(|file| file.dialect.is_none() || program.lacks(file, target));
             // The target may be the module itself.
             let is_a_name = target.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
             match (&point.target_file, point.kind) {

@@ -14,7 +14,7 @@ use testcraft_domain::text::without_bom;
 use testcraft_feature::SimulatedTask;
 
 use self::blame::ProblemTracker;
-pub(crate) use self::problem::Problem;
+pub(crate) use self::problem::{Problem, blocker_if};
 use crate::codebase::{Codebase, File, Reader};
 use crate::map_of;
 use crate::model::{IntegrationReport, Location, ProjectMap};
@@ -102,16 +102,12 @@ fn map_with_problems(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Probl
 
 fn meeting_points(map: &ProjectMap, paths: &[RepoPath]) -> usize {
     let imports: usize = paths.iter().filter_map(|path| map.files.get(path)).map(|file| file.imports.len()).sum();
+    let event_sites = map.events.iter().flat_map(|channel| channel.emitters.iter().chain(&channel.listeners));
     let locations = (map.endpoints.iter().map(|endpoint| &endpoint.at))
         .chain(map.calls.iter().map(|call| &call.at))
         .chain(map.tables.iter().flat_map(|table| &table.migrations))
         .chain(map.queries.iter().map(|query| &query.at))
-        .chain(
-            map.events
-                .iter()
-                .flat_map(|channel| channel.emitters.iter().chain(&channel.listeners))
-                .map(|site| &site.at),
-        )
+        .chain(event_sites.map(|site| &site.at))
         .chain(map.components.iter().flat_map(|component| &component.uses).map(|usage| &usage.at));
     imports + locations.filter(|at| paths.contains(&at.file)).count()
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use testcraft_domain::{Language, RepoPath};
+use testcraft_feature::Severity;
 
-use super::problem::{Problem, weight};
+use super::problem::{Problem, blocker_if};
 use crate::http::MOUNTS;
 use crate::imports::{Located, cyclic_groups, imported_names, loading, shortest_cycle, split_package};
-use crate::model::Integration::{Export, File, Import};
-use crate::model::{Loading, Location, ProjectMap, Weight};
+use crate::model::{Loading, Location, ProjectMap};
 use crate::program::Program;
 use crate::react::is_intrinsic;
 use crate::syntax::{Kind, Mark, Node};
@@ -16,52 +16,34 @@ use crate::values::{Lookup, Value};
 
 pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
     let mut problems = cycles(program, map);
-    let targets = program
-        .sources
-        .iter()
-        .flat_map(|file| file.all(Kind::Assign))
-        .filter_map(|assign| assign.first()?.of(Kind::Member));
+    let assignments = program.sources.iter().flat_map(|file| file.all(Kind::Assign));
+    let targets = assignments.filter_map(|assign| assign.first()?.of(Kind::Member));
     // Code may set these attributes on a module from outside it.
-    let set: HashSet<&str> = targets
-        .filter(|target| target.first().is_some_and(|object| !matches!(object.text(), "self" | "this")))
-        .map(Node::text)
-        .collect();
+    let is_from_outside =
+        |target: &Node| target.first().is_some_and(|object| !matches!(object.text(), "self" | "this"));
+    let set: HashSet<&str> = targets.filter(is_from_outside).map(Node::text).collect();
     for file in &program.sources {
         if let Some((line, reason)) = &file.tree.syntax_error {
             let at = Location { file: file.path.clone(), line: *line };
+            let message = format!("it cannot be parsed: {reason}");
             // Only Python's parser is exact.
-            problems.push(Problem::new(
-                File,
-                "syntax_error",
-                weight(file.is_python()),
-                at,
-                "",
-                format!("it cannot be parsed: {reason}"),
-            ));
+            problems.push(Problem::new(blocker_if(file.is_python()), "syntax_error", &at, "", message));
         }
         problems.extend(file.imports().flat_map(|import| of_import(program, map, import)));
         if file.is_python() && !program.hides_exports(file) {
             problems.extend(super::names::unbound(program, file));
         }
         if !file.is_go() {
-            problems.extend(
-                file.all(Kind::Member)
-                    .filter(|member| !set.contains(member.text()))
-                    .filter_map(|member| of_member(program, map, member)),
-            );
+            let members = file.all(Kind::Member).filter(|member| !set.contains(member.text()));
+            problems.extend(members.filter_map(|member| of_member(program, map, member)));
             problems.extend(file.calls().filter_map(|call| of_arguments(program, call)));
             let mounted = file.calls().filter(|call| {
                 MOUNTS.contains(&call.word())
                     && map.routers.iter().any(|router| call.receiver().is_some_and(|to| to.word() == router.name))
             });
             let tags = file.all(Kind::Element).filter_map(Node::first).filter(|tag| !is_intrinsic(*tag));
-            problems.extend(
-                mounted
-                    .flat_map(Node::arguments)
-                    .filter(|argument| !argument.is(Kind::Call))
-                    .chain(tags)
-                    .filter_map(|used| undefined(program, used)),
-            );
+            let routers = mounted.flat_map(Node::arguments).filter(|argument| !argument.is(Kind::Call));
+            problems.extend(routers.chain(tags).filter_map(|used| undefined(program, used)));
         }
     }
     problems
@@ -76,17 +58,15 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
     let (specifier, located) = (import.text(), program.target(import));
     let lacking = |name: &str, wanted: &[String]| {
         let message = format!("it imports {name}, which does not exist");
-        let problem =
-            Problem::new(Import, "missing_module", weight(is_certain(import)), import.location(), name, message);
+        let problem = Problem::new(blocker_if(is_certain(import)), "missing_module", &import.location(), name, message);
         let (folder, file_name) = wanted
             .iter()
             .filter_map(|path| path.rsplit_once('/'))
             .find(|(_, file_name)| !file_name.starts_with("__init__"))
             .unwrap_or_default();
-        let stem = |name: &'_ str| name.rsplit_once('.').map_or(name.len(), |(stem, _)| stem.len());
-        let beside =
-            program.locator.paths.files_in(folder).iter().map(|file| &file.path.name()[..stem(file.path.name())]);
-        Problem { wanted: wanted.to_vec(), ..problem }.near(&file_name[..stem(file_name)], beside)
+        let beside = program.locator.paths.files_in(folder).iter().map(|file| file.path.stem());
+        let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
+        Problem { wanted: wanted.to_vec(), ..problem }.near(stem, beside)
     };
     let of_name = |(name, node): (&str, Node<'a>)| match (located, program.locator.paths.submodule(located, name)) {
         _ if matches!(name, "" | "*") || import.file.is_go() => None,
@@ -99,22 +79,14 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
                 Some(Located::Missing(_)) if file.path == import.file.path => {
                     file.root()?.bindings(name).count() == 1 && !program.hides_exports(file)
                 }
-                _ => matches!(program.export(file, name), Lookup::Absent),
+                _ => program.lacks(file, name),
             };
             // CommonJS has no default export to lack, and hands out `undefined` for a name.
             let is_lenient =
                 file.is_script() && (node.is(Kind::Pair) || file.exports().any(|export| export.has(Mark::Whole)));
-            let problem = absent(
-                map,
-                &file.path,
-                name,
-                node.location(),
-                is_certain(import) && !(is_lenient && name == "default"),
-            );
-            is_absent.then(|| Problem {
-                wanted: if let Some(Located::Missing(wanted)) = inner { wanted } else { Vec::new() },
-                ..problem
-            })
+            let fails = is_certain(import) && !(is_lenient && name == "default");
+            let wanted = if let Some(Located::Missing(wanted)) = inner { wanted } else { Vec::new() };
+            is_absent.then(|| Problem { wanted, ..absent(map, &file.path, name, node.location(), fails) })
         }
         _ => None,
     };
@@ -127,7 +99,7 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
                 split_package(specifier).0
             };
             let message = format!("it imports {package}, which is neither in the project nor among its dependencies");
-            vec![Problem::new(Import, "undeclared_package", Weight::Warning, import.location(), package, message)]
+            vec![Problem::new(Severity::Warning, "undeclared_package", &import.location(), package, message)]
         }
         _ => imported_names(import).into_iter().filter_map(of_name).collect(),
     }
@@ -135,25 +107,17 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
 
 fn absent(map: &ProjectMap, file: &RepoPath, name: &str, at: Location, is_certain: bool) -> Problem {
     let what = if name == "default" { "has no default export".to_owned() } else { format!("does not export {name}") };
-    let problem = Problem::new(
-        Export,
-        "missing_export",
-        weight(is_certain),
-        at,
-        &format!("{file}::{name}"),
-        format!("{file} {what}"),
-    );
-    problem.near(
-        name,
-        map.files.get(file).into_iter().flat_map(|source| &source.exports).map(|export| export.name.as_str()),
-    )
+    let (subject, message) = (format!("{file}::{name}"), format!("{file} {what}"));
+    let exports = map.files.get(file).into_iter().flat_map(|source| &source.exports);
+    Problem::new(blocker_if(is_certain), "missing_export", &at, &subject, message)
+        .near(name, exports.map(|export| export.name.as_str()))
 }
 
 /// Checks `module.name`, where the module was imported whole.
 fn of_member<'a>(program: &Program<'a>, map: &ProjectMap, member: Node<'a>) -> Option<Problem> {
     member.backwards().last()?.of(Kind::Name)?.binding()?.inside(Kind::Import)?;
     let Value::Module(file) = program.value(member.first()?) else { return None };
-    let is_absent = matches!(program.export(file, member.text()), Lookup::Absent) && file.dialect.is_some();
+    let is_absent = program.lacks(file, member.text()) && file.dialect.is_some();
     is_absent.then(|| {
         // As in `hasattr(module, "name")`.
         let is_asked_about = member.file.all(Kind::Text).any(|text| text.text() == member.text());
@@ -184,7 +148,7 @@ fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Problem> {
         return None;
     }
     let parameters: Vec<Node> = function.each(Kind::Parameter).collect();
-    let (label, given) = (|parameter: Node<'a>| parameter.first().map_or("", Node::text), call.arguments().count());
+    let given = call.arguments().count();
     let takes_rest = |by_name: bool| {
         parameters.iter().any(|parameter| parameter.has(Mark::Rest) && parameter.has(Mark::Keyword) == by_name)
     };
@@ -194,34 +158,26 @@ fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Problem> {
             && !parameter.has(Mark::Optional)
             && !parameter.has(Mark::Rest)
             && !parameter.annotation().is_some_and(|kind| kind.all().any(|part| part.text() == "void"));
-        is_needed && (*position >= given || parameter.has(Mark::Keyword)) && call.entry(label(**parameter)).is_none()
+        is_needed
+            && (*position >= given || parameter.has(Mark::Keyword))
+            && call.entry(parameter.first_text()).is_none()
     };
-    let stray = call
-        .each(Kind::Pair)
-        .find(|pair| !takes_rest(true) && !parameters.iter().any(|parameter| label(*parameter) == pair.text()));
+    let is_taken =
+        |pair: &Node| takes_rest(true) || parameters.iter().any(|parameter| parameter.first_text() == pair.text());
+    let stray = call.each(Kind::Pair).find(|pair| !is_taken(pair));
     let what = match (stray, parameters.iter().enumerate().find(is_lacking)) {
         (Some(stray), _) => format!("has no parameter {}", stray.text()),
-        (_, Some((position, parameter))) => format!(
-            "needs {}",
-            Some(label(*parameter))
-                .filter(|text| !text.is_empty())
-                .map_or(format!("argument {}", position + 1), str::to_owned)
-        ),
+        (_, Some((position, parameter))) if parameter.first_text().is_empty() => {
+            format!("needs argument {}", position + 1)
+        }
+        (_, Some((_, parameter))) => format!("needs {}", parameter.first_text()),
         _ => (given > most && !takes_rest(false))
             .then(|| format!("takes at most {most} by position, and is given {given}"))?,
     };
     let is_sure = call.inside(Kind::Try).is_none() && !crate::codebase::is_test(&call.file.path);
-    Some(
-        Problem::new(
-            Export,
-            "wrong_arguments",
-            weight(is_sure),
-            call.location(),
-            &format!("{name} {what}"),
-            format!("{name} {what}"),
-        )
-        .beside(function.location()),
-    )
+    let message = format!("{name} {what}");
+    let problem = Problem::new(blocker_if(is_sure), "wrong_arguments", &call.location(), &message, message.clone());
+    Some(problem.beside(&function.location()))
 }
 
 /// Reports a name that is used without being imported.
@@ -235,10 +191,8 @@ pub(super) fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Pro
         name.file.is_python() || name.file.imports().next().is_some() || name.file.exports().next().is_some();
     let message = format!("{} is neither defined nor imported", name.text());
     let is_sure = is_module && name.file.tree.syntax_error.is_none();
-    (!is_unseen).then(|| {
-        Problem::new(Import, "undefined_name", weight(is_sure), name.location(), name.text(), message)
-            .hint("add its import")
-    })
+    let problem = Problem::new(blocker_if(is_sure), "undefined_name", &name.location(), name.text(), message);
+    (!is_unseen).then(|| problem.hint("add its import"))
 }
 
 fn cycles(program: &Program, map: &ProjectMap) -> Vec<Problem> {
@@ -253,7 +207,7 @@ fn cycles(program: &Program, map: &ProjectMap) -> Vec<Problem> {
             };
             let at = Location { file: path.clone(), line: import.line };
             let is_fatal = file.language == Language::Go || fatal.contains(&at);
-            let problem = Problem::new(Import, "import_cycle", weight(is_fatal), at, other.as_str(), String::new());
+            let problem = Problem::new(blocker_if(is_fatal), "import_cycle", &at, other.as_str(), String::new());
             problems.push(problem.hint("move what both need to a module of its own"));
         }
     }
@@ -264,7 +218,7 @@ fn cycles(program: &Program, map: &ProjectMap) -> Vec<Problem> {
 pub(super) fn describe_cycle(map: &ProjectMap, problem: &mut Problem) -> BTreeSet<RepoPath> {
     let Ok(other) = RepoPath::new(&problem.subject) else { return BTreeSet::new() };
     let way = shortest_cycle(&map.files, &problem.at.file, &other);
-    let what = if problem.weight == Weight::Blocker { "cannot be loaded" } else { "may not load" };
+    let what = if problem.severity == Severity::Blocker { "cannot be loaded" } else { "may not load" };
     let names = Vec::from_iter(way.iter().map(|path| path.as_str()));
     problem.message = format!("these files import one another, and {what}: {}", names.join(" -> "));
     way.into_iter().cloned().collect()
@@ -289,14 +243,8 @@ fn fatal_imports<'a>(program: &Program<'a>) -> Vec<Location> {
             .filter(|alias| !is_module(alias.text()))
             .filter_map(|alias| file.root()?.bindings(alias.text()).next())
             .max();
-        edges.extend(
-            by_file
-                .get(&file.path)
-                .into_iter()
-                .flatten()
-                .filter(|next| defined.is_some_and(|line| **next < line))
-                .map(|next| (*import, *next)),
-        );
+        let onward = by_file.get(&file.path).into_iter().flatten();
+        edges.extend(onward.filter(|next| defined.is_some_and(|line| **next < line)).map(|next| (*import, *next)));
     }
     cyclic_groups(edges).into_iter().flatten().map(Node::location).collect()
 }

@@ -1,18 +1,19 @@
 //! A problem that the check finds in the map.
 
 use testcraft_domain::RepoPath;
+use testcraft_feature::Severity;
 
-use crate::model::{Integration, Location, Weight};
+use crate::model::Location;
 
 const MIN_SIMILARITY: f64 = 0.82;
 
 /// A place where two parts do not fit together.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Problem {
-    pub(super) integration: Integration,
     /// Such as `missing_export`.
     pub(super) rule: &'static str,
-    pub(super) weight: Weight,
+    /// A blocker is certainly broken, and a warning only likely.
+    pub(super) severity: Severity,
     pub(super) at: Location,
     pub(super) subject: String,
     pub(super) message: String,
@@ -27,29 +28,12 @@ pub(crate) struct Problem {
 pub(super) type Key = (&'static str, RepoPath, String);
 
 impl Problem {
-    pub(crate) fn new(
-        integration: Integration,
-        rule: &'static str,
-        weight: Weight,
-        at: Location,
-        subject: &str,
-        message: String,
-    ) -> Self {
-        Self {
-            integration,
-            rule,
-            weight,
-            at,
-            subject: subject.to_owned(),
-            message,
-            related: None,
-            hint: None,
-            wanted: Vec::new(),
-        }
+    pub(crate) fn new(severity: Severity, rule: &'static str, at: &Location, subject: &str, message: String) -> Self {
+        Self { rule, severity, at: at.clone(), subject: subject.to_owned(), message, ..Self::default() }
     }
 
-    pub(crate) fn beside(self, other: Location) -> Self {
-        Self { related: Some(other), ..self }
+    pub(crate) fn beside(self, other: &Location) -> Self {
+        Self { related: Some(other.clone()), ..self }
     }
 
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
@@ -75,6 +59,6 @@ impl Problem {
     }
 }
 
-pub(super) fn weight(is_certain: bool) -> Weight {
-    if is_certain { Weight::Blocker } else { Weight::Warning }
+pub(crate) fn blocker_if(is_certain: bool) -> Severity {
+    if is_certain { Severity::Blocker } else { Severity::Warning }
 }

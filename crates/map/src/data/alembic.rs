@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use testcraft_domain::RepoPath;
+use testcraft_feature::Severity;
 
-use super::{Change, Step, column, unqualified};
+use super::{Change, Step, add_foreign_key, column, unqualified};
 use crate::check::Problem;
-use crate::model::{Column, Integration, Weight};
+use crate::model::Column;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 
@@ -21,11 +22,8 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
     let step = match call.word() {
         "create_table" => {
             let (columns, is_complete) = listed_columns(program, rest);
-            Step::Create {
-                columns,
-                is_complete,
-                may_exist: call.inside(Kind::Branch).is_some() || call.entry("if_not_exists").is_some(),
-            }
+            let may_exist = call.inside(Kind::Branch).is_some() || call.entry("if_not_exists").is_some();
+            Step::Create { columns, is_complete, may_exist }
         }
         "drop_table" => Step::Drop,
         "rename_table" => Step::Rename(program.constant(rest.next()?)?),
@@ -63,10 +61,7 @@ pub(super) fn listed_columns<'a>(
         }
     }
     for (key_column, other) in keys {
-        columns
-            .iter_mut()
-            .filter(|column| column.name == key_column)
-            .for_each(|column| column.references = table_of(&other));
+        add_foreign_key(&mut columns, &key_column, table_of(&other));
     }
     (columns, is_complete)
 }
@@ -75,23 +70,14 @@ pub(super) fn listed_columns<'a>(
 pub(super) fn sqlalchemy_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: Option<&str>) -> Option<Column> {
     let written = call.given(0, "name").and_then(|name| program.constant(name));
     let name = written.as_deref().or(attribute).filter(|_| matches!(call.word(), "Column" | "mapped_column"))?;
-    let key = call
-        .arguments()
-        .find(|argument| argument.word() == "ForeignKey")
-        .and_then(|key| program.constant(key.argument(0)?));
+    let key = call.arguments().find(|argument| argument.word() == "ForeignKey");
+    let references = key.and_then(|key| table_of(&program.constant(key.argument(0)?)?));
     let is_filled_in = name == "id"
         || ["default", "server_default", "primary_key", "autoincrement"].iter().any(|key| call.entry(key).is_some());
-    Some(Column {
-        is_required: call.entry("nullable").is_some_and(|nullable| nullable.text() == "false")
-            && !is_filled_in
-            && call.arguments().count() <= 3,
-        references: key.and_then(|key| table_of(&key)),
-        ..column(
-            name,
-            call.location(),
-            call.arguments().map(Node::word).find(|word| !word.is_empty()).unwrap_or_default(),
-        )
-    })
+    let is_not_null = call.entry("nullable").is_some_and(|nullable| nullable.text() == "false");
+    let is_required = is_not_null && !is_filled_in && call.arguments().count() <= 3;
+    let type_name = call.arguments().map(Node::word).find(|word| !word.is_empty()).unwrap_or_default();
+    Some(Column { is_required, references, ..column(name, call.location(), type_name) })
 }
 
 /// `users` of `users.id`.
@@ -120,26 +106,14 @@ pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
     let is_head = |revision: &String| !revisions.values().any(|(_, earlier)| earlier.contains(revision));
     let heads: Vec<_> = revisions.iter().filter(|((_, revision), _)| is_head(revision)).collect();
     for ((folder, revision), (down, earlier)) in &revisions {
-        let problem = |rule, weight, message| {
-            Problem::new(Integration::Database, rule, weight, down.location(), revision, message)
-        };
+        let other_head = heads.iter().find(|((there, other), _)| there == folder && other != revision);
         if let Some(lost) = earlier.iter().find(|name| !revisions.keys().any(|(_, known)| known == *name)) {
-            program.problem(problem(
-                "missing_revision",
-                Weight::Blocker,
-                format!("it revises {lost}, which does not exist"),
-            ));
-        } else if let Some((_, (other, _))) =
-            heads.iter().find(|((there, other), _)| there == folder && other != revision).filter(|_| is_head(revision))
-        {
-            program.problem(
-                problem(
-                    "several_heads",
-                    Weight::Warning,
-                    "the revisions have several heads, so `upgrade head` fails".into(),
-                )
-                .beside(other.location()),
-            );
+            let message = format!("it revises {lost}, which does not exist");
+            program.problem(Problem::new(Severity::Blocker, "missing_revision", &down.location(), revision, message));
+        } else if let Some((_, (other, _))) = other_head.filter(|_| is_head(revision)) {
+            let message = "the revisions have several heads, so `upgrade head` fails".into();
+            let problem = Problem::new(Severity::Warning, "several_heads", &down.location(), revision, message);
+            program.problem(problem.beside(&other.location()));
         }
     }
     let depth = |revision: &String| depths.get(revision.as_str()).copied().unwrap_or(usize::MAX);

@@ -35,11 +35,8 @@ pub(super) fn prisma(file: &File) -> Vec<Change> {
         let (at, words) = (Location { file: file.path.clone(), line }, text.split_whitespace().collect::<Vec<_>>());
         match (words.as_slice(), &mut open) {
             (["model", name, ..], None) => {
-                open = Some(Change {
-                    at,
-                    table: name.to_string(),
-                    step: Step::Create { columns: Vec::new(), is_complete: true, may_exist: true },
-                })
+                let step = Step::Create { columns: Vec::new(), is_complete: true, may_exist: true };
+                open = Some(Change { at, table: name.to_string(), step });
             }
             (["}"], _) => changes.extend(open.take()),
             ([first, ..], Some(change)) if first.starts_with("@@map") => {

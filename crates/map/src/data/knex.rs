@@ -1,6 +1,8 @@
 //! Reads the calls of Knex's schema builder and query builder.
 
-use super::{Change, Step, column, unqualified};
+use std::collections::BTreeSet;
+
+use super::{Change, Step, add_foreign_key, column, unqualified};
 use crate::model::{Column, Operation, Query};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
@@ -29,12 +31,8 @@ const RENAME_RESULTS: [&str; 7] = ["count", "sum", "min", "max", "avg", "raw", "
 pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Change>> {
     let word = call.word();
     let is_schema = |receiver: Node<'a>| {
-        receiver.word() == "schema"
-            || (receiver.is(Kind::Name)
-                && program
-                    .value(receiver)
-                    .node()
-                    .is_some_and(|value| value.backwards().any(|part| part.word() == "schema")))
+        let value = receiver.of(Kind::Name).and_then(|name| program.value(name).node());
+        receiver.word() == "schema" || value.is_some_and(|value| value.backwards().any(|part| part.word() == "schema"))
     };
     let is_change = word.contains("Table") || word.contains("View") || word == "table";
     if !is_change || !call.receiver()?.backwards().any(is_schema) {
@@ -50,13 +48,9 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
                     _ => is_complete = false,
                 }
             }
-            vec![Step::Create {
-                columns,
-                is_complete,
-                may_exist: word != "createTable"
-                    || call.inside(Kind::Branch).is_some()
-                    || call.inside(Kind::Return).is_some_and(|returned| returned.inside(Kind::Call).is_some()),
-            }]
+            let is_conditional = call.inside(Kind::Branch).is_some()
+                || call.inside(Kind::Return).is_some_and(|returned| returned.inside(Kind::Call).is_some());
+            vec![Step::Create { columns, is_complete, may_exist: word != "createTable" || is_conditional }]
         }
         "createView" | "createViewOrReplace" | "createMaterializedView" | "createTableLike" => {
             vec![Step::Create { columns: Vec::new(), is_complete: false, may_exist: true }]
@@ -90,11 +84,9 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
             .map(|name| unqualified(&name));
         match (word, text(0)) {
             ("timestamps", _) => {
-                let in_humps = call
-                    .argument(2)
-                    .or(program.setting(call, "useCamelCase"))
-                    .is_some_and(|flag| flag.text() == "true");
-                let names = if in_humps { ["createdAt", "updatedAt"] } else { ["created_at", "updated_at"] };
+                let camel_case = call.argument(2).or(program.setting(call, "useCamelCase"));
+                let is_camel_case = camel_case.is_some_and(|flag| flag.text() == "true");
+                let names = if is_camel_case { ["createdAt", "updatedAt"] } else { ["created_at", "updated_at"] };
                 steps.extend(names.map(|name| Step::Add(column(name, call.location(), "timestamp"))));
             }
             ("dropTimestamps", _) => {
@@ -113,18 +105,15 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
                 let is_filled_in =
                     chained("defaultTo").is_some() || word.ends_with("ncrements") || word == "specificType";
                 let added = column(name.as_deref().unwrap_or("id"), call.location(), word);
-                steps.push(Step::Add(Column {
-                    is_required: chained("notNullable").is_some() && !is_filled_in,
-                    references,
-                    ..added
-                }));
+                let is_required = chained("notNullable").is_some() && !is_filled_in;
+                steps.push(Step::Add(Column { is_required, references, ..added }));
             }
         }
     }
     for (name, references) in keys {
         let columns =
             steps.iter_mut().filter_map(|step| if let Step::Add(column) = step { Some(column) } else { None });
-        columns.filter(|column| column.name == name).for_each(|column| column.references.clone_from(&references));
+        add_foreign_key(columns, &name, references);
     }
     steps
 }
@@ -132,12 +121,8 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
 /// The queries of the chain that starts with `call`.
 pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool) -> Option<Vec<Query>> {
     let is_knex = |receiver: Node<'a>| {
-        let is_made = || {
-            program
-                .made(receiver, Kind::Call)
-                .and_then(|maker| program.callee(maker))
-                .is_some_and(|name| name.starts_with("knex"))
-        };
+        let maker = || program.callee(program.made(receiver, Kind::Call)?);
+        let is_made = || maker().is_some_and(|name| name.starts_with("knex"));
         let is_typed = || program.type_of(receiver).is_some_and(|annotation| annotation.dotted().starts_with("Knex"));
         !receiver.is(Kind::Call)
             && (receiver.word() == "knex"
@@ -152,24 +137,15 @@ pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool)
     }
     let mut chain: Vec<Node> = call.onwards().skip(is_direct.into()).collect();
     let last = call.onwards().last()?;
-    let is_kept = last.parent().is_some_and(|parent| parent.is(Kind::Assign));
+    let is_kept = last.under(Kind::Assign).is_some();
     let is_clause =
         |link: &Node| ["where", "join", "orderby"].iter().any(|part| link.word().to_lowercase().contains(part));
-    chain.extend(
-        flows(last)
-            .into_iter()
-            .filter(|usage| is_kept && usage.is(Kind::Name))
-            .flat_map(|usage| usage.onwards().skip(1))
-            .filter(is_clause),
-    );
+    let later_uses = flows(last).into_iter().filter(|usage| is_kept && usage.is(Kind::Name));
+    chain.extend(later_uses.flat_map(|usage| usage.onwards().skip(1)).filter(is_clause));
     let find = |words: &[&str]| chain.iter().copied().find(|link| words.contains(&link.word()));
     let named = find(&["from", "into", "table"]).or(is_direct.then_some(call))?.argument(0)?;
-    if find(&["with", "withRecursive", "withRaw"]).is_some()
-        || program
-            .value(named)
-            .node()
-            .is_some_and(|value| matches!(value.kind(), Kind::Object | Kind::Function | Kind::Call))
-    {
+    let is_subquery = |value: Node| matches!(value.kind(), Kind::Object | Kind::Function | Kind::Call);
+    if find(&["with", "withRecursive", "withRaw"]).is_some() || program.value(named).node().is_some_and(is_subquery) {
         return None;
     }
     let joined =
@@ -196,10 +172,8 @@ pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool)
             Some((owner, name)) => (owner == alias).then_some(name),
             None => is_alone.then_some(column.as_str()),
         });
-        let mut columns: Vec<String> =
-            of_table.filter(|name| is_known(name) && !matches!(*name, "*" | "rowid")).map(str::to_owned).collect();
-        columns.sort();
-        columns.dedup();
+        let named = of_table.filter(|name| is_known(name) && !matches!(*name, "*" | "rowid"));
+        let columns = Vec::from_iter(named.map(str::to_owned).collect::<BTreeSet<_>>());
         let operation = if position == 0 { operation } else { Operation::Select };
         let lists_all_columns = operation == Operation::Insert && row.as_ref().is_some_and(|row| row.is_complete);
         Query { at: call.location(), table: unqualified(table), operation, columns, lists_all_columns }
@@ -214,19 +188,15 @@ fn columns<'a>(program: &Program<'a>, call: Node<'a>, renames: bool) -> Vec<Stri
         || matches!(word, "pluck" | "increment" | "decrement" | "insert" | "update")
         || (!renames && matches!(word, "orderBy" | "groupBy"));
     let count = if TAKE_COLUMNS.contains(&word) { usize::MAX } else { takes_one.into() };
-    let listed = call.arguments().take(count).flat_map(|argument| {
-        program.made(argument, Kind::List).map_or(vec![argument], |list| list.children().collect())
-    });
+    let listed = call.arguments().take(count).flat_map(|argument| program.items(argument));
     let named = |argument: Node<'a>| match program.made(argument, Kind::Object) {
         Some(_) if is_condition || matches!(word, "insert" | "update") => {
             program.given(argument).fields.into_iter().map(|field| field.name).collect()
         }
-        _ => Vec::from_iter(
-            program
-                .constant(argument)
-                .and_then(|text| Some(text.split_whitespace().next()?.to_owned()))
-                .filter(|_| program.made(argument, Kind::Number).is_none()),
-        ),
+        _ if program.made(argument, Kind::Number).is_some() => Vec::new(),
+        _ => {
+            Vec::from_iter(program.constant(argument).and_then(|text| Some(text.split_whitespace().next()?.to_owned())))
+        }
     };
     listed.flat_map(named).collect()
 }

@@ -83,9 +83,8 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
                 let is_here = text.within(Kind::Text).next().is_some() && text.last_line() > text.line();
                 sql::read(&written, &text.location(), is_here, &mut in_file, &mut queries);
             } else if file.is_script() {
-                in_file.extend(
-                    knex::changes(program, site).or_else(|| declarations::drizzle(program, site)).into_iter().flatten(),
-                );
+                let found = knex::changes(program, site).or_else(|| declarations::drizzle(program, site));
+                in_file.extend(found.into_iter().flatten());
                 queries.extend(knex::queries(program, site, has_knex).into_iter().flatten());
             } else {
                 in_file.extend(alembic::changes(program, site).into_iter().flatten());
@@ -147,10 +146,8 @@ fn sql_of(call: Node) -> Option<Node> {
 fn loose_sql(text: Node) -> Option<Node> {
     let start = text.text().trim_start();
     let is_part = |outer: &Node| matches!(outer.kind(), Kind::Join | Kind::Binary) || outer.word() == "format";
-    SQL_STARTS
-        .iter()
-        .any(|keyword| start.starts_with(keyword))
-        .then(|| text.around().take_while(is_part).last().unwrap_or(text))
+    let is_sql = SQL_STARTS.iter().any(|keyword| start.starts_with(keyword));
+    is_sql.then(|| text.around().take_while(is_part).last().unwrap_or(text))
 }
 
 fn goes_down(call: Node) -> bool {
@@ -161,17 +158,19 @@ fn goes_down(call: Node) -> bool {
 }
 
 /// A sort key by which `V10` comes after `V9`.
-fn natural(file: &File) -> Vec<(usize, String)> {
+fn natural(file: &File) -> Vec<(usize, &[u8])> {
     let runs = file.path.as_str().as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| {
-        (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, String::from_utf8_lossy(run).into_owned())
-    })
-    .collect()
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run)).collect()
 }
 
 fn column(name: &str, at: Location, type_name: &str) -> Column {
     let kind = kind_named(type_name).unwrap_or_default().0;
     Column { name: name.to_owned(), at, kind, ..Column::default() }
+}
+
+/// Makes the column of this name a foreign key to the table.
+fn add_foreign_key<'c>(columns: impl IntoIterator<Item = &'c mut Column>, name: &str, table: Option<String>) {
+    columns.into_iter().filter(|column| column.name == name).for_each(|column| column.references.clone_from(&table));
 }
 
 /// `users` of `public.users`.

@@ -1,14 +1,15 @@
 //! Reads Python's ORM models, and the queries that go through them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use testcraft_domain::snake_case;
+use testcraft_feature::Severity;
 
 use super::alembic::{listed_columns, sqlalchemy_column, table_of};
 use super::{column, unqualified};
 use crate::check::Problem;
 use crate::codebase::File;
-use crate::model::{Column, Integration, Operation, Query, Table, Weight};
+use crate::model::{Column, Operation, Query, Table};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 
@@ -65,12 +66,8 @@ impl<'p, 'a> Models<'p, 'a> {
         let made = self.of(call.first()?);
         let manager =
             || self.of(call.receiver().filter(|receiver| matches!(receiver.text(), "objects" | "query"))?.first()?);
-        let argument = || {
-            call.arguments()
-                .filter(|_| STARTS.contains(&call.word()))
-                .flat_map(Node::all)
-                .find_map(|node| self.of(node))
-        };
+        let arguments = call.arguments().filter(|_| STARTS.contains(&call.word()));
+        let argument = || arguments.flat_map(Node::all).find_map(|node| self.of(node));
         let (class, model) = made.or_else(manager).or_else(argument)?;
         let chain: Vec<Node> = call.onwards().take(if made.is_some() { 1 } else { usize::MAX }).collect();
         let operation = chain.iter().find_map(|link| match link.word() {
@@ -88,26 +85,26 @@ impl<'p, 'a> Models<'p, 'a> {
         let members = chain.last()?.within(Kind::Member).filter(|member| {
             member.first().and_then(|object| self.of(object)).is_some_and(|(other, _)| other == class)
         });
-        let mut columns = Vec::new();
+        let mut columns = BTreeSet::new();
         for used in keywords.chain(members) {
             let name = used.text().split("__").next()?;
-            match model
-                .attributes
-                .iter()
-                .zip(&model.table.columns)
-                .find(|(attribute, column)| **attribute == name || column.name == name)
-            {
-                Some((_, column)) => columns.push(column.name.clone()),
+            let mut declared = model.attributes.iter().zip(&model.table.columns);
+            match declared.find(|(attribute, column)| **attribute == name || column.name == name) {
+                Some((_, column)) => _ = columns.insert(column.name.clone()),
                 None if model.table.is_complete && class.is(Kind::Class) && (made.is_some() || !model.is_django) => {
                     self.note_lacking(class, used)
                 }
                 None => {}
             }
         }
-        columns.sort();
-        columns.dedup();
         let (table, operation) = (model.table.name.clone(), operation.unwrap_or(Operation::Select));
-        Some(Query { at: call.location(), table, operation, columns, lists_all_columns: false })
+        Some(Query {
+            at: call.location(),
+            table,
+            operation,
+            columns: Vec::from_iter(columns),
+            lists_all_columns: false,
+        })
     }
 
     fn note_lacking(&self, class: Node<'a>, used: Node<'a>) {
@@ -125,21 +122,11 @@ impl<'p, 'a> Models<'p, 'a> {
             || INHERITED.contains(&name)
             || is_added_elsewhere())
         {
-            let subject = format!("{}.{name}", class.name().unwrap_or_default());
-            let message = format!("the model {} has no column {name}", class.name().unwrap_or_default());
-            let problem = Problem::new(
-                Integration::Database,
-                "missing_column",
-                Weight::Blocker,
-                used.location(),
-                &subject,
-                message,
-            );
-            self.program.problem(
-                problem
-                    .beside(class.location())
-                    .near(name, lineage.iter().flat_map(|ancestor| ancestor.all_bindings()).map(Node::text)),
-            );
+            let model = class.name().unwrap_or_default();
+            let (subject, message) = (format!("{model}.{name}"), format!("the model {model} has no column {name}"));
+            let problem = Problem::new(Severity::Blocker, "missing_column", &used.location(), &subject, message);
+            let known = lineage.iter().flat_map(|ancestor| ancestor.all_bindings()).map(Node::text);
+            self.program.problem(problem.beside(&class.location()).near(name, known));
         }
     }
 }
@@ -164,10 +151,10 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
             format!("{}_{}", label.as_deref().unwrap_or(application), class.name()?.to_lowercase())
         }
         None if is_sqlmodel => class.name()?.to_lowercase(),
-        None => class
-            .bases()
-            .any(|base| base.word() == "Model" && base.dotted() == "db.Model")
-            .then(|| class.name().map(snake_case))??,
+        None if class.bases().any(|base| base.word() == "Model" && base.dotted() == "db.Model") => {
+            snake_case(class.name()?)
+        }
+        None => return None,
     };
     let (mut attributes, mut columns) = (Vec::new(), Vec::new());
     let lineage = program.lineage(class);
@@ -182,11 +169,8 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
                 annotation.word() == "Mapped" || (is_sqlmodel && annotation.word() != "ClassVar")
             })?;
             let references = call.and_then(|call| table_of(&program.constant(call.entry("foreign_key")?)?));
-            Some(Column {
-                kind: program.field(attribute, annotation, false).kind,
-                references,
-                ..column(attribute, assign.location(), "")
-            })
+            let kind = program.field(attribute, annotation, false).kind;
+            Some(Column { kind, references, ..column(attribute, assign.location(), "") })
         };
         let found = match call {
             _ if is_django => call.and_then(|call| django_column(program, call, attribute)),
@@ -208,19 +192,9 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
         attributes.insert(0, "id");
         columns.insert(0, column("id", class.location(), "integer"));
     }
-    let is_complete = program
-        .foreign_bases(class)
-        .iter()
-        .all(|base| PLAIN_BASES.contains(&base.rsplit('.').next().unwrap_or_default()));
-    let table = Table {
-        name,
-        at: class.location(),
-        columns,
-        is_complete,
-        migrations: Vec::new(),
-        models: Vec::from_iter(class.named()),
-    };
-    Some(Model { table, attributes, is_django })
+    let is_plain = |base: &String| PLAIN_BASES.contains(&unqualified(base).as_str());
+    let is_complete = program.foreign_bases(class).iter().all(is_plain);
+    Some(Model { table: table(class, name, columns, is_complete), attributes, is_django })
 }
 
 fn django_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: &str) -> Option<Column> {
@@ -228,23 +202,18 @@ fn django_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: &str) -> 
         "ForeignKey" | "OneToOneField" => format!("{attribute}_id"),
         word => (word.ends_with("Field") && word != "ManyToManyField").then(|| attribute.to_owned())?,
     };
-    Some(column(
-        &call.entry("db_column").and_then(|name| program.constant(name)).unwrap_or(name),
-        call.location(),
-        call.word(),
-    ))
+    let name = call.entry("db_column").and_then(|name| program.constant(name)).unwrap_or(name);
+    Some(column(&name, call.location(), call.word()))
 }
 
 fn core_table<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Model<'a>> {
     let name = program.constant(call.argument(0).filter(|_| call.word() == "Table")?)?;
     let (columns, is_complete) = listed_columns(program, call.arguments().skip(2));
-    let table = Table {
-        name,
-        at: call.location(),
-        columns,
-        is_complete,
-        migrations: Vec::new(),
-        models: Vec::from_iter(call.named()),
-    };
+    let table = table(call, name, columns, is_complete);
     (!table.columns.is_empty()).then(|| Model { attributes: vec![""; table.columns.len()], table, is_django: false })
+}
+
+fn table(definition: Node, name: String, columns: Vec<Column>, is_complete: bool) -> Table {
+    let models = Vec::from_iter(definition.named());
+    Table { name, at: definition.location(), columns, is_complete, migrations: Vec::new(), models }
 }

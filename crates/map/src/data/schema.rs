@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use testcraft_feature::Severity;
+
 use super::{Change, Step, is_migration};
-use crate::check::Problem;
+use crate::check::{Problem, blocker_if};
 use crate::codebase::is_test;
-use crate::model::{Column, Integration, Location, Table, Weight};
+use crate::model::{Column, Integration, Location, Table};
 use crate::program::Program;
 use crate::values::is_known;
 
@@ -37,27 +39,14 @@ impl<'p, 'a> Schema<'p, 'a> {
                 Step::Create { columns, is_complete, .. } => (columns, is_complete),
                 Step::Drop | Step::Rename(_) => return,
                 _ => {
-                    let weight = if self.tables.values().any(|other| is_in_series(&other.at)) {
-                        Weight::Blocker
-                    } else {
-                        Weight::Warning
-                    };
+                    let severity = blocker_if(self.tables.values().any(|other| is_in_series(&other.at)));
                     let message = format!("it changes the table {name}, which no earlier migration creates");
-                    self.program.problem(Problem::new(
-                        Integration::Database,
-                        "missing_table",
-                        weight,
-                        at.clone(),
-                        &name,
-                        message,
-                    ));
+                    self.program.problem(Problem::new(severity, "missing_table", &at, &name, message));
                     (if let Step::Add(column) = step { vec![column] } else { Vec::new() }, false)
                 }
             };
-            self.tables.insert(
-                key,
-                Table { name, at: at.clone(), columns, is_complete, migrations: vec![at], models: Vec::new() },
-            );
+            let table = Table { name, at: at.clone(), columns, is_complete, migrations: vec![at], models: Vec::new() };
+            self.tables.insert(key, table);
             return;
         };
         if is_test(&at.file) && !is_test(&table.at.file) {
@@ -66,21 +55,12 @@ impl<'p, 'a> Schema<'p, 'a> {
         if table.migrations.last().is_none_or(|last| last.file != at.file) {
             table.migrations.push(at.clone());
         }
-        let twice = |what: String, earlier: &Location| {
-            let problem = Problem::new(
-                Integration::Database,
-                "already_exists",
-                Weight::Blocker,
-                at.clone(),
-                &what,
-                format!("{what} already exists"),
-            );
-            is_in_series(earlier).then(|| self.program.problem(problem.beside(earlier.clone())));
-        };
         match step {
             Step::Create { columns, is_complete, may_exist } => {
-                if !may_exist && table.at.file != at.file {
-                    twice(format!("the table {name}"), &table.at);
+                if !may_exist && table.at.file != at.file && is_in_series(&table.at) {
+                    let (subject, message) = (format!("the table {name}"), format!("the table {name} already exists"));
+                    let problem = Problem::new(Severity::Blocker, "already_exists", &at, &subject, message);
+                    self.program.problem(problem.beside(&table.at));
                 }
                 table.is_complete &= is_complete;
                 columns.into_iter().for_each(|column| add(table, Column { is_required: false, ..column }));

@@ -40,15 +40,10 @@ pub(super) fn read(
     changes: &mut Vec<Change>,
     queries: &mut Vec<Query>,
 ) {
-    let tokens = tokens(text, start.line);
-    for statement in tokens
-        .split(|token| token.is(";"))
-        .filter(|statement| statement.first().is_some_and(|first| first.is_any(&FIRST_WORDS)))
+    let at = |token: &Token| Location { line: if counts_lines { token.line } else { start.line }, ..start.clone() };
+    for statement in
+        tokens(text, start.line).split(|token| token.is(";")).filter(|tokens| starts_with(tokens, &FIRST_WORDS))
     {
-        let at = |token: &Token| Location {
-            file: start.file.clone(),
-            line: if counts_lines { token.line } else { start.line },
-        };
         changes.extend(sql_schema::changes(statement, &at).into_iter().flatten());
         queries.extend(sql_queries::queries(statement, &at));
     }
@@ -79,6 +74,11 @@ pub(super) fn name<'s, 't>(tokens: &'s [Token<'t>]) -> Option<(&'t str, &'s [Tok
     rest.split_first().filter(|(last, _)| last.is_name()).map(|(last, rest)| (last.text, rest))
 }
 
+/// Whether the first token is one of these words.
+pub(super) fn starts_with(tokens: &[Token], words: &[&str]) -> bool {
+    tokens.first().is_some_and(|first| first.is_any(words))
+}
+
 /// Skips any of these words at the start.
 pub(super) fn skip<'s, 't>(tokens: &'s [Token<'t>], words: &[&str]) -> &'s [Token<'t>] {
     &tokens[tokens.iter().take_while(|token| token.is_any(words)).count()..]
@@ -96,20 +96,21 @@ pub(super) fn bracketed<'s, 't>(tokens: &'s [Token<'t>]) -> Option<&'s [Token<'t
     Some(&rest[..rest.iter().take_while(|token| token.depth > opening.depth).count()])
 }
 
+/// The length of the word that the text starts with. A hole counts as part of a word.
+fn word_length(text: &str) -> usize {
+    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut rest = text;
+    while let Some(after) = rest.strip_prefix(is_in_word).or(rest.strip_prefix(UNKNOWN_PART)) {
+        rest = after;
+    }
+    text.len() - rest.len()
+}
+
 fn tokens(text: &str, mut line: u32) -> Vec<Token<'_>> {
     let (mut tokens, mut rest, mut depth) = (Vec::new(), text, 0u32);
     while let Some(first) = rest.chars().next() {
         let through = |start: usize, end: &str| rest[start..].find(end).map_or(rest.len(), |at| start + at + end.len());
-        let word =
-            |start: usize| {
-                let mut end = start;
-                while let Some(next) = rest[end..].chars().next().filter(|letter| {
-                    letter.is_alphanumeric() || *letter == '_' || rest[end..].starts_with(UNKNOWN_PART)
-                }) {
-                    end += if next == '{' { UNKNOWN_PART.len() } else { next.len_utf8() };
-                }
-                end
-            };
+        let word = |start: usize| start + word_length(&rest[start..]);
         let (class, length) = match first {
             _ if first.is_whitespace() => (None, first.len_utf8()),
             _ if rest.starts_with("--") => (None, through(2, "\n")),
@@ -125,12 +126,8 @@ fn tokens(text: &str, mut line: u32) -> Vec<Token<'_>> {
         };
         let (lexeme, after) = rest.split_at(length);
         depth = depth.saturating_sub((lexeme == ")").into());
-        tokens.extend(class.map(|class| Token {
-            class,
-            text: if class == Class::Quoted { lexeme.trim_matches(['"', '`']) } else { lexeme },
-            line,
-            depth,
-        }));
+        let text = if class == Some(Class::Quoted) { lexeme.trim_matches(['"', '`']) } else { lexeme };
+        tokens.extend(class.map(|class| Token { class, text, line, depth }));
         depth += u32::from(lexeme == "(");
         line += lexeme.matches('\n').count() as u32;
         rest = after;

@@ -1,6 +1,8 @@
 //! Finds the tables that a statement uses, and the columns that certainly belong to them.
 
-use super::sql::{Class, Token, bracketed, items, name, skip};
+use std::collections::BTreeSet;
+
+use super::sql::{Class, Token, bracketed, items, name, skip, starts_with};
 use crate::model::{Location, Operation, Query};
 use crate::values::is_known;
 
@@ -58,10 +60,7 @@ pub(super) fn queries(statement: &[Token], at: &dyn Fn(&Token) -> Location) -> V
         return Vec::new();
     }
     let uses: Vec<_> = (0..statement.len()).filter_map(|position| table_at(statement, position)).collect();
-    let has_several = uses.len() > 1
-        || uses
-            .iter()
-            .any(|(_, _, rest)| skip_alias(rest).first().is_some_and(|next| next.is(",") || next.is("using")));
+    let has_several = uses.len() > 1 || uses.iter().any(|(_, _, rest)| starts_with(skip_alias(rest), &[",", "using"]));
     let is_nested = statement.iter().skip(1).any(|token| token.is_any(&["select", "join"]) || !is_known(token.text))
         && !statement[0].is("insert");
     // A name that is given to a result, as in `name AS (…)` or `… AS name`.
@@ -78,40 +77,27 @@ pub(super) fn queries(statement: &[Token], at: &dyn Fn(&Token) -> Location) -> V
     };
     let query = |&(operation, table, rest): &(Operation, &str, &[Token])| {
         let alias = skip(rest, &["as"]).first().filter(|_| skip_alias(rest).len() < rest.len()).map(|token| token.text);
-        let listed = bracketed(rest)
-            .filter(|inside| operation == Operation::Insert && !inside.first().is_some_and(|first| first.is("select")));
+        let listed =
+            bracketed(rest).filter(|inside| operation == Operation::Insert && !starts_with(inside, &["select"]));
         let mut columns: Vec<&Token> = listed.into_iter().flat_map(items).filter_map(<[Token]>::first).collect();
         let lists_all_columns =
             listed.is_some() && columns.iter().all(|column| column.is_name() && is_known(column.text));
         let qualified =
             statement.windows(3).filter(|triple| triple[1].is(".") && triple[0].text == alias.unwrap_or(table));
-        let is_ambiguous = uses
-            .iter()
-            .filter(|(_, _, other)| skip(other, &["as"]).first().map(|token| token.text) == alias && alias.is_some())
-            .count()
-            > 1;
+        let aliases = uses.iter().filter_map(|(_, _, other)| skip(other, &["as"]).first());
+        let is_ambiguous = aliases.filter(|other| Some(other.text) == alias).count() > 1;
         columns.extend(qualified.map(|triple| &triple[2]).filter(|_| !is_ambiguous && operation != Operation::Insert));
         if operation == Operation::Update {
-            let assignments = skip_alias(rest).get(1..).unwrap_or_default();
-            let end = assignments
-                .iter()
-                .position(|token| token.is_any(&["where", "returning", "from"]))
-                .unwrap_or(assignments.len());
-            columns.extend(
-                items(&assignments[..end])
-                    .filter(|assignment| assignment.get(1).is_some_and(|token| token.is("=")))
-                    .map(|assignment| &assignment[0]),
-            );
+            let clauses = skip_alias(rest).get(1..).unwrap_or_default();
+            let assignments =
+                clauses.split(|token| token.is_any(&["where", "returning", "from"])).take(1).flat_map(items);
+            columns.extend(assignments.filter(|item| starts_with(&item[1..], &["="])).map(|item| &item[0]));
         }
         if !has_several && !is_nested && operation != Operation::Insert {
             columns.extend(unqualified(statement).filter(|column| !is_given(column.text)));
         }
-        let named = columns
-            .into_iter()
-            .filter(|column| column.is_name() && is_known(column.text) && !column.is_any(&NO_COLUMNS));
-        let mut columns: Vec<String> = named.map(|column| column.text.to_owned()).collect();
-        columns.sort();
-        columns.dedup();
+        columns.retain(|column| column.is_name() && is_known(column.text) && !column.is_any(&NO_COLUMNS));
+        let columns = Vec::from_iter(columns.iter().map(|column| column.text.to_owned()).collect::<BTreeSet<_>>());
         Query { at: at(&statement[0]), table: table.to_owned(), operation, columns, lists_all_columns }
     };
     let is_a_table = |table: &str| {
@@ -142,7 +128,7 @@ fn table_at<'s, 't>(statement: &'s [Token<'t>], position: usize) -> Option<(Oper
     };
     let rest = skip(rest, &["only", "lateral", "or", "ignore", "replace"]);
     let (table, after) = name(rest).filter(|_| !rest[0].is_any(&["information_schema", "pg_catalog"]))?;
-    let is_function = operation == Operation::Select && after.first().is_some_and(|next| next.is("("));
+    let is_function = operation == Operation::Select && starts_with(after, &["("]);
     let is_prose = operation == Operation::Update && !skip_alias(after).first()?.is("set");
     (!is_function && !is_prose).then_some((operation, table, after))
 }

@@ -1,7 +1,7 @@
 //! Reads `CREATE`, `ALTER` and `DROP` statements.
 
 use super::sql::{Token, bracketed, items, name, skip};
-use super::{Change, Step, column};
+use super::{Change, Step, add_foreign_key, column};
 use crate::model::{Column, Location};
 use crate::values::is_known;
 
@@ -35,10 +35,7 @@ pub(super) fn changes(statement: &[Token], at: At) -> Option<Vec<Change>> {
         let mut columns: Vec<Column> =
             entries.iter().filter(|entry| !entry[0].is("like")).filter_map(|entry| definition(entry, at)).collect();
         for (key_column, other) in entries.iter().filter_map(|entry| foreign_key(entry)) {
-            columns
-                .iter_mut()
-                .filter(|column| column.name == key_column)
-                .for_each(|column| column.references = Some(other.to_owned()));
+            add_foreign_key(&mut columns, key_column, Some(other.to_owned()));
         }
         vec![Step::Create { columns, is_complete: listed.is_some() && !is_open, may_exist }]
     } else if verb.is("alter") {

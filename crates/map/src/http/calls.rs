@@ -5,11 +5,12 @@ use super::{VERBS, paths};
 use crate::model::{ApiCall, Reach, Shape, UNKNOWN_PART};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
-use crate::values::{Value, accesses, is_known, name_words, reads};
+use crate::values::{Value, accesses, has_word, is_known, reads};
 
 const LIBRARIES: [&str; 8] = ["axios", "ky", "got", "superagent", "supertest", "requests", "httpx", "aiohttp"];
 const FETCHES: [&str; 6] = ["fetch", "window.fetch", "globalThis.fetch", "node-fetch", "cross-fetch", "undici.fetch"];
 const CLIENT_WORDS: [&str; 5] = ["client", "api", "http", "axios", "agent"];
+const PATH_WORDS: [&str; 5] = ["path", "url", "endpoint", "route", "resource"];
 const CREDENTIALS: [&str; 7] =
     ["authorization", "credentials", "withcredentials", "auth", "cookie", "cookies", "x-api-key"];
 const MAX_WRAPPER_DEPTH: usize = 3;
@@ -43,10 +44,7 @@ fn request<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>, call: Node<'a>)
     let plain = ClientCall { call, url, verb: None, client: None, is_bare: false };
     let in_options = || Some(ClientCall { url: program.option(url, "url").unwrap_or(url), ..plain });
     if call.file.is_script() && word == "fetch" {
-        return program
-            .callee(call)
-            .filter(|name| FETCHES.contains(&name.as_str()))
-            .map(|_| ClientCall { is_bare: true, ..plain });
+        return FETCHES.contains(&program.callee(call)?.as_str()).then_some(ClientCall { is_bare: true, ..plain });
     }
     if word == "inject" && call.file.is_script() {
         return in_options()
@@ -58,7 +56,7 @@ fn request<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>, call: Node<'a>)
     } else {
         call.first().filter(|callee| call.file.is_script() && callee.is(Kind::Name))?
     };
-    if call.parent().is_some_and(|parent| parent.is(Kind::Decorator)) {
+    if call.under(Kind::Decorator).is_some() {
         return None;
     }
     let value = program.value(sender);
@@ -69,8 +67,7 @@ fn request<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>, call: Node<'a>)
     let is_result = client.is_some_and(|maker| VERBS.contains(&maker.word())) || library.split('.').count() > 2;
     // The project's own client is followed from the library's call within it.
     let is_likely = || {
-        let is_named = name_words(sender.word()).iter().any(|word| CLIENT_WORDS.contains(&word.as_str()))
-            || library.ends_with("Client");
+        let is_named = has_word(sender.word(), &CLIENT_WORDS) || library.ends_with("Client");
         let is_own =
             matches!(call.first().map(|callee| program.value(callee)), Some(Value::Node(_))) && call.file.is_script();
         is_verb && is_named && !is_own && program.text(url).starts_with('/') && routers.of(sender).is_none()
@@ -89,13 +86,8 @@ fn request<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>, call: Node<'a>)
 /// Follows a request outwards. `sites` are the library's call, then the call of each wrapper around it.
 fn follow<'a>(program: &Program<'a>, request: ClientCall<'a>, sites: &mut Vec<Node<'a>>, calls: &mut Vec<ApiCall>) {
     let url = program.text(request.url);
-    let takes_path = |function: &Node| {
-        function.each(Kind::Parameter).filter_map(Node::first).any(|parameter| {
-            name_words(parameter.text())
-                .iter()
-                .any(|word| matches!(word.as_str(), "path" | "url" | "endpoint" | "route" | "resource"))
-        })
-    };
+    let takes_path =
+        |function: &Node| function.each(Kind::Parameter).any(|parameter| has_word(parameter.first_text(), &PATH_WORDS));
     let is_open = url.split('?').count() == url.matches(UNKNOWN_PART).count() + 1
         && url.strip_suffix(UNKNOWN_PART).is_some_and(|rest| !rest.ends_with('/'));
     let wrapper = sites
@@ -103,18 +95,17 @@ fn follow<'a>(program: &Program<'a>, request: ClientCall<'a>, sites: &mut Vec<No
         .and_then(|site| site.owner())
         .filter(|function| !is_known(&url) && sites.len() <= MAX_WRAPPER_DEPTH && (is_open || takes_path(function)));
     let mut is_followed = false;
-    for (wrapper, caller) in wrapper
-        .into_iter()
-        .flat_map(|function| program.callers(function).into_iter().map(move |caller| (function, caller)))
-    {
-        sites.push(caller);
-        program.with_arguments(wrapper, caller, || {
-            if program.text(request.url) != url || caller.owner().is_some_and(|function| takes_path(&function)) {
-                is_followed = true;
-                follow(program, request, sites, calls);
-            }
-        });
-        sites.pop();
+    if let Some(wrapper) = wrapper {
+        for caller in program.callers(wrapper) {
+            sites.push(caller);
+            program.with_arguments(wrapper, caller, || {
+                if program.text(request.url) != url || caller.owner().is_some_and(|function| takes_path(&function)) {
+                    is_followed = true;
+                    follow(program, request, sites, calls);
+                }
+            });
+            sites.pop();
+        }
     }
     if !is_followed {
         calls.extend(described(program, request, sites, url));
@@ -125,11 +116,8 @@ fn described<'a>(program: &Program<'a>, request: ClientCall<'a>, sites: &[Node<'
     let (ClientCall { call, verb, client, .. }, site) = (request, *sites.last()?);
     let is_python = call.file.is_python();
     let has_body = matches!(verb, Some("post" | "put" | "patch")) && !is_python;
-    let options = call
-        .arguments()
-        .skip(usize::from(has_body) * 2)
-        .find(|argument| *argument != request.url)
-        .filter(|_| !is_python);
+    let options =
+        call.arguments().skip(usize::from(has_body) * 2).find(|argument| !is_python && *argument != request.url);
     let option = |key: &str| call.entry(key).or_else(|| program.option(options?, key));
     let settings = if is_python {
         program.entries(call)
@@ -155,26 +143,16 @@ fn described<'a>(program: &Program<'a>, request: ClientCall<'a>, sites: &[Node<'
         None => Shape::default(),
     };
     let headers = option("headers").map_or(Shape::empty(), |headers| program.given(headers));
-    let is_credential =
-        |shape: &Shape| shape.fields.iter().any(|field| CREDENTIALS.contains(&field.name.to_lowercase().as_str()));
+    let is_credential = |shape: &Shape| shape.names().any(|name| CREDENTIALS.contains(&name.to_lowercase().as_str()));
     let sends = is_credential(&settings) || is_credential(&headers);
-    let base = client
-        .and_then(|client| ["baseURL", "base_url", "prefixUrl"].iter().find_map(|key| program.setting(client, key)));
-    let taken: Vec<(&str, Node)> = sites.iter().flat_map(|site| accesses(*site)).collect();
-    let is_caught = |site: &Node| {
-        site.inside(Kind::Try).is_some()
-            || site
-                .onwards()
-                .any(|link| link.word() == "catch" || (link.word() == "then" && link.argument(1).is_some()))
-    };
-    let is_passed_on = site
-        .onwards()
-        .last()
-        .and_then(Node::parent)
-        .is_some_and(|parent| matches!(parent.kind(), Kind::Return | Kind::Call));
-    let checks = taken
-        .iter()
-        .any(|(name, _)| matches!(*name, "ok" | "status" | "status_code" | "statusCode" | "raise_for_status"));
+    let base = client.and_then(|client| program.any_setting(client, &["baseURL", "base_url", "prefixUrl"]));
+    let catches = |link: Node| link.word() == "catch" || (link.word() == "then" && link.argument(1).is_some());
+    let is_caught = |site: &Node| site.inside(Kind::Try).is_some() || site.onwards().any(catches);
+    let holder = site.onwards().last().and_then(Node::parent);
+    let is_passed_on = holder.is_some_and(|holder| matches!(holder.kind(), Kind::Return | Kind::Call));
+    let mut taken = sites.iter().flat_map(|site| accesses(*site));
+    let checks =
+        taken.any(|(name, _)| matches!(name, "ok" | "status" | "status_code" | "statusCode" | "raise_for_status"));
     Some(ApiCall {
         at: site.location(),
         method: method.map(|method| method.to_uppercase()),

@@ -4,7 +4,7 @@ use super::Route;
 use crate::model::{Endpoint, FieldKind, Framework, Shape};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
-use crate::values::{accesses, lacks_default, merged, name_words, named_fields, reads};
+use crate::values::{accesses, has_word, lacks_default, merged, named_fields, reads};
 
 const GUARD_WORDS: [&str; 14] = [
     "auth",
@@ -46,23 +46,18 @@ pub(super) fn guard<'a>(program: &Program<'a>, node: Node<'a>) -> Option<String>
             return node.arguments().find_map(|argument| guard(program, argument));
         }
         let (name, function) = (node.dotted(), program.function(node).filter(|_| !node.is(Kind::Object)));
-        let words = name_words(&name);
-        let has = |word: &str| words.iter().any(|known| known == word);
-        let refuses = |inner: Node| {
-            inner.text() == "jwtVerify"
-                || matches!(inner.text(), "401" | "HTTP_401_UNAUTHORIZED" | "StatusUnauthorized")
-        };
+        let has = |words: &[&str]| has_word(&name, words);
+        let refuses =
+            |inner: Node| matches!(inner.text(), "jwtVerify" | "401" | "HTTP_401_UNAUTHORIZED" | "StatusUnauthorized");
         let needs = |dependent: Node<'a>| {
-            dependent
-                .each(Kind::Parameter)
-                .filter_map(|parameter| dependency(program, parameter))
-                .any(|needed| guard(program, needed).is_some())
+            let mut needed = dependent.each(Kind::Parameter).filter_map(|parameter| dependency(program, parameter));
+            needed.any(|needed| guard(program, needed).is_some())
         };
-        let guards = GUARD_WORDS.iter().any(|word| has(word))
-            || GUARD_PAIRS.iter().any(|(first, second)| has(first) && has(second))
+        let guards = has(&GUARD_WORDS)
+            || GUARD_PAIRS.iter().any(|(first, second)| has(&[first]) && has(&[second]))
             || function.is_some_and(|function| function.all().any(refuses) || needs(function));
-        let shown = if name.is_empty() { format!("a function at line {}", node.line()) } else { name };
-        (guards && !NO_GUARD_WORDS.iter().any(|word| has(word))).then_some(shown)
+        let shown = || if name.is_empty() { format!("a function at line {}", node.line()) } else { name.clone() };
+        (guards && !has(&NO_GUARD_WORDS)).then(shown)
     })
 }
 
@@ -79,7 +74,7 @@ pub(super) fn add<'a>(program: &Program<'a>, route: &Route<'a>, function: Option
         (Framework::Flask, Some(function)) => endpoint.response = answered(program, function.returns()),
         (Framework::Express | Framework::Fastify, _) => {
             function.into_iter().for_each(|function| script_handler(program, function, endpoint));
-            let schema = route.options.and_then(|call| program.setting(call, "schema"));
+            let schema = program.setting(route.at, "schema");
             schema.into_iter().for_each(|schema| fastify_schema(program, schema, endpoint));
         }
         _ => {}
@@ -118,11 +113,10 @@ fn fastapi<'a>(program: &Program<'a>, route: &Route<'a>, function: Node<'a>, end
         }
     }
     endpoint.body = bodies.pop().filter(|_| bodies.is_empty()).unwrap_or_default();
-    let option = |key| route.options?.entry(key);
-    let declared = option("response_model").or(function.annotation()).map(|model| program.declared(model));
+    let declared = route.at.entry("response_model").or(function.annotation()).map(|model| program.declared(model));
     endpoint.response =
         declared.filter(|shape| !shape.fields.is_empty()).unwrap_or_else(|| answered(program, function.returns()));
-    endpoint.status = option("status_code").and_then(|status| program.status(status));
+    endpoint.status = route.at.entry("status_code").and_then(|status| program.status(status));
 }
 
 fn fastify_schema<'a>(program: &Program<'a>, schema: Node<'a>, endpoint: &mut Endpoint) {
@@ -130,12 +124,9 @@ fn fastify_schema<'a>(program: &Program<'a>, schema: Node<'a>, endpoint: &mut En
     endpoint.body = part("body").unwrap_or(std::mem::take(&mut endpoint.body));
     endpoint.query =
         part("querystring").or(part("query")).map_or(std::mem::take(&mut endpoint.query), |shape| shape.fields);
-    for field in part("params").unwrap_or_default().fields {
-        endpoint
-            .path_parameters
-            .iter_mut()
-            .filter(|known| known.name == field.name)
-            .for_each(|known| *known = field.clone());
+    let declared = part("params").unwrap_or_default().fields;
+    for known in &mut endpoint.path_parameters {
+        *known = declared.iter().rfind(|field| field.name == known.name).unwrap_or(known).clone();
     }
     let answers = program.option(schema, "response").and_then(|response| program.made(response, Kind::Object));
     if let Some(success) =
@@ -149,9 +140,7 @@ fn fastify_schema<'a>(program: &Program<'a>, schema: Node<'a>, endpoint: &mut En
 /// What a handler of `(request, reply)` reads and sends.
 fn script_handler<'a>(program: &Program<'a>, function: Node<'a>, endpoint: &mut Endpoint) {
     for (part, holder) in function.parameter(0).and_then(Node::first).map(accesses).unwrap_or_default() {
-        let parser = holder
-            .parent()
-            .filter(|parent| parent.is(Kind::Call) && matches!(parent.word(), "parse" | "safeParse" | "validate"));
+        let parser = holder.under(Kind::Call).filter(|call| matches!(call.word(), "parse" | "safeParse" | "validate"));
         let shape = parser
             .and_then(Node::receiver)
             .map_or_else(|| named_fields(reads(holder)), |schema| program.declared(schema));

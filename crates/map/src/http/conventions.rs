@@ -27,10 +27,8 @@ fn controller<'a>(program: &Program<'a>, class: Node<'a>, prefix: &str) -> Optio
         program.setting(call, "path").or(call.argument(0)).map(|path| program.text(path)).unwrap_or_default()
     };
     let guard_of = |holder: Node<'a>| {
-        holder
-            .decorators()
-            .filter(|decorator| decorator.word() == "UseGuards")
-            .find_map(|decorator| guard(program, decorator))
+        let mut guards = holder.decorators().filter(|decorator| decorator.word() == "UseGuards");
+        guards.find_map(|decorator| guard(program, decorator))
     };
     let marked = class.decorators().find(|decorator| decorator.word() == "Controller")?;
     let chain =
@@ -42,14 +40,8 @@ fn controller<'a>(program: &Program<'a>, class: Node<'a>, prefix: &str) -> Optio
         let verb = call.word().to_lowercase();
         if VERBS.contains(&verb.as_str()) || verb == "all" {
             let methods = vec![if verb == "all" { ANY_METHOD.into() } else { verb }];
-            let route = Route {
-                at: call,
-                framework: Framework::Nest,
-                methods,
-                handler: Some(method),
-                options: None,
-                guard: guard_of(method),
-            };
+            let route =
+                Route { at: call, framework: Framework::Nest, methods, handler: Some(method), guard: guard_of(method) };
             endpoints.extend(route.endpoints(program, &chain, &path_of(call)));
         }
     }
@@ -75,19 +67,9 @@ fn next_file<'a>(program: &Program<'a>, file: &'a File, manifest: &File) -> Opti
                 Some(name).filter(|name| in_app.is_some() && VERBS.iter().any(|verb| verb.to_uppercase() == *name))?
             }
         };
-        Some(Route {
-            at: export,
-            framework: Framework::Next,
-            methods: vec![method.into()],
-            handler: export.first(),
-            options: None,
-            guard: None,
-        })
+        let methods = vec![method.into()];
+        Some(Route { at: export, framework: Framework::Next, methods, handler: export.first(), guard: None })
     };
-    Some(
-        file.exports()
-            .filter_map(route)
-            .flat_map(|route| route.endpoints(program, &MountChain::default(), &path))
-            .collect(),
-    )
+    let routes = file.exports().filter_map(route);
+    Some(routes.flat_map(|route| route.endpoints(program, &MountChain::default(), &path)).collect())
 }

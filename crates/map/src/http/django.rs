@@ -25,21 +25,15 @@ pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
     let (includes, routes): (Vec<Node>, Vec<Node>) =
         all.partition(|call| call.argument(1).is_some_and(|view| matches!(view.word(), "include" | "urls")));
     let settings = program.sources.iter().filter_map(|file| file.root()?.value_of("ROOT_URLCONF"));
-    let mut patterns = Patterns {
-        program,
-        includers: HashMap::new(),
-        roots: settings.filter_map(|setting| included(program, setting)).collect(),
-    };
+    let roots = settings.filter_map(|setting| included(program, setting)).collect();
+    let mut patterns = Patterns { program, includers: HashMap::new(), roots };
     for call in includes {
         match call.argument(1).and_then(|include| included(program, include.argument(0)?)) {
             Some(inner) => patterns.includers.entry(inner).or_default().push(call),
             None => {
                 let prefix = call.argument(0).map(|path| program.text(path)).unwrap_or_default();
-                program.unseen_routes(
-                    call.location(),
-                    prefix.trim_start_matches('^'),
-                    "what is included here cannot be followed",
-                );
+                let reason = "what is included here cannot be followed";
+                program.unseen_routes(call.location(), prefix.trim_start_matches('^'), reason);
             }
         }
     }
@@ -71,12 +65,8 @@ impl<'a> Patterns<'_, 'a> {
             wrapper.argument(0).filter(|_| wrapper.word() != "as_view")
         })
         .collect();
-        let Some(view) = wrapped
-            .last()
-            .map(|wrapper| wrapper.receiver().filter(|_| wrapper.word() == "as_view").unwrap_or(*wrapper))
-        else {
-            return Vec::new();
-        };
+        let Some(&innermost) = wrapped.last() else { return Vec::new() };
+        let view = innermost.receiver().filter(|_| innermost.word() == "as_view").unwrap_or(innermost);
         let definition = program.value(view).node();
         let decorators: Vec<Node> = definition.into_iter().flat_map(Node::decorators).collect();
         let wrappers = wrapped
@@ -85,13 +75,8 @@ impl<'a> Patterns<'_, 'a> {
             .filter_map(|wrapper| wrapper.first());
         let mixins = definition.into_iter().flat_map(Node::bases);
         let permissions = definition.and_then(|class| class.value_of("permission_classes"));
-        let guard = decorators
-            .iter()
-            .copied()
-            .chain(wrappers)
-            .chain(mixins)
-            .chain(permissions)
-            .find_map(|candidate| guard(program, candidate));
+        let mut candidates = decorators.iter().copied().chain(wrappers).chain(mixins).chain(permissions);
+        let guard = candidates.find_map(|candidate| guard(program, candidate));
         let listed = decorators.iter().find_map(|decorator| match decorator.word() {
             "api_view" | "require_http_methods" => Some(program.texts(decorator.argument(0)?)),
             word => {
@@ -100,18 +85,14 @@ impl<'a> Patterns<'_, 'a> {
         });
         let methods =
             listed.or_else(|| self.methods_of(definition?.of(Kind::Class)?)).unwrap_or(vec![ANY_METHOD.into()]);
-        let route =
-            Route { at: call, framework: Framework::Django, methods, handler: Some(view), options: None, guard };
+        let route = Route { at: call, framework: Framework::Django, methods, handler: Some(view), guard };
         self.mount_chains(call).iter().flat_map(|chain| route.endpoints(program, chain, "")).collect()
     }
 
     /// The methods that a class-based view serves, or `None` if a base class may add more.
     fn methods_of(&self, class: Node<'a>) -> Option<Vec<String>> {
-        let is_plain = self
-            .program
-            .foreign_bases(class)
-            .iter()
-            .all(|base| base.ends_with("Mixin") || base.ends_with(".View") || base.ends_with(".APIView"));
+        let adds_none = |base: &String| ["Mixin", ".View", ".APIView"].iter().any(|ending| base.ends_with(ending));
+        let is_plain = self.program.foreign_bases(class).iter().all(adds_none);
         let lineage = self.program.lineage(class);
         let defined =
             VERBS.iter().filter(|verb| lineage.iter().any(|ancestor| ancestor.bindings(verb).next().is_some()));
@@ -123,13 +104,9 @@ impl<'a> Patterns<'_, 'a> {
         let found = self.program.step(|| {
             let text = self.program.text(pattern.argument(0)?);
             let text = if pattern.word() == "path" { text } else { from_regex(&text) };
-            let includers = pattern.around().find_map(|outer| self.includers.get(&outer));
-            let mut mount_chains: Vec<MountChain> = includers
-                .into_iter()
-                .flatten()
-                .flat_map(|outer| self.mount_chains(*outer))
-                .take(MAX_MOUNT_CHAINS)
-                .collect();
+            let includers = pattern.around().find_map(|outer| self.includers.get(&outer)).into_iter().flatten();
+            let mut mount_chains: Vec<MountChain> =
+                includers.flat_map(|outer| self.mount_chains(*outer)).take(MAX_MOUNT_CHAINS).collect();
             if mount_chains.is_empty() {
                 let is_application = self.roots.is_empty() || self.roots.contains(&pattern.file.root()?);
                 let (at, name) = (pattern.inside(Kind::Assign).unwrap_or(pattern).location(), "urlpatterns".to_owned());

@@ -46,24 +46,16 @@ pub(super) fn all<'a>(program: &Program<'a>) -> BTreeMap<Node<'a>, RouterTraits>
     let (mut all, mut subclasses) = (BTreeMap::new(), BTreeMap::new());
     for file in &program.sources {
         if file.imports().any(is_web) {
-            all.extend(
-                file.calls().filter_map(|call| Some((call, made(program, call, named(&program.callee(call)?)?)))),
-            );
+            let maker = |call| Some((call, made(program, call, named(&program.callee(call)?)?)));
+            all.extend(file.calls().filter_map(maker));
             all.extend(file.all(Kind::Binding).filter_map(|binding| Some((binding, typed(program, binding)?))));
-            let classes = file.all(Kind::Class);
-            subclasses.extend(
-                classes.filter_map(|class| {
-                    Some((class, program.foreign_bases(class).iter().find_map(|base| named(base))?))
-                }),
-            );
+            let subclass = |class| Some((class, program.foreign_bases(class).iter().find_map(|base| named(base))?));
+            subclasses.extend(file.all(Kind::Class).filter_map(subclass));
         }
-        let parameters =
-            Some(file).filter(|file| file.is_script()).into_iter().flat_map(|file| file.all(Kind::Function));
-        all.extend(
-            parameters
-                .filter_map(plugin_parameter)
-                .map(|binding| (binding, RouterTraits::plain(Framework::Fastify, false))),
-        );
+        if file.is_script() {
+            let parameters = file.all(Kind::Function).filter_map(plugin_parameter);
+            all.extend(parameters.map(|binding| (binding, RouterTraits::plain(Framework::Fastify, false))));
+        }
     }
     for (class, details) in subclasses {
         let calls =
@@ -86,13 +78,9 @@ fn named(name: &str) -> Option<RouterTraits> {
 }
 
 fn made<'a>(program: &Program<'a>, call: Node<'a>, inherited: RouterTraits) -> RouterTraits {
-    let prefix =
-        ["prefix", "url_prefix"].iter().find_map(|key| program.setting(call, key)).map(|prefix| program.text(prefix));
-    RouterTraits {
-        prefix: prefix.unwrap_or_default(),
-        guard: call.entry("dependencies").and_then(|dependencies| guard(program, dependencies)),
-        ..inherited
-    }
+    let prefix = program.any_setting(call, &["prefix", "url_prefix"]).map(|prefix| program.text(prefix));
+    let guard = call.entry("dependencies").and_then(|dependencies| guard(program, dependencies));
+    RouterTraits { prefix: prefix.unwrap_or_default(), guard, ..inherited }
 }
 
 fn typed<'a>(program: &Program<'a>, binding: Node<'a>) -> Option<RouterTraits> {
@@ -107,11 +95,7 @@ fn typed<'a>(program: &Program<'a>, binding: Node<'a>) -> Option<RouterTraits> {
 }
 
 fn plugin_parameter(function: Node) -> Option<Node> {
-    let is_typed = || {
-        function
-            .parent()
-            .and_then(Node::annotation)
-            .is_some_and(|annotation| annotation.word().starts_with("FastifyPlugin"))
-    };
-    function.parameter(0)?.first().filter(|binding| binding.text() == "fastify" || is_typed())
+    let declared = || function.parent().and_then(Node::annotation).map_or("", Node::word);
+    let binding = function.parameter(0)?.first()?;
+    (binding.text() == "fastify" || declared().starts_with("FastifyPlugin")).then_some(binding)
 }

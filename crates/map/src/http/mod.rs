@@ -23,12 +23,11 @@ const VERBS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head", "opti
 
 /// An endpoint as it is written.
 struct Route<'a> {
+    /// The call or decorator that adds it and holds its options, or else the export that serves it.
     at: Node<'a>,
     framework: Framework,
     methods: Vec<String>,
     handler: Option<Node<'a>>,
-    /// The call or decorator that holds its options.
-    options: Option<Node<'a>>,
     guard: Option<String>,
 }
 
@@ -65,7 +64,6 @@ impl<'a> Route<'a> {
             .or_else(|| program.class_of(program.value(self.handler?).node()?));
         let mut endpoint = Endpoint {
             at: self.at.location(),
-            language: self.at.file.language(),
             framework: self.framework,
             method: String::new(),
             path,

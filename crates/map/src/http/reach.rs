@@ -29,10 +29,8 @@ impl<'m, 'a> Index<'m, 'a> {
         let parts: Vec<Vec<&str>> = map.endpoints.iter().map(|endpoint| parts(&endpoint.path)).collect();
         let mut by_start: HashMap<&str, Vec<usize>> = HashMap::new();
         for (position, segments) in parts.iter().enumerate() {
-            by_start
-                .entry(segments.first().copied().filter(|first| !first.contains('{')).unwrap_or_default())
-                .or_default()
-                .push(position);
+            let start = segments.first().copied().filter(|first| !first.contains('{')).unwrap_or_default();
+            by_start.entry(start).or_default().push(position);
         }
         let has_application = map.routers.iter().any(|router| router.is_application && !is_test(&router.at.file));
         let settings =
@@ -91,13 +89,10 @@ impl<'m, 'a> Index<'m, 'a> {
         if found.is_empty() && (self.has_rewrites || in_test || !self.sees_all_mounts) {
             // Whatever lies before the part that is known may be the proxy's, or a mount's that was not followed.
             let is_possible = |index: &usize| self.has_rewrites || !is_served(*index);
-            let shorter = (1..asked.len())
-                .map(|skipped| exactly(&asked[skipped..]).into_iter().filter(is_possible).collect::<Vec<_>>());
             let is_telling = |index: &usize| self.parts[*index].first().is_some_and(|first| !first.contains('{'));
-            found = shorter
-                .map(|indexes| indexes.into_iter().filter(is_telling).collect::<Vec<_>>())
-                .find(|indexes| !indexes.is_empty())
-                .unwrap_or_default();
+            let shorter =
+                |skipped| exactly(&asked[skipped..]).into_iter().filter(is_possible).filter(is_telling).collect();
+            found = (1..asked.len()).map(shorter).find(|indexes: &Vec<usize>| !indexes.is_empty()).unwrap_or_default();
         }
         if found.is_empty() && !is_rooted {
             let ends_so = |index: &usize| {
@@ -115,12 +110,8 @@ impl<'m, 'a> Index<'m, 'a> {
         let mut taken: Vec<usize> = found.iter().copied().filter(takes).collect();
         // `/users/me` before `/users/{id}`, unless the request's own part is computed; a test's own routes first.
         let fit = |index: &usize| {
-            let alike = self.parts[*index]
-                .iter()
-                .rev()
-                .zip(asked.iter().rev())
-                .filter(|(part, asked)| part.contains('{') == asked.contains('{'))
-                .count();
+            let from_the_end = self.parts[*index].iter().rev().zip(asked.iter().rev());
+            let alike = from_the_end.filter(|(part, asked)| part.contains('{') == asked.contains('{')).count();
             let (there, here) = (self.endpoints[*index].at.file.parts(), call.at.file.parts());
             (alike, if in_test { there.zip(here).take_while(|(a, b)| a == b).count() } else { 0 })
         };

@@ -27,12 +27,8 @@ pub(super) fn endpoints<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>) ->
     for call in program.sources.iter().flat_map(|file| file.calls()) {
         let Some((router, route, paths)) = route(program, routers, call) else { continue };
         for path in paths {
-            endpoints.extend(
-                routers
-                    .mount_chains(router, call, &path)
-                    .iter()
-                    .flat_map(|chain| route.endpoints(program, chain, &path)),
-            );
+            let chains = routers.mount_chains(router, call, &path);
+            endpoints.extend(chains.iter().flat_map(|chain| route.endpoints(program, chain, &path)));
         }
     }
     endpoints
@@ -49,30 +45,22 @@ fn route<'a>(
         note_stray(program, call);
         return None;
     };
-    let (framework, decorated) =
-        (routers.framework(router)?, call.parent().and_then(|parent| parent.of(Kind::Decorator)?.parent()));
+    let (framework, decorated) = (routers.framework(router)?, call.under(Kind::Decorator).and_then(Node::parent));
     let mut arguments: Vec<Node> = call.arguments().collect();
     let mut methods = match word {
         "method" | "methodfunc" | "handle" if arguments.len() > 2 => vec![go_method(program, arguments.remove(0))],
         _ if VERBS.contains(&word) => vec![word.to_owned()],
-        _ => {
-            let chained = call.onwards().find(|link| link.word() == "Methods");
-            let listed = ["methods", "method"]
-                .iter()
-                .find_map(|key| program.setting(call, key))
-                .map(|methods| program.texts(methods));
-            let usual = if call.file.is_python() { "GET" } else { ANY_METHOD };
-            listed
-                .or(chained.map(|methods_call| {
-                    methods_call.arguments().map(|argument| go_method(program, argument)).collect()
-                }))
-                .unwrap_or(vec![usual.into()])
-        }
+        _ => match (
+            program.any_setting(call, &["methods", "method"]),
+            call.onwards().find(|link| link.word() == "Methods"),
+        ) {
+            (Some(listed), _) => program.texts(listed),
+            (None, Some(chained)) => chained.arguments().map(|argument| go_method(program, argument)).collect(),
+            (None, None) => vec![if call.file.is_python() { "GET" } else { ANY_METHOD }.into()],
+        },
     };
-    let mut paths = match ["path", "rule", "url"]
-        .iter()
-        .find_map(|key| program.setting(call, key).filter(|_| call.file.is_python() || word == "route"))
-    {
+    let named_path = program.any_setting(call, &["path", "rule", "url"]);
+    let mut paths = match named_path.filter(|_| call.file.is_python() || word == "route") {
         Some(named) => vec![program.text(named)],
         // Express's `route(path).get(handler)`.
         None if router.is(Kind::Call) && router.word() == "route" => vec![String::new()],
@@ -114,7 +102,7 @@ fn route<'a>(
         .chain(decorators)
         .chain(wrappers.filter_map(Node::first))
         .find_map(|candidate| guard(program, candidate));
-    Some((router, Route { at: call, framework, methods, handler: Some(handler), options: Some(call), guard }, paths))
+    Some((router, Route { at: call, framework, methods, handler: Some(handler), guard }, paths))
 }
 
 /// `"GET"` or `http.MethodGet`.
@@ -128,16 +116,13 @@ fn note_stray<'a>(program: &Program<'a>, call: Node<'a>) {
     else {
         return;
     };
-    let is_decorator = call.parent().is_some_and(|parent| parent.is(Kind::Decorator));
+    let is_decorator = call.under(Kind::Decorator).is_some();
     let has_handler = || {
         !call.file.is_python()
             && call.arguments().last().is_some_and(|argument| program.made(argument, Kind::Function).is_some())
     };
     if is_decorator || has_handler() {
-        program.unseen_routes(
-            call.location(),
-            path.text(),
-            "this looks like a route, of a router that cannot be followed",
-        );
+        let reason = "this looks like a route, of a router that cannot be followed";
+        program.unseen_routes(call.location(), path.text(), reason);
     }
 }

@@ -34,10 +34,8 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
             let mut exports: Vec<Export> = exports.into_values().collect();
             exports.sort_by_key(|export| export.line);
             let (language, module) = (file.language(), program.locator.module_name(file));
-            map.files.insert(
-                file.path.clone(),
-                SourceFile { language, module, imports, exports, has_unknown_exports: !is_complete },
-            );
+            let source = SourceFile { language, module, imports, exports, has_unknown_exports: !is_complete };
+            map.files.insert(file.path.clone(), source);
         }
     }
     map.cycles = cycles::of_files(&map.files);
@@ -48,10 +46,10 @@ fn imports<'a>(program: &Program<'a>, import: Node<'a>, only_types: &HashSet<&st
     let is_erased = |alias: Node| {
         alias.has(Mark::Type) || alias.child(Kind::Binding).is_some_and(|binding| only_types.contains(binding.text()))
     };
+    let is_only_types = import.first().is_some() && import.children().all(is_erased);
     let located = program.target(import);
     let record = |located: &Located<'a>, names: Vec<String>| Import {
         line: import.line(),
-        last_line: import.last_line(),
         specifier: import.text().to_owned(),
         names,
         target: match located {
@@ -65,13 +63,8 @@ fn imports<'a>(program: &Program<'a>, import: Node<'a>, only_types: &HashSet<&st
             Located::Missing(_) => ImportTarget::Missing,
             Located::Unknown => ImportTarget::Unknown,
         },
-        loading: if import.first().is_some() && import.children().all(is_erased) {
-            Loading::Types
-        } else {
-            loading(import)
-        },
+        loading: if is_only_types { Loading::Types } else { loading(import) },
         is_reexport: import.children().any(|alias| is_passed_on(alias)),
-        is_optional: import.inside(Kind::Try).is_some(),
     };
     if matches!(located, Located::Unknown) {
         let reason = match import.has(Mark::Computed) {
@@ -122,13 +115,10 @@ fn only_types(file: &File) -> HashSet<&str> {
 }
 
 fn is_passed_on(alias: Node) -> bool {
-    match alias.file.is_python() {
-        true => {
-            alias.file.path.name() == "__init__.py"
-                && alias.inside(Kind::Function).is_none()
-                && !alias.text().is_empty()
-        }
-        false => alias.is(Kind::Alias) && alias.child(Kind::Binding).is_none(),
+    if alias.file.is_python() {
+        alias.file.path.name() == "__init__.py" && alias.inside(Kind::Function).is_none() && !alias.text().is_empty()
+    } else {
+        alias.is(Kind::Alias) && alias.child(Kind::Binding).is_none()
     }
 }
 
@@ -157,12 +147,8 @@ fn gather_exports<'a>(
             };
             let home = program.home(file, name);
             let origin = (through.is_some() || home.path != file.path).then(|| home.path.clone());
-            exports.entry(name).or_insert_with(|| Export {
-                name: name.to_owned(),
-                line: through.unwrap_or(node.line()),
-                kind,
-                origin,
-            });
+            let line = through.unwrap_or(node.line());
+            exports.entry(name).or_insert_with(|| Export { name: name.to_owned(), line, kind, origin });
         }
     }
     let mut is_complete = !program.hides_exports(file);
@@ -190,7 +176,7 @@ fn own_exports<'a>(program: &Program<'a>, file: &'a File) -> Vec<(&'a str, Node<
         let is_ours = |alias: Node<'a>| {
             alias.parent().is_some_and(|import| matches!(program.target(import), Located::File(_) | Located::Folder(_)))
         };
-        let is_public = |binding: &Node<'a>| match binding.parent().and_then(|parent| parent.of(Kind::Alias)) {
+        let is_public = |binding: &Node<'a>| match binding.under(Kind::Alias) {
             _ if listed.contains(binding.text()) => true,
             _ if binding.text().starts_with('_') => false,
             Some(alias) => is_passed_on(alias) && is_ours(alias),

@@ -49,10 +49,9 @@ impl<'a> Packages<'a> {
         let mut settings = HashMap::new();
         for (file, value) in files.filter_map(|file| Some((file, json(file)?))) {
             if file.path.name() == "package.json" {
-                value["name"]
-                    .as_str()
-                    .into_iter()
-                    .for_each(|name| packages.homes.entry(name.into()).or_default().push(file.folder()));
+                if let Some(name) = value["name"].as_str() {
+                    packages.homes.entry(name.into()).or_default().push(file.folder());
+                }
                 packages.manifests.insert(file.folder(), value);
             } else {
                 settings.insert(file.path.as_str(), (file, value));
@@ -81,11 +80,8 @@ impl<'a> Packages<'a> {
             if aliases.paths.is_none() && options["paths"].is_object() {
                 aliases.paths = Some((file.folder().to_owned(), options["paths"].clone()));
             }
-            let referred = config["references"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|reference| reference["path"].as_str());
+            let references = config["references"].as_array().into_iter().flatten();
+            let referred = references.filter_map(|reference| reference["path"].as_str());
             let beside =
                 referred.filter(|path| path.ends_with(".json")).rev().filter_map(|path| joined(file.folder(), path));
             waiting.extend(beside.chain(strings(&config["extends"]).filter_map(|named| {
@@ -117,15 +113,13 @@ impl<'a> Packages<'a> {
         let manifests = || upwards(file.folder()).filter_map(|folder| Some((folder, self.manifests.get(folder)?)));
         let aliases = upwards(file.folder()).find_map(|folder| self.aliases.get(folder));
         let (mut tried, mut is_ours) = (Vec::new(), false);
+        let base = aliases.and_then(|aliases| aliases.base.as_deref());
         if let Some((folder, table)) = aliases.and_then(|aliases| aliases.paths.as_ref()) {
-            let base = aliases.and_then(|aliases| aliases.base.as_deref()).unwrap_or(folder);
             let (pattern, targets) = mapped(table, specifier).unwrap_or_default();
             is_ours |= pattern != "*" && targets.iter().any(|target| !target.contains("node_modules"));
-            tried.extend(targets.iter().flat_map(|target| probe(base, target)));
+            tried.extend(targets.iter().flat_map(|target| probe(base.unwrap_or(folder), target)));
         }
-        tried.extend(
-            aliases.and_then(|aliases| aliases.base.as_deref()).into_iter().flat_map(|base| probe(base, specifier)),
-        );
+        tried.extend(base.into_iter().flat_map(|base| probe(base, specifier)));
         if let Some((folder, (_, targets))) =
             manifests().next().and_then(|(folder, manifest)| Some((folder, mapped(&manifest["imports"], specifier)?)))
         {

@@ -8,20 +8,10 @@ use super::Location;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Integration {
     Import,
-    Export,
     Api,
     Database,
     Event,
-    Component,
     File,
-}
-
-/// Whether a problem is certain or only likely.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weight {
-    /// Certainly broken.
-    Blocker,
-    Warning,
 }
 
 /// A place where two parts certainly did not fit together before the plan.
@@ -48,11 +38,9 @@ impl Integration {
     pub fn name(self) -> &'static str {
         match self {
             Self::Import => "import",
-            Self::Export => "export",
             Self::Api => "api",
             Self::Database => "database",
             Self::Event => "event",
-            Self::Component => "component",
             Self::File => "file",
         }
     }

@@ -1,6 +1,6 @@
 //! Routers, endpoints and the requests that reach them.
 
-use testcraft_domain::{Language, RepoPath};
+use testcraft_domain::RepoPath;
 
 use super::{Field, Location, Named, Shape};
 
@@ -43,7 +43,7 @@ pub struct Router {
 }
 
 /// A statement that adds one router to another.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mount {
     pub at: Location,
     pub last_line: u32,
@@ -58,7 +58,6 @@ pub struct Mount {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub at: Location,
-    pub language: Language,
     pub framework: Framework,
     /// In capitals, or `ANY_METHOD`.
     pub method: String,

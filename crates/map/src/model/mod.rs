@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use data::{Column, Operation, Query, Table};
-pub use finding::{ExistingProblem, Integration, IntegrationReport, Weight};
+pub use finding::{ExistingProblem, Integration, IntegrationReport};
 pub use http::{ANY_METHOD, ApiCall, Endpoint, Framework, Mount, Reach, Router, UNKNOWN_PART};
 pub use modules::{Export, ExportKind, Import, ImportTarget, Loading, SourceFile};
 pub use signals::{Component, ComponentUse, Context, EventChannel, EventSite};
@@ -90,13 +90,6 @@ pub enum FieldKind {
     Unknown,
 }
 
-impl ProjectMap {
-    /// Finds a table, whatever the case of its name.
-    pub fn table(&self, name: &str) -> Option<&Table> {
-        self.tables.iter().find(|table| table.name.eq_ignore_ascii_case(name))
-    }
-}
-
 impl Shape {
     /// A shape that certainly has no fields.
     pub fn empty() -> Self {
@@ -105,6 +98,10 @@ impl Shape {
 
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.name == name)
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|field| field.name.as_str())
     }
 
     /// Whether it certainly has no such field.
@@ -135,6 +132,11 @@ impl fmt::Display for Location {
 }
 
 impl ProjectMap {
+    /// Finds a table, whatever the case of its name.
+    pub fn table(&self, name: &str) -> Option<&Table> {
+        self.tables.iter().find(|table| table.name.eq_ignore_ascii_case(name))
+    }
+
     /// For each endpoint, the calls that reach it.
     pub fn callers(&self) -> Vec<Vec<&ApiCall>> {
         let mut callers = vec![Vec::new(); self.endpoints.len()];

@@ -21,7 +21,6 @@ pub struct SourceFile {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Import {
     pub line: u32,
-    pub last_line: u32,
     /// As written.
     pub specifier: String,
     /// As the other file calls them: `default` for a default import, and `*` for all.
@@ -29,8 +28,6 @@ pub struct Import {
     pub target: ImportTarget,
     pub loading: Loading,
     pub is_reexport: bool,
-    /// The code catches its failure.
-    pub is_optional: bool,
 }
 
 /// What an import resolves to.

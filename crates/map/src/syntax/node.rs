@@ -70,13 +70,9 @@ impl<'a> Node<'a> {
         match self.kind() {
             Kind::Call => self.first().map_or(0, Self::line),
             Kind::Member => self.last_line(),
-            Kind::Function | Kind::Class => self.first_line_of(self.child(Kind::Binding).unwrap_or(self)),
-            _ => self.first_line_of(self),
+            Kind::Function | Kind::Class => self.file.tree.entry(self.child(Kind::Binding).unwrap_or(self).index).line,
+            _ => self.file.tree.entry(self.index).line,
         }
-    }
-
-    fn first_line_of(self, node: Self) -> u32 {
-        self.file.tree.entry(node.index).line
     }
 
     pub(crate) fn last_line(self) -> u32 {
@@ -89,6 +85,11 @@ impl<'a> Node<'a> {
 
     pub(crate) fn parent(self) -> Option<Self> {
         self.around().next()
+    }
+
+    /// Its parent, if that is of this kind.
+    pub(crate) fn under(self, kind: Kind) -> Option<Self> {
+        self.parent()?.of(kind)
     }
 
     /// Its ancestors, from its parent outwards.
@@ -107,6 +108,11 @@ impl<'a> Node<'a> {
 
     pub(crate) fn first(self) -> Option<Self> {
         (self.index + 1 < self.end()).then(|| self.at(self.index + 1))
+    }
+
+    /// The text of its first child, such as a parameter's name or a member's object.
+    pub(crate) fn first_text(self) -> &'a str {
+        self.first().map_or("", Self::text)
     }
 
     pub(crate) fn child(self, kind: Kind) -> Option<Self> {
@@ -197,6 +203,11 @@ impl<'a> Node<'a> {
         self.children().skip(1).find(|child| !matches!(child.kind(), Kind::Annotation | Kind::Decorator))
     }
 
+    /// Whether a destructuring pattern gives the key a default.
+    pub(crate) fn has_default_for(self, key: &str) -> bool {
+        self.each(Kind::Pair).any(|pair| pair.text() == key && pair.has(Mark::Optional))
+    }
+
     pub(crate) fn parameter(self, position: usize) -> Option<Self> {
         self.each(Kind::Parameter).nth(position)
     }
@@ -211,9 +222,9 @@ impl<'a> Node<'a> {
 
     /// What a function returns, and not the functions within it.
     pub(crate) fn returns(self) -> impl Iterator<Item = Self> {
-        self.within(Kind::Return)
-            .filter(move |statement| statement.inside(Kind::Function) == Some(self))
-            .filter_map(Self::first)
+        let statements =
+            self.within(Kind::Return).filter(move |statement| statement.inside(Kind::Function) == Some(self));
+        statements.filter_map(Self::first)
     }
 
     /// Its own name, or that of the variable or key that it is given to, through any wrapping calls.
@@ -231,9 +242,8 @@ impl<'a> Node<'a> {
 
     /// The innermost function around it that is declared, or is the whole value of a variable.
     pub(crate) fn owner(self) -> Option<Self> {
-        let is_callback = |function: Self| {
-            function.parent().is_some_and(|call| call.is(Kind::Call) && call.inside(Kind::Function).is_some())
-        };
+        let is_callback =
+            |function: Self| function.under(Kind::Call).is_some_and(|call| call.inside(Kind::Function).is_some());
         self.around().find(|outer| outer.is(Kind::Function) && outer.name().is_some() && !is_callback(*outer))
     }
 }

@@ -66,21 +66,13 @@ impl<'a> Program<'a> {
             .flat_map(|constructor_name| class.bindings(constructor_name))
             .filter_map(Node::parent);
         let is_field = |target: Node| {
-            target.is(Kind::Member)
-                && target.text() == name
-                && target.first().is_some_and(|object| matches!(object.text(), "self" | "this"))
+            target.is(Kind::Member) && target.text() == name && matches!(target.first_text(), "self" | "this")
         };
         let set_in = |constructor: Node<'a>| {
-            let assigned = constructor
-                .within(Kind::Assign)
-                .find(|assign| assign.first().is_some_and(is_field))
-                .and_then(Node::assigned);
-            let parameter = || {
-                constructor.bindings(name).find(|binding| {
-                    class.file.is_script() && binding.parent().is_some_and(|parent| parent.is(Kind::Parameter))
-                })
-            };
-            assigned.or_else(parameter).map(|source| self.value(source))
+            let assignment = constructor.within(Kind::Assign).find(|assign| assign.first().is_some_and(is_field));
+            let is_parameter = |binding: &Node| class.file.is_script() && binding.under(Kind::Parameter).is_some();
+            let source = assignment.and_then(Node::assigned).or_else(|| constructor.bindings(name).find(is_parameter));
+            source.map(|source| self.value(source))
         };
         let set = constructors.into_iter().find_map(set_in);
         set.filter(|value| !matches!(value, Value::Unknown)).or(declared)

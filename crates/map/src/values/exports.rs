@@ -42,6 +42,11 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Whether the file certainly does not export the name.
+    pub(crate) fn lacks(&self, file: &'a File, name: &str) -> bool {
+        matches!(self.export(file, name), Lookup::Absent)
+    }
+
     pub(super) fn of_module(&self, import: Node<'a>, located: &Located<'a>) -> Value<'a> {
         match located {
             Located::File(file) => match file.exports().rfind(|export| export.has(Mark::Whole)) {
@@ -99,11 +104,8 @@ impl<'a> Program<'a> {
             return bound.or_else(|| exported().map(|_| Value::Unknown));
         }
         if let Some(export) = exported() {
-            let alias = export.parent().and_then(|parent| parent.of(Kind::Alias));
-            return Some(
-                self.step(|| Some(alias.map_or_else(|| self.value(export), |alias| self.of_alias(alias))))
-                    .unwrap_or_default(),
-            );
+            let value = || export.under(Kind::Alias).map_or_else(|| self.value(export), |alias| self.of_alias(alias));
+            return Some(self.step(|| Some(value())).unwrap_or_default());
         }
         let whole = self.value(file.exports().rfind(|export| export.has(Mark::Whole))?);
         let is_listed = whole.node().is_some_and(|object| object.entry(name).is_some());
@@ -146,12 +148,8 @@ impl<'a> Program<'a> {
                 false => file.root()?.bindings(name).next_back(),
             };
             let Some(definition) = definition else { return Some(self.home(self.starred(file, name).1?, name)) };
-            let alias = definition
-                .first()
-                .and_then(|value| value.of(Kind::Name)?.binding())
-                .unwrap_or(definition)
-                .parent()?
-                .of(Kind::Alias)?;
+            let binding = definition.first().and_then(|value| value.of(Kind::Name)?.binding());
+            let alias = binding.unwrap_or(definition).under(Kind::Alias)?;
             match (self.of_alias(alias), self.target(alias.parent()?)) {
                 (Value::Module(module), _) => Some(module),
                 (_, Located::File(other)) => Some(self.home(other, alias.text())),

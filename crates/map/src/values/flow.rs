@@ -1,6 +1,6 @@
 //! Follows values forwards: who calls a function, and what is read of a result.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
@@ -15,16 +15,13 @@ impl<'a> Program<'a> {
             {
                 // A default import goes by any name.
                 let is_renamed = |name: &Node| {
-                    name.binding()
-                        .and_then(Node::parent)
-                        .is_some_and(|parent| parent.is(Kind::Alias) && parent.text() != name.text())
+                    let alias = name.binding().and_then(|binding| binding.under(Kind::Alias));
+                    alias.is_some_and(|alias| alias.text() != name.text())
                 };
                 let renamed =
                     call.first().filter(|callee| callee.file.is_script() && callee.is(Kind::Name)).filter(is_renamed);
-                by_word
-                    .entry(renamed.and_then(|callee| self.made(callee, Kind::Function)?.name()).unwrap_or(call.word()))
-                    .or_default()
-                    .push(call);
+                let original = renamed.and_then(|callee| self.made(callee, Kind::Function)?.name());
+                by_word.entry(original.unwrap_or(call.word())).or_default().push(call);
             }
             by_word
         });
@@ -77,13 +74,11 @@ pub(crate) fn accesses(start: Node<'_>) -> Vec<(&str, Node<'_>)> {
 
 /// The fields that are read of the value, each once.
 pub(crate) fn reads(start: Node) -> Vec<String> {
-    let is_written =
-        |access: Node| access.parent().is_some_and(|holder| holder.is(Kind::Assign) && holder.first() == Some(access));
-    let fields = accesses(start)
-        .into_iter()
-        .filter(|(name, access)| access.called().is_none() && !is_written(*access) && *name != "length");
-    let mut names: Vec<String> = fields.map(|(name, _)| name.to_owned()).collect();
-    names.sort();
-    names.dedup();
-    names
+    let is_read = |access: Node| access.called().is_none() && !is_assigned_to(access);
+    let fields = accesses(start).into_iter().filter(|(name, access)| is_read(*access) && *name != "length");
+    Vec::from_iter(fields.map(|(name, _)| name.to_owned()).collect::<BTreeSet<_>>())
+}
+
+pub(super) fn is_assigned_to(target: Node) -> bool {
+    target.under(Kind::Assign).is_some_and(|assign| assign.first() == Some(target))
 }

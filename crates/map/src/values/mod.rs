@@ -9,7 +9,7 @@ mod text;
 pub(crate) use self::exports::Lookup;
 pub(crate) use self::flow::{accesses, flows, reads};
 pub(crate) use self::shapes::{kind_named, lacks_default, merged, named_fields};
-pub(crate) use self::text::{is_known, name_words};
+pub(crate) use self::text::{has_word, is_known};
 use crate::codebase::File;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
@@ -64,6 +64,16 @@ impl<'a> Program<'a> {
         call.entry(key).or_else(|| {
             call.arguments().filter(|_| !call.file.is_python()).find_map(|argument| self.option(argument, key))
         })
+    }
+
+    /// The setting under the first of these keys that the call has.
+    pub(crate) fn any_setting(&self, call: Node<'a>, keys: &[&str]) -> Option<Node<'a>> {
+        keys.iter().find_map(|key| self.setting(call, key))
+    }
+
+    /// The items of a list, or else the expression itself.
+    pub(crate) fn items(&self, node: Node<'a>) -> Vec<Node<'a>> {
+        self.made(node, Kind::List).map_or(vec![node], |list| list.children().collect())
     }
 
     /// The function that it is, or that it wraps, as in `memo(f)` and `f.bind(this)`.
@@ -156,13 +166,8 @@ impl<'a> Program<'a> {
                 (!is_opaque || matches!(value, Value::Module(_) | Value::External(_))).then_some(value)
             }
             Kind::Parameter => {
-                let given = self
-                    .arguments
-                    .borrow()
-                    .iter()
-                    .rfind(|(parameter, _)| *parameter == holder)
-                    .map(|(_, argument)| *argument);
-                given.map(|argument| self.value(argument))
+                let given = self.arguments.borrow().iter().rfind(|(parameter, _)| *parameter == holder).copied();
+                given.map(|(_, argument)| self.value(argument))
             }
             Kind::Pair => match self.member(&self.of_target(holder.parent()?)?, holder.text()) {
                 Value::Unknown => holder.children().nth(1).map(|default| self.value(default)),
@@ -173,7 +178,7 @@ impl<'a> Program<'a> {
     }
 
     fn of_self(&self, parameter: Node<'a>) -> Option<Value<'a>> {
-        let class = parameter.of(Kind::Parameter)?.parent()?.parent()?.of(Kind::Class)?;
+        let class = parameter.of(Kind::Parameter)?.parent()?.under(Kind::Class)?;
         (parameter.file.is_python() && matches!(parameter.first()?.text(), "self" | "cls"))
             .then_some(Value::Node(class))
     }

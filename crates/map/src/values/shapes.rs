@@ -1,5 +1,6 @@
 //! Finds the fields of a value, and the fields that a type or a schema asks for.
 
+use super::flow::is_assigned_to;
 use crate::model::{Field, FieldKind, Shape};
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
@@ -41,7 +42,9 @@ impl<'a> Program<'a> {
                     let kind = entry.first().map_or(FieldKind::Boolean, |value| self.kind_of_value(value));
                     put(&mut shape, Field { name: entry.text().to_owned(), kind, is_required: true, format: None });
                 }
-                Kind::Spread => merge(&mut shape, entry.first().map(|spread| self.given(spread)).unwrap_or_default()),
+                Kind::Spread => {
+                    shape = merged(shape, entry.first().map(|spread| self.given(spread)).unwrap_or_default())
+                }
                 _ => {}
             }
         }
@@ -84,22 +87,16 @@ impl<'a> Program<'a> {
 
     fn instance(&self, applied: Node<'a>) -> Option<Shape> {
         let inner = || applied.children().nth(1).map(|argument| self.declared(argument));
-        let keys = || {
-            applied
-                .children()
-                .skip(2)
-                .flat_map(|argument| argument.within(Kind::Text))
-                .map(Node::text)
-                .collect::<Vec<_>>()
-        };
+        let keys: Vec<&str> =
+            applied.children().skip(2).flat_map(|key| key.within(Kind::Text)).map(Node::text).collect();
         match applied.word() {
             word if WRAPPERS.contains(&word) || word == "infer" => inner(),
             "Partial" => inner().map(all_optional),
             "PropsWithChildren" => {
                 Some(merged(inner()?, Shape { fields: vec![optional("children")], is_complete: true }))
             }
-            word @ ("Omit" | "Pick") if !keys().is_empty() => inner().map(|mut shape| {
-                shape.fields.retain(|field| keys().contains(&field.name.as_str()) == (word == "Pick"));
+            word @ ("Omit" | "Pick") if !keys.is_empty() => inner().map(|mut shape| {
+                shape.fields.retain(|field| keys.contains(&field.name.as_str()) == (word == "Pick"));
                 shape
             }),
             _ if applied.child(Kind::Text).is_some() => None,
@@ -260,9 +257,10 @@ pub(crate) fn kind_named(name: &str) -> Option<(FieldKind, Option<String>)> {
 fn is_changed(node: Node) -> bool {
     let changes = |used: Node| {
         let Some(holder) = used.parent() else { return false };
-        let is_set = || holder.parent().is_some_and(|outer| outer.is(Kind::Assign) && outer.first() == Some(holder));
         match holder.kind() {
-            Kind::Member | Kind::Index => is_set() || matches!(holder.text(), "update" | "setdefault" | "pop"),
+            Kind::Member | Kind::Index => {
+                is_assigned_to(holder) || matches!(holder.text(), "update" | "setdefault" | "pop")
+            }
             _ => holder.word() == "assign",
         }
     };
@@ -292,12 +290,8 @@ fn put(shape: &mut Shape, field: Field) {
     }
 }
 
-fn merge(shape: &mut Shape, other: Shape) {
-    shape.is_complete &= other.is_complete;
-    other.fields.into_iter().for_each(|field| put(shape, field));
-}
-
 pub(crate) fn merged(mut shape: Shape, other: Shape) -> Shape {
-    merge(&mut shape, other);
+    shape.is_complete &= other.is_complete;
+    other.fields.into_iter().for_each(|field| put(&mut shape, field));
     shape
 }

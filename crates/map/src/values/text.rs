@@ -22,10 +22,7 @@ impl<'a> Program<'a> {
 
     /// One text, or a list of them.
     pub(crate) fn texts(&self, node: Node<'a>) -> Vec<String> {
-        match self.made(node, Kind::List) {
-            Some(list) => list.children().map(|item| self.text(item)).collect(),
-            None => vec![self.text(node)],
-        }
+        self.items(node).into_iter().map(|item| self.text(item)).collect()
     }
 
     /// An HTTP status, written as `201` or `status.HTTP_201_CREATED`.
@@ -60,16 +57,12 @@ impl<'a> Program<'a> {
 
     /// Evaluates as if this call had entered the function. A parameter that is left out stands for itself.
     pub(crate) fn with_arguments<T>(&self, function: Node<'a>, call: Node<'a>, answer: impl FnOnce() -> T) -> T {
-        let is_own = |parameter: &Node| {
-            parameter.file.is_python()
-                && parameter.first().is_some_and(|target| matches!(target.text(), "self" | "cls"))
-        };
-        let parameters = function.each(Kind::Parameter).skip_while(is_own).enumerate();
+        let is_receiver =
+            |parameter: &Node| parameter.file.is_python() && matches!(parameter.first_text(), "self" | "cls");
+        let parameters = function.each(Kind::Parameter).skip_while(is_receiver).enumerate();
         let given = parameters.filter_map(|(position, parameter)| {
-            Some((
-                parameter,
-                call.given(position, parameter.first()?.text()).or(parameter.assigned()).unwrap_or(parameter),
-            ))
+            let argument = call.given(position, parameter.first()?.text()).or(parameter.assigned());
+            Some((parameter, argument.unwrap_or(parameter)))
         });
         let before = self.arguments.borrow().len();
         self.arguments.borrow_mut().extend(given);
@@ -83,9 +76,9 @@ pub(crate) fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN_PART)
 }
 
-/// The words of a name, in lower case.
-pub(crate) fn name_words(name: &str) -> Vec<String> {
-    snake_case(name).split('_').map(str::to_owned).collect()
+/// Whether the name has one of these words, which are in lower case.
+pub(crate) fn has_word(name: &str, words: &[&str]) -> bool {
+    snake_case(name).split('_').any(|word| words.contains(&word))
 }
 
 fn with_holes(template: &str, opens: char, closes: fn(char) -> bool) -> String {

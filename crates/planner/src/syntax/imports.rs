@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::{Syntax, children, has_child};
-use crate::imports::{Form, Origin, Symbol};
+use crate::imports::{Form, Symbol};
 
 impl Syntax<'_> {
     /// The bytes of each import that has its lines to itself, and the names that it brings in.
@@ -14,11 +14,8 @@ impl Syntax<'_> {
             let (from, names) = self.imported(statement).filter(|(_, names)| !names.is_empty())?;
             let rest = self.source[statement.end_byte()..].split_inclusive('\n').next().unwrap_or_default();
             let is_alone = rest.trim().is_empty() || ["#", "//"].iter().any(|start| rest.trim().starts_with(start));
-            let symbol =
-                |(name, form): (&str, Form)| Symbol { name: name.into(), origin: Origin::Specifier(from.into()), form };
-            is_alone.then(|| {
-                (statement.start_byte()..statement.end_byte() + rest.len(), names.into_iter().map(symbol).collect())
-            })
+            let symbols = names.into_iter().map(|(name, form)| Symbol::of_package(name, from, form));
+            is_alone.then(|| (statement.start_byte()..statement.end_byte() + rest.len(), symbols.collect()))
         };
         let statements =
             self.nodes(|_| true).into_iter().filter(|node| node.start_position().column == 0 && !node.has_error());

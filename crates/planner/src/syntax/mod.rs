@@ -35,9 +35,8 @@ impl<'a> Syntax<'a> {
             parser.parse(source, None)
         };
         let is_sound = |tree: &Tree| !tree.root_node().has_error();
-        let tree = match parse(
-            if is_python { tree_sitter_python::LANGUAGE } else { tree_sitter_typescript::LANGUAGE_TSX }.into(),
-        ) {
+        let language = if is_python { tree_sitter_python::LANGUAGE } else { tree_sitter_typescript::LANGUAGE_TSX };
+        let tree = match parse(language.into()) {
             // A cast such as `<Task>row` is TypeScript, but not TSX.
             Some(tree) if !is_python && !is_sound(&tree) => {
                 parse(tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()).filter(is_sound).or(Some(tree))

@@ -6,7 +6,7 @@ use tree_sitter::Node;
 use super::types::Types;
 use super::{result_types, types_in};
 use crate::model::{Type, lower_first};
-use crate::syntax::{Parsed, fields, parts};
+use crate::syntax::{Parsed, parts};
 use crate::value::Value;
 
 const MAX_METHODS: usize = 16;
@@ -44,24 +44,21 @@ impl Types<'_> {
             for result in &results {
                 let is_error = file.of(*result) == "error";
                 let kind = if is_error { self.failure() } else { self.plain(file, *result, 0) };
-                let field = format!("{}{}", lower_first(method_name), if is_error { "Err" } else { "Result" });
-                let field = if returned.contains(&format!("f.{field}")) {
-                    format!("{field}{}", returned.len() + 1)
-                } else {
-                    field
-                };
+                let mut field = format!("{}{}", lower_first(method_name), if is_error { "Err" } else { "Result" });
+                if returned.contains(&format!("f.{field}")) {
+                    field += &(returned.len() + 1).to_string();
+                }
                 declared += &format!("\t{field} {}\n", file.of(*result));
                 returned.push(format!("f.{field}"));
                 results_to_give.push((field, kind));
             }
             let (params, record) = self.recording(file, method)?;
             let types = Vec::from_iter(results.iter().map(|result| file.of(*result))).join(", ");
+            let ending = format!("\treturn {}\n", returned.join(", "));
             let (types, ending) = match results.len() {
                 0 => (String::new(), String::new()),
-                count => (
-                    if count == 1 { format!("{types} ") } else { format!("({types}) ") },
-                    format!("\treturn {}\n", returned.join(", ")),
-                ),
+                1 => (format!("{types} "), ending),
+                _ => (format!("({types}) "), ending),
             };
             bodies += &format!(
                 "\nfunc (f *{name}) {method_name}({params}) {types}{{\n\tf.calls = append(f.calls, {record})\n{ending}}}\n"
@@ -97,8 +94,7 @@ impl Types<'_> {
     /// A method's parameters, and the expression that puts its call into words.
     fn recording(&self, file: &Parsed, method: Node) -> Option<(String, String)> {
         let list = method.child_by_field_name("parameters").filter(|list| !file.of(*list).contains("..."))?;
-        let names: Vec<&str> =
-            parts(list).into_iter().flat_map(|parameter| fields(parameter, "name")).map(|name| file.of(name)).collect();
+        let names = Vec::from_iter(parts(list).into_iter().flat_map(|parameter| file.names_given_by(parameter)));
         let (mut params, mut verbs, mut shown) = (Vec::new(), Vec::new(), Vec::new());
         for (index, kind) in types_in(list).into_iter().enumerate() {
             let given = names.get(index).filter(|name| !["f", "_", "fmt"].contains(name));
@@ -115,9 +111,7 @@ impl Types<'_> {
             params.push(format!("{} {}", if plain.is_plain() { &name } else { "_" }, file.of(kind)));
         }
         let call = format!("\"{}({})\"", file.field(method, "name"), verbs.join(", "));
-        Some((
-            params.join(", "),
-            if shown.is_empty() { call } else { format!("fmt.Sprintf({call}, {})", shown.join(", ")) },
-        ))
+        let record = if shown.is_empty() { call } else { format!("fmt.Sprintf({call}, {})", shown.join(", ")) };
+        Some((params.join(", "), record))
     }
 }

@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
-use super::package::{Import, Package, imports};
+use super::is_qualified;
+use super::package::{Declaration, Import, Package, declarations, imports};
 use crate::model::Repository;
 use crate::scope::{is_local_in_go, root_of};
-use crate::syntax::descendants;
+use crate::syntax::{descendants, has};
 
 /// Packages that are safe to use, along with the packages below them.
 const HARMLESS: &str = "bufio bytes cmp compress container context crypto/hmac crypto/md5 crypto/sha1 crypto/sha256 \
@@ -28,6 +29,7 @@ const HARMLESS_PARTS: &str =
 /// The methods that the standard library calls without being told their names.
 const IMPLICIT: &str = "String Error Format GoString Read Write Close Len Less Swap Is Unwrap MarshalJSON UnmarshalJSON \
     MarshalText UnmarshalText";
+const CONCURRENT: [&str; 3] = ["go_statement", "channel_type", "select_statement"];
 const MAX_HOPS: usize = 4;
 
 /// A package's definitions, each with the names that it mentions and its own hazard, if it has one.
@@ -61,13 +63,9 @@ impl<'a> Hazards<'a> {
             (names.collect(), self.definitions.iter().collect());
         loop {
             // A method counts only once its type does, since an interface's fake has one of the same name.
-            let is_reached = |definition: &&Definition| match definition.receiver {
-                Some(kind) => {
-                    reached.contains(kind)
-                        && (reached.contains(definition.name)
-                            || IMPLICIT.split(' ').any(|name| name == definition.name))
-                }
-                None => reached.contains(definition.name),
+            let is_reached = |Definition { name, receiver, .. }: &&Definition| match receiver {
+                Some(kind) => reached.contains(kind) && (reached.contains(name) || has(IMPLICIT, name)),
+                None => reached.contains(name),
             };
             let (next, rest): (Vec<&Definition>, _) = open.into_iter().partition(is_reached);
             if let Some(hazard) = next.iter().find_map(|definition| definition.hazard.clone()) {
@@ -81,79 +79,52 @@ impl<'a> Hazards<'a> {
     }
 
     fn with(package: &'a Package, others: &mut ProjectPackages, hops: usize) -> Self {
-        let names = |kind: &str| {
-            BTreeSet::from_iter(
-                package
-                    .declarations()
-                    .filter(|(_, declaration)| declaration.node.kind().ends_with(kind))
-                    .map(|(_, declaration)| declaration.name),
-            )
-        };
-        let (variables, declared, mut definitions) = (names("var_spec"), names(""), Vec::new());
+        let variables = BTreeSet::from_iter(package.declared_as("var_spec").map(|declaration| declaration.name));
+        let declared = BTreeSet::from_iter(package.declarations().map(|declaration| declaration.name));
+        let mut definitions = Vec::new();
         for (_, file) in &package.files {
             let imported = imports(file);
-            for declaration in super::package::declarations(file) {
-                let changed = |node: Node| {
-                    let root = root_of(node).filter(|_| {
-                        matches!(node.kind(), "assignment_statement" | "inc_statement" | "dec_statement")
-                    })?;
-                    Some(file.of(root))
-                        .filter(|name| variables.contains(name) && *name != "_" && !is_local_in_go(file, name, root))
-                };
-                let used = |node: Node| {
-                    let owner = node.named_child(0).filter(|owner| owner.kind().ends_with("identifier"))?;
-                    let (name, part) = (file.of(owner), file.of(node.named_child(1)?));
-                    // A name that is not local, imported or declared may be a package that is named unlike its folder,
-                    // so it is not allowed.
-                    let is_allowed = is_local_in_go(file, name, owner)
-                        || match imported.iter().find(|import| import.name() == name) {
-                            Some(import) => others.allow(import, part, hops),
-                            None => declared.contains(name),
-                        };
-                    (!is_allowed).then(|| format!("it uses {name}.{part}"))
-                };
-                let uses = descendants(declaration.node)
-                    .filter(|node| matches!(node.kind(), "selector_expression" | "qualified_type"))
-                    .find_map(used);
-                let is_concurrent = descendants(declaration.node)
-                    .any(|node| matches!(node.kind(), "go_statement" | "channel_type" | "select_statement"));
-                let is_unseen = declaration.node.kind() == "function_declaration"
-                    && declaration.node.child_by_field_name("body").is_none();
-                let unknown = imported.iter().find(|import| import.alias.as_deref() == Some(".") || import.path == "C");
-                let hazard = uses
+            let import_named = |name: &str| imported.iter().find(|import| import.name() == name);
+            let unknown = imported.iter().find(|import| import.alias.as_deref() == Some(".") || import.path == "C");
+            let changed_variable = |node: Node| {
+                let is_change = matches!(node.kind(), "assignment_statement" | "inc_statement" | "dec_statement");
+                let root = root_of(node).filter(|_| is_change)?;
+                let name = file.of(root);
+                (variables.contains(name) && name != "_" && !is_local_in_go(file, name, root)).then_some(name)
+            };
+            let mut unsafe_use = |node: Node| {
+                let owner = node.named_child(0).filter(|owner| owner.kind().ends_with("identifier"))?;
+                let (name, part) = (file.of(owner), file.of(node.named_child(1)?));
+                // A name that is not local, imported or declared may be a package that is named unlike its folder, so
+                // it is not allowed.
+                let is_allowed = is_local_in_go(file, name, owner)
+                    || import_named(name).map_or(declared.contains(name), |import| others.allow(import, part, hops));
+                (!is_allowed).then(|| format!("it uses {name}.{part}"))
+            };
+            // The `Time` of `time.Time` is not the package's own function of that name.
+            let is_package =
+                |owner: Node| import_named(file.of(owner)).is_some() && !is_local_in_go(file, file.of(owner), owner);
+            let is_imported = |node: &Node| {
+                node.prev_sibling().is_some_and(|dot| dot.kind() == ".")
+                    && node.prev_named_sibling().is_some_and(is_package)
+            };
+            let is_mention = |node: &Node| node.kind().ends_with("identifier") && !is_imported(node);
+            for Declaration { name, receiver, node, .. } in declarations(file) {
+                let is_concurrent = descendants(node).any(|part| CONCURRENT.contains(&part.kind()));
+                let is_unseen = node.kind() == "function_declaration" && node.child_by_field_name("body").is_none();
+                let hazard = (descendants(node).filter(is_qualified).find_map(&mut unsafe_use))
                     .or(is_concurrent.then(|| "it uses goroutines or channels".into()))
                     .or(unknown.map(|import| format!("it may use {}", import.path)))
                     .or(is_unseen.then(|| "it uses assembly".into()));
-                // The `Time` of `time.Time` is not the package's own function of that name.
-                let is_anothers = |node: &Node| {
-                    let owner =
-                        node.prev_named_sibling().filter(|_| node.prev_sibling().is_some_and(|dot| dot.kind() == "."));
-                    owner.is_some_and(|owner| {
-                        imported.iter().any(|import| import.name() == file.of(owner))
-                            && !is_local_in_go(file, file.of(owner), owner)
-                    })
-                };
-                let names = descendants(declaration.node)
-                    .filter(|node| node.kind().ends_with("identifier") && !is_anothers(node));
-                let mentions = BTreeSet::from_iter(names.map(|node| file.of(node)));
-                let changed = Vec::from_iter(descendants(declaration.node).filter_map(changed));
+                let mentions = BTreeSet::from_iter(descendants(node).filter(is_mention).map(|part| file.of(part)));
+                let changed = Vec::from_iter(descendants(node).filter_map(changed_variable));
                 // A variable may hold whatever the code that sets it can reach.
-                definitions.extend(changed.iter().map(|name| Definition {
-                    name,
-                    receiver: None,
-                    mentions: mentions.clone(),
-                    hazard: hazard.clone(),
-                }));
-                let hazard = hazard.or(changed
-                    .first()
-                    .filter(|_| declaration.name != "init")
-                    .map(|name| format!("it changes {name}")));
-                definitions.push(Definition {
-                    name: declaration.name,
-                    receiver: declaration.receiver,
-                    mentions,
-                    hazard,
-                });
+                for name in &changed {
+                    let (mentions, hazard) = (mentions.clone(), hazard.clone());
+                    definitions.push(Definition { name, receiver: None, mentions, hazard });
+                }
+                let change = changed.first().filter(|_| name != "init").map(|name| format!("it changes {name}"));
+                definitions.push(Definition { name, receiver, mentions, hazard: hazard.or(change) });
             }
         }
         Self { definitions }

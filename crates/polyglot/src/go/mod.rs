@@ -13,12 +13,12 @@ use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
 use self::fakes::Fake;
-use self::package::Package;
-pub(crate) use self::package::{Import, imports};
+use self::package::{Declaration, Package};
+pub(crate) use self::package::{Import, imports, imports_text};
 pub(crate) use self::render::{probe, skeleton, tests};
 use self::types::Types;
 use crate::model::{self, Function, Param, Receiver, Repository, Type, lower_first};
-use crate::syntax::{Parsed, fields, parts};
+use crate::syntax::{Parsed, fields, parts, parts_of};
 
 pub(crate) const RUNTIME: &str = include_str!("probe.go");
 const PROBE_FOLDER: &str = "testcraftprobe";
@@ -31,21 +31,11 @@ pub(crate) struct PackageInfo {
     pub(crate) constraint: Option<String>,
     pub(crate) siblings: Vec<RepoPath>,
     pub(crate) imports: Vec<Import>,
-    module: String,
-    project: RepoPath,
+    pub(crate) probe_import: String,
+    pub(crate) probe_file: RepoPath,
     /// Typed constants and errors, which a test writes by name.
     named_values: Vec<String>,
     fakes: Vec<Fake>,
-}
-
-impl PackageInfo {
-    pub(crate) fn probe_import(&self) -> String {
-        format!("{}/{PROBE_FOLDER}", self.module)
-    }
-
-    pub(crate) fn probe_file(&self) -> RepoPath {
-        self.project.child(PROBE_FOLDER).child("probe.go")
-    }
 }
 
 pub(crate) fn read(
@@ -62,49 +52,45 @@ pub(crate) fn read(
     for node in parsed.top_level().into_iter().filter(|node| node.child_by_field_name("body").is_some()) {
         if let Some(mut function) = function(parsed, node, &package, &mut types) {
             let maker = if let Receiver::Made { maker, .. } = &function.receiver { maker.as_str() } else { "" };
-            function.obstacle = hazards.of(function.name.split('.').chain([maker])).or(function.obstacle);
+            function.why_uncallable = hazards.of(function.name.split('.').chain([maker])).or(function.why_uncallable);
             functions.push(function);
         }
     }
-    let clause = parsed.top_level().into_iter().find(|node| node.kind() == "package_clause");
+    let clause = package_clause(parsed);
+    let mut head = parsed.text.lines().take_while(|line| !line.starts_with("package"));
     let context = PackageInfo {
         package: clause.and_then(|clause| clause.named_child(0)).map_or("", |name| parsed.of(name)).to_owned(),
         after_package_clause: clause.map_or(0, |clause| clause.end_byte()),
-        constraint: parsed
-            .text
-            .lines()
-            .take_while(|line| !line.starts_with("package"))
-            .find(|line| line.starts_with("//go:build"))
-            .map(Into::into),
+        constraint: head.find(|line| line.starts_with("//go:build")).map(Into::into),
         siblings: package.files.iter().map(|(file, _)| file.clone()).filter(|file| file != path).collect(),
         imports: imports(parsed),
-        module,
-        project: project.clone(),
+        probe_import: format!("{module}/{PROBE_FOLDER}"),
+        probe_file: project.child(PROBE_FOLDER).child("probe.go"),
         named_values: package.named_values(),
         fakes: types.fakes,
     };
     (functions, model::FileContext::Go(context))
 }
 
-/// The names that the Go files of a folder declare at the top level, including its test files.
-pub(crate) fn package_names(folder: &RepoPath, repository: Repository) -> BTreeSet<String> {
-    let files = repository.files.iter().filter(|file| file.parent() == *folder && file.name().ends_with(".go"));
-    files.flat_map(|file| declared_in(&Parsed::new(crate::Dialect::Go, &(repository.read)(file)))).collect()
+pub(crate) fn package_clause(parsed: &Parsed) -> Option<Node<'_>> {
+    parsed.top_level().into_iter().find(|node| node.kind() == "package_clause")
 }
 
-pub(crate) fn declared_in(parsed: &Parsed) -> Vec<String> {
-    package::declarations(parsed)
-        .into_iter()
-        .filter(|declaration| declaration.receiver.is_none())
-        .map(|declaration| declaration.name.to_owned())
-        .collect()
+/// Whether the node has the form `owner.name`, where the owner may be a package.
+pub(crate) fn is_qualified(node: &Node) -> bool {
+    matches!(node.kind(), "selector_expression" | "qualified_type")
+}
+
+/// The names that the Go files of a folder declare at the top level, including its test files.
+pub(crate) fn package_names(folder: &RepoPath, repository: Repository) -> BTreeSet<String> {
+    let package = Package::of(folder, repository, |name| name.ends_with(".go"));
+    let declarations = package.declarations().filter(|declaration| declaration.receiver.is_none());
+    declarations.map(|declaration| declaration.name.to_owned()).collect()
 }
 
 /// The names that the statement declares. A method is `Type.Method`.
 pub(crate) fn names_of(parsed: &Parsed, statement: Node) -> Vec<String> {
-    let name = |declaration: package::Declaration| {
-        declaration.receiver.into_iter().chain([declaration.name]).collect::<Vec<_>>().join(".")
-    };
+    let name = |Declaration { receiver, name, .. }| receiver.map_or(name.into(), |owner| format!("{owner}.{name}"));
     package::declared_by(parsed, statement).into_iter().map(name).collect()
 }
 
@@ -112,47 +98,43 @@ fn function(parsed: &Parsed, node: Node, package: &Package, types: &mut Types) -
     let name = names_of(parsed, node).pop().filter(|name| !matches!(name.as_str(), "init" | "main" | "_"))?;
     let is_public = name.split('.').all(|part| part.starts_with(char::is_uppercase));
     let mut function = Function::new(name, node, is_public);
-    if let Some(receiver) = node.child_by_field_name("receiver").and_then(|list| parts(list).pop()) {
+    if let Some(receiver) = parts_of(node, "receiver").pop() {
         receive(&mut function, parsed, receiver, package, types);
     }
     function.params.extend(params(parsed, node, types));
-    let results = result_types(node);
-    let is_failure = |index: usize, result: &Node| index + 1 == results.len() && parsed.of(*result) == "error";
-    let opaque = results
-        .iter()
-        .enumerate()
-        .find(|(index, result)| !is_failure(*index, result) && !types.is_comparable(parsed, **result));
+    let mut results = result_types(node);
     function.results = results.iter().map(|result| parsed.of(*result).to_owned()).collect();
+    results.pop_if(|last| parsed.of(*last) == "error");
+    let opaque = results.into_iter().find(|result| !types.is_comparable(parsed, *result));
     let is_generic =
         node.child_by_field_name("type_parameters").is_some() || parsed.field(node, "receiver").contains('[');
-    function.obstacle = (is_generic.then(|| render::GENERIC.to_owned()))
+    function.why_uncallable = (is_generic.then(|| render::GENERIC.to_owned()))
         .or(function.opaque_param())
-        .or(opaque.map(|(_, result)| format!("it returns {}, which is no plain value", parsed.of(*result))));
+        .or(opaque.map(|result| format!("it returns {}, which is no plain value", parsed.of(result))));
     Some(function)
 }
 
 /// Decides how a test gets a method's receiver. A constructor with parameters is preferred. Otherwise the receiver is
 /// an input, or its fields are.
 fn receive(function: &mut Function, parsed: &Parsed, receiver: Node, package: &Package, types: &mut Types) {
-    let owner = function.name.split('.').next().unwrap_or_default().to_owned();
-    let makes_one = |(file, node): &(&Parsed, Node)| matches!(&result_types(*node)[..], [only] if file.of(*only).trim_start_matches('*') == owner);
+    let owner = function.owner().to_owned();
+    let makes_one = |maker: &Declaration| match result_types(maker.node)[..] {
+        [only] => maker.file.of(only).trim_start_matches('*') == owner,
+        _ => false,
+    };
     let names = [format!("New{owner}"), format!("new{}", testcraft_domain::upper_first(&owner)), "New".to_owned()];
-    let maker = names.into_iter().find_map(|name| Some((package.find(&name).filter(makes_one)?, name)));
-    let made = maker.map(|((file, node), name)| (params(file, node, types), name));
+    let maker = names.iter().find_map(|name| package.find(name).filter(makes_one));
+    let made = maker.map(|maker| (params(maker.file, maker.node, types), maker.name.to_owned()));
     let kind = receiver.child_by_field_name("type").map_or(Type::Opaque, |kind| types.plain(parsed, kind, 0));
     let go_type = parsed.field(receiver, "type").to_owned();
     let given = Param { go_type, ..Param::new(&lower_first(&owner), kind) };
     let collaborators = types.fields_of(&owner).filter(|fields| fields.iter().all(|field| field.kind.is_plain()));
-    (function.params, function.receiver) = match (made, collaborators) {
+    (function.receiver, function.params) = match (made, collaborators) {
         (Some((params, maker)), _) if !params.is_empty() || !given.kind.is_plain() => {
-            let takes = params.len();
-            (params, Receiver::Made { maker, takes })
+            (Receiver::Made { maker, takes: params.len() }, params)
         }
-        (_, Some(fields)) if !given.kind.is_plain() => {
-            let takes = fields.len();
-            (fields, Receiver::Literal { of: owner, takes })
-        }
-        _ => (vec![given], Receiver::Given),
+        (_, Some(fields)) if !given.kind.is_plain() => (Receiver::Literal { of: owner, takes: fields.len() }, fields),
+        _ => (Receiver::Given, vec![given]),
     };
     // Without a constructor the fields may not fit together, so a crash proves no bug.
     function.is_guessed = !matches!(function.receiver, Receiver::Made { .. });
@@ -160,24 +142,17 @@ fn receive(function: &mut Function, parsed: &Parsed, receiver: Node, package: &P
 
 fn params(parsed: &Parsed, function: Node, types: &mut Types) -> Vec<Param> {
     let mut found = Vec::new();
-    for declaration in function.child_by_field_name("parameters").map(parts).unwrap_or_default() {
+    for declaration in parts_of(function, "parameters") {
         let Some(kind) = declaration.child_by_field_name("type") else { continue };
-        let names: Vec<&str> = fields(declaration, "name").into_iter().map(|name| parsed.of(name)).collect();
+        let names = parsed.names_given_by(declaration);
         for name in if names.is_empty() { vec!["_"] } else { names } {
-            let param = types.param(parsed, if name == "_" { "unused" } else { name }, kind);
-            found.push(match declaration.kind() {
-                "variadic_parameter_declaration" => Param {
-                    kind: if param.go_type == parsed.of(kind) {
-                        Type::List(Box::new(param.kind))
-                    } else {
-                        Type::Opaque
-                    },
-                    go_type: format!("[]{}", parsed.of(kind)),
-                    is_variadic: true,
-                    name: param.name,
-                },
-                _ => param,
-            });
+            let mut param = types.param(parsed, if name == "_" { "unused" } else { name }, kind);
+            if declaration.kind() == "variadic_parameter_declaration" {
+                let is_faked = param.go_type != parsed.of(kind);
+                param.kind = if is_faked { Type::Opaque } else { Type::List(Box::new(param.kind)) };
+                (param.go_type, param.is_variadic) = (format!("[]{}", parsed.of(kind)), true);
+            }
+            found.push(param);
         }
     }
     found
@@ -185,15 +160,11 @@ fn params(parsed: &Parsed, function: Node, types: &mut Types) -> Vec<Param> {
 
 /// The type of each entry in a list of parameters or results.
 fn types_in(list: Node) -> Vec<Node> {
-    let each = |entry: Node<'_>| fields(entry, "name").len().max(1);
-    parts(list)
-        .into_iter()
-        .flat_map(|entry| std::iter::repeat_n(entry.child_by_field_name("type"), each(entry)))
-        .flatten()
-        .collect()
+    let repeated = |entry| vec![Node::child_by_field_name(&entry, "type"); fields(entry, "name").len().max(1)];
+    parts(list).into_iter().flat_map(repeated).flatten().collect()
 }
 
-fn result_types(function: Node) -> Vec<Node> {
+pub(crate) fn result_types(function: Node) -> Vec<Node> {
     match function.child_by_field_name("result") {
         Some(list) if list.kind() == "parameter_list" => types_in(list),
         only => Vec::from_iter(only),

@@ -1,10 +1,12 @@
 //! The declarations and imports of a Go package.
 
+use std::collections::BTreeSet;
+
 use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
 use crate::model::Repository;
-use crate::syntax::{Dialect, Parsed, descendants, fields, parts, unquoted};
+use crate::syntax::{Dialect, Parsed, descendants, parts, unquoted};
 
 const UNITS: [&str; 4] = ["time.Millisecond", "time.Second", "time.Minute", "time.Hour"];
 
@@ -15,6 +17,7 @@ pub(super) struct Package {
 
 /// One name that a file declares at the top level.
 pub(super) struct Declaration<'a> {
+    pub(super) file: &'a Parsed,
     pub(super) name: &'a str,
     /// For a method, the name of its type.
     pub(super) receiver: Option<&'a str>,
@@ -30,80 +33,61 @@ pub(crate) struct Import {
 
 impl Package {
     pub(super) fn in_folder(folder: &RepoPath, repository: Repository) -> Self {
-        let is_source = |file: &&RepoPath| {
-            file.name().ends_with(".go") && !file.name().ends_with("_test.go") && file.parent() == *folder
-        };
+        Self::of(folder, repository, |name| name.ends_with(".go") && !name.ends_with("_test.go"))
+    }
+
+    pub(super) fn of(folder: &RepoPath, repository: Repository, has_file: fn(&str) -> bool) -> Self {
+        let is_source = |file: &&RepoPath| has_file(file.name()) && file.parent() == *folder;
         let parse = |file: &RepoPath| (file.clone(), Parsed::new(Dialect::Go, &(repository.read)(file)));
         Self { files: repository.files.iter().filter(is_source).map(parse).collect() }
     }
 
-    pub(super) fn declarations(&self) -> impl Iterator<Item = (&Parsed, Declaration<'_>)> {
-        self.files
-            .iter()
-            .flat_map(|(_, file)| declarations(file).into_iter().map(move |declaration| (file, declaration)))
+    pub(super) fn declarations(&self) -> impl Iterator<Item = Declaration<'_>> {
+        self.files.iter().flat_map(|(_, file)| declarations(file))
+    }
+
+    pub(super) fn declared_as(&self, kind: &str) -> impl Iterator<Item = Declaration<'_>> {
+        self.declarations().filter(move |declaration| declaration.node.kind() == kind)
     }
 
     /// The declaration of a name, other than a method.
-    pub(super) fn find(&self, name: &str) -> Option<(&Parsed, Node<'_>)> {
-        let found =
-            self.declarations().find(|(_, declaration)| declaration.name == name && declaration.receiver.is_none());
-        found.map(|(file, declaration)| (file, declaration.node))
+    pub(super) fn find(&self, name: &str) -> Option<Declaration<'_>> {
+        self.declarations().find(|declaration| declaration.name == name && declaration.receiver.is_none())
     }
 
     /// The constants of the package's own types, each with the name of its type. In a group, a constant without a value
     /// has the type of the one before it.
     pub(super) fn typed_constants(&self) -> Vec<(&str, &str)> {
         let (mut found, mut kind) = (Vec::new(), "");
-        for (file, declaration) in
-            self.declarations().filter(|(_, declaration)| declaration.node.kind() == "const_spec")
-        {
-            if declaration.node.child_by_field_name("value").is_some() {
-                kind = file.field(declaration.node, "type");
+        let types = Vec::from_iter(self.declared_as("type_spec").map(|declaration| declaration.name));
+        for Declaration { file, name, node, .. } in self.declared_as("const_spec") {
+            if node.child_by_field_name("value").is_some() {
+                kind = file.field(node, "type");
             }
-            let is_portable = !file.text.contains("//go:build");
-            found.extend(
-                (!kind.is_empty() && declaration.name != "_" && is_portable).then_some((declaration.name, kind)),
-            );
+            if types.contains(&kind) && name != "_" && !file.text.contains("//go:build") {
+                found.push((name, kind));
+            }
         }
-        let types: Vec<&str> = self
-            .declarations()
-            .filter(|(_, declaration)| declaration.node.kind() == "type_spec")
-            .map(|(_, declaration)| declaration.name)
-            .collect();
-        found.retain(|(_, kind)| types.contains(kind));
         found
     }
 
     pub(super) fn sentinel_errors(&self) -> Vec<&str> {
-        let is_error = |(file, declaration): &(&Parsed, Declaration)| {
-            declaration.node.kind() == "var_spec"
-                && file.field(declaration.node, "value").starts_with("errors.New(")
-                && !file.text.contains("//go:build")
+        let is_error = |Declaration { file, node, .. }: &Declaration| {
+            file.field(*node, "value").starts_with("errors.New(") && !file.text.contains("//go:build")
         };
-        self.declarations().filter(is_error).map(|(_, declaration)| declaration.name).collect()
+        self.declared_as("var_spec").filter(is_error).map(|declaration| declaration.name).collect()
     }
 
     /// Durations to try: the common units, those that the package spells out, and a second more than each of those.
     pub(super) fn durations(&self) -> Vec<String> {
         let is_duration = |text: &&str| {
-            let factors = || text.split('*').map(str::trim);
-            factors()
-                .filter(|factor| factor.parse::<u32>().is_err())
-                .eq(factors().find(|factor| UNITS.contains(factor)))
-                && text.contains("time.")
+            let named_factors = text.split('*').map(str::trim).filter(|factor| factor.parse::<u32>().is_err());
+            matches!(Vec::from_iter(named_factors)[..], [unit] if UNITS.contains(&unit))
         };
-        let nodes = self
-            .files
-            .iter()
-            .filter(|(_, file)| file.text.contains("time.Duration"))
-            .flat_map(|(_, file)| file.nodes().into_iter().map(move |node| (node, file)));
-        let spelled = nodes
-            .filter(|(node, _)| node.kind() == "binary_expression")
-            .map(|(node, file)| file.of(node))
-            .filter(is_duration);
-        let spelled = spelled.flat_map(|text| [text.to_owned(), format!("{text} + time.Second")]);
-        let is_used = self.files.iter().any(|(_, file)| file.text.contains("time.Duration"));
-        UNITS.into_iter().filter(|_| is_used).map(Into::into).chain(spelled).collect()
+        let users = || self.files.iter().map(|(_, file)| file).filter(|file| file.text.contains("time.Duration"));
+        let expressions = users().flat_map(|file| file.nodes_of_kind("binary_expression").map(|node| file.of(node)));
+        let spelled = expressions.filter(is_duration).flat_map(|text| [text.into(), format!("{text} + time.Second")]);
+        UNITS.into_iter().filter(|_| users().next().is_some()).map(Into::into).chain(spelled).collect()
     }
 
     pub(super) fn named_values(&self) -> Vec<String> {
@@ -124,8 +108,26 @@ impl Import {
         self.alias.as_deref().unwrap_or(last.trim_start_matches("go-").split(['.', '-']).next().unwrap_or_default())
     }
 
-    pub(crate) fn is_standard(&self) -> bool {
+    fn is_standard(&self) -> bool {
         !self.path.split('/').next().unwrap_or_default().contains('.')
+    }
+
+    fn line(&self) -> String {
+        let alias = self.alias.as_ref().map(|alias| format!("{alias} ")).unwrap_or_default();
+        format!("{alias}{:?}\n", self.path)
+    }
+}
+
+/// The import declaration, with the standard library in a group of its own, and a blank line after it.
+pub(crate) fn imports_text(imports: BTreeSet<&Import>) -> String {
+    let group = |is_standard| -> String {
+        let members = imports.iter().filter(|import| import.is_standard() == is_standard);
+        members.map(|import| format!("\t{}", import.line())).collect()
+    };
+    match Vec::from_iter(&imports)[..] {
+        [] => String::new(),
+        [only] => format!("import {}\n", only.line()),
+        _ => format!("import (\n{}\n)\n\n", format!("{}\n{}", group(true), group(false)).trim_matches('\n')),
     }
 }
 
@@ -152,14 +154,9 @@ pub(super) fn declared_by<'a>(file: &'a Parsed, statement: Node<'a>) -> Vec<Decl
         _ => Vec::new(),
     };
     let declared = |node: Node<'a>| {
-        let kind = node
-            .child_by_field_name("receiver")
-            .and_then(|receiver| descendants(receiver).find(|part| part.kind() == "type_identifier"));
-        fields(node, "name").into_iter().map(move |name| Declaration {
-            name: file.of(name),
-            receiver: kind.map(|kind| file.of(kind)),
-            node,
-        })
+        let mut in_receiver = node.child_by_field_name("receiver").into_iter().flat_map(descendants);
+        let receiver = in_receiver.find(|part| part.kind() == "type_identifier").map(|kind| file.of(kind));
+        file.names_given_by(node).into_iter().map(move |name| Declaration { file, name, receiver, node })
     };
     nodes.into_iter().flat_map(declared).collect()
 }

@@ -167,9 +167,9 @@ func call(entry reflect.Value, given []interface{}) (result outcome) {
 	if last := len(results) - 1; last >= 0 && results[last].Type() == errorType {
 		if err, _ := results[last].Interface().(error); err != nil {
 			result.Ending, result.Message, last = "fails", err.Error(), 0
-			for _, own := range named {
-				if sentinel, isError := own.Value.(error); isError && errors.Is(err, sentinel) {
-					result.Error = own.Name
+			for _, known := range named {
+				if sentinel, isError := known.Value.(error); isError && errors.Is(err, sentinel) {
+					result.Error = known.Name
 				}
 			}
 		}
@@ -201,11 +201,11 @@ func callsOf(arg reflect.Value) reflect.Value {
 
 // field gives access to one that is not exported too.
 func field(record reflect.Value, name string) reflect.Value {
-	own := record.FieldByName(name)
-	if !own.IsValid() {
-		return own
+	found := record.FieldByName(name)
+	if !found.IsValid() {
+		return found
 	}
-	return reflect.NewAt(own.Type(), unsafe.Pointer(own.UnsafeAddr())).Elem()
+	return reflect.NewAt(found.Type(), unsafe.Pointer(found.UnsafeAddr())).Elem()
 }
 
 func build(kind reflect.Type, given interface{}) reflect.Value {
@@ -214,38 +214,38 @@ func build(kind reflect.Type, given interface{}) reflect.Value {
 		value.Set(build(kind.Elem(), given).Addr())
 		return value
 	}
-	switch own := given.(type) {
+	switch decoded := given.(type) {
 	case bool:
-		value.Set(reflect.ValueOf(own).Convert(kind))
+		value.Set(reflect.ValueOf(decoded).Convert(kind))
 	case float64:
 		if kind.Kind() == reflect.Interface {
-			value.Set(reflect.ValueOf(int(own)))
+			value.Set(reflect.ValueOf(int(decoded)))
 		} else {
-			value.Set(reflect.ValueOf(own).Convert(kind))
+			value.Set(reflect.ValueOf(decoded).Convert(kind))
 		}
 	case string:
 		if kind == errorType {
-			value.Set(reflect.ValueOf(errors.New(own)))
+			value.Set(reflect.ValueOf(errors.New(decoded)))
 		} else {
-			value.Set(reflect.ValueOf(own).Convert(kind))
+			value.Set(reflect.ValueOf(decoded).Convert(kind))
 		}
 	case []interface{}:
-		if kind.Kind() == reflect.Slice && len(own) > 0 {
-			value.Set(reflect.MakeSlice(kind, len(own), len(own)))
+		if kind.Kind() == reflect.Slice && len(decoded) > 0 {
+			value.Set(reflect.MakeSlice(kind, len(decoded), len(decoded)))
 		}
-		for at, item := range own {
+		for at, item := range decoded {
 			value.Index(at).Set(build(kind.Elem(), item))
 		}
 	case map[string]interface{}:
 		for _, constant := range named {
-			if constant.Name == own["$spelled"] {
+			if constant.Name == decoded["$spelled"] {
 				value.Set(reflect.ValueOf(constant.Value))
 			}
 		}
 		if kind.Kind() == reflect.Map {
 			value.Set(reflect.MakeMap(kind))
 		}
-		pairs, _ := own["$fields"].([]interface{})
+		pairs, _ := decoded["$fields"].([]interface{})
 		for _, pair := range pairs {
 			name, item := pair.([]interface{})[0], pair.([]interface{})[1]
 			if kind.Kind() == reflect.Struct {
@@ -267,9 +267,9 @@ func spell(value reflect.Value, isImplied bool, depth int) string {
 	if depth > deepest {
 		panic(unspellable{})
 	}
-	for _, own := range named {
-		if kind := reflect.TypeOf(own.Value); (kind == value.Type() || value.Type() == errorType) && kind.Comparable() && own.Value == value.Interface() {
-			return own.Name
+	for _, known := range named {
+		if kind := reflect.TypeOf(known.Value); (kind == value.Type() || value.Type() == errorType) && kind.Comparable() && known.Value == value.Interface() {
+			return known.Name
 		}
 	}
 	switch value.Kind() {

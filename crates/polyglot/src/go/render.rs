@@ -9,10 +9,10 @@ use testcraft_render::layout::Doc;
 use super::PackageInfo;
 use crate::literal;
 use crate::model::{Function, Param, Receiver, Source, Type, lower_first};
-use crate::naming::{distinct_names, inputs_in_words};
+use crate::naming::distinct_names;
 use crate::search::{Ending, Outcome};
 use crate::selection::SelectedCase;
-use crate::syntax::Dialect;
+use crate::syntax::{Dialect, has};
 
 pub(super) const GENERIC: &str = "it is generic";
 
@@ -46,13 +46,10 @@ pub(crate) fn tests(source: &Source, context: &PackageInfo, selected: &[Selected
     for cases in selected.chunk_by(|a, b| a.observed.case.function == b.observed.case.function) {
         let function = &source.functions[cases[0].observed.case.function];
         for group in cases.chunk_by(|a, b| a.observed.outcome.ending == b.observed.outcome.ending) {
-            let words = Vec::from_iter(
-                group.iter().map(|case| (case.label.clone(), inputs_in_words(function, &case.observed.case))),
-            );
-            let names = distinct_names(&words).into_iter().map(|name| match name.as_str() {
-                "" => "typical values".to_owned(),
-                _ if name.starts_with(' ') => format!("typical values{name}"),
-                _ => name,
+            let names = distinct_names(function, group).into_iter();
+            let names = names.map(|name| match name.is_empty() || name.starts_with(' ') {
+                true => format!("typical values{name}"),
+                false => name,
             });
             let rows = names.zip(group.iter().map(|case| &case.observed.outcome)).collect();
             tables += &Table::new(function, group[0].observed.outcome.ending, rows).text("");
@@ -71,7 +68,7 @@ pub(crate) fn skeleton(context: &PackageInfo, functions: &[(&Function, String)])
         // `go vet` refuses a function value in a message, so a function that returns one gets no table.
         let returns_code =
             function.results.iter().any(|result| result.to_lowercase().contains("func") || result.contains("Option"));
-        if function.obstacle.as_deref() == Some(GENERIC) || function.params.iter().any(has_fake) || returns_code {
+        if function.why_uncallable.as_deref() == Some(GENERIC) || function.params.iter().any(has_fake) || returns_code {
             return go::test_function(&test_name(function), &skip);
         }
         Table::new(function, Ending::Returns, Vec::new()).text(&format!("{skip}\n"))
@@ -82,15 +79,14 @@ pub(crate) fn skeleton(context: &PackageInfo, functions: &[(&Function, String)])
 /// A test that reads cases from its input, runs them, and prints their outcomes.
 pub(crate) fn probe(source: &Source, context: &PackageInfo) -> String {
     let entry = |function: &Function| {
-        if function.obstacle.is_some() {
+        if function.why_uncallable.is_some() {
             return "\t\tnil,\n".to_owned();
         }
         let names: Vec<String> = (0..function.params.len()).map(|index| format!("testcraft{index}")).collect();
         let go_type =
             |param: &Param| if matches!(param.kind, Type::Fixed(_)) { "bool".into() } else { param.go_type.clone() };
-        let params = Vec::from_iter(
-            function.params.iter().zip(&names).map(|(param, name)| format!("{name} {}", go_type(param))),
-        );
+        let params = function.params.iter().zip(&names).map(|(param, name)| format!("{name} {}", go_type(param)));
+        let params = Vec::from_iter(params);
         let arguments = arguments(function, &names);
         // A method with a pointer receiver can be called on a variable, but not on a constructor's result.
         let made = function.make_receiver(Dialect::Go, &arguments);
@@ -138,11 +134,8 @@ impl<'a> Table<'a> {
             Ending::Throws => "Panics",
             _ => "",
         };
-        let body: String = self
-            .body(&wants)
-            .lines()
-            .map(|line| if line.is_empty() { "\n".into() } else { format!("\t\t\t{line}\n") })
-            .collect();
+        let indented = |line: &str| if line.is_empty() { "\n".into() } else { format!("\t\t\t{line}\n") };
+        let body: String = self.body(&wants).lines().map(indented).collect();
         let table = format!("\ttests := []struct {{\n\t\tname string\n{columns}\t}}{{\n{rows}\t}}\n");
         let run =
             format!("\tfor _, tt := range tests {{\n\t\tt.Run(tt.name, func(t *testing.T) {{\n{body}\t\t}})\n\t}}\n");
@@ -152,14 +145,9 @@ impl<'a> Table<'a> {
     fn body(&self, wants: &[ExpectedColumn]) -> String {
         let function = self.function;
         let cells: Vec<String> = self.columns.iter().map(|column| format!("tt.{column}")).collect();
-        let object = lower_first(function.name.split('.').next().unwrap_or_default());
-        let object =
-            if RESERVED.split(' ').any(|word| word == object) || function.name.starts_with(&object) || object.len() < 3
-            {
-                "subject".into()
-            } else {
-                object
-            };
+        let object = lower_first(function.owner());
+        let is_unfit = has(RESERVED, &object) || function.name.starts_with(&object) || object.len() < 3;
+        let object = if is_unfit { "subject".into() } else { object };
         let arguments = arguments(function, &cells);
         let made = function.make_receiver(Dialect::Go, &arguments);
         let made = made.map(|made| format!("{object} := {}\n\n", made.flat())).unwrap_or_default();
@@ -169,11 +157,8 @@ impl<'a> Table<'a> {
             let check = format!(
                 "if got := fmt.Sprint(recover()); got != tt.wantPanic {{\n\t\tt.Errorf(\"{name}() panics with %q, want %q\", got, tt.wantPanic)\n\t}}"
             );
-            let ignored = if function.results.is_empty() {
-                String::new()
-            } else {
-                format!("{} = ", vec!["_"; function.results.len()].join(", "))
-            };
+            let blanks = vec!["_"; function.results.len()].join(", ");
+            let ignored = if blanks.is_empty() { blanks } else { blanks + " = " };
             return format!("{made}defer func() {{\n\t{check}\n}}()\n{ignored}{call}\n");
         }
         let results = (0..self.values())
@@ -214,58 +199,41 @@ impl<'a> Table<'a> {
 
     fn wants(&self) -> Vec<ExpectedColumn> {
         let (function, outcomes) = (self.function, || self.rows.iter().map(|(_, outcome)| *outcome));
-        let want = |column: &str, go_type: &str, got: &str, subject: String, value: &dyn Fn(&Outcome) -> String| {
-            ExpectedColumn {
-                column: column.to_owned(),
-                go_type: go_type.to_owned(),
-                got: got.to_owned(),
-                subject,
-                values: outcomes().map(value).collect(),
-            }
+        let want = |column: &str, go_type: &str, got: &str, subject: &str, value: &dyn Fn(&Outcome) -> String| {
+            let [column, go_type, got, subject] = [column, go_type, got, subject].map(str::to_owned);
+            ExpectedColumn { column, go_type, got, subject, values: outcomes().map(value).collect() }
         };
-        let (call, message) =
-            (format!("{}()", function.short_name()), |outcome: &Outcome| go::string(&outcome.message));
-        let mut wants: Vec<ExpectedColumn> = match self.ending {
-            Ending::Throws => return vec![want("wantPanic", "string", "", call, &message)],
-            Ending::Fails if outcomes().all(|outcome| !outcome.error.is_empty()) => {
-                vec![want("wantErr", "error", "err", format!("{call} error"), &|outcome| outcome.error.clone())]
-            }
+        let (call, failure) = (format!("{}()", function.short_name()), format!("{}() error", function.short_name()));
+        let message = |outcome: &Outcome| go::string(&outcome.message);
+        let has_sentinel = |outcome: &Outcome| !outcome.error.is_empty();
+        let sentinel = |outcome: &Outcome| if has_sentinel(outcome) { outcome.error.clone() } else { "nil".into() };
+        let result = |(index, kind): (usize, &String)| {
+            let subject = if index == 0 { call.clone() } else { format!("{call} result {}", index + 1) };
+            let value = |outcome: &Outcome| rounded(&readable(&outcome.results[index], kind), kind);
+            want(&numbered("want", index), kind, &numbered("got", index), &subject, &value)
+        };
+        let mut wants = match self.ending {
+            Ending::Throws => return vec![want("wantPanic", "string", "", &call, &message)],
+            Ending::Fails if outcomes().all(has_sentinel) => vec![want("wantErr", "error", "err", &failure, &sentinel)],
             Ending::Fails => {
-                let wrapped =
-                    |outcome: &Outcome| if outcome.error.is_empty() { "nil".to_owned() } else { outcome.error.clone() };
-                let wrapped = outcomes()
-                    .any(|outcome| !outcome.error.is_empty())
-                    .then(|| want("wantIs", "error", "err", format!("{call} error"), &wrapped));
-                [want("wantErr", "string", "err", format!("{call} error"), &message)]
-                    .into_iter()
-                    .chain(wrapped)
-                    .collect()
+                let wrapped = outcomes().any(has_sentinel).then(|| want("wantIs", "error", "err", &failure, &sentinel));
+                [want("wantErr", "string", "err", &failure, &message)].into_iter().chain(wrapped).collect()
             }
-            _ => (function.results[..self.values()].iter().enumerate())
-                .map(|(index, kind)| {
-                    let subject = if index == 0 { call.clone() } else { format!("{call} result {}", index + 1) };
-                    want(&numbered("want", index), kind, &numbered("got", index), subject, &|outcome| {
-                        rounded(&readable(&outcome.results[index], kind), kind)
-                    })
-                })
-                .collect(),
+            _ => function.results[..self.values()].iter().enumerate().map(result).collect(),
         };
-        for index in outcomes().flat_map(|outcome| &outcome.effects).map(|effect| effect.param).collect::<BTreeSet<_>>()
-        {
-            let (column, effect) = (&self.columns[index], |outcome: &Outcome| {
-                outcome.effects.iter().find(|effect| effect.param == index).cloned()
-            });
+        for index in BTreeSet::from_iter(outcomes().flat_map(|outcome| &outcome.effects).map(|effect| effect.param)) {
+            let column = &self.columns[index];
+            let effect = |outcome: &Outcome| outcome.effects.iter().find(|effect| effect.param == index).cloned();
             let path = outcomes().find_map(effect).map(|effect| effect.path).unwrap_or_default();
-            let value = |outcome: &Outcome| {
-                effect(outcome).map_or_else(
-                    || if path.is_empty() { outcome.args[index].clone() } else { "nil".into() },
-                    |effect| effect.value,
-                )
+            let value = |outcome: &Outcome| match effect(outcome) {
+                Some(effect) => effect.value,
+                None if path.is_empty() => outcome.args[index].clone(),
+                None => "nil".into(),
             };
             let (suffix, go_type) =
                 if path.is_empty() { ("", function.params[index].go_type.as_str()) } else { ("Calls", "[]string") };
             let name = format!("want{}{suffix}", upper_first(column));
-            wants.push(want(&name, go_type, &format!("tt.{column}{path}"), format!("{column}{path}"), &value));
+            wants.push(want(&name, go_type, &format!("tt.{column}{path}"), &format!("{column}{path}"), &value));
         }
         wants
     }
@@ -283,11 +251,8 @@ impl<'a> Table<'a> {
 fn test_name(function: &Function) -> String {
     let separator = if matches!(function.receiver, Receiver::None) { "" } else { "_" };
     // Go reserves the name `TestMain` for a package's set-up.
-    format!(
-        "Test{}{}",
-        upper_first(&function.name).replace('.', separator),
-        if function.name == "Main" { "Func" } else { "" }
-    )
+    let suffix = if function.name == "Main" { "Func" } else { "" };
+    format!("Test{}{suffix}", upper_first(&function.name).replace('.', separator))
 }
 
 fn arguments(function: &Function, names: &[String]) -> Vec<Doc> {
@@ -305,12 +270,9 @@ fn numbered(name: &str, index: usize) -> String {
 
 /// Writes a rune or a byte as a character. The probe prints it as a number, since reflection cannot tell.
 fn readable(literal: &str, kind: &str) -> String {
-    let letter = literal
-        .parse()
-        .ok()
-        .and_then(char::from_u32)
-        .filter(|letter| letter.is_alphanumeric() || " .,-_/:".contains(*letter));
-    letter.filter(|_| kind == "rune" || kind == "byte").map_or(literal.to_owned(), |letter| format!("'{letter}'"))
+    let letter = literal.parse().ok().and_then(char::from_u32).filter(|_| kind == "rune" || kind == "byte");
+    let plain = letter.filter(|letter| letter.is_alphanumeric() || " .,-_/:".contains(*letter));
+    plain.map_or(literal.to_owned(), |letter| format!("'{letter}'"))
 }
 
 fn rounded(literal: &str, kind: &str) -> String {

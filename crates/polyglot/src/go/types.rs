@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use tree_sitter::Node;
 
 use super::fakes::Fake;
-use super::package::Package;
+use super::package::{Declaration, Package};
 use crate::model::{MAX_TYPE_DEPTH, Param, Type};
-use crate::syntax::{Parsed, fields, parts};
+use crate::syntax::{Parsed, parts};
 use crate::value::Value;
 
 /// A test should leave a field of these types at its zero value.
@@ -27,12 +27,9 @@ pub(super) struct Types<'a> {
 
 impl<'a> Types<'a> {
     pub(super) fn new(package: &'a Package, taken: BTreeSet<String>) -> Self {
-        let types = package
-            .declarations()
-            .filter(|(_, declaration)| matches!(declaration.node.kind(), "type_spec" | "type_alias"));
-        let declared = types.filter_map(|(file, declaration)| {
-            Some((declaration.name, (file, declaration.node.child_by_field_name("type")?)))
-        });
+        let types = package.declarations().filter(|each| matches!(each.node.kind(), "type_spec" | "type_alias"));
+        let declared = types
+            .filter_map(|Declaration { file, name, node, .. }| Some((name, (file, node.child_by_field_name("type")?))));
         let (fakes, open) = Default::default();
         Self { package, fakes, taken, declared: declared.collect(), constants: package.typed_constants(), open }
     }
@@ -94,11 +91,7 @@ impl<'a> Types<'a> {
             },
             "struct_type" if depth > 0 => {
                 let field = |(name, field_type): (&str, Node)| {
-                    let is_open = self
-                        .open
-                        .borrow()
-                        .iter()
-                        .any(|open| file.of(field_type).trim_start_matches(['*', '[', ']']) == open);
+                    let is_open = self.is_open(file.of(field_type).trim_start_matches(['*', '[', ']']));
                     (name.to_owned(), if is_open { Type::Exactly(Value::Null) } else { inner(Some(field_type)) })
                 };
                 Type::Record(struct_fields(file, kind).into_iter().map(field).collect())
@@ -107,24 +100,27 @@ impl<'a> Types<'a> {
         }
     }
 
+    fn is_open(&self, name: &str) -> bool {
+        self.open.borrow().iter().any(|open| open == name)
+    }
+
     fn named(&self, name: &str, depth: usize) -> Type {
         let Some((file, definition)) = self.definition(name) else { return built_in(name) };
-        if self.open.borrow().iter().any(|open| open == name) {
+        if self.is_open(name) {
             return Type::Opaque;
         }
         self.open.borrow_mut().push(name.to_owned());
         let underlying = self.plain(file, definition, depth + 1);
         self.open.borrow_mut().pop();
-        let constants =
-            self.constants.iter().filter(|(_, kind)| *kind == name).map(|(constant, _)| Type::spelled(constant));
-        match (Vec::from_iter(constants), &underlying) {
-            (none, _) if none.is_empty() => underlying,
-            // One value that is none of the constants is added, to reach a switch's default.
-            (constants, Type::Text) => {
-                Type::Either([constants, vec![Type::Exactly(Value::Text("unknown".into()))]].concat())
-            }
-            (constants, _) => Type::Either([constants, vec![Type::Exactly(Value::Number(99.0))]].concat()),
-        }
+        let constants = self.constants.iter().filter(|(_, kind)| *kind == name);
+        let mut choices = Vec::from_iter(constants.map(|(constant, _)| Type::spelled(constant)));
+        // One value that is none of the constants is added, to reach a switch's default.
+        choices.push(Type::Exactly(match underlying {
+            _ if choices.is_empty() => return underlying,
+            Type::Text => Value::Text("unknown".into()),
+            _ => Value::Number(99.0),
+        }));
+        Type::Either(choices)
     }
 }
 
@@ -148,12 +144,9 @@ fn built_in(name: &str) -> Type {
 fn struct_fields<'a>(file: &'a Parsed, definition: Node<'a>) -> Vec<(&'a str, Node<'a>)> {
     let mut found = Vec::new();
     for field in definition.named_child(0).map(parts).unwrap_or_default() {
-        let Some(kind) =
-            field.child_by_field_name("type").filter(|kind| !SKIPPED_FIELD_TYPES.contains(&file.of(*kind)))
-        else {
-            continue;
-        };
-        let names: Vec<&str> = fields(field, "name").into_iter().map(|name| file.of(name)).collect();
+        let kind = field.child_by_field_name("type");
+        let Some(kind) = kind.filter(|kind| !SKIPPED_FIELD_TYPES.contains(&file.of(*kind))) else { continue };
+        let names = file.names_given_by(field);
         let names = if names.is_empty() { vec![file.of(kind)] } else { names };
         found.extend(names.into_iter().filter(|name| *name != "_").map(|name| (name, kind)));
     }

@@ -1,12 +1,10 @@
 //! Guesses the type of a parameter that has none, from how the code uses it.
 
-use std::collections::BTreeMap;
-
 use tree_sitter::Node;
 
-use super::{has, nothing, optional};
+use super::{nothing, optional};
 use crate::model::Type;
-use crate::syntax::{Parsed, ancestors, descendants, parts};
+use crate::syntax::{Parsed, ancestors, descendants, field_or_self, first_argument, has, parts};
 
 const OF_TEXT: &str = "trim trimStart trimEnd toLowerCase toUpperCase split startsWith endsWith replace replaceAll charAt \
     charCodeAt codePointAt padStart padEnd substring substr match matchAll repeat localeCompare normalize search";
@@ -28,9 +26,8 @@ struct Usage<'a> {
     is_tested: bool,
     /// Where its items, its fields, and the results of calling it are used.
     items: Vec<Node<'a>>,
-    fields: BTreeMap<&'a str, Vec<Node<'a>>>,
+    fields: Vec<(&'a str, Vec<Node<'a>>)>,
     calls: Vec<Node<'a>>,
-    order: Vec<&'a str>,
 }
 
 pub(super) fn type_from_pattern(parsed: &Parsed, pattern: Node, default: Option<Node>, scope: Node) -> Type {
@@ -61,9 +58,8 @@ pub(super) fn type_from_pattern(parsed: &Parsed, pattern: Node, default: Option<
 }
 
 fn uses_of<'a>(parsed: &Parsed, name: &str, scope: Node<'a>) -> Vec<Node<'a>> {
-    descendants(scope)
-        .filter(|node| matches!(node.kind(), "identifier" | "member_expression") && parsed.of(*node) == name)
-        .collect()
+    let is_value = |node: &Node| matches!(node.kind(), "identifier" | "member_expression");
+    descendants(scope).filter(|node| is_value(node) && parsed.of(*node) == name).collect()
 }
 
 fn type_from_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, depth: usize) -> Type {
@@ -78,33 +74,26 @@ fn type_from_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, d
     };
     let words = testcraft_domain::snake_case(name);
     let sounds_like_text = has(NAMES_OF_TEXT, words.rsplit('_').next().unwrap_or_default());
-    let kind = match usage {
-        Usage { ref calls, .. } if !calls.is_empty() => {
-            let is_async =
-                calls.iter().any(|call| call.parent().is_some_and(|outer| outer.kind() == "await_expression"));
-            let is_ignored = |call: &Node| {
-                ancestors(*call)
-                    .find(|outer| outer.kind() != "await_expression")
-                    .is_some_and(|outer| outer.kind() == "expression_statement")
-            };
-            let answer = if calls.iter().all(is_ignored) { nothing() } else { inner(name, calls.clone()) };
-            Type::Mock { answer: Box::new(answer), is_async }
-        }
-        Usage { is_text: true, .. } => Type::Text,
-        Usage { ref order, ref fields, .. } if !order.is_empty() => {
-            Type::Record(order.iter().map(|name| ((*name).to_owned(), inner(name, fields[name].clone()))).collect())
-        }
-        Usage { is_list: true, ref items, .. } => {
-            Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone())))
-        }
-        Usage { has_length: true, ref items, .. } if !sounds_like_text && name.ends_with('s') => {
-            Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone())))
-        }
-        Usage { has_length: true, .. } => Type::Text,
-        Usage { is_number: true, .. } => Type::Number,
-        _ if sounds_like_text => Type::Text,
-        Usage { is_tested: true, .. } => return Type::Bool,
-        _ => Type::Number,
+    let kind = if !usage.calls.is_empty() {
+        let is_awaited = |call: &Node| call.parent().is_some_and(|outer| outer.kind() == "await_expression");
+        let is_ignored = |call: &Node| {
+            let user = ancestors(*call).find(|outer| outer.kind() != "await_expression");
+            user.is_some_and(|outer| outer.kind() == "expression_statement")
+        };
+        let answer = if usage.calls.iter().all(is_ignored) { nothing() } else { inner(name, usage.calls.clone()) };
+        Type::Mock { answer: Box::new(answer), is_async: usage.calls.iter().any(is_awaited) }
+    } else if usage.is_text {
+        Type::Text
+    } else if !usage.fields.is_empty() {
+        Type::Record(usage.fields.into_iter().map(|(name, uses)| (name.to_owned(), inner(name, uses))).collect())
+    } else if usage.is_list || usage.has_length && !sounds_like_text && name.ends_with('s') {
+        Type::List(Box::new(inner(name.trim_end_matches('s'), usage.items)))
+    } else if usage.has_length || sounds_like_text && !usage.is_number {
+        Type::Text
+    } else if usage.is_tested && !usage.is_number {
+        return Type::Bool;
+    } else {
+        Type::Number
     };
     let absent = usage.is_tested.then(nothing);
     match [usage.stated, Vec::from_iter(absent)].concat() {
@@ -149,9 +138,7 @@ impl<'a> Usage<'a> {
             ("unary_expression", "typeof") => self.stated.extend([Type::Number, Type::Text]),
             ("unary_expression", "!")
             | ("binary_expression", "&&" | "||")
-            | ("if_statement" | "ternary_expression", _) => {
-                self.is_tested = true;
-            }
+            | ("if_statement" | "ternary_expression", _) => self.is_tested = true,
             ("binary_expression" | "augmented_assignment_expression", operator) => {
                 let other = parsed.field(outer, if is("left") { "right" } else { "left" });
                 match other {
@@ -180,25 +167,21 @@ impl<'a> Usage<'a> {
     fn member(&mut self, parsed: &'a Parsed, member: Node<'a>) {
         let name = parsed.field(member, "property");
         let call = member.parent().filter(|outer| outer.child_by_field_name("function") == Some(member));
+        let may_be_on_a_list = |call: Node| name != "find" || parsed.of(call).contains("=>");
         match name {
             _ if has(OF_EITHER, name) => self.has_length = true,
             _ if call.is_some() && has(OF_TEXT, name) => self.is_text = true,
             _ if has(OF_NUMBERS, name) => self.is_number = true,
-            _ if call.is_some()
-                && has(OF_LISTS, name)
-                && (name != "find" || parsed.of(call.unwrap_or(member)).contains("=>")) =>
-            {
+            _ if has(OF_LISTS, name) && call.is_some_and(may_be_on_a_list) => {
                 self.is_list = true;
-                let Some(callback) = call.and_then(|call| call.child_by_field_name("arguments")?.named_child(0)) else {
-                    return;
-                };
+                let Some(callback) = call.and_then(first_argument) else { return };
                 let item = super::parameters(callback).get(usize::from(name == "reduce")).copied();
                 self.items.extend(item.into_iter().flat_map(|item| uses_of(parsed, parsed.of(item), callback)));
             }
-            _ => {
-                self.order.extend((!self.fields.contains_key(name)).then_some(name));
-                self.fields.entry(name).or_default().push(member);
-            }
+            _ => match self.fields.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, uses)) => uses.push(member),
+                None => self.fields.push((name, vec![member])),
+            },
         }
     }
 }
@@ -206,10 +189,9 @@ impl<'a> Usage<'a> {
 /// The uses of a parameter of another function of the file.
 fn passed_on<'a>(parsed: &'a Parsed, callee: &str, position: Option<usize>) -> Option<Vec<Node<'a>>> {
     let name = callee.trim_start_matches("this.");
-    let named = parsed.nodes().into_iter().filter(|node| parsed.field(*node, "name") == name);
-    let function = named
-        .map(|node| node.child_by_field_name("value").unwrap_or(node))
-        .find(|node| node.child_by_field_name("body").is_some())?;
+    let named = parsed.nodes().filter(|node| parsed.field(*node, "name") == name);
+    let mut values = named.map(|node| field_or_self(node, "value"));
+    let function = values.find(|node| node.child_by_field_name("body").is_some())?;
     let param = *super::parameters(function).get(position?)?;
-    Some(uses_of(parsed, parsed.of(param.child_by_field_name("pattern").unwrap_or(param)), function))
+    Some(uses_of(parsed, parsed.of(field_or_self(param, "pattern")), function))
 }

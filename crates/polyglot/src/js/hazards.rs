@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
-use super::has;
+use super::is_function_or_method;
 use super::module::Module;
 use crate::scope::{bound_by, is_local_in_js, root_of};
-use crate::syntax::{ancestors, descendants, parts};
+use crate::syntax::{ancestors, descendants, has, parts_of};
 
 const HARMLESS_GLOBALS: &str = "undefined NaN Infinity arguments Array ArrayBuffer BigInt Boolean Buffer DataView Error \
     Float64Array Int32Array Intl JSON Map Math Number Object Promise RangeError Reflect RegExp Set String Symbol \
@@ -51,15 +51,9 @@ pub(super) fn on_import(module: &Module, seen: &mut BTreeSet<String>) -> Option<
     let is_deferred = |outer: Node| {
         let caller = ancestors(outer).find(|outer| outer.kind() != "parenthesized_expression");
         let is_called_at_once = caller.is_some_and(|caller| caller.kind() == "call_expression");
-        outer.kind() == "class_body"
-            || super::FUNCTIONS.contains(&outer.kind()) && !is_called_at_once
-            || outer.kind() == "method_definition"
+        matches!(outer.kind(), "class_body" | "method_definition") || is_function_or_method(outer) && !is_called_at_once
     };
-    let calls = module
-        .parsed
-        .nodes()
-        .into_iter()
-        .filter(|node| node.kind() == "call_expression" && !ancestors(*node).any(is_deferred));
+    let calls = module.parsed.nodes_of_kind("call_expression").filter(|call| !ancestors(*call).any(is_deferred));
     let hazard = calls.filter_map(|call| call.child_by_field_name("function")).find_map(|callee| {
         let (text, root) = (module.parsed.of(callee), root_of(callee).map_or("", |root| module.parsed.of(root)));
         let last = text.rsplit('.').next().unwrap_or_default();
@@ -95,11 +89,8 @@ fn reached_from(module: &Module, name: &str, level: HazardLevel, hops: usize) ->
             let is_a_use = matches!(node.kind(), "identifier" | "shorthand_property_identifier")
                 && !ancestors(node).any(|outer| outer.kind() == "type_annotation");
             let used = parsed.of(node);
-            if is_a_use
-                && !["module", "exports"].contains(&used)
-                && !seen.contains(used)
-                && !is_local_in_js(parsed, used, node)
-            {
+            let is_new = !["module", "exports"].contains(&used) && !seen.contains(used);
+            if is_a_use && is_new && !is_local_in_js(parsed, used, node) {
                 seen.insert(used);
                 open.push(used);
             }
@@ -155,15 +146,12 @@ fn nondeterminism(module: &Module, node: Node) -> Option<String> {
     let (parsed, outer) = (module.parsed, node.parent()?);
     let changed = |target: Option<Node>| {
         let root = root_of(target?)?;
-        let is_in_a_function = ancestors(node)
-            .any(|outer| super::FUNCTIONS.contains(&outer.kind()) || outer.kind() == "method_definition");
-        (is_in_a_function && !is_local_in_js(parsed, parsed.of(root), root))
-            .then(|| format!("it changes {}", parsed.of(root)))
+        let is_shared = ancestors(node).any(is_function_or_method) && !is_local_in_js(parsed, parsed.of(root), root);
+        is_shared.then(|| format!("it changes {}", parsed.of(root)))
     };
     match node.kind() {
         "identifier" if parsed.of(node) == "Date" => {
-            let is_given_a_time = outer.kind() == "new_expression"
-                && outer.child_by_field_name("arguments").is_some_and(|arguments| !parts(arguments).is_empty());
+            let is_given_a_time = outer.kind() == "new_expression" && !parts_of(outer, "arguments").is_empty();
             let is_deterministic = is_given_a_time
                 || matches!(parsed.field(outer, "property"), "UTC" | "parse")
                 || outer.kind() == "binary_expression";

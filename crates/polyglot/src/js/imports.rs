@@ -6,7 +6,7 @@ use testcraft_render::js;
 use testcraft_render::layout::Doc;
 use tree_sitter::Node;
 
-use crate::syntax::{Parsed, descendants, parts, unquoted};
+use crate::syntax::{Parsed, descendants, field_or_self, first_argument, parts, unquoted};
 
 /// The names that one statement imports from one module.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,12 +36,8 @@ pub(crate) fn import_of(parsed: &Parsed, statement: Node) -> Option<Import> {
     }
     let [declarator] = parts(statement)[..] else { return None };
     let call = declarator.child_by_field_name("value").filter(|call| parsed.field(*call, "function") == "require")?;
-    let from = call.child_by_field_name("arguments")?.named_child(0).filter(|argument| argument.kind() == "string")?;
-    let name = |entry: Node| {
-        let [local, export] =
-            ["value", "key"].map(|field| parsed.of(entry.child_by_field_name(field).unwrap_or(entry)).to_owned());
-        (local, export)
-    };
+    let from = first_argument(call).filter(|argument| argument.kind() == "string")?;
+    let name = |entry| ["value", "key"].map(|field| parsed.of(field_or_self(entry, field)).to_owned()).into();
     let names = match declarator.child_by_field_name("name")? {
         pattern if pattern.kind() == "object_pattern" => parts(pattern).into_iter().map(name).collect(),
         whole => BTreeSet::from([(parsed.of(whole).to_owned(), "default".to_owned())]),

@@ -20,10 +20,9 @@ pub use self::render::JsConventions;
 pub(crate) use self::render::{has_single_quotes, probe, skeleton, tests, with_single_quotes};
 use self::types::Types;
 use crate::model::{self, Function, Param, Receiver, Repository, Type};
-use crate::syntax::{Parsed, has_token, parts};
-use crate::value::Value;
+use crate::syntax::{Parsed, descendants, field_or_self, has_token, parts, parts_of};
 
-pub(crate) const FUNCTIONS: [&str; 5] = [
+const FUNCTIONS: [&str; 5] = [
     "function_declaration",
     "function_expression",
     "arrow_function",
@@ -45,9 +44,8 @@ pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> 
     let module = Module::new(path, parsed, repository);
     let (types, mut functions, mut names) = (Types::new(repository), Vec::new(), BTreeMap::new());
     let on_import = hazards::on_import(&module, &mut Default::default());
-    for (local, node) in module.definitions() {
-        let exported =
-            module.exports.iter().find(|(_, local_name)| **local_name == local).map(|(name, _)| name.as_str());
+    for (local, node) in module.definitions.iter().cloned() {
+        let exported = module.exports.iter().find(|(_, defined)| **defined == local).map(|(name, _)| name.as_str());
         let name = exported.filter(|name| *name != "default").unwrap_or(&local);
         let mut found = match node.kind() {
             "class_declaration" | "class" => methods(&module, &types, name, node),
@@ -58,7 +56,8 @@ pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> 
         for function in &mut found {
             function.is_public &= exported.is_some();
             let hidden = (!function.is_public).then(|| "it is not exported".to_owned());
-            function.obstacle = hidden.or(hazard.clone()).or(function.obstacle.take()).or(function.opaque_param());
+            function.why_uncallable =
+                hidden.or(hazard.clone()).or(function.why_uncallable.take()).or(function.opaque_param());
         }
         names.extend(exported.map(|exported| (name.to_owned(), (path.clone(), exported.to_owned()))));
         functions.extend(found);
@@ -72,9 +71,9 @@ pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> 
 
 fn methods(module: &Module, types: &Types, class: &str, node: Node) -> Vec<Function> {
     let parsed = module.parsed;
-    let members: Vec<Node> = node.child_by_field_name("body").map(parts).unwrap_or_default();
-    let members = || members.iter().copied().filter(|member| member.kind() == "method_definition");
-    let constructor = members().find(|member| parsed.field(*member, "name") == "constructor");
+    let mut members = parts_of(node, "body");
+    members.retain(|member| member.kind() == "method_definition");
+    let constructor = members.iter().copied().find(|member| parsed.field(*member, "name") == "constructor");
     let (made_of, is_guessed) =
         constructor.map(|constructor| params(module, types, constructor, node)).unwrap_or_default();
     let is_hidden = |member: Node| parts(member).iter().any(|part| matches!(parsed.of(*part), "private" | "protected"));
@@ -87,31 +86,28 @@ fn methods(module: &Module, types: &Types, class: &str, node: Node) -> Vec<Funct
             function.receiver = Receiver::Made { maker: format!("new {class}"), takes: made_of.len() };
             function.is_guessed |= is_guessed;
             let is_unknown = inherits || constructor.is_some_and(is_hidden);
-            function.obstacle =
-                function.obstacle.or(is_unknown.then(|| format!("it is unknown how to make a {class}")));
+            function.why_uncallable =
+                function.why_uncallable.or(is_unknown.then(|| format!("it is unknown how to make a {class}")));
         }
         function.is_public = is_identifier(name) && !name.starts_with('_') && !is_hidden(member);
         function
     };
-    members()
-        .filter(|member| Some(*member) != constructor && !has_token(*member, "get") && !has_token(*member, "set"))
-        .map(method)
-        .collect()
+    members.retain(|member| Some(*member) != constructor && !has_token(*member, "get") && !has_token(*member, "set"));
+    members.into_iter().map(method).collect()
 }
 
 fn function(module: &Module, types: &Types, name: String, node: Node, leading: Vec<Param>) -> Function {
     let (declared, is_guessed) = params(module, types, node, node);
-    let is_component = crate::syntax::descendants(node).any(|part| part.kind().starts_with("jsx_"));
-    let obstacle =
+    let returns_a_value = |part: Node| part.kind() == "return_statement" && part.named_child_count() > 0;
+    let is_component = descendants(node).any(|part| part.kind().starts_with("jsx_"));
+    let why_uncallable =
         (is_component.then_some("it is a component")).or(has_token(node, "*").then_some("it is a generator"));
     Function {
         params: [leading, declared].concat(),
         is_async: has_token(node, "async") || module.parsed.field(node, "return_type").contains("Promise<"),
-        is_void: module.parsed.field(node, "body").starts_with('{')
-            && !crate::syntax::descendants(node)
-                .any(|part| part.kind() == "return_statement" && part.named_child_count() > 0),
+        is_void: module.parsed.field(node, "body").starts_with('{') && !descendants(node).any(returns_a_value),
         is_guessed,
-        obstacle: obstacle.map(Into::into),
+        why_uncallable: why_uncallable.map(Into::into),
         ..Function::new(name, node, true)
     }
 }
@@ -120,13 +116,11 @@ fn function(module: &Module, types: &Types, name: String, node: Node, leading: V
 fn params(module: &Module, types: &Types, function: Node, scope: Node) -> (Vec<Param>, bool) {
     let (parsed, mut found, mut is_guessed) = (module.parsed, Vec::new(), false);
     for param in parameters(function) {
-        let pattern = param.child_by_field_name("pattern").unwrap_or(param);
+        let pattern = field_or_self(param, "pattern");
         let name =
             Some(parsed.of(pattern).trim_start_matches('.')).filter(|name| is_identifier(name)).unwrap_or("options");
-        let (annotation, default) = (
-            param.child_by_field_name("type").and_then(|annotation| annotation.named_child(0)),
-            param.child_by_field_name("value"),
-        );
+        let annotation = param.child_by_field_name("type").and_then(|annotation| annotation.named_child(0));
+        let default = param.child_by_field_name("value");
         let stated = annotation
             .filter(|annotation| !matches!(parsed.of(*annotation), "any" | "unknown" | "any[]"))
             .map(|annotation| types.of(module, annotation, 0));
@@ -151,14 +145,13 @@ fn parameters(function: Node) -> Vec<Node> {
 }
 
 fn optional(kind: Type) -> Type {
-    Type::either(vec![kind, nothing()])
+    Type::either([kind, nothing()])
 }
 
 fn nothing() -> Type {
-    Type::Exactly(Value::Code("undefined".into()))
+    Type::spelled("undefined")
 }
 
-/// Whether the word is in `list`, which is words with spaces between them.
-fn has(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+pub(crate) fn is_function_or_method(node: Node) -> bool {
+    FUNCTIONS.contains(&node.kind()) || node.kind() == "method_definition"
 }

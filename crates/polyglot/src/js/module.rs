@@ -6,9 +6,9 @@ use testcraft_domain::RepoPath;
 use testcraft_render::js::is_identifier;
 use tree_sitter::Node;
 
-use super::imports::import_of;
+use super::imports::{Import, import_of};
 use crate::model::Repository;
-use crate::syntax::{Dialect, Parsed, has_token, parts, unquoted, unwrapped};
+use crate::syntax::{Dialect, Parsed, field_or_self, first_argument, has_token, parts, unquoted, unwrapped};
 
 const ENDINGS: [&str; 10] = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", "/index.ts", "/index.js"];
 
@@ -24,28 +24,25 @@ pub(super) struct Module<'a> {
     /// The specifiers of all that it imports, requires or re-exports, even if only for the side effect.
     pub(super) specifiers: Vec<String>,
     pub(super) is_common_js: bool,
-    definitions: Vec<(String, Node<'a>)>,
+    /// Each defined name with its function, class, type or value, in the order of the file.
+    pub(super) definitions: Vec<(String, Node<'a>)>,
 }
 
 impl<'a> Module<'a> {
     pub(super) fn new(path: &'a RepoPath, parsed: &'a Parsed, repository: Repository<'a>) -> Self {
         let (bindings, exports, definitions) = Default::default();
         let specifier = |node: Node| match parsed.field(node, "function") {
-            "require" => {
-                node.child_by_field_name("arguments")?.named_child(0).map(|argument| unquoted(parsed.of(argument)))
-            }
+            "require" => first_argument(node).map(|argument| unquoted(parsed.of(argument))),
             _ if parsed.of(node).starts_with("import type ") => None,
             _ => node.child_by_field_name("source").map(|source| unquoted(parsed.of(source))),
         };
-        let specifiers = parsed.nodes().into_iter().filter_map(specifier).collect();
+        let specifiers = parsed.nodes().filter_map(specifier).collect();
         let mut module =
             Self { path, parsed, repository, bindings, exports, specifiers, is_common_js: false, definitions };
         for statement in parsed.top_level() {
             match (import_of(parsed, statement), statement.kind()) {
-                (Some(import), _) => {
-                    module
-                        .bindings
-                        .extend(import.names.into_iter().map(|(local, export)| (local, (import.from.clone(), export))));
+                (Some(Import { from, names, .. }), _) => {
+                    module.bindings.extend(names.into_iter().map(|(local, export)| (local, (from.clone(), export))));
                 }
                 (None, "export_statement") => module.export(statement),
                 (None, "expression_statement") => module.assign(statement),
@@ -53,11 +50,6 @@ impl<'a> Module<'a> {
             }
         }
         module
-    }
-
-    /// Each defined name with its function, class, type or value, in the order of the file.
-    pub(super) fn definitions(&self) -> Vec<(String, Node<'a>)> {
-        self.definitions.clone()
     }
 
     pub(super) fn definition(&self, name: &str) -> Option<Node<'a>> {
@@ -72,8 +64,7 @@ impl<'a> Module<'a> {
     /// Reads the project's file that a specifier means.
     pub(super) fn visit<T>(&self, from: &str, visitor: impl FnOnce(&Module) -> T) -> Option<T> {
         let path = resolve(self.path, from, self.repository.files)?;
-        let parsed = Parsed::within_limits(Dialect::of(&path)?, &(self.repository.read)(&path)).ok()?;
-        Some(visitor(&Module::new(&path, &parsed, self.repository)))
+        Some(visitor(&Module::new(&path, &self.repository.parse(&path)?, self.repository)))
     }
 
     /// Records what the statement defines, and gives the names.
@@ -94,9 +85,8 @@ impl<'a> Module<'a> {
 
     fn export(&mut self, statement: Node<'a>) {
         let parsed = self.parsed;
-        for name in
-            statement.child_by_field_name("declaration").map(|declaration| self.define(declaration)).unwrap_or_default()
-        {
+        let declaration = statement.child_by_field_name("declaration");
+        for name in declaration.map(|declaration| self.define(declaration)).unwrap_or_default() {
             self.exports.insert(if has_token(statement, "default") { "default".into() } else { name.clone() }, name);
         }
         statement.child_by_field_name("value").into_iter().for_each(|value| self.export_value("default", value));
@@ -111,19 +101,15 @@ impl<'a> Module<'a> {
 
     /// Records an assignment to `module.exports` or `exports`.
     fn assign(&mut self, statement: Node<'a>) {
-        let Some(assignment) =
-            statement.named_child(0).filter(|expression| expression.kind() == "assignment_expression")
-        else {
-            return;
-        };
+        let expression = statement.named_child(0);
+        let Some(assignment) = expression.filter(|node| node.kind() == "assignment_expression") else { return };
         let target = self.parsed.field(assignment, "left").trim_start_matches("module.").strip_prefix("exports");
         let (Some(target), Some(value)) = (target, assignment.child_by_field_name("right")) else { return };
         self.is_common_js = true;
         match (target.strip_prefix('.'), value.kind()) {
             (Some(name), _) => self.export_value(name, value),
             (None, "object") => parts(value).into_iter().for_each(|entry| {
-                let name = self.parsed.of(entry.child_by_field_name("key").unwrap_or(entry));
-                self.export_value(name, entry.child_by_field_name("value").unwrap_or(entry));
+                self.export_value(self.parsed.of(field_or_self(entry, "key")), field_or_self(entry, "value"));
             }),
             (None, _) => self.export_value("default", value),
         }
@@ -132,15 +118,15 @@ impl<'a> Module<'a> {
     fn export_value(&mut self, name: &str, value: Node<'a>) {
         let stem = self.path.name().split('.').next().unwrap_or_default().split(['-', '_', ' ']);
         let after_the_file = crate::model::lower_first(&stem.map(testcraft_domain::upper_first).collect::<String>());
+        let is_name = value.kind().contains("identifier");
         let local = match self.parsed.field(value, "name") {
-            _ if value.kind().contains("identifier") => self.parsed.of(value),
+            _ if is_name => self.parsed.of(value),
             "" if name == "default" => &after_the_file,
             defined if name == "default" => defined,
             _ => name,
         };
         if is_identifier(local) && is_identifier(name) {
-            self.definitions
-                .extend((!value.kind().contains("identifier")).then(|| (local.to_owned(), unwrapped(value))));
+            self.definitions.extend((!is_name).then(|| (local.to_owned(), unwrapped(value))));
             self.exports.insert(name.to_owned(), local.to_owned());
         }
     }
@@ -158,7 +144,7 @@ pub fn specifier(folder: &RepoPath, file: &RepoPath) -> String {
     if way.starts_with("../") { way } else { format!("./{way}") }
 }
 
-pub(crate) fn resolve(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Option<RepoPath> {
+fn resolve(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Option<RepoPath> {
     let path = importer.parent().join(from).ok().filter(|_| from.starts_with('.'))?;
     // TypeScript's imports name the file that it will become.
     let stems = [path.as_str(), path.as_str().trim_end_matches(".js")];

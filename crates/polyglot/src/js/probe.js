@@ -13,8 +13,8 @@ async function __testcraftExplore(entries, spelled, round) {
     if (Array.isArray(given)) return given.map((item, at) => build(item, mocks, `${path}[${at}]`));
     if (given.$spelled) return spelled[given.$spelled]();
     if (given.$fields) {
-      const fields = given.$fields.map(([name, own]) => [name, build(own, mocks, `${path}.${name}`)]);
-      return Object.fromEntries(fields.filter(([, own]) => own !== undefined));
+      const fields = given.$fields.map(([name, field]) => [name, build(field, mocks, `${path}.${name}`)]);
+      return Object.fromEntries(fields.filter(([, field]) => field !== undefined));
     }
     const calls = [];
     mocks.push({ path, calls });
@@ -38,17 +38,17 @@ async function __testcraftExplore(entries, spelled, round) {
     if (kind === "Set" || kind === "Map") return `new ${kind}([${all(value)}])`;
     if (kind === "Date" && !Number.isNaN(value.getTime())) return `new Date("${value.toISOString()}")`;
     if (kind !== "Object") throw UNSPELLABLE;
-    const fields = Object.entries(value).filter(([, own]) => own !== undefined);
+    const fields = Object.entries(value).filter(([, field]) => field !== undefined);
     const key = (name) => (/^[A-Za-z_$][\w$]*$/.test(name) ? name : JSON.stringify(name));
     if (fields.some(([name]) => NONSENSE.test(name))) throw UNSPELLABLE;
-    return fields.length ? `{ ${fields.map(([name, own]) => `${key(name)}: ${spell(own, depth + 1)}`).join(", ")} }` : "{}";
+    return fields.length ? `{ ${fields.map(([name, field]) => `${key(name)}: ${spell(field, depth + 1)}`).join(", ")} }` : "{}";
   }
 
   async function call([isAsync, entry], given, mutant) {
     const state = { mutant, fuel: FUEL, hits: new Set() };
     const outcome = { ending: "returns", results: [], effects: [] };
     const mocks = given.map(() => []);
-    const args = given.map((own, at) => build(own, mocks[at], ""));
+    const args = given.map((arg, at) => build(arg, mocks[at], ""));
     try {
       const before = args.map((arg, at) => (mocks[at].length ? "" : spell(arg, 0)));
       let result;
@@ -67,7 +67,7 @@ async function __testcraftExplore(entries, spelled, round) {
       if (outcome.ending === "returns") outcome.results.push(spell(result, 0));
       args.forEach((arg, param) => {
         for (const { path, calls } of mocks[param]) {
-          outcome.effects.push({ param, path, calls: calls.map((own) => spell(own, 0).slice(1, -1)) });
+          outcome.effects.push({ param, path, calls: calls.map((call) => spell(call, 0).slice(1, -1)) });
         }
         if (!mocks[param].length && spell(arg, 0) !== before[param]) outcome.effects.push({ param, value: spell(arg, 0) });
       });
@@ -79,11 +79,11 @@ async function __testcraftExplore(entries, spelled, round) {
   }
 
   // Whether an assertion of the one outcome fails on the other. An error that escapes a test is no assertion's doing.
-  function wouldObject(own, other) {
-    const differs = (part) => JSON.stringify(own[part]) !== JSON.stringify(other[part]);
-    if (own.ending === "throws") return other.message === undefined || !other.message.includes(own.message) || differs("effects");
+  function wouldObject(original, other) {
+    const differs = (part) => JSON.stringify(original[part]) !== JSON.stringify(other[part]);
+    if (original.ending === "throws") return other.message === undefined || !other.message.includes(original.message) || differs("effects");
     // A call without a result is asserted not to throw.
-    if (other.message !== undefined) return own.results[0] === "undefined";
+    if (other.message !== undefined) return original.results[0] === "undefined";
     return differs("results") || differs("effects");
   }
 

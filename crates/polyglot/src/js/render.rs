@@ -11,11 +11,11 @@ use super::ModuleInfo;
 use super::imports::{Import, imports_text};
 use super::module::specifier;
 use crate::literal;
-use crate::model::{Function, Receiver, Source, lower_first};
-use crate::naming::{distinct_names, inputs_in_words};
+use crate::model::{FileContext, Function, Receiver, Source, lower_first};
+use crate::naming::distinct_names;
 use crate::search::{Case, Effect, Ending, Outcome};
 use crate::selection::SelectedCase;
-use crate::syntax::{Dialect, Parsed, shortened, spliced};
+use crate::syntax::{Dialect, Parsed, shortened};
 use crate::value::Value;
 
 const PROBE: &str = include_str!("probe.js");
@@ -57,11 +57,7 @@ impl ModuleInfo {
                 "js" if habits.needs_endings => ".js",
                 _ => self.has_endings.unwrap_or(if habits.needs_endings && habits.is_vitest { ".js" } else { "" }),
             };
-            Import {
-                from: format!("{stem}{ending}"),
-                names: BTreeSet::from([(local.clone(), name.clone())]),
-                is_require,
-            }
+            Import { from: format!("{stem}{ending}"), names: [(local.clone(), name.clone())].into(), is_require }
         };
         let names = ["afterEach", "beforeEach", "describe", "expect", "it", "test", habits.mocks()]
             .map(|name| (name.into(), name.into()));
@@ -74,7 +70,6 @@ impl ModuleInfo {
 pub(crate) fn tests(source: &Source, habits: &JsConventions, selected: &[SelectedCase]) -> String {
     let group = |siblings: &[SelectedCase]| {
         let function = &source.functions[siblings[0].observed.case.function];
-        let words = siblings.iter().map(|case| (case.label.clone(), inputs_in_words(function, &case.observed.case)));
         let test = |(case, name): (&SelectedCase, String)| {
             let link = match &case.label {
                 Some(label) if name.starts_with(label) => " when ",
@@ -84,7 +79,7 @@ pub(crate) fn tests(source: &Source, habits: &JsConventions, selected: &[Selecte
             let title = format!("{}{link}{name}", verb(function, &case.observed.outcome));
             js::test(&title, function.is_async, &statements(source, habits, case, siblings))
         };
-        js::describe(&function.name, siblings.iter().zip(distinct_names(&Vec::from_iter(words))).map(test))
+        js::describe(&function.name, siblings.iter().zip(distinct_names(function, siblings)).map(test))
     };
     Vec::from_iter(selected.chunk_by(|a, b| a.observed.case.function == b.observed.case.function).map(group)).join("\n")
 }
@@ -102,11 +97,10 @@ pub(crate) fn skeleton(functions: &[(&Function, String)]) -> String {
 pub(crate) fn probe(source: &Source, imports: &[Import], cases: &[Case], round: &str) -> String {
     let entry = |function: &Function| {
         let args = Vec::from_iter((0..function.params.len()).map(|index| Doc::text(format!("args[{index}]"))));
-        match function.obstacle {
+        let call = || function.call(source.dialect, &args, None).flat();
+        match function.why_uncallable {
             Some(_) => "null,".to_owned(),
-            None => {
-                format!("[{}, (args) => {}],", function.is_async, function.call(source.dialect, &args, None).flat())
-            }
+            None => format!("[{}, (args) => {}],", function.is_async, call()),
         }
     };
     let spelled = |value: &Value| {
@@ -124,29 +118,21 @@ pub(crate) fn probe(source: &Source, imports: &[Import], cases: &[Case], round: 
 }
 
 pub(crate) fn has_single_quotes(file: &Parsed) -> bool {
-    let strings = file.nodes().into_iter().filter(|node| node.kind() == "string");
-    strings.map(|string| if file.of(string).starts_with('\'') { 1 } else { -1 }).sum::<i32>() > 0
+    file.nodes_of_kind("string").map(|string| if file.of(string).starts_with('\'') { 1 } else { -1 }).sum::<i32>() > 0
 }
 
 /// The text with single quotes around each string that then needs no escapes.
 pub(crate) fn with_single_quotes(dialect: Dialect, text: &str) -> String {
     let parsed = Parsed::new(dialect, text);
-    let plain = parsed
-        .nodes()
-        .into_iter()
-        .filter(|string| string.kind() == "string" && !parsed.of(*string).contains(['\'', '\\']));
-    spliced(
-        &parsed.text,
-        0..parsed.text.len(),
-        plain.map(|string| (string.byte_range(), parsed.of(string).replace('"', "'"))).collect(),
-    )
+    let plain = parsed.nodes_of_kind("string").filter(|string| !parsed.of(*string).contains(['\'', '\\']));
+    parsed.spliced(plain.map(|string| (string.byte_range(), parsed.of(string).replace('"', "'"))))
 }
 
 /// The body of one test. `siblings` are all the cases of its function.
 fn statements(source: &Source, habits: &JsConventions, selected: &SelectedCase, siblings: &[SelectedCase]) -> Vec<Doc> {
     let (case, outcome) = (&selected.observed.case, &selected.observed.outcome);
     let (function, mut statements, mut args) = (&source.functions[case.function], Vec::new(), Vec::new());
-    let class = function.name.split('.').next().unwrap_or_default();
+    let class = function.owner();
     let object = if lower_first(class) == class { "subject".to_owned() } else { lower_first(class) };
     let variables = function.variables(&[&RESERVED[..], &[class, &object]].concat());
     for (index, (arg, name)) in case.args.iter().zip(&variables).enumerate() {
@@ -203,7 +189,8 @@ fn call_assertions(source: &Source, function: &Function, outcome: &Outcome, call
             false => deferred("toThrow", expected),
         };
         let message = (!outcome.message.is_empty()).then(|| js::string(&outcome.message).into());
-        let is_imported = matches!(&source.context, crate::model::FileContext::Js(context) if context.names.contains_key(&outcome.error));
+        let is_imported =
+            matches!(&source.context, FileContext::Js(context) if context.names.contains_key(&outcome.error));
         // Asserting the class takes a second call, which the mocks would count.
         let asserts_class = (is_imported || BUILT_IN_ERRORS.contains(&&*outcome.error))
             && !outcome.effects.iter().any(Effect::has_happened);
@@ -238,10 +225,8 @@ fn equality(subject: Doc, result: &str) -> Doc {
 
 /// The number rounded, if it has more decimals than can be relied on.
 fn inexact(result: &str) -> Option<f64> {
-    let number: f64 = result
-        .parse()
-        .ok()
-        .filter(|_| result.split_once('.').is_some_and(|(_, digits)| digits.len() > EXACT_DECIMALS))?;
+    let (_, decimals) = result.split_once('.')?;
+    let number: f64 = result.parse().ok().filter(|_| decimals.len() > EXACT_DECIMALS)?;
     format!("{number:.0$}", EXACT_DECIMALS + 1).parse().ok()
 }
 

@@ -9,7 +9,7 @@ use tree_sitter::Node;
 use super::module::Module;
 use super::{nothing, optional};
 use crate::model::{MAX_TYPE_DEPTH, Repository, Type};
-use crate::syntax::{Dialect, Parsed, ancestors, descendants, has_token, parts, unquoted};
+use crate::syntax::{Dialect, Parsed, ancestors, descendants, field_or_self, has_token, parts, parts_of, unquoted};
 use crate::value::Value;
 
 const DATES: [&str; 3] = ["2024-01-15T12:00:00Z", "2024-01-16T12:00:00Z", "2023-06-30T12:00:00Z"];
@@ -63,14 +63,14 @@ impl<'a> Types<'a> {
             ("array_type", _) => Type::List(Box::new(inner(node.named_child(0)))),
             ("readonly_type" | "parenthesized_type" | "type_annotation", _) => all().pop().unwrap_or(Type::Opaque),
             ("tuple_type", _) => Type::Tuple(all()),
-            ("union_type", _) => Type::either(all().into_iter().flat_map(choices).collect()),
+            ("union_type", _) => Type::either(all().into_iter().flat_map(choices)),
             ("intersection_type", _) => joined(all()),
             ("object_type" | "interface_body", _) => self.members(module, node, depth),
             ("function_type" | "method_signature", _) => self.mock(module, node, depth),
             ("type_identifier", _) if is_type_parameter(parsed, node) => Type::Number,
             ("type_identifier", _) => self.named(module, text, depth),
             ("generic_type", _) => {
-                let args: Vec<Node> = node.child_by_field_name("type_arguments").map(parts).unwrap_or_default();
+                let args = parts_of(node, "type_arguments");
                 let arg = |index: usize| inner(args.get(index).copied());
                 match (parsed.field(node, "name"), arg(0)) {
                     ("Array" | "ReadonlyArray" | "Iterable", of) => Type::List(Box::new(of)),
@@ -98,23 +98,16 @@ impl<'a> Types<'a> {
         let is_type = |node: &Node| {
             matches!(node.kind(), "interface_declaration" | "type_alias_declaration" | "enum_declaration")
         };
-        let definition = module.definitions().into_iter().find(|(defined, node)| defined == name && is_type(node));
-        let Some((_, node)) = definition.filter(|_| self.open.borrow().iter().all(|open| open != name)) else {
-            return Type::Opaque;
-        };
+        let definition = module.definitions.iter().find(|(defined, node)| defined == name && is_type(node));
+        let is_open = self.open.borrow().iter().any(|open| open == name);
+        let Some(&(_, node)) = definition.filter(|_| !is_open) else { return Type::Opaque };
         self.open.borrow_mut().push(name.to_owned());
         let body = node.child_by_field_name("body").or(node.child_by_field_name("value"));
         let kind = match node.kind() {
             "enum_declaration" if module.exports.get(name).is_some_and(|local| local == name) => {
                 self.enums.borrow_mut().insert(name.to_owned(), module.path.clone());
-                let member = |member: Node| module.parsed.of(member.child_by_field_name("name").unwrap_or(member));
-                Type::either(
-                    body.map(parts)
-                        .unwrap_or_default()
-                        .into_iter()
-                        .map(|variant| Type::spelled(&format!("{name}.{}", member(variant))))
-                        .collect(),
-                )
+                let spelled = |member| format!("{name}.{}", module.parsed.of(field_or_self(member, "name")));
+                Type::either(body.into_iter().flat_map(parts).map(|member| Type::spelled(&spelled(member))))
             }
             "enum_declaration" => Type::Opaque,
             "interface_declaration" => {
@@ -130,11 +123,8 @@ impl<'a> Types<'a> {
     fn members(&self, module: &Module, body: Node, depth: usize) -> Type {
         let mut fields = Vec::new();
         for member in parts(body) {
-            let annotated = || {
-                member
-                    .child_by_field_name("type")
-                    .map_or(Type::Opaque, |annotation| self.of(module, annotation, depth + 1))
-            };
+            let annotation = member.child_by_field_name("type");
+            let annotated = || annotation.map_or(Type::Opaque, |annotation| self.of(module, annotation, depth + 1));
             let kind = match member.kind() {
                 "index_signature" if parts(body).len() == 1 => {
                     return Type::Map { has_number_keys: false, of: Box::new(annotated()) };
@@ -144,11 +134,8 @@ impl<'a> Types<'a> {
                 _ => self.of(module, member, depth + 1),
             };
             // A list of what cannot be made can still be empty.
-            let kind = if matches!(kind, Type::List(_)) && !kind.is_plain() {
-                Type::Exactly(Value::List(Vec::new()))
-            } else {
-                kind
-            };
+            let is_opaque_list = matches!(kind, Type::List(_)) && !kind.is_plain();
+            let kind = if is_opaque_list { Type::Exactly(Value::List(Vec::new())) } else { kind };
             let name = module.parsed.field(member, "name").trim_matches(['"', '\'']).to_owned();
             fields.push((name, if has_token(member, "?") { optional(kind) } else { kind }));
         }

@@ -19,9 +19,9 @@ fn read<T>(files: &[(&str, &str)], look: impl FnOnce(Source) -> T) -> T {
 }
 
 /// Why the function `f` or `F` is not called.
-fn obstacle(files: &[(&str, &str)]) -> Option<String> {
+fn why_uncallable(files: &[(&str, &str)]) -> Option<String> {
     read(files, |source| {
-        source.functions.into_iter().find(|function| function.name.to_lowercase() == "f").unwrap().obstacle
+        source.functions.into_iter().find(|function| function.name.to_lowercase() == "f").unwrap().why_uncallable
     })
 }
 
@@ -46,7 +46,7 @@ fn javascript_that_may_touch_the_world_is_not_called() {
             ("boot.js", "require('http').createServer().listen(80);"),
             ("disk.js", "exports.wipe = (p) => require('fs').rmSync(p);"),
         ];
-        assert!(obstacle(&[&[("a.js", source.as_str())], &others[..]].concat()).is_some(), "{source}");
+        assert!(why_uncallable(&[&[("a.js", source.as_str())], &others[..]].concat()).is_some(), "{source}");
     }
 }
 
@@ -56,7 +56,7 @@ fn plain_javascript_beside_such_code_is_called() {
         exports.save = (p) => fs.rmSync(p);\n\
         exports.f = function ({ n = 1 }, items) { const out = []; for (const [k, v] of items) { var last = k; out.push(v) }\n\
         try { return twice(RATES.a + n + last + new Date(n).getTime()) } catch (error) { return error.message } };\n";
-    assert_eq!(obstacle(&[("a.js", source), ("b.js", "exports.twice = (n) => Math.abs(n) * 2;")]), None);
+    assert_eq!(why_uncallable(&[("a.js", source), ("b.js", "exports.twice = (n) => Math.abs(n) * 2;")]), None);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn go_that_may_touch_the_world_is_not_called() {
     ] {
         let other = "package filestore\nimport \"os\"\nfunc Drop(n int) int { os.RemoveAll(\"x\"); return n }";
         assert!(
-            obstacle(&[("a.go", &format!("package a\n{source}\n")), ("file_store/b.go", other)]).is_some(),
+            why_uncallable(&[("a.go", &format!("package a\n{source}\n")), ("file_store/b.go", other)]).is_some(),
             "{source}"
         );
     }
@@ -82,7 +82,7 @@ fn plain_go_beside_such_code_is_called() {
     let source = "package a\nimport (\"net/url\"; \"os\")\ntype P struct{ X int }\nvar origin P\nfunc Save() { os.Remove(\"x\") }\n\
         func F(text string, all []P) (n int) {\n url, _ := url.Parse(text)\n var last P\n\
         for _, p := range all { n += p.X + last.X + origin.X }\n if q := all[0]; q.X > 0 { n++ }\n return n + len(url.Host) }\n";
-    assert_eq!(obstacle(&[("a.go", source)]), None);
+    assert_eq!(why_uncallable(&[("a.go", source)]), None);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn types_that_go_in_a_circle_are_no_plain_values() {
         ("a.ts", "export type { T } from './b';"),
         ("b.ts", "export type { T } from './a';"),
     ];
-    assert_eq!(obstacle(&files).as_deref(), Some("t is no plain value"));
+    assert_eq!(why_uncallable(&files).as_deref(), Some("t is no plain value"));
 }
 
 #[test]
@@ -150,8 +150,10 @@ fn texts_come_from_the_comment_and_from_expressions_in_imported_files() {
 fn another_packages_name_is_not_taken_for_the_packages_own() {
     let source = "package m\n\nimport \"time\"\n\nfunc Duration() int64 { return time.Now().Unix() }\n\n\
         func F(n int) string { return time.Duration(n).String() }\n";
-    assert_eq!(obstacle(&[("a.go", source)]), None);
-    assert!(obstacle(&[("a.go", &source.replace("time.Duration(n).String()", "string(rune(Duration()))"))]).is_some());
+    assert_eq!(why_uncallable(&[("a.go", source)]), None);
+    assert!(
+        why_uncallable(&[("a.go", &source.replace("time.Duration(n).String()", "string(rune(Duration()))"))]).is_some()
+    );
 }
 
 #[test]

@@ -146,7 +146,7 @@ fn common_js_for_jest() {
 fn skeletons() {
     let skeleton = |source: Source| {
         let last = source.functions.last().unwrap();
-        empty_file(&source, &VITEST).skeleton(&source, &[(last, last.obstacle.clone().unwrap())])
+        empty_file(&source, &VITEST).skeleton(&source, &[(last, last.why_uncallable.clone().unwrap())])
     };
     insta::assert_snapshot!(read(&[("price.go", PRICE)], skeleton) + &read(&[("shipping.ts", SHIPPING)], skeleton));
 }

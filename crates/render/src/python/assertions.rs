@@ -1,9 +1,9 @@
 //! Spells the checks that a test asserts.
 
-use testcraft_engine::case::Value;
+use testcraft_engine::case::{Make, Value};
 use testcraft_engine::observation::{Access, Arguments, Check, Test};
 
-use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
+use super::expr::{Bracket, Expr, builtin, keyword, string, symbol, text};
 use super::language::LANGUAGE;
 use super::lower::literal;
 
@@ -30,7 +30,7 @@ pub(super) fn subject(root: Expr, path: &[Access]) -> Expr {
         Access::List => builtin("list", subject),
         Access::Dict => builtin("dict", subject),
         Access::Str => builtin("str", subject),
-        Access::ReadText => subject.attribute("read_text").call(vec![keyword("encoding", Expr::Str("utf-8".into()))]),
+        Access::ReadText => subject.attribute("read_text").call(vec![keyword("encoding", string("utf-8"))]),
         Access::Child(name) => subject.binary("/", Expr::Str(name.clone())).parenthesised(),
         Access::Method(name, args) => subject.attribute(name).call(args.iter().map(literal).collect()),
         Access::Through(function, args) => {
@@ -45,10 +45,9 @@ pub(super) fn subject(root: Expr, path: &[Access]) -> Expr {
 
 /// What follows `assert`.
 pub(super) fn condition(check: &Check, subject: Expr) -> Expr {
-    let attribute =
-        check.path.iter().rev().find_map(|access| if let Access::Attribute(name) = access { Some(name) } else { None });
-    let stream = check.is_of_output().then_some(&check.root);
-    let column = attribute.or(stream).map_or("expected".to_owned(), |name| format!("expected_{name}"));
+    let stream = check.is_of_output().then_some(check.root.as_str());
+    let column =
+        check.attributes().next_back().or(stream).map_or("expected".to_owned(), |name| format!("expected_{name}"));
     let expected = |value: &Value| {
         if LANGUAGE.is_plain(value) && !builds_own_class(value) { literal(value).cell(&column) } else { literal(value) }
     };
@@ -76,10 +75,8 @@ pub(super) fn condition(check: &Check, subject: Expr) -> Expr {
 /// In a table it would run the project's code while the tests are being collected.
 fn builds_own_class(value: &Value) -> bool {
     const STANDARD: [&str; 7] = ["builtins", "collections", "datetime", "decimal", "fractions", "pathlib", "uuid"];
-    value
-        .descendants()
-        .iter()
-        .any(|part| matches!(part, Value::Make(make) if !STANDARD.contains(&make.callee.module.as_str())))
+    let is_standard = |make: &Make| STANDARD.contains(&make.callee.module.as_str());
+    value.descendants().iter().any(|part| matches!(part, Value::Make(make) if !is_standard(make)))
 }
 
 /// To the digits that `pytest.approx` looks at, and one more.

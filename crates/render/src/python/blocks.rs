@@ -1,7 +1,7 @@
 //! Lays a test's statements out as paragraphs and `with` blocks.
 
 use super::body::Body;
-use super::expr::{Bracket, Expr, text};
+use super::expr::{Bracket, Expr, is_comparison, text};
 use super::lines;
 use super::lower::{Purpose, Statement};
 
@@ -11,11 +11,8 @@ pub(super) fn paragraphs(body: &Body) -> String {
     let last = body.statements.len().saturating_sub(1);
     for (index, statement) in body.statements.iter().enumerate() {
         let expected = body.statements[..index].last().filter(|previous| previous.purpose == Purpose::Expects);
-        let contexts = if index == last {
-            &body.contexts[..]
-        } else {
-            expected.map(|it| &it.expr).map_or(&[][..], std::slice::from_ref)
-        };
+        let expected = expected.map_or(&[][..], |previous| std::slice::from_ref(&previous.expr));
+        let contexts = if index == last { &body.contexts } else { expected };
         match statement.purpose {
             Purpose::Expects => {}
             Purpose::Closes => page.close(Some(&statement.expr).filter(|error| error.flat() != "None")),
@@ -42,11 +39,8 @@ pub(super) fn paragraphs(body: &Body) -> String {
         page.line(&text("captured = capsys.readouterr()"));
     }
     for (condition, asserts_itself) in body.conditions.iter().zip(&body.asserts_itself) {
-        page.line(&if *asserts_itself {
-            condition.clone()
-        } else {
-            Expr::Join(vec![text("assert "), idiomatic(condition)])
-        });
+        let asserted = || Expr::Join(vec![text("assert "), idiomatic(condition)]);
+        page.line(&if *asserts_itself { condition.clone() } else { asserted() });
     }
     page.out
 }
@@ -105,28 +99,17 @@ fn expected_on_leaving(body: &Body, opening: usize) -> Vec<Expr> {
         Expr::Join(parts) => parts.first(),
         class => Some(class),
     };
-    class
-        .filter(|_| escapes == Some(&true))
-        .map(|class| text("pytest.raises").call(vec![class.clone()]))
-        .into_iter()
-        .collect()
-}
-
-pub(super) fn opposite(comparison: &str) -> Option<&'static str> {
-    match comparison {
-        "in" => Some("not in"),
-        "==" | "!=" | "<" | "<=" | ">" | ">=" => Some(""),
-        _ => None,
-    }
+    let escaping = class.filter(|_| escapes == Some(&true));
+    Vec::from_iter(escaping.map(|class| text("pytest.raises").call(vec![class.clone()])))
 }
 
 /// `(a in b) is False` becomes `a not in b`, and `(a < b) is True` becomes `a < b`.
 fn idiomatic(condition: &Expr) -> Expr {
     let Expr::Join(parts) = condition else { return condition.clone() };
     let [Expr::Group(Bracket::Parentheses, inner), _, Expr::Text(truth)] = &parts[..] else { return condition.clone() };
-    match (&inner[0], inner[0].operator().and_then(opposite), truth.as_str()) {
-        (comparison, Some(_), "True") => comparison.clone(),
-        (Expr::Join(sides), Some("not in"), "False") => sides[0].clone().binary("not in", sides[2].clone()),
+    match (&inner[0], inner[0].operator(), truth.as_str()) {
+        (comparison, Some(sign), "True") if is_comparison(sign) => comparison.clone(),
+        (Expr::Join(sides), Some("in"), "False") => sides[0].clone().binary("not in", sides[2].clone()),
         _ => condition.clone(),
     }
 }
@@ -134,9 +117,8 @@ fn idiomatic(condition: &Expr) -> Expr {
 /// A bare look-up or comparison is there for its effect, which `_ =` tells readers and linters.
 fn as_statement(expr: &Expr) -> Expr {
     let source = expr.flat();
-    let is_assignment = expr.operator().is_some_and(|sign| sign.ends_with('=') && opposite(sign).is_none());
     let is_call = expr.operator().is_none() && source.ends_with(')');
-    if is_assignment || is_call || source.starts_with("del ") || source == "pass" {
+    if expr.is_assignment() || is_call || source.starts_with("del ") || source == "pass" {
         expr.clone()
     } else {
         text("_").binary("=", expr.clone())

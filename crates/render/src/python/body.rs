@@ -7,7 +7,7 @@ use testcraft_engine::catalog::{Catalog, Form, OpId};
 use testcraft_engine::model::{SelectedCase, TestCase};
 use testcraft_engine::observation::{Check, Consumption, Raised, Test};
 
-use super::expr::{Expr, builtin, keyword, symbol, text};
+use super::expr::{Expr, builtin, keyword, symbol, text, var};
 use super::imports::Imports;
 use super::lower::{Hint, Purpose, Statement, lower};
 use super::{assertions, variables};
@@ -35,12 +35,10 @@ pub(super) struct Body<'a> {
 impl<'a> Body<'a> {
     pub(super) fn new(catalog: &Catalog, case: &TestCase<'a>) -> Self {
         let (selected, program) = (case.selected, lower(catalog, &case.selected.case));
-        let mut statements = program.setup;
-        statements.push(program.act);
         let mut body = Self {
             op: case.op,
             selected,
-            statements,
+            statements: program.statements,
             contexts: Vec::new(),
             conditions: Vec::new(),
             asserts_itself: Vec::new(),
@@ -75,11 +73,8 @@ impl<'a> Body<'a> {
         let is_construction = matches!(catalog.operations[self.op].form, Form::Construct(_));
         let act = self.statements.last().filter(|act| !is_construction && act.purpose != Purpose::Opens);
         if let Some(result) = act.and_then(|act| act.target.clone()) {
-            let is_response = self
-                .hints
-                .remove(&result)
-                .and_then(|hint| hint.class)
-                .is_some_and(|c| c.to_lowercase().ends_with("response"));
+            let class = self.hints.remove(&result).and_then(|hint| hint.class);
+            let is_response = class.is_some_and(|class| class.to_lowercase().ends_with("response"));
             self.hints.extend(is_response.then(|| (result, Hint { made: Some("response".into()), ..Hint::default() })));
         }
         let is_reserved = |name: &str| imports.binds(name) || self.fixtures.iter().any(|fixture| fixture == name);
@@ -99,26 +94,21 @@ impl<'a> Body<'a> {
                 Test::Equals(message) => message.as_text(),
                 _ => None,
             });
-        let streams = ["stdout", "stderr"].map(|stream| checks.iter().filter(|check| check.root == stream).count());
+        let has_one_reading = checks.iter().filter(|check| check.is_of_output()).count() == 1;
+        let captured = || if has_one_reading { var("capsys").attribute("readouterr()") } else { var("captured") };
         for check in checks.iter().filter(|check| !assertions::is_whole_message(check)) {
-            let captured = || Expr::Var(if streams[0] + streams[1] > 1 { "captured" } else { "capsys" }.into());
-            let read = |part: &str| {
-                if streams[0] + streams[1] > 1 { captured() } else { captured().attribute("readouterr()") }
-                    .attribute(part)
-            };
             let root = match check.root.as_str() {
-                "error" => Expr::Var("excinfo".into()).attribute("value"),
-                "stdout" => read("out"),
-                "stderr" => read("err"),
+                "error" => var("excinfo").attribute("value"),
+                "stdout" => captured().attribute("out"),
+                "stderr" => captured().attribute("err"),
                 variable => Expr::Var(variable.to_owned()),
             };
             let (root, rest) = match assertions::deep_mock(check) {
                 Some((method, length)) => {
                     let alias = Expr::Var(format!("{method}_mock"));
                     let naming = alias.clone().binary("=", assertions::subject(root, &check.path[..length]));
-                    if self.conditions.iter().rfind(|line| line.flat().starts_with(&format!("{method}_mock =")))
-                        != Some(&naming)
-                    {
+                    let names_it = |line: &&Expr| line.flat().starts_with(&format!("{method}_mock ="));
+                    if self.conditions.iter().rfind(names_it) != Some(&naming) {
                         self.conditions.push(naming);
                         self.asserts_itself.push(true);
                     }
@@ -129,15 +119,12 @@ impl<'a> Body<'a> {
             self.conditions.push(assertions::condition(check, assertions::subject(root, rest)));
             self.asserts_itself.push(matches!(check.test, Test::ByMethod(..) | Test::ByFunction(..)));
         }
-        self.contexts
-            .extend(self.selected.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, None)));
+        let warning = self.selected.detail.warning.as_ref();
+        self.contexts.extend(warning.map(|warning| expecting("warns", "warning", warning, None)));
         if let Some(raised) = &self.selected.raised {
             let raises = expecting("raises", "message", raised, whole_message);
-            self.contexts.push(if self.uses("excinfo") {
-                Expr::Join(vec![raises, text(" as excinfo")])
-            } else {
-                raises
-            });
+            let is_named = self.uses("excinfo");
+            self.contexts.push(if is_named { Expr::Join(vec![raises, text(" as excinfo")]) } else { raises });
         }
     }
 
@@ -145,17 +132,16 @@ impl<'a> Body<'a> {
         for statement in self.statements.iter_mut().filter(|statement| statement.purpose == Purpose::MaybeLazy) {
             let consumption = statement.target.as_ref().and_then(|name| self.selected.detail.consumed.get(name));
             let lazy = statement.expr.clone();
+            let helper = |name: &str, argument: Expr| symbol("", name).call(vec![argument]);
             statement.expr = match consumption {
                 None => lazy,
                 Some(Consumption::List) => builtin("list", lazy),
                 Some(Consumption::Take) => {
                     builtin("list", symbol("itertools", "islice").call(vec![lazy, text(ITEMS_TO_TAKE)]))
                 }
-                Some(Consumption::Await) => symbol("", "run_async").call(vec![lazy]),
-                Some(Consumption::Collect) => {
-                    symbol("", "run_async").call(vec![symbol("", "collected").call(vec![lazy])])
-                }
-                Some(Consumption::Visit) => symbol("", "run_async").call(vec![symbol("", "entered").call(vec![lazy])]),
+                Some(Consumption::Await) => helper("run_async", lazy),
+                Some(Consumption::Collect) => helper("run_async", helper("collected", lazy)),
+                Some(Consumption::Visit) => helper("run_async", helper("entered", lazy)),
             };
         }
     }
@@ -189,11 +175,8 @@ impl<'a> Body<'a> {
 
 fn expecting(context: &str, column: &str, raised: &Raised, whole_message: Option<String>) -> Expr {
     let is_exact = whole_message.is_some();
-    let pattern = whole_message
-        .as_ref()
-        .or(raised.message.as_ref())
-        .into_iter()
-        .map(|message| keyword("match", pattern(message, is_exact).cell(column)));
+    let message = whole_message.as_ref().or(raised.message.as_ref());
+    let pattern = message.map(|message| keyword("match", pattern(message, is_exact).cell(column)));
     text(format!("pytest.{context}")).call([Expr::Symbol(raised.class.clone())].into_iter().chain(pattern).collect())
 }
 
@@ -214,12 +197,9 @@ fn pattern(message: &str, is_exact: bool) -> Expr {
 
 pub(super) fn drop_unused_targets(statements: &mut [Statement], later: &[Expr]) {
     for index in 0..statements.len() {
-        let is_used = |name: &String| {
-            statements[index + 1..].iter().map(|s| &s.expr).chain(later).any(|expr| expr.uses(name) > 0)
-        };
-        if !statements[index].target.as_ref().is_some_and(is_used) {
-            statements[index].target = None;
-        }
+        let target = statements[index].target.take();
+        let rest = statements[index + 1..].iter().map(|statement| &statement.expr);
+        statements[index].target = target.filter(|name| rest.chain(later).any(|expr| expr.uses(name) > 0));
     }
 }
 
@@ -234,17 +214,13 @@ pub(super) fn inline(statements: &mut Vec<Statement>, later: &[Expr], width: usi
         let Some(index) = (defined + 1..reach).find(|index| statements[*index].expr.uses(name) > 0) else { continue };
         let user = &statements[index];
         let rest = statements[index + 1..].iter().map(|statement| &statement.expr).chain(later);
-        let is_assigned_to = matches!(user.expr.operator(), Some(sign) if sign.ends_with('=') && !matches!(sign, "==" | "!=" | "<=" | ">="));
-        let needs_name = definition.is_step && (is_assigned_to || user.expr.flat().starts_with("del "));
+        let needs_name = definition.is_step && (user.expr.is_assignment() || user.expr.flat().starts_with("del "));
         if user.expr.uses(name) != 1 || needs_name || rest.into_iter().any(|expr| expr.uses(name) > 0) {
             continue;
         }
         let is_path = definition.expr.operator() == Some("/") && !definition.is_step && user.is_step;
-        let value = if definition.expr.operator().is_some() && !is_path {
-            definition.expr.clone().parenthesised()
-        } else {
-            definition.expr.clone()
-        };
+        let is_bare = definition.expr.operator().is_none() || is_path;
+        let value = if is_bare { definition.expr.clone() } else { definition.expr.clone().parenthesised() };
         let folded = user.expr.substituted(name, &value);
         if folded.flat().len() <= width || value.flat().len() <= name.len() + 2 {
             statements[index].is_active |= statements[defined].is_active;

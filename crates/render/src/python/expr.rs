@@ -1,6 +1,6 @@
 //! Just enough of Python's syntax to rename, inline, tabulate and wrap.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use testcraft_conventions::python_string;
@@ -55,6 +55,14 @@ pub(super) fn text(text: impl Into<String>) -> Expr {
     Expr::Text(text.into())
 }
 
+pub(super) fn string(content: impl Into<String>) -> Expr {
+    Expr::Str(content.into())
+}
+
+pub(super) fn var(name: impl Into<String>) -> Expr {
+    Expr::Var(name.into())
+}
+
 pub(super) fn symbol(module: &str, path: &str) -> Expr {
     Expr::Symbol(Symbol::new(module, path))
 }
@@ -65,6 +73,10 @@ pub(super) fn builtin(name: &str, argument: Expr) -> Expr {
 
 pub(super) fn keyword(name: &str, value: Expr) -> Expr {
     Expr::Join(vec![text(format!("{name}=")), value])
+}
+
+pub(super) fn is_comparison(operator: &str) -> bool {
+    matches!(operator, "in" | "==" | "!=" | "<" | "<=" | ">" | ">=")
 }
 
 /// Rust would also read `inf` as a float, and an integer that is too large for it.
@@ -105,14 +117,16 @@ impl Expr {
 
     /// The operator, if the expression is one that needs parentheses inside another.
     pub(super) fn operator(&self) -> Option<&str> {
-        match self {
-            Self::Join(parts) => match &parts[..] {
-                [_, Self::Text(middle), _] if middle.starts_with(' ') => Some(middle.trim()),
-                [Self::Text(sign), _] if matches!(sign.as_str(), "-" | "+" | "~") => Some(sign),
-                _ => None,
-            },
+        let Self::Join(parts) = self else { return None };
+        match &parts[..] {
+            [_, Self::Text(middle), _] if middle.starts_with(' ') => Some(middle.trim()),
+            [Self::Text(sign), _] if matches!(sign.as_str(), "-" | "+" | "~") => Some(sign),
             _ => None,
         }
+    }
+
+    pub(super) fn is_assignment(&self) -> bool {
+        self.operator().is_some_and(|sign| sign.ends_with('=') && !is_comparison(sign))
     }
 
     pub(super) fn flat(&self) -> String {
@@ -166,14 +180,14 @@ impl Expr {
         }
     }
 
-    /// Visits every part, outer before inner, in the order written.
-    pub(super) fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
-        visit(self);
-        match self {
-            Self::Join(parts) | Self::Group(_, parts) => parts.iter().for_each(|part| part.walk(visit)),
-            Self::Cell(_, value) => value.walk(visit),
-            _ => {}
-        }
+    /// Every part, outer before inner, in the order written.
+    pub(super) fn descendants(&self) -> Vec<&Self> {
+        let children = match self {
+            Self::Join(parts) | Self::Group(_, parts) => &parts[..],
+            Self::Cell(_, value) => std::slice::from_ref(&**value),
+            _ => &[],
+        };
+        [self].into_iter().chain(children.iter().flat_map(Self::descendants)).collect()
     }
 
     /// A copy in which each part that `replace` has an answer for is replaced.
@@ -195,15 +209,11 @@ impl Expr {
     }
 
     pub(super) fn uses(&self, variable: &str) -> usize {
-        let mut count = 0;
-        self.walk(&mut |part| count += usize::from(matches!(part, Self::Var(name) if name == variable)));
-        count
+        self.descendants().into_iter().filter(|part| matches!(part, Self::Var(name) if name == variable)).count()
     }
 
-    pub(super) fn collect_symbols(&self, symbols: &mut BTreeSet<Symbol>) {
-        self.walk(&mut |part| {
-            symbols.extend(if let Self::Symbol(symbol) = part { Some(symbol.clone()) } else { None })
-        });
+    pub(super) fn symbols(&self) -> impl Iterator<Item = &Symbol> {
+        self.descendants().into_iter().filter_map(|part| if let Self::Symbol(name) = part { Some(name) } else { None })
     }
 }
 

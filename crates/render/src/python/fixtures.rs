@@ -81,11 +81,8 @@ impl Fixtures {
             ("itertools", "count", !self.uuid_makers.is_empty()),
             ("uuid", "UUID", !self.uuid_makers.is_empty()),
         ];
-        needed
-            .into_iter()
-            .filter(|(.., is_needed)| *is_needed)
-            .map(|(module, path, _)| Symbol::new(module, path))
-            .collect()
+        let needed = needed.into_iter().filter(|(.., is_needed)| *is_needed);
+        needed.map(|(module, path, _)| Symbol::new(module, path)).collect()
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
@@ -105,10 +102,8 @@ impl Fixtures {
         blocks.extend(self.has_random.then(|| SEEDED_RANDOM.to_owned()));
         if !self.uuid_makers.is_empty() {
             let class = imports.spelling(&Symbol::new("uuid", "UUID"));
-            let patch = |target: &String| {
-                format!("    monkeypatch.setattr({}, lambda: {class}(int=next(numbers)))\n", python_string(target))
-            };
-            let patches: String = self.uuid_makers.iter().map(patch).collect();
+            let next = format!("lambda: {class}(int=next(numbers))");
+            let patches: String = self.uuid_makers.iter().map(|target| patch_line(target, &next)).collect();
             blocks.push(format!(
                 "@pytest.fixture\ndef numbered_uuids(monkeypatch):\n    numbers = itertools.count(1)\n{patches}"
             ));
@@ -144,14 +139,13 @@ impl Fixtures {
             return "@pytest.fixture\ndef clock():\n    return Clock()\n".to_owned();
         }
         let naive = "clock.now.replace(tzinfo=None)";
+        let in_zone = format!("clock.now.astimezone(tz) if tz else {naive}");
         let mut classes: BTreeMap<(&str, &str), Vec<String>> = BTreeMap::new();
         let mut patches = BTreeSet::new();
         for (kind, targets) in &self.patches {
             let mut define = |class, base, method: &str, result: &str| {
-                classes
-                    .entry((class, base))
-                    .or_default()
-                    .push(format!("        @classmethod\n        def {method}:\n            return {result}\n"));
+                let source = format!("        @classmethod\n        def {method}:\n            return {result}\n");
+                classes.entry((class, base)).or_default().push(source);
                 class
             };
             let stand_in = match kind.as_str() {
@@ -159,36 +153,24 @@ impl Fixtures {
                 "sleep" => "clock.advance",
                 ASYNC_SLEEP => "clock.sleep",
                 "date_today" => define("FrozenDate", "date", "today(cls)", "clock.now.date()"),
-                "datetime_now" => define(
-                    "FrozenDatetime",
-                    "datetime",
-                    "now(cls, tz=None)",
-                    &format!("clock.now.astimezone(tz) if tz else {naive}"),
-                ),
-                other => define(
-                    "FrozenDatetime",
-                    "datetime",
-                    &format!("{}(cls)", other.trim_start_matches("datetime_")),
-                    naive,
-                ),
+                "datetime_now" => define("FrozenDatetime", "datetime", "now(cls, tz=None)", &in_zone),
+                other => {
+                    let method = format!("{}(cls)", other.trim_start_matches("datetime_"));
+                    define("FrozenDatetime", "datetime", &method, naive)
+                }
             };
-            patches.extend(
-                targets
-                    .iter()
-                    .map(|target| format!("    monkeypatch.setattr({}, {stand_in})\n", python_string(target))),
-            );
+            patches.extend(targets.iter().map(|target| patch_line(target, stand_in)));
         }
-        let classes: String = classes
-            .iter()
-            .map(|((class, base), methods)| {
-                let metaclass = if self.needs_stand_in { ", metaclass=StandIn" } else { "" };
-                format!("\n    class {class}({}{metaclass}):\n{}", name(base), methods.join("\n"))
-            })
-            .collect();
+        let metaclass = if self.needs_stand_in { ", metaclass=StandIn" } else { "" };
+        let classes = String::from_iter(classes.iter().map(|((class, base), methods)| {
+            format!("\n    class {class}({}{metaclass}):\n{}", name(base), methods.join("\n"))
+        }));
         let gap = if classes.is_empty() { "" } else { "\n" };
-        format!(
-            "@pytest.fixture\ndef clock(monkeypatch):\n    clock = Clock()\n{classes}{gap}{}    return clock\n",
-            String::from_iter(patches)
-        )
+        let body = format!("    clock = Clock()\n{classes}{gap}{}    return clock\n", String::from_iter(patches));
+        format!("@pytest.fixture\ndef clock(monkeypatch):\n{body}")
     }
+}
+
+fn patch_line(target: &str, stand_in: &str) -> String {
+    format!("    monkeypatch.setattr({}, {stand_in})\n", python_string(target))
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use testcraft_conventions::LINE_WIDTH;
 use testcraft_engine::model::{Outline, TestFunction};
 
-use super::blocks::{opposite, paragraphs};
+use super::blocks::paragraphs;
 use super::body::{Body, inline};
-use super::expr::{Bracket, Expr, keyword, text};
+use super::expr::{Bracket, Expr, is_comparison, keyword, string, text};
 use super::fixtures::UUIDS;
 use super::imports::Imports;
 use super::lower::Purpose;
@@ -27,21 +27,13 @@ pub(super) fn shape(body: &Body) -> String {
     let blank = |expr: &Expr| expr.map(&mut |part| matches!(part, Expr::Cell(..)).then(|| text("?"))).for_worker(None);
     let targets: Vec<_> = body.statements.iter().map(|statement| &statement.target).collect();
     let lines: Vec<String> = body.expressions().map(blank).collect();
-    format!(
-        "{} {targets:?} {lines:?} {:?}",
-        body.op,
-        (unnamed_fixtures(body), &body.fixtures, &body.selected.detail.marks, &body.selected.detail.escapes)
-    )
+    let detail = &body.selected.detail;
+    format!("{:?}", (body.op, targets, lines, unnamed_fixtures(body), &body.fixtures, &detail.marks, &detail.escapes))
 }
 
 fn cells<'a>(body: &'a Body) -> Vec<(&'a str, &'a Expr)> {
-    let mut found = Vec::new();
-    for expr in body.expressions() {
-        expr.walk(&mut |part| {
-            found.extend(if let Expr::Cell(name, value) = part { Some((name.as_str(), &**value)) } else { None })
-        });
-    }
-    found
+    let parts = body.expressions().flat_map(Expr::descendants);
+    parts.filter_map(|part| if let Expr::Cell(name, value) = part { Some((&**name, &**value)) } else { None }).collect()
 }
 
 pub(super) fn needs_clock(body: &Body) -> bool {
@@ -56,15 +48,9 @@ fn unnamed_fixtures<'a>(body: &'a Body) -> Vec<&'a str> {
         ("numbered_uuids", detail.patches.iter().any(|(_, kind)| kind == UUIDS)),
         ("seeded_random", detail.uses_random),
     ];
-    let patches = body.patches.iter().map(|name| (name.as_str(), !body.uses(name)));
-    let redirects = detail.redirects.iter().map(|name| (name.as_str(), true));
-    needs
-        .into_iter()
-        .chain(patches)
-        .chain(redirects)
-        .filter(|(_, is_needed)| *is_needed)
-        .map(|(name, _)| name)
-        .collect()
+    let stock = needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name);
+    let patches = body.patches.iter().filter(|name| !body.uses(name));
+    stock.chain(patches.chain(&detail.redirects).map(String::as_str)).collect()
 }
 
 pub(super) fn write(test: &TestFunction, bodies: &[Body], imports: &Imports) -> String {
@@ -74,31 +60,21 @@ pub(super) fn write(test: &TestFunction, bodies: &[Body], imports: &Imports) -> 
     fold_variables(&mut body);
     let bound: Vec<String> =
         params.iter().cloned().chain(body.statements.iter().filter_map(|s| s.target.clone())).collect();
-    let tidier =
-        variables::tidied(&bound, &|name| imports.binds(name) || body.fixtures.iter().any(|fixture| fixture == name));
+    let tidier = variables::tidied(&bound, &|name| imports.binds(name) || body.fixtures.contains(&name.into()));
     body.rename(&tidier);
     params.iter_mut().for_each(|param| *param = tidier.get(param).unwrap_or(param).clone());
-    let mut out = if test.columns.is_empty() {
-        String::new()
-    } else {
-        lines::of(&imports.spelled(&table(test, bodies, &params)), 0)
-    };
+    let table = (!test.columns.is_empty()).then(|| imports.spelled(&table(test, bodies, &params)));
+    let mut out = table.map(|table| lines::of(&table, 0)).unwrap_or_default();
     out.extend(body.selected.detail.marks.iter().map(|mark| format!("@pytest.mark.{mark}\n")));
-    let unnamed: Vec<Expr> = unnamed_fixtures(&body).into_iter().map(|name| Expr::Str(name.into())).collect();
+    let unnamed: Vec<Expr> = unnamed_fixtures(&body).into_iter().map(string).collect();
     if !unnamed.is_empty() {
         out += &lines::of(&text("@pytest.mark.usefixtures").call(unnamed), 0);
     }
     let fixtures =
         FIXTURES.into_iter().filter(|fixture| body.uses(fixture) || (*fixture == "capsys" && body.uses("captured")));
-    let args = params
-        .iter()
-        .map(String::as_str)
-        .chain(fixtures)
-        .chain(body.fixtures.iter().map(String::as_str).filter(|name| body.uses(name)))
-        .map(text)
-        .collect();
-    out += &lines::of(&Expr::Join(vec![text(format!("def {}", test.name)).call(args), text(":")]), 0);
-    out + &paragraphs(&body)
+    let others = body.fixtures.iter().filter(|name| body.uses(name));
+    let args = params.iter().map(text).chain(fixtures.map(text)).chain(others.map(text)).collect();
+    out + &lines::definition(&test.name, args) + &paragraphs(&body)
 }
 
 /// Puts a parameter in place of each varying cell, and returns the parameters' names.
@@ -148,10 +124,8 @@ fn table(test: &TestFunction, bodies: &[Body], params: &[String]) -> Expr {
 
 fn fold_variables(body: &mut Body) {
     // Nothing but the act may raise inside `pytest.raises`.
-    let is_watched = |body: &Body, index: usize| !body.contexts.is_empty() && body.statements[index].is_active;
-    let pinned = (0..body.statements.len())
-        .filter(|index| is_watched(body, *index))
-        .filter_map(|i| body.statements[i].target.clone());
+    let watched = body.statements.iter().filter(|statement| !body.contexts.is_empty() && statement.is_active);
+    let pinned = watched.filter_map(|statement| statement.target.clone());
     let act_uses = |name: &String| body.statements.last().is_some_and(|act| act.expr.uses(name) > 0);
     let later: Vec<Expr> = pinned.filter(act_uses).map(Expr::Var).chain(body.conditions.iter().cloned()).collect();
     let unfolded = body.statements.clone();
@@ -178,7 +152,7 @@ fn fold_act_into_assertion(body: &mut Body) -> bool {
     };
     let is_compared_whole =
         matches!(&*condition, Expr::Join(parts) if parts[0] == Expr::Var(result.clone()) && parts.len() == 3);
-    let binds_tighter = act.expr.operator().is_none_or(|sign| is_compared_whole && opposite(sign).is_none());
+    let binds_tighter = act.expr.operator().is_none_or(|sign| is_compared_whole && !is_comparison(sign));
     let value = if binds_tighter { act.expr.clone() } else { act.expr.clone().parenthesised() };
     let folded = condition.substituted(&result, &value);
     if "    assert ".len() + folded.flat().chars().count() > LINE_WIDTH {

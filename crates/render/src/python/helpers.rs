@@ -10,35 +10,31 @@ use testcraft_engine::recipe::{Helper, Piece};
 use super::body::Body;
 use super::imports::Imports;
 
-pub(super) struct Helpers<'a>(Vec<&'a Helper>);
-
-impl<'a> Helpers<'a> {
-    /// Also adds what the helpers import to `symbols`.
-    pub(super) fn needed(catalog: &'a Catalog, bodies: &[Body], symbols: &mut BTreeSet<Symbol>) -> Self {
-        let asked_for = |name: &String| bodies.iter().any(|body| body.fixtures.contains(name));
-        let is_used = |helper: &Helper, symbols: &BTreeSet<Symbol>| {
-            symbols.iter().any(|symbol| symbol.is_helper() && symbol.split().0 == helper.name)
-                || asked_for(&helper.name)
-                || catalog.helpers.iter().any(|other| other.fixtures.contains(&helper.name) && asked_for(&other.name))
-        };
-        loop {
-            let used: Vec<&Helper> = catalog.helpers.iter().filter(|helper| is_used(helper, symbols)).collect();
-            let before = symbols.len();
-            for piece in used.iter().flat_map(|helper| &helper.source) {
-                symbols.extend(if let Piece::Name(symbol) = piece { Some(symbol.clone()) } else { None });
-            }
-            if symbols.len() == before {
-                return Self(used);
-            }
+/// The helpers that the bodies need. Also adds what the helpers import to `symbols`.
+pub(super) fn needed<'a>(catalog: &'a Catalog, bodies: &[Body], symbols: &mut BTreeSet<Symbol>) -> Vec<&'a Helper> {
+    let asked_for = |name: &String| bodies.iter().any(|body| body.fixtures.contains(name));
+    let is_used = |helper: &Helper, symbols: &BTreeSet<Symbol>| {
+        symbols.iter().any(|symbol| symbol.is_helper() && symbol.split().0 == helper.name)
+            || asked_for(&helper.name)
+            || catalog.helpers.iter().any(|other| other.fixtures.contains(&helper.name) && asked_for(&other.name))
+    };
+    loop {
+        let used: Vec<&Helper> = catalog.helpers.iter().filter(|helper| is_used(helper, symbols)).collect();
+        let before = symbols.len();
+        for piece in used.iter().flat_map(|helper| &helper.source) {
+            symbols.extend(if let Piece::Name(symbol) = piece { Some(symbol.clone()) } else { None });
+        }
+        if symbols.len() == before {
+            return used;
         }
     }
+}
 
-    pub(super) fn blocks(&self, imports: &Imports) -> Vec<String> {
-        let spelled = |piece: &Piece| match piece {
-            Piece::Code(code) => code.clone(),
-            Piece::Name(symbol) => imports.spelling(symbol),
-            Piece::Str(text) => python_string(text),
-        };
-        self.0.iter().map(|helper| helper.source.iter().map(spelled).collect()).collect()
-    }
+pub(super) fn source(helper: &Helper, imports: &Imports) -> String {
+    let spelled = |piece: &Piece| match piece {
+        Piece::Code(code) => code.clone(),
+        Piece::Name(symbol) => imports.spelling(symbol),
+        Piece::Str(text) => python_string(text),
+    };
+    helper.source.iter().map(spelled).collect()
 }

@@ -39,25 +39,25 @@ const RESERVED: [&str; 19] = [
 
 pub(super) struct Imports<'a> {
     catalog: &'a Catalog,
-    /// For each module: the names taken from it, and whether it is imported whole.
-    modules: BTreeMap<String, (BTreeSet<String>, bool)>,
+    /// The modules that are imported whole.
+    modules: BTreeSet<String>,
+    /// The names that are taken from each module.
+    names: BTreeMap<String, BTreeSet<String>>,
     /// Which module each bare name comes from.
     owners: BTreeMap<String, String>,
-    unused_target: Option<String>,
 }
 
 impl<'a> Imports<'a> {
     pub(super) fn new(catalog: &'a Catalog, target: &str, symbols: BTreeSet<Symbol>) -> Self {
-        let mut imports = Self { catalog, modules: BTreeMap::new(), owners: BTreeMap::new(), unused_target: None };
+        let mut imports = Self { catalog, modules: BTreeSet::new(), names: BTreeMap::new(), owners: BTreeMap::new() };
         let mut symbols: Vec<Symbol> = symbols.into_iter().collect();
         symbols.sort_by_key(|symbol| {
-            (
-                symbol.module != "builtins" && !symbol.is_helper(),
-                !USED_BY_NAME.contains(&symbol.module.as_str()),
-                symbol.module != target,
-            )
+            let needs_import = symbol.module != "builtins" && !symbol.is_helper();
+            (needs_import, !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target)
         });
         let packages: Vec<&str> = symbols.iter().filter_map(|symbol| symbol.module.split('.').next()).collect();
+        let clash = |one: &Symbol, other: &Symbol| one.module != other.module && one.split().0 == other.split().0;
+        let has_clash = || symbols.iter().any(|one| symbols.iter().any(|other| clash(one, other)));
         for symbol in &symbols {
             let (name, module) = (symbol.split().0, &symbol.module);
             // pytest would collect an imported `test_…` or `Test…` as a test.
@@ -67,32 +67,18 @@ impl<'a> Imports<'a> {
                 || name.starts_with("setup_")
                 || catalog.fixtures.iter().any(|fixture| fixture == name);
             let is_free = imports.owners.get(name).is_none_or(|owner| owner == module);
-            let may_hide_package =
-                packages.contains(&name) && symbols.iter().any(|other| imports.would_clash(other, &symbols));
+            let may_hide_package = packages.contains(&name) && has_clash();
             if module == "builtins" || symbol.is_helper() {
                 imports.owners.insert(name.to_owned(), module.clone());
             } else if is_unfit || !is_free || may_hide_package || USED_BY_NAME.contains(&module.as_str()) {
-                imports.modules.entry(module.clone()).or_default().1 = true;
+                imports.modules.insert(module.clone());
                 imports.owners.insert(alias(module).split('.').next().unwrap_or_default().to_owned(), WHOLE.into());
             } else {
-                imports.modules.entry(module.clone()).or_default().0.insert(name.to_owned());
+                imports.names.entry(module.clone()).or_default().insert(name.to_owned());
                 imports.owners.insert(name.to_owned(), module.clone());
             }
         }
         imports
-    }
-
-    fn would_clash(&self, symbol: &Symbol, all: &[Symbol]) -> bool {
-        all.iter().any(|other| other.module != symbol.module && other.split().0 == symbol.split().0)
-    }
-
-    /// Tests may reach the module only through others, as through the subclasses of its abstract models.
-    pub(super) fn add_target(&mut self, target: &str) {
-        self.unused_target = (!self.modules.contains_key(target)).then(|| target.to_owned());
-    }
-
-    pub(super) fn add_pytest(&mut self) {
-        self.modules.entry("pytest".into()).or_default().1 = true;
     }
 
     /// Whether a variable of that name would hide something that the file needs.
@@ -110,24 +96,23 @@ impl<'a> Imports<'a> {
     }
 
     /// The standard library, other people's packages, then the project: each line ends in a newline.
-    pub(super) fn block(&self) -> String {
+    pub(super) fn block(mut self, target: &str, uses_pytest: bool) -> String {
+        self.modules.extend(uses_pytest.then(|| "pytest".to_owned()));
         let section = |module: &str| {
             let package = module.split('.').next().unwrap_or_default().to_owned();
-            if self.catalog.packages.contains(&package) {
-                2
-            } else {
-                usize::from(self.catalog.libraries.contains(&package) || package == "pytest")
-            }
+            let is_library = self.catalog.libraries.contains(&package) || package == "pytest";
+            if self.catalog.packages.contains(&package) { 2 } else { usize::from(is_library) }
         };
         let mut sections = [String::new(), String::new(), String::new()];
-        sections[2].extend(
-            self.unused_target.iter().map(|module| format!("import {module}  # noqa: F401 - the module under test\n")),
-        );
-        for (module, _) in self.modules.iter().filter(|(_, (_, is_whole))| *is_whole) {
+        // Tests may reach the module only through others, as through the subclasses of its abstract models.
+        if !self.modules.contains(target) && !self.names.contains_key(target) {
+            sections[2] = format!("import {target}  # noqa: F401 - the module under test\n");
+        }
+        for module in &self.modules {
             let renamed = Some(alias(module)).filter(|name| name != module).map(|name| format!(" as {name}"));
             sections[section(module)] += &format!("import {module}{}\n", renamed.unwrap_or_default());
         }
-        for (module, (names, _)) in self.modules.iter().filter(|(_, (names, _))| !names.is_empty()) {
+        for (module, names) in &self.names {
             sections[section(module)] += &(import_from(module, names.iter().map(String::as_str)) + "\n");
         }
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use testcraft_conventions::python_string;
 
-use super::expr::{Bracket, Expr};
+use super::expr::{Bracket, Expr, text};
 use crate::layout::{Commas, Doc, List, Style};
 
 /// A shorter literal gains too little from a line of its own.
@@ -14,6 +14,11 @@ const MIN_WRAPPED_BYTES: usize = 13;
 /// The lines of one statement, each ending in a newline.
 pub(super) fn of(statement: &Expr, depth: usize) -> String {
     Style::BLACK.lines(&doc(statement), depth)
+}
+
+/// The head of a function.
+pub(super) fn definition(name: &str, params: Vec<Expr>) -> String {
+    of(&Expr::Join(vec![text(format!("def {name}")).call(params), text(":")]), 0)
 }
 
 pub(super) fn docstring(first: &str, second: &str) -> String {

@@ -7,15 +7,13 @@ use testcraft_engine::case::{Action, Call, Case, Step, StepId, Value, variable};
 use testcraft_engine::catalog::{CallStyle, Catalog, Form, Operation, ParamKind};
 use testcraft_engine::in_largest_unit;
 
-use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
+use super::expr::{Bracket, Expr, builtin, keyword, string, symbol, text, var};
 use super::language::LANGUAGE;
 
 /// The statements of one case.
 pub(super) struct Program {
-    pub(super) setup: Vec<Statement>,
-    pub(super) act: Statement,
-    /// The variables, in the order in which they are bound.
-    pub(super) roots: Vec<String>,
+    /// The last is the act.
+    pub(super) statements: Vec<Statement>,
     pub(super) fixtures: Vec<String>,
     /// For each variable, what a person might call it.
     pub(super) hints: BTreeMap<String, Hint>,
@@ -43,8 +41,6 @@ pub(super) enum Purpose {
     MakesFake,
     /// Puts the fake before it in the place of a real function or class.
     Patches,
-    /// Tells a fake what to answer.
-    Stubs,
     /// The `pytest.raises(...)` that the next statement runs under.
     Expects,
     /// Starts a `with` block.
@@ -87,9 +83,8 @@ pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {
             }
         }
     }
-    let bound = lowering.statements.iter().chain([&act]).filter_map(|statement| statement.target.clone());
-    let roots = lowering.fixtures.iter().cloned().chain(bound).collect();
-    Program { setup: lowering.statements, act, roots, fixtures: lowering.fixtures, hints: lowering.hints }
+    lowering.statements.push(act);
+    Program { statements: lowering.statements, fixtures: lowering.fixtures, hints: lowering.hints }
 }
 
 /// A value that refers to no step and runs no project code, such as an expected one.
@@ -110,8 +105,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn step(&mut self, step: &Step) -> Option<Statement> {
-        let mut purpose = Purpose::MaybeLazy;
-        let (expr, has_value) = match &step.action {
+        let (mut purpose, mut target) = (Purpose::MaybeLazy, None);
+        let expr = match &step.action {
             Action::Call(call) => {
                 let operation = &self.catalog.operations[call.op];
                 let expr = self.call(call);
@@ -123,52 +118,37 @@ impl<'a> Lowering<'a> {
                 let made = ["create_", "make_", "build_"].iter().find_map(|verb| operation.name.strip_prefix(verb));
                 self.hints.insert(variable(step.id), Hint { made: made.map(str::to_owned), class, param: None });
                 purpose = purpose_of(operation);
-                (expr, !operation.is_statement())
+                target = (!operation.is_statement()).then(|| variable(step.id));
+                expr
             }
             Action::Leave { error, .. } => {
                 purpose = Purpose::Closes;
-                (error.as_ref().map_or(text("None"), |error| self.value(error)), false)
+                error.as_ref().map_or(text("None"), |error| self.value(error))
             }
             Action::Apply { callee, args, decorates } => {
                 let called = if *decorates { "decorator" } else { "function" };
                 self.hints.entry(variable(*callee)).or_default().param.get_or_insert(called.into());
                 self.hints.entry(variable(step.id)).or_default().param = decorates.then(|| "decorated".into());
-                (Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect()), true)
+                target = Some(variable(step.id));
+                Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect())
             }
             Action::Advance(Value::Int(seconds)) => {
                 let (unit, count) = in_largest_unit(*seconds);
-                (advance(unit, self.argument(&Value::Int(count), unit)), false)
+                advance(unit, self.argument(&Value::Int(count), unit))
             }
-            Action::Advance(seconds) => (advance("seconds", self.argument(seconds, "seconds")), false),
+            Action::Advance(seconds) => advance("seconds", self.argument(seconds, "seconds")),
             Action::Type(line) => {
                 let typed = Expr::Str(line.as_text().unwrap_or_default() + "\n").cell("typed");
-                (
-                    patch("setattr", vec![Expr::Str("sys.stdin".into()), symbol("io", "StringIO").call(vec![typed])]),
-                    false,
-                )
+                patch("setattr", "sys.stdin", symbol("io", "StringIO").call(vec![typed]))
             }
             Action::SetArguments(given) => {
-                let words = [Expr::Str("program".into())]
-                    .into_iter()
-                    .chain(given.children().into_iter().map(|word| self.value(word)));
-                let line = Expr::Group(Bracket::List, words.collect());
-                (
-                    patch(
-                        "setattr",
-                        vec![
-                            Expr::Str("sys.argv".into()),
-                            if LANGUAGE.is_plain(given) { line.cell("argv") } else { line },
-                        ],
-                    ),
-                    false,
-                )
+                let words = given.children().into_iter().map(|word| self.value(word));
+                let line = Expr::Group(Bracket::List, [string("program")].into_iter().chain(words).collect());
+                patch("setattr", "sys.argv", if LANGUAGE.is_plain(given) { line.cell("argv") } else { line })
             }
-            Action::SetVariable(name, value) => {
-                (patch("setenv", vec![Expr::Str(name.clone()), self.argument(value, "setting")]), false)
-            }
+            Action::SetVariable(name, value) => patch("setenv", name, self.argument(value, "setting")),
         };
-        let statement = self.statement(has_value.then(|| variable(step.id)), expr, purpose);
-        Some(Statement { is_step: true, is_active: true, ..statement })
+        Some(Statement { is_step: true, is_active: true, ..self.statement(target, expr, purpose) })
     }
 
     fn statement(&self, target: Option<String>, expr: Expr, purpose: Purpose) -> Statement {
@@ -218,7 +198,7 @@ impl<'a> Lowering<'a> {
     fn arguments(&mut self, operation: &Operation, call: &Call) -> Vec<Expr> {
         let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
         let required = operation.params.iter().filter(|param| param.is_required).count();
-        let takes_values = || operation.params.iter().any(|param| param.element.classes().next().is_none());
+        let takes_values = || operation.params.iter().any(|param| !param.element.is_object());
         let prefers_names =
             required > 4 || (required > 2 && matches!(operation.form, Form::Construct(_)) && takes_values());
         let (mut args, mut is_unbroken) = (Vec::new(), true);
@@ -253,12 +233,9 @@ impl<'a> Lowering<'a> {
             self.hints.entry(name.clone()).or_default().param.get_or_insert_with(|| param.to_owned());
             return expr;
         }
-        let can_change = match value {
-            Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Call(_) | Value::Temp { content: None, .. } => {
-                true
-            }
-            _ => LANGUAGE.is_stream(value),
-        };
+        let is_container = matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_));
+        let can_change =
+            is_container || matches!(value, Value::Temp { content: None, .. }) || LANGUAGE.is_stream(value);
         let is_active = value.descendants().iter().any(|part| matches!(part, Value::Call(_)));
         if self.is_act && self.depth == 0 && (can_change || is_active) {
             self.bind(expr, Some(param), is_active, Purpose::Plain)
@@ -320,7 +297,7 @@ impl<'a> Lowering<'a> {
                 Expr::Join(vec![text(head), self.value(result)])
             }
             Value::Temp { name, content } => self.file(name, content.as_deref()),
-            Value::Timer => Expr::Var("clock".into()).attribute("time"),
+            Value::Timer => var("clock").attribute("time"),
             Value::Local(id) => self.aliases.get(id).cloned().unwrap_or_else(|| Expr::Var(variable(*id))),
             Value::Variable(name) if self.catalog.fixtures.contains(name) => self.fixture(name),
             Value::Variable(name) => Expr::Var(name.clone()),
@@ -344,11 +321,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn file(&mut self, name: &str, content: Option<&Value>) -> Expr {
-        let folder = Expr::Var("tmp_path".into());
+        let folder = var("tmp_path");
         let path = if name.is_empty() { folder } else { folder.binary("/", Expr::Str(name.to_owned())) };
         let Some(content) = content.and_then(Value::as_text) else { return path };
         let path = self.bind(path, Some("path"), false, Purpose::Plain);
-        let encoding = (!content.is_ascii()).then(|| keyword("encoding", Expr::Str("utf-8".into())));
+        let encoding = (!content.is_ascii()).then(|| keyword("encoding", string("utf-8")));
         let args = [Expr::Str(content).cell("content")].into_iter().chain(encoding).collect();
         self.prepare(path.clone().attribute("write_text").call(args), Purpose::Plain);
         path
@@ -363,12 +340,12 @@ fn purpose_of(operation: &Operation) -> Purpose {
     }
 }
 
-pub(super) fn patch(method: &str, args: Vec<Expr>) -> Expr {
-    Expr::Var("monkeypatch".into()).attribute(method).call(args)
+pub(super) fn patch(method: &str, name: &str, value: Expr) -> Expr {
+    var("monkeypatch").attribute(method).call(vec![string(name), value])
 }
 
 fn advance(unit: &str, count: Expr) -> Expr {
-    Expr::Var("clock".into()).attribute("advance").call(vec![keyword(unit, count)])
+    var("clock").attribute("advance").call(vec![keyword(unit, count)])
 }
 
 fn integer(number: i64) -> String {

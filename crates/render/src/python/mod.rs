@@ -19,8 +19,6 @@ mod tests;
 mod variables;
 mod worker;
 
-use std::collections::BTreeSet;
-
 use testcraft_domain::{Draft, DraftTest};
 use testcraft_engine::case::{Case, Symbol};
 use testcraft_engine::model::{Outline, TestModel};
@@ -29,15 +27,14 @@ use testcraft_engine::{Catalog, Renderer};
 use self::body::Body;
 use self::expr::Expr;
 use self::fixtures::Fixtures;
-use self::helpers::Helpers;
 use self::imports::Imports;
 pub use self::language::{complete_catalog, operation_name};
-use self::lower::{Purpose, Statement, lower};
+use self::lower::{Program, Purpose, Statement, lower};
 pub use self::worker::WorkerCase;
 
 /// Writes the model as a pytest file.
 pub fn pytest_file(model: &TestModel) -> Draft {
-    let File { bodies, mut imports, mut blocks, notes } = File::new(model);
+    let File { bodies, imports, mut blocks, notes } = File::new(model);
     let mut tests = Vec::new();
     for test in &model.tests {
         blocks.push(function::write(test, &bodies, &imports));
@@ -48,12 +45,9 @@ pub fn pytest_file(model: &TestModel) -> Draft {
         }));
     }
     let code = blocks.join("\n\n");
-    if code.contains("pytest.") {
-        imports.add_pytest();
-    }
-    imports.add_target(model.import);
+    let imports = imports.block(model.import, code.contains("pytest."));
     let header = lines::docstring(&format!("Records what {} does today.", model.import), "Review the expected values.");
-    Draft { source: format!("{header}\n\n{}\n\n{code}", imports.block()), tests, notes }
+    Draft { source: format!("{header}\n\n{imports}\n\n{code}"), tests, notes }
 }
 
 /// The parts of a file that do not depend on how its cases are grouped and named.
@@ -72,12 +66,13 @@ impl<'a> File<'a> {
         let mut bodies: Vec<Body> = model.cases.iter().map(|case| Body::new(catalog, case)).collect();
         let fixtures = Fixtures::for_bodies(catalog, &bodies);
         let mut symbols = fixtures.symbols();
-        bodies.iter().flat_map(Body::expressions).for_each(|expr| expr.collect_symbols(&mut symbols));
-        let helpers = Helpers::needed(catalog, &bodies, &mut symbols);
+        symbols.extend(bodies.iter().flat_map(Body::expressions).flat_map(Expr::symbols).cloned());
+        let helpers = helpers::needed(catalog, &bodies, &mut symbols);
         let imports = Imports::new(catalog, model.import, symbols);
         bodies.iter_mut().for_each(|body| body.name_variables(catalog, &imports));
         let shared = sharing::extract(&mut bodies, &imports, &[model.taken_names, &catalog.fixtures].concat());
-        let blocks = [helpers.blocks(&imports), fixtures.blocks(&imports), shared].concat();
+        let blocks = helpers.iter().map(|helper| helpers::source(helper, &imports));
+        let blocks = blocks.chain(fixtures.blocks(&imports)).chain(shared).collect();
         Self { bodies, imports, blocks, notes: fixtures.notes() }
     }
 }
@@ -92,25 +87,19 @@ impl Renderer for PythonRenderer {
 
     /// One line cannot hold a fixture, a helper, a `with` block or an awaited argument.
     fn one_line(&self, catalog: &Catalog, case: &Case) -> Option<String> {
-        let program = lower(catalog, case);
-        let mut statements = program.setup;
-        statements.push(Statement { target: None, ..program.act });
-        let mut symbols = BTreeSet::new();
-        statements.iter().for_each(|statement| statement.expr.collect_symbols(&mut symbols));
+        let Program { mut statements, fixtures, hints } = lower(catalog, case);
+        let uses_helper = statements.iter().flat_map(|statement| statement.expr.symbols()).any(Symbol::is_helper);
         let needs_more_lines = |statement: &Statement| match statement.purpose {
             Purpose::Opens | Purpose::Expects => true,
             Purpose::MaybeLazy => !statement.is_step,
             _ => false,
         };
-        if statements.iter().any(needs_more_lines)
-            || !program.fixtures.is_empty()
-            || symbols.iter().any(Symbol::is_helper)
-        {
+        if statements.iter().any(needs_more_lines) || !fixtures.is_empty() || uses_helper {
             return None;
         }
         body::drop_unused_targets(&mut statements, &[]);
         body::inline(&mut statements, &[], usize::MAX);
-        let names = variables::names(&statements, &program.hints, &|_| false);
+        let names = variables::names(&statements, &hints, &|_| false);
         let mut with_alias = |part: &Expr| {
             let Expr::Symbol(symbol) = part else { return None };
             let alias = imports::alias(&symbol.module);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use testcraft_engine::distinct;
+
 use super::body::Body;
 use super::expr::{Bracket, Expr, text};
 use super::imports::Imports;
@@ -17,14 +19,11 @@ pub(super) fn extract(bodies: &mut [Body], imports: &Imports, taken_names: &[Str
     let mut taken: BTreeSet<String> = taken_names.iter().cloned().collect();
     let mut blocks = Vec::new();
     while let Some((name, expr, users)) = most_repeated(bodies, &taken) {
-        let is_its_patch =
-            |statement: &Statement| statement.purpose == Purpose::Patches && statement.expr.uses(&name) > 0;
-        let patch =
-            bodies[users[0]].statements.iter().find(|statement| is_its_patch(statement)).map(|s| s.expr.clone());
+        let patch = patch_of(&bodies[users[0]], &name).cloned();
         blocks.push(fixture(&name, &imports.spelled(&expr), patch.as_ref()));
         for user in users {
             let body = &mut bodies[user];
-            body.statements.retain(|statement| statement.target.as_ref() != Some(&name) && !is_its_patch(statement));
+            body.statements.retain(|statement| statement.target.as_ref() != Some(&name) && !patches(statement, &name));
             body.fixtures.push(name.clone());
             body.patches.extend(patch.iter().map(|_| name.clone()));
         }
@@ -42,21 +41,18 @@ fn fixture(name: &str, value: &Expr, patch: Option<&Expr>) -> String {
             (vec![text("monkeypatch")], vec![made, patch.clone(), returning(&text(name))])
         }
     };
-    let header = lines::of(&Expr::Join(vec![text(format!("def {name}")).call(needs), text(":")]), 0);
+    let header = lines::definition(name, needs);
     format!("@pytest.fixture\n{header}{}", statements.iter().map(|line| lines::of(line, 1)).collect::<String>())
 }
 
 fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, Expr, Vec<usize>)> {
     let mut repeated: Vec<(&Statement, Vec<usize>)> = Vec::new();
     for (index, body) in bodies.iter().enumerate() {
-        for statement in movable(body).filter(|s| s.target.as_ref().is_some_and(|name| !taken.contains(name))) {
-            match repeated
-                .iter_mut()
-                .find(|(known, _)| known.target == statement.target && known.expr == statement.expr)
-            {
-                Some((known, users)) if patch_of(&bodies[users[0]], known) == patch_of(body, statement) => {
-                    users.push(index)
-                }
+        for statement in movable(body) {
+            let Some(name) = statement.target.as_ref().filter(|name| !taken.contains(*name)) else { continue };
+            let is_same = |known: &Statement| known.target == statement.target && known.expr == statement.expr;
+            match repeated.iter_mut().find(|(known, _)| is_same(known)) {
+                Some((_, users)) if patch_of(&bodies[users[0]], name) == patch_of(body, name) => users.push(index),
                 Some(_) => {}
                 None => repeated.push((statement, vec![index])),
             }
@@ -74,16 +70,17 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
     Some((statement.target.clone()?, statement.expr.clone(), users))
 }
 
-fn patch_of<'a>(body: &'a Body, fake: &Statement) -> Option<&'a Expr> {
-    let name = fake.target.as_ref()?;
-    body.statements.iter().find(|s| s.purpose == Purpose::Patches && s.expr.uses(name) > 0).map(|s| &s.expr)
+fn patch_of<'a>(body: &'a Body, fake: &str) -> Option<&'a Expr> {
+    body.statements.iter().find(|statement| patches(statement, fake)).map(|statement| &statement.expr)
+}
+
+fn patches(statement: &Statement, fake: &str) -> bool {
+    statement.purpose == Purpose::Patches && statement.expr.uses(fake) > 0
 }
 
 /// The variables in it, each once.
 fn needs(expr: &Expr) -> Vec<Expr> {
-    let mut found = Vec::new();
-    expr.walk(&mut |part| found.extend((matches!(part, Expr::Var(_)) && !found.contains(part)).then(|| part.clone())));
-    found
+    distinct(expr.descendants().into_iter().filter(|part| matches!(part, Expr::Var(_))).cloned())
 }
 
 fn is_one_table(bodies: &[Body], users: &[usize]) -> bool {
@@ -95,15 +92,15 @@ fn movable<'a>(body: &'a Body) -> impl Iterator<Item = &'a Statement> {
     let setup = &body.statements[..body.statements.len().saturating_sub(1)];
     let can_move = move |(index, statement): &(usize, &Statement)| {
         let needs_only_fixtures = needs(&statement.expr).iter().all(|name| body.fixtures.contains(&name.flat()));
-        let mut calls = 0;
-        statement.expr.walk(&mut |part| calls += usize::from(matches!(part, Expr::Group(Bracket::Arguments, _))));
-        needs_only_fixtures
-            && match statement.purpose {
-                Purpose::MakesFake => true,
-                Purpose::Assembles => *index == 0 || calls == 1,
-                Purpose::MaybeLazy => *index == 0,
-                _ => false,
-            }
+        let is_call = |part: &&Expr| matches!(part, Expr::Group(Bracket::Arguments, _));
+        let calls = statement.expr.descendants().into_iter().filter(is_call).count();
+        match statement.purpose {
+            _ if !needs_only_fixtures => false,
+            Purpose::MakesFake => true,
+            Purpose::Assembles => *index == 0 || calls == 1,
+            Purpose::MaybeLazy => *index == 0,
+            _ => false,
+        }
     };
     setup.iter().enumerate().filter(can_move).map(|(_, statement)| statement)
 }

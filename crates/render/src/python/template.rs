@@ -3,7 +3,7 @@
 use testcraft_engine::case::{Call, Value};
 use testcraft_engine::recipe::{Fake, Template};
 
-use super::expr::{Bracket, Expr, builtin, keyword, text};
+use super::expr::{Bracket, Expr, builtin, keyword, string, text};
 use super::lower::{Lowering, Purpose, patch};
 
 impl Lowering<'_> {
@@ -13,7 +13,7 @@ impl Lowering<'_> {
         let maker = Expr::Join(self.fill(&fake.maker, call, &text("")));
         let variable = self.bind(maker, Some(&fake.name), false, Purpose::MakesFake);
         if let Some(target) = &fake.patch {
-            self.prepare(patch("setattr", vec![Expr::Str(target.clone()), variable.clone()]), Purpose::Patches);
+            self.prepare(patch("setattr", target, variable.clone()), Purpose::Patches);
         }
         for (index, answer) in &call.args {
             let expr = self.inner(answer, &params[*index].name);
@@ -22,7 +22,7 @@ impl Lowering<'_> {
                 (Value::Call(_), Expr::Join(_)) => self.bind(expr, None, true, Purpose::Plain),
                 _ => expr,
             };
-            self.prepare(variable.clone().attribute(&fake.stubs[*index]).binary("=", answer), Purpose::Stubs);
+            self.prepare(variable.clone().attribute(&fake.stubs[*index]).binary("=", answer), Purpose::Plain);
         }
         variable
     }
@@ -56,13 +56,11 @@ impl Lowering<'_> {
                 Some(Expr::Str(parts.iter().filter_map(value).filter_map(as_word).collect()).cell(column))
             }
             Template::Words(option, index) => {
-                return call
-                    .get(*index)
-                    .map_or(Vec::new(), |value| self.words(option.as_deref(), value, &params[*index].name));
+                let value = call.get(*index).unwrap_or(&Value::None);
+                return self.words(option.as_deref(), value, &params[*index].name);
             }
             Template::After(first, then) => {
-                let first = one(first);
-                first.into_iter().for_each(|first| self.prepare(first, Purpose::Plain));
+                one(first).into_iter().for_each(|first| self.prepare(first, Purpose::Plain));
                 return self.fill(then, call, receiver);
             }
         };
@@ -77,7 +75,7 @@ impl Lowering<'_> {
             (_, Some(word)) => Some(Expr::Str(word).cell(column)),
             (_, None) => Some(builtin("str", self.inner(value, column))),
         };
-        option.map(|option| Expr::Str(option.to_owned())).into_iter().chain(word).collect()
+        option.map(string).into_iter().chain(word).collect()
     }
 }
 

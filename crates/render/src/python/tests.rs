@@ -1,5 +1,7 @@
 //! Models written as pytest files, and cases written for the worker.
 
+use std::collections::BTreeSet;
+
 use insta::assert_snapshot;
 use serde_json::json;
 use testcraft_engine::Suite;

@@ -43,17 +43,19 @@ impl WorkerCase {
                 (None, _) => source + "\n",
             }
         };
+        let (setup, act) = program.statements.split_at(program.statements.len() - 1);
+        let bound = Vec::from_iter(program.statements.iter().filter_map(|statement| statement.target.clone()));
         Self {
-            setup: program.setup.iter().map(&mut line).collect(),
-            act: line(&program.act),
+            setup: setup.iter().map(&mut line).collect(),
+            act: line(&act[0]),
             constants,
-            result: program.act.target.clone(),
-            roots: [&program.roots[..], &catalog.standing_fixtures].concat(),
+            result: act[0].target.clone(),
+            roots: [&program.fixtures[..], &bound, &catalog.standing_fixtures].concat(),
             fixtures: [&catalog.standing_fixtures[..], &program.fixtures].concat(),
             tests_setup: case.tests_setup,
             mutants: mutants.clone(),
             depth,
-            steps: program.setup.iter().map(|statement| statement.step).collect(),
+            steps: setup.iter().map(|statement| statement.step).collect(),
         }
     }
 

@@ -80,7 +80,7 @@ fn callee<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     let Some(function) = call.field("function") else { return };
     let name = function.field("attribute").unwrap_or(function);
     site.replace_with_each(0.7, name, relatives(&FAMILIES, name.text()));
-    let called = site.file.tree.all("function_definition").find(|definition| definition.name() == name.text());
+    let called = site.file.all("function_definition").find(|definition| definition.name() == name.text());
     if let Some(called) = called {
         let is_sibling = |other: Node| {
             other.is("function_definition")
@@ -94,9 +94,7 @@ fn callee<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     if let Some(object) = function.field("object").filter(|object| object.text() != "self") {
         site.replace(0.35, call, object.text());
     }
-    if let Some(first) =
-        call.positional().first().filter(|first| !first.is("list_splat") && call.arguments().len() <= 2)
-    {
+    if let Some(first) = call.first_argument().filter(|first| !first.is("list_splat") && call.arguments().len() <= 2) {
         site.replace(0.35, call, first.operand());
     }
 }
@@ -106,10 +104,8 @@ fn arguments<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     for (index, first) in positional.iter().enumerate().take(5) {
         positional.iter().skip(index + 1).take(3).for_each(|second| site.swap(0.5, *first, *second));
     }
-    for optional in all
-        .iter()
-        .filter(|given| given.role() != "arguments" && (given.is("keyword_argument") || all.last() == Some(given)))
-    {
+    let may_be_optional = |given: &&Node| given.is("keyword_argument") || all.last() == Some(given);
+    for optional in all.iter().filter(|given| given.role() != "arguments").filter(may_be_optional) {
         site.offer(0.3, optional.delete_item());
     }
     if let [subject, class] = positional[..]
@@ -126,29 +122,22 @@ fn arguments<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     let takes_more = |option: &str| {
         all.iter().all(|given| !given.is("dictionary_splat") && (option.contains('=') || !given.is("keyword_argument")))
     };
-    for (_, option) in OPTIONS
-        .iter()
-        .filter(|(names, option)| names.split(' ').any(|name| name == call.callee()) && takes_more(option))
-    {
-        let is_possible = !option.contains("re.") || call.field_text("function").starts_with("re.");
+    for (_, option) in OPTIONS.iter().filter(|(names, _)| names.split(' ').any(|name| name == call.callee())) {
+        let is_possible =
+            takes_more(option) && (!option.contains("re.") || call.field_text("function").starts_with("re."));
         if is_possible && call.keyword(option.split('=').next().unwrap_or(option)).is_none() {
             site.offer(0.35, call.append_argument(option));
         }
     }
     // Offer each parameter of the called function that the call leaves out.
     for (_, definition) in site.project.definitions("function_definition", call.callee()).into_iter().take(2) {
-        let parameters =
-            definition.parameters().into_iter().map(Node::text).filter(|name| !matches!(*name, "self" | "cls"));
+        let parameters = definition.parameter_names().filter(|name| !matches!(*name, "self" | "cls"));
         for name in parameters.skip(positional.len()).filter(|name| call.keyword(name).is_none() && takes_more("=")) {
-            let value = site
-                .variables
-                .iter()
-                .find(|variable| variable.trim_start_matches("self.").trim_start_matches('_') == name)
-                .copied();
-            let offers = value.map_or(vec![(0.12, "True"), (0.12, "False")], |value| vec![(0.7, value)]);
-            offers
-                .into_iter()
-                .for_each(|(prior, value)| site.offer(prior, call.append_argument(&format!("{name}={value}"))));
+            let is_namesake = |variable: &&str| variable.trim_start_matches("self.").trim_start_matches('_') == name;
+            let namesake = site.variables.iter().copied().find(is_namesake);
+            for (prior, value) in namesake.map_or(vec![(0.12, "True"), (0.12, "False")], |value| vec![(0.7, value)]) {
+                site.offer(prior, call.append_argument(&format!("{name}={value}")));
+            }
         }
     }
 }
@@ -173,14 +162,11 @@ fn convert(site: &mut EditSite, node: Node) {
         ("set", false),
         ("len", false),
     ];
-    for (index, (function, is_hinted)) in
-        functions.into_iter().enumerate().filter(|(_, (function, _))| *function != node.callee())
-    {
-        site.replace(
-            favoured(prior, is_hinted) / (1.0 + index as f64 / 8.0),
-            node,
-            format!("{function}({})", node.text()),
-        );
+    for (index, (function, is_hinted)) in functions.into_iter().enumerate() {
+        if function != node.callee() {
+            let prior = favoured(prior, is_hinted) / (1.0 + index as f64 / 8.0);
+            site.replace(prior, node, format!("{function}({})", node.text()));
+        }
     }
     let methods = [
         (".strip()", hints.differs_in_space),

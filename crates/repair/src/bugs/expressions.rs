@@ -2,9 +2,12 @@
 
 use super::guards::preconditions;
 use super::site::{EditSite, favoured, relatives};
+use crate::python::DEFINITIONS;
 use crate::splice::Splice;
 use crate::syntax::Node;
 
+const ATTRIBUTES: [&str; 5] =
+    ["year month day", "hour minute second", "days seconds", "name value", "stem name suffix"];
 const OPERATORS: [&str; 8] = ["+ -", "/ //", "* /", "// %", "* + **", "<< >>", "& | ^", "and or"];
 
 pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
@@ -29,10 +32,9 @@ pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
         "tuple" | "expression_list" | "pattern_list" | "list" => {
             let items: Vec<Node> = node.children().take(12).collect();
             items.windows(2).for_each(|pair| site.swap(favoured(0.25, site.hints.differs_in_order), pair[0], pair[1]));
-            items
-                .iter()
-                .filter(|_| items.len() > 2 && !node.is("pattern_list"))
-                .for_each(|item| site.offer(0.1, item.delete_item()));
+            if items.len() > 2 && !node.is("pattern_list") {
+                items.iter().for_each(|item| site.offer(0.1, item.delete_item()));
+            }
         }
         "if_clause" if node.parent_of_kind("case_clause").is_none() => site.replace(0.3, node, ""),
         "for_in_clause" => {
@@ -96,14 +98,11 @@ fn operation(site: &mut EditSite, node: Node) {
         return;
     };
     if node.is("augmented_assignment") {
-        let others = relatives(&OPERATORS, operator.text().trim_end_matches('='));
+        let plain = operator.text().trim_end_matches('=');
+        let others = relatives(&OPERATORS, plain);
         site.replace_with_each(0.7, operator, others.iter().map(|other| format!("{other}=")).chain(["=".into()]));
         // Unlike `a += b`, `a = a + b` does not change the object that `a` referred to.
-        return site.replace(
-            0.25,
-            node,
-            format!("{0} = {0} {1} {2}", left.text(), operator.text().trim_end_matches('='), right.operand()),
-        );
+        return site.replace(0.25, node, format!("{0} = {0} {plain} {1}", left.text(), right.operand()));
     }
     if !left.is("string") {
         site.replace_with_each(0.9, operator, relatives(&OPERATORS, operator.text()));
@@ -124,9 +123,8 @@ fn operation(site: &mut EditSite, node: Node) {
     if let Some(inner) = right.field("left").filter(|_| right.kind() == node.kind()) {
         site.offer(0.4, Splice::new(left.start()..inner.end(), format!("({})", &text[left.start()..inner.end()])));
     }
-    for group in
-        [left, right].into_iter().filter(|side| side.is("parenthesized_expression") && side.line() == side.last_line())
-    {
+    let is_group = |side: &Node| side.is("parenthesized_expression") && side.line() == side.last_line();
+    for group in [left, right].into_iter().filter(is_group) {
         site.replace(0.3, group, group.unwrapped().text());
     }
 }
@@ -142,11 +140,8 @@ fn number<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
             relatives(&["1000 1024", "12 24 60", "60 3600 86400", "360 365", "10 16", "255 256", "7 5"], node.text());
         site.replace_with_each(0.3, node, units);
     } else if let Ok(value) = node.text().parse::<f64>() {
-        site.replace_with_each(
-            0.25,
-            node,
-            [value * 10.0, value / 10.0, 0.0, 1.0, -value].map(|other| format!("{other:?}")),
-        );
+        let others = [value * 10.0, value / 10.0, 0.0, 1.0, -value];
+        site.replace_with_each(0.25, node, others.map(|other| format!("{other:?}")));
     }
     let others = site.nearby(site.scope, 5, |other| (other.kind() == node.kind()).then(|| other.text()));
     site.replace_with_each(0.2, node, others);
@@ -154,10 +149,7 @@ fn number<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
 }
 
 fn variable<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
-    if site.statement.is_any(&["function_definition", "class_definition"])
-        || node.called().is_some()
-        || matches!(node.text(), "self" | "cls")
-    {
+    if site.statement.is_any(&DEFINITIONS) || node.called().is_some() || matches!(node.text(), "self" | "cls") {
         return;
     }
     let name = node.text();
@@ -184,10 +176,7 @@ fn attribute<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     let within = node.inside("class_definition").filter(|_| object.text() == "self").unwrap_or(site.file.tree.root());
     let is_sibling =
         |other: Node| other.is("attribute") && other.called().is_none() && other.field_text("object") == object.text();
-    let mut others = relatives(
-        &["year month day", "hour minute second", "days seconds", "name value", "stem name suffix"],
-        name.text(),
-    );
+    let mut others = relatives(&ATTRIBUTES, name.text());
     others.extend(site.nearby(within, 10, |other| is_sibling(other).then(|| other.last_name())));
     site.replace_with_each(0.4, name, others);
     if !node.is_target() {
@@ -212,11 +201,8 @@ fn subscript(site: &mut EditSite, node: Node) {
         }
     } else if !node.is_target() && node.inside("delete_statement").is_none() {
         let prior = favoured(0.2, site.hints.saw(&["KeyError"]));
-        site.replace_with_each(
-            prior,
-            node,
-            ["", ", 0", ", \"\"", ", []"].map(|default| format!("{}.get({}{default})", value.text(), index.text())),
-        );
+        let get = |default| format!("{}.get({}{default})", value.text(), index.text());
+        site.replace_with_each(prior, node, ["", ", 0", ", \"\"", ", []"].map(get));
         let slices = match index.text() {
             "0" => vec![":1", "-1"],
             "-1" => vec!["-1:", "0"],
@@ -253,33 +239,19 @@ fn condition<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     }
     let is_test = |other: Node| other.is("comparison_operator") || other.role() == "condition" && other.is_atom();
     let tests = site.nearby(site.scope, 6, |other| (is_test(other) && !node.holds(other)).then(|| other.text()));
-    for extras in [
-        site.variables
-            .iter()
-            .copied()
-            .filter(|name| node.children().all(|part| part.text() != *name) || node.is("comparison_operator"))
-            .take(8)
-            .collect(),
-        tests,
-    ] {
+    let is_new = |name: &&str| node.children().all(|part| part.text() != *name) || node.is("comparison_operator");
+    let (variables, text) = (site.variables.iter().copied().filter(is_new).take(8).collect(), node.text());
+    for extras in [variables, tests] {
         for negation in ["", "not "] {
             site.replace_with_each(0.18, node, extras.iter().map(|extra| format!("{operand} and {negation}{extra}")));
-            site.replace_with_each(
-                0.14,
-                node,
-                extras.iter().map(|extra| format!("{} or {negation}{extra}", node.text())),
-            );
+            site.replace_with_each(0.14, node, extras.iter().map(|extra| format!("{text} or {negation}{extra}")));
         }
     }
 }
 
 fn off_by_one(site: &mut EditSite, node: Node) {
-    let Some(parent) = node
-        .parent()
-        .filter(|_| node.is_any(&["identifier", "attribute", "call", "binary_operator"]) && !node.is_target())
-    else {
-        return;
-    };
+    let may_be_number = node.is_any(&["identifier", "attribute", "call", "binary_operator"]) && !node.is_target();
+    let Some(parent) = node.parent().filter(|_| may_be_number) else { return };
     let is_counted = parent.is("slice")
         || node.role() == "subscript"
         || node.callee() == "len"

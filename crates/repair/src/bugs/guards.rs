@@ -17,38 +17,23 @@ const NEUTRAL: [&str; 10] = ["None", "False", "True", "0", "\"\"", "[]", "{}", "
 pub(super) fn preconditions(site: &EditSite, node: Node) -> Vec<(f64, String, String)> {
     let (hints, mut found) = (site.hints, Vec::new());
     for part in node.header() {
-        if let (Some(value), Some(index)) =
-            (part.field("value").map(Node::text), part.field("subscript").filter(|index| !index.is("slice")))
-        {
-            let (index, prior) = (index.text(), favoured(0.2, hints.saw(&["IndexError"])));
+        let index = part.field("subscript").filter(|index| !index.is("slice"));
+        let divisor = part.field("right").filter(|_| matches!(part.field_text("operator"), "/" | "//" | "%" | "/="));
+        let is_read = part.is_any(&["identifier", "attribute"]) && !part.is_target() && part.role() != "attribute";
+        if let (Some(value), Some(index)) = (part.field("value").map(Node::text), index.map(Node::text)) {
+            let prior = favoured(0.2, hints.saw(&["IndexError"]));
             found.push((prior, format!("{index} < len({value})"), format!("{index} >= len({value})")));
             found.push((prior, value.to_owned(), format!("not {value}")));
-            found.push((
-                favoured(0.15, hints.saw(&["KeyError"])),
-                format!("{index} in {value}"),
-                format!("{index} not in {value}"),
-            ));
-        } else if let Some(divisor) = part
-            .field("right")
-            .filter(|right| !right.is_literal() && matches!(part.field_text("operator"), "/" | "//" | "%" | "/="))
-        {
-            found.push((
-                favoured(0.25, hints.saw(&["ZeroDivisionError", "DivisionByZero"])),
-                format!("{} != 0", divisor.text()),
-                format!("{} == 0", divisor.text()),
-            ));
-        } else if part.is_any(&["identifier", "attribute"])
-            && !part.is_target()
-            && part.role() != "attribute"
-            && site.variables.contains(&part.text())
-        {
+            let prior = favoured(0.15, hints.saw(&["KeyError"]));
+            found.push((prior, format!("{index} in {value}"), format!("{index} not in {value}")));
+        } else if let Some(divisor) = divisor.filter(|divisor| !divisor.is_literal()).map(Node::text) {
+            let prior = favoured(0.25, hints.saw(&["ZeroDivisionError", "DivisionByZero"]));
+            found.push((prior, format!("{divisor} != 0"), format!("{divisor} == 0")));
+        } else if is_read && site.variables.contains(&part.text()) {
             let name = part.text();
             found.push((favoured(0.15, hints.mentions_none), format!("{name} is not None"), format!("{name} is None")));
-            found.push((
-                favoured(0.15, hints.saw(&["IndexError", "ValueError", "ZeroDivisionError", "StopIteration"])),
-                name.to_owned(),
-                format!("not {name}"),
-            ));
+            let may_be_empty = hints.saw(&["IndexError", "ValueError", "ZeroDivisionError", "StopIteration"]);
+            found.push((favoured(0.15, may_be_empty), name.to_owned(), format!("not {name}")));
         }
     }
     found.retain(|(_, safe, _)| !safe.contains('\n'));
@@ -62,21 +47,16 @@ pub(super) fn offer(site: &mut EditSite) {
         return;
     }
     let mut conditions = preconditions(site, statement);
-    for (prior, safe, _) in
-        conditions.iter().filter(|_| statement.is("expression_statement") && statement.line() == statement.last_line())
-    {
+    let is_simple = statement.is("expression_statement") && statement.line() == statement.last_line();
+    for (prior, safe, _) in conditions.iter().filter(|_| is_simple) {
         let guarded = format!("if {safe}:\n    {}", statement.text());
         site.replace(prior * 0.7, statement, indented(&guarded, statement.indent(), &site.file.tree));
     }
     let is_first = site.scope.body().into_iter().find(|first| !first.is_docstring()) == Some(statement);
     let expects_an_exception = !site.hints.expected_exceptions.is_empty();
-    let parameters: Vec<&str> =
-        site.scope.parameters().into_iter().map(Node::text).filter(|name| site.variables.contains(name)).collect();
-    let used = site
-        .variables
-        .iter()
-        .copied()
-        .filter(|name| statement.header().any(|part| part.text() == *name && !part.is_target()));
+    let parameters: Vec<&str> = site.scope.parameter_names().filter(|name| site.variables.contains(name)).collect();
+    let is_read = |name: &&str| statement.header().any(|part| part.text() == *name && !part.is_target());
+    let used = site.variables.iter().copied().filter(is_read);
     let subjects: Vec<&str> = if is_first { parameters.clone() } else { used.take(3).collect() };
     for name in &subjects {
         let prior = if is_first { 0.2 } else { 0.08 };
@@ -106,33 +86,23 @@ fn exits(site: &EditSite, parameters: &[&str]) -> Vec<(f64, String)> {
     let is_known = |class: &&String| {
         words(BUILT_IN).any(|name| name == *class) || module_names(site.file).contains(class.as_str())
     };
-    let mut exits: Vec<(f64, String)> = site
-        .hints
-        .expected_exceptions
-        .iter()
-        .filter(is_known)
-        .map(|class| (1.5, format!("raise {class}($)")))
-        .collect();
+    let classes = site.hints.expected_exceptions.iter().filter(is_known);
+    let mut exits = Vec::from_iter(classes.map(|class| (1.5, format!("raise {class}($)"))));
     if !exits.is_empty() {
         return exits;
     }
     let returned = site.nearby(site.scope, 3, |node| {
-        node.only_child()
-            .filter(|value| {
-                node.is("return_statement") && value.is("identifier") && site.variables.contains(&value.text())
-            })
-            .map(Node::text)
+        let value = node.only_child().filter(|value| node.is("return_statement") && value.is("identifier"))?;
+        site.variables.contains(&value.text()).then(|| value.text())
     });
     let gives_values = site.scope.in_scope("return_statement").any(|node| node.children().next().is_some());
     if gives_values {
-        let is_expected = |value: &str| site.hints.values.iter().any(|seen| seen == value);
-        exits.extend(
-            NEUTRAL
-                .iter()
-                .enumerate()
-                .filter(|(index, value)| *index < 6 || is_expected(value))
-                .map(|(_, value)| (if is_expected(value) { 1.5 } else { 0.2 }, format!("return {value}"))),
-        );
+        for (index, value) in NEUTRAL.iter().enumerate() {
+            let is_expected = site.hints.values.iter().any(|seen| seen == value);
+            if index < 6 || is_expected {
+                exits.push((if is_expected { 1.5 } else { 0.2 }, format!("return {value}")));
+            }
+        }
         exits.extend(returned.iter().chain(parameters.iter().take(2)).map(|name| (0.45, format!("return {name}"))));
     } else {
         exits.push((1.0, "return".into()));

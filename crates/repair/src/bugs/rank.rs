@@ -98,21 +98,15 @@ fn names_in_tests<'a>(errors: &[&TestError], project: &'a Project) -> BTreeSet<&
 /// The assignments, at the level of a module or a class, of the names that a statement reads.
 fn constants<'a>(file: &'a File, statement: Node<'a>, project: &'a Project) -> Vec<(&'a File, Node<'a>)> {
     let (bindings, mut found) = (file.bindings(), Vec::new());
-    for used in
-        statement.header().filter(|node| (node.is_variable() || node.is("attribute")) && !node.is_target()).take(60)
-    {
+    let is_read = |node: &Node| (node.is_variable() || node.is("attribute")) && !node.is_target();
+    for used in statement.header().filter(is_read).take(60) {
         let dotted = resolve(used, &bindings);
         let home = dotted.rsplit_once('.').and_then(|(module, _)| project.module(module)).unwrap_or(file);
         let is_it = |assignment: &Node| {
             assignment.field_text("left") == last_part(&dotted) && assignment.inside("function_definition").is_none()
         };
-        found.extend(
-            home.tree
-                .all("assignment")
-                .filter(is_it)
-                .filter(|_| !home.is_test_side)
-                .map(|assignment| (home, assignment)),
-        );
+        let assignments = home.all("assignment").filter(is_it).filter(|_| !home.is_test_side);
+        found.extend(assignments.map(|assignment| (home, assignment)));
     }
     found
 }

@@ -1,10 +1,11 @@
 //! What is known at a suspected statement, and the edits offered for it so far.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use testcraft_domain::TestError;
 
-use crate::claims::claim;
+use crate::claims::{Claim, claim};
 use crate::codebase::{File, Project};
 use crate::pattern;
 use crate::splice::Splice;
@@ -38,30 +39,10 @@ impl FailureHints {
             hints
                 .expected_exceptions
                 .extend(unraised.and_then(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned())));
-            for (_, statement) in
-                details.frames.iter().filter_map(|frame| project.statement(frame)).filter(|(file, _)| file.is_test_side)
-            {
+            for statement in details.frames.iter().filter_map(|frame| project.test_statement(frame)) {
                 let around =
                     std::iter::once(statement).chain(statement.inside("with_statement")).flat_map(Node::header);
-                for claim in around.filter_map(claim) {
-                    let class = claim.operands.first().filter(|_| claim.relation.starts_with("raises"));
-                    hints
-                        .expected_exceptions
-                        .extend(class.map(|class| class.last_name().to_owned()).filter(|name| !name.is_empty()));
-                    hints.values.extend(
-                        claim
-                            .operands
-                            .iter()
-                            .filter(|side| side.is_literal())
-                            .map(|side| side.text().replace('\'', "\"")),
-                    );
-                    hints.values.extend(
-                        [("is None", "None"), ("not", "False"), ("", "True")]
-                            .iter()
-                            .filter(|(relation, _)| claim.relation == *relation)
-                            .map(|(_, value)| (*value).to_owned()),
-                    );
-                }
+                around.filter_map(claim).for_each(|claim| hints.note_claim(&claim));
             }
             if let Some((left, right)) = &details.compared {
                 let sorted = |text: &str| {
@@ -81,6 +62,19 @@ impl FailureHints {
         hints.expected_exceptions.sort();
         hints.expected_exceptions.dedup();
         hints
+    }
+
+    fn note_claim(&mut self, Claim { relation, operands }: &Claim) {
+        let class = operands.first().filter(|_| relation.starts_with("raises")).map(|class| class.last_name());
+        self.expected_exceptions.extend(class.filter(|name| !name.is_empty()).map(str::to_owned));
+        let literals = operands.iter().filter(|side| side.is_literal());
+        self.values.extend(literals.map(|side| side.text().replace('\'', "\"")));
+        match relation.as_str() {
+            "is None" => self.values.push("None".into()),
+            "not" => self.values.push("False".into()),
+            "" => self.values.push("True".into()),
+            _ => {}
+        }
     }
 
     pub(super) fn saw(&self, classes: &[&str]) -> bool {
@@ -140,39 +134,30 @@ impl<'a> EditSite<'a> {
         self.offers.push((prior, splice));
     }
 
+    pub(super) fn splice(&mut self, prior: f64, range: Range<usize>, text: impl Into<String>) {
+        self.offer(prior, Splice::new(range, text));
+    }
+
     pub(super) fn replace(&mut self, prior: f64, node: Node, text: impl Into<String>) {
         self.offer(prior, node.replace(text));
     }
 
     /// Replaces an expression with one that has an operator, in parentheses where it is an operand itself.
     pub(super) fn replace_loosely(&mut self, prior: f64, node: Node, text: String) {
+        let operators =
+            ["binary_operator", "unary_operator", "not_operator", "await", "list_splat", "dictionary_splat"];
+        let conditions = ["comparison_operator", "boolean_operator", "conditional_expression", "for_in_clause"];
         let binds_tighter = |parent: Node| {
-            parent.is_any(&[
-                "binary_operator",
-                "unary_operator",
-                "not_operator",
-                "await",
-                "list_splat",
-                "dictionary_splat",
-            ]) || matches!(node.role(), "object" | "function" | "value")
-                && parent.is_any(&["attribute", "call", "subscript"])
-                || parent.is_any(&[
-                    "comparison_operator",
-                    "boolean_operator",
-                    "conditional_expression",
-                    "for_in_clause",
-                ]) && pattern!(r" (or|if) ").is_match(&text)
+            parent.is_any(&operators)
+                || matches!(node.role(), "object" | "function" | "value")
+                    && parent.is_any(&["attribute", "call", "subscript"])
+                || parent.is_any(&conditions) && pattern!(r" (or|if) ").is_match(&text)
         };
         self.replace(prior, node, if node.parent().is_some_and(binds_tighter) { format!("({text})") } else { text });
     }
 
     /// Offers each of several replacements, the later ones as less likely.
-    pub(super) fn replace_with_each<T: Into<String>>(
-        &mut self,
-        prior: f64,
-        node: Node,
-        texts: impl IntoIterator<Item = T>,
-    ) {
+    pub(super) fn replace_with_each(&mut self, prior: f64, node: Node, texts: impl IntoIterator<Item: Into<String>>) {
         for (index, text) in texts.into_iter().enumerate() {
             self.replace(prior / (1.0 + index as f64 / 4.0), node, text);
         }
@@ -180,10 +165,7 @@ impl<'a> EditSite<'a> {
 
     pub(super) fn swap(&mut self, prior: f64, first: Node, second: Node) {
         let between = self.file.tree.text.get(first.end()..second.start()).unwrap_or_default();
-        self.offer(
-            prior,
-            Splice::new(first.start()..second.end(), format!("{}{between}{}", second.text(), first.text())),
-        );
+        self.splice(prior, first.start()..second.end(), format!("{}{between}{}", second.text(), first.text()));
     }
 
     /// Texts of the nodes around the statement that `pick` chooses, the nearest first.
@@ -193,18 +175,11 @@ impl<'a> EditSite<'a> {
         limit: usize,
         pick: impl Fn(Node<'a>) -> Option<&'a str>,
     ) -> Vec<&'a str> {
-        let mut found: Vec<(usize, &str)> = within
-            .walk()
-            .filter_map(|node| Some((node.start().abs_diff(self.statement.start()), pick(node)?)))
-            .collect();
-        found.sort_unstable();
-        let mut texts = Vec::new();
-        for (_, text) in found {
-            if texts.len() < limit && !texts.contains(&text) && !text.contains('\n') {
-                texts.push(text);
-            }
-        }
-        texts
+        let distance = |node: Node| node.start().abs_diff(self.statement.start());
+        let found = BTreeSet::from_iter(within.walk().filter_map(|node| Some((distance(node), pick(node)?))));
+        let mut seen = BTreeSet::new();
+        let texts = found.into_iter().map(|(_, text)| text);
+        texts.filter(|text| !text.contains('\n') && seen.insert(*text)).take(limit).collect()
     }
 }
 

@@ -46,8 +46,9 @@ pub(super) fn offer(site: &mut EditSite) {
         }
         moves(site);
         copies(site);
+    } else {
+        shared_state(site);
     }
-    shared_state(site);
 }
 
 fn siblings(statement: Node<'_>) -> (Option<Node<'_>>, Option<Node<'_>>) {
@@ -66,11 +67,7 @@ fn expression(site: &mut EditSite) {
     if inner.is("call") {
         site.replace(0.3, inner, format!("return {}", inner.text()));
         // The result of a method that changes nothing in place was dropped.
-        let subject = inner
-            .field("function")
-            .and_then(|function| function.field("object"))
-            .into_iter()
-            .chain(inner.positional().first().copied());
+        let subject = inner.receiver().into_iter().chain(inner.first_argument());
         for name in subject.map(Node::text).filter(|name| site.variables.contains(name)).collect::<Vec<_>>() {
             site.replace(0.4, inner, format!("{name} = {}", inner.text()));
         }
@@ -96,35 +93,23 @@ fn moves(site: &mut EditSite) {
     }
     // Into the end of the block before it, or into the start of the block after it.
     if let Some(last) = before.and_then(|before| before.body().last().copied()).filter(|last| last.starts_its_line()) {
-        site.offer(
-            0.3,
-            Splice::new(
-                statement.line_start()..statement.end(),
-                format!("{}{}", last.indent(), shifted(statement, last.indent())),
-            ),
-        );
+        let moved = format!("{}{}", last.indent(), shifted(statement, last.indent()));
+        site.splice(0.3, statement.line_start()..statement.end(), moved);
     }
-    if let Some((after, first)) =
-        after.and_then(|after| Some((after, *after.body().first()?))).filter(|(_, first)| first.starts_its_line())
+    if let Some(after) = after
+        && let Some(first) = after.body().first().filter(|first| first.starts_its_line())
     {
-        let moved = format!(
-            "{}{}\n{}",
-            &text[after.start()..first.start()],
-            shifted(statement, first.indent()),
-            first.indent()
-        );
-        site.offer(0.3, Splice::new(statement.start()..first.start(), moved));
+        let (header, indent) = (&text[after.start()..first.start()], first.indent());
+        site.splice(0.3, statement.start()..first.start(), format!("{header}{}\n{indent}", shifted(statement, indent)));
     }
     // Out of its block, at either end.
-    let Some(owner) =
-        statement.parent().and_then(Node::parent).filter(|owner| *owner != site.scope && owner.is_statement())
-    else {
-        return;
-    };
+    let owner = statement.parent().and_then(Node::parent);
+    let Some(owner) = owner.filter(|owner| *owner != site.scope && owner.is_statement()) else { return };
     let outside = shifted(statement, owner.indent());
     match (before, after) {
-        (Some(_), None) if owner.end() == statement.end() => site
-            .offer(0.4, Splice::new(statement.line_start()..statement.end(), format!("{}{outside}", owner.indent()))),
+        (Some(_), None) if owner.end() == statement.end() => {
+            site.splice(0.4, statement.line_start()..statement.end(), format!("{}{outside}", owner.indent()))
+        }
         (None, Some(after)) if !owner.kind().ends_with("_clause") => {
             let hoisted = format!("{outside}\n{}{}", owner.indent(), &text[owner.start()..statement.start()]);
             site.offer(0.3, Splice::new(owner.start()..after.start(), hoisted));
@@ -145,9 +130,8 @@ fn copies(site: &mut EditSite) {
             && other.scope().is("function_definition")
             && variables.all(|name| name.text() == "self" || site.variables.contains(&name.text()))
     };
-    for (index, update) in
-        site.nearby(within, 10, |other| is_update(other).then(|| other.text())).into_iter().enumerate()
-    {
+    let updates = site.nearby(within, 10, |other| is_update(other).then(|| other.text()));
+    for (index, update) in updates.into_iter().enumerate() {
         let prior = 0.15 / (1.0 + index as f64 / 4.0);
         site.offer(prior, statement.precede(update));
         if siblings(statement).1.is_none() && statement.is("expression_statement") {
@@ -164,10 +148,8 @@ fn is_container(value: Node) -> bool {
 /// Replaces a mutable default argument with `None`. This is the mistake of Ruff's rules B006 and B008.
 fn mutable_defaults(site: &mut EditSite) {
     let function = site.statement;
-    let Some(first) = function.first_statement() else {
-        return;
-    };
-    for parameter in function.field("parameters").into_iter().flat_map(Node::children) {
+    let Some(first) = function.first_statement() else { return };
+    for parameter in function.items("parameters") {
         if let Some(default) = parameter.field("value").filter(|value| is_container(*value) || value.is("call")) {
             let fresh = first.precede(&format!("if {0} is None:\n    {0} = {1}", parameter.name(), default.text()));
             let between = &site.file.tree.text[default.end()..first.start()];
@@ -179,16 +161,10 @@ fn mutable_defaults(site: &mut EditSite) {
 /// Gives each instance or call its own copy of a container or counter that a class or a module shares. The Python
 /// tutorial describes this mistake under "Class and Instance Variables", and Ruff's rule RUF012 looks for it.
 fn shared_state(site: &mut EditSite) {
-    let Some(shared) =
-        site.statement.only_child().filter(|inner| inner.is("assignment") && !site.scope.is("function_definition"))
-    else {
-        return;
-    };
-    let Some(value) = shared.field("right").filter(|value| {
-        (is_container(*value) || value.is("call") || value.text() == "0") && value.line() == value.last_line()
-    }) else {
-        return;
-    };
+    let Some(shared) = site.statement.only_child().filter(|inner| inner.is("assignment")) else { return };
+    let is_state = |value: &Node| is_container(*value) || value.is("call") || value.text() == "0";
+    let value = shared.field("right").filter(is_state).filter(|value| value.line() == value.last_line());
+    let Some(value) = value else { return };
     let (name, is_field) = (shared.field_text("left"), site.scope.is("class_definition"));
     let fresh = format!("{}{name} = {}", if is_field { "self." } else { "" }, value.text());
     let functions: Vec<Node> = site.scope.all("function_definition").collect();

@@ -22,14 +22,12 @@ pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     });
     site.replace_with_each(0.2, node, others);
     if !content.contains('\\') {
-        let spaced = [content.trim().to_owned(), format!("{content} "), format!(" {content}"), String::new()];
-        spaced
-            .into_iter()
-            .for_each(|text| site.offer(favoured(0.1, site.hints.differs_in_space), Splice::new(range.clone(), text)));
-        let cased = [content.to_lowercase(), content.to_uppercase()];
-        cased
-            .into_iter()
-            .for_each(|text| site.offer(favoured(0.05, site.hints.differs_in_case), Splice::new(range.clone(), text)));
+        for text in [content.trim().to_owned(), format!("{content} "), format!(" {content}"), String::new()] {
+            site.splice(favoured(0.1, site.hints.differs_in_space), range.clone(), text);
+        }
+        for text in [content.to_lowercase(), content.to_uppercase()] {
+            site.splice(favoured(0.05, site.hints.differs_in_case), range.clone(), text);
+        }
     }
     for code in pattern!("%[mMdHIyY]").find_iter(content) {
         for other in relatives(&["%m %M", "%m %d", "%H %I", "%y %Y"], code.as_str()) {
@@ -82,13 +80,10 @@ fn expression(site: &mut EditSite, content: &str, start: usize, backslash: &str)
 
 /// Wider, narrower and opposite classes of characters.
 fn class(text: &str, backslash: &str) -> Vec<String> {
-    if let Some(letter) =
-        text.strip_prefix(backslash).filter(|letter| matches!(*letter, "d" | "w" | "s" | "S" | "W" | "D"))
-    {
-        let others = ["d", "w", "s", "S"]
-            .into_iter()
-            .filter(|other| *other != letter)
-            .map(|other| format!("{backslash}{other}"));
+    let letter = text.strip_prefix(backslash).unwrap_or_default();
+    if matches!(letter, "d" | "w" | "s" | "S" | "W" | "D") {
+        let letters = ["d", "w", "s", "S"].into_iter().filter(|other| *other != letter);
+        let others = letters.map(|other| format!("{backslash}{other}"));
         return others.chain([format!("[{text}.]"), format!("[{text}-]"), ".".into()]).collect();
     }
     let Some(members) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else { return Vec::new() };

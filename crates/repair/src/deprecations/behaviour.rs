@@ -1,7 +1,6 @@
 //! Rules for functions of the standard library that became stricter, or that behave differently.
 
-use super::Failures;
-use super::language::{Rule, apply_rules};
+use super::{Failures, Rule};
 use crate::codebase::File;
 use crate::splice::{Splice, indented};
 use crate::syntax::Node;
@@ -26,16 +25,13 @@ const RULES: [Rule; 6] = [
 ];
 
 pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    let mut repairs = apply_rules(failures, &RULES);
+    let mut repairs = failures.apply(&RULES);
     if failures.says(NOT_AN_INTEGER).is_some() {
         // Which argument was the float is unknown, so each is tried, and then all.
         repairs.extend([(0, 1), (1, 1), (2, 1), (0, usize::MAX)].into_iter().filter_map(|(first, count)| {
             failures.fix("", AS_INTEGERS, |file| {
-                let calls =
-                    file.tree.all("call").filter(|call| failures.fails_at(file, *call) && call.callee() != "int");
-                let arguments = calls.flat_map(Node::arguments).map(|argument| {
-                    argument.field("value").filter(|_| argument.is("keyword_argument")).unwrap_or(argument)
-                });
+                let calls = failures.failing_calls(file).filter(|call| call.callee() != "int");
+                let arguments = calls.flat_map(Node::arguments).map(Node::argument_value);
                 let chosen: Vec<Node> =
                     arguments.filter(|argument| may_be_float(*argument)).skip(first).take(count).collect();
                 // The same call elsewhere in the file has the same problem, whether or not a test gets there.
@@ -46,7 +42,7 @@ pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
                             .iter()
                             .any(|argument| argument.text() == node.text() && call_of(*argument) == call_of(*node))
                 };
-                file.tree.root().walk().filter(is_alike).map(as_integer).collect()
+                file.nodes().filter(is_alike).map(as_integer).collect()
             })
         }));
     }
@@ -82,34 +78,28 @@ fn floats_as_integers(failures: &Failures, file: &File) -> Vec<Splice> {
         let is_suspect = |argument: &Node| if is_plain { is_float(argument) } else { fails && may_be_float(*argument) };
         arguments.iter().copied().filter(is_suspect).map(as_integer).collect::<Vec<_>>()
     };
-    file.tree.all("call").filter(|call| TAKE_INTEGERS.contains(&call.callee())).flat_map(fix).collect()
+    file.all("call").filter(|call| TAKE_INTEGERS.contains(&call.callee())).flat_map(fix).collect()
 }
 
 fn sampled_sets(failures: &Failures, file: &File) -> Vec<Splice> {
     let fix = |call: Node| {
-        let population = *call.positional().first()?;
+        let population = call.first_argument()?;
         let is_unordered =
             population.is_any(&["set", "set_comprehension"]) || matches!(population.callee(), "set" | "keys" | "items");
         (is_unordered || failures.fails_at(file, call))
             .then(|| population.replace(format!("list({})", population.text())))
     };
-    file.tree.all("call").filter(|call| call.callee() == "sample").filter_map(fix).collect()
+    file.all("call").filter(|call| call.callee() == "sample").filter_map(fix).collect()
 }
 
 fn waited_coroutines(failures: &Failures, file: &File) -> Vec<Splice> {
-    let calls = file
-        .tree
-        .all("call")
-        .filter(|call| call.field_text("function") == "asyncio.wait" && failures.fails_at(file, *call));
-    let awaited = calls.filter_map(|call| call.positional().first().copied());
+    let calls = failures.failing_calls(file).filter(|call| call.field_text("function") == "asyncio.wait");
+    let awaited = calls.filter_map(Node::first_argument);
     awaited.map(|jobs| jobs.replace(format!("[asyncio.ensure_future(job) for job in {}]", jobs.operand()))).collect()
 }
 
 fn hashed_seeds(failures: &Failures, file: &File) -> Vec<Splice> {
-    let calls = file
-        .tree
-        .all("call")
-        .filter(|call| matches!(call.callee(), "seed" | "Random") && failures.fails_at(file, *call));
+    let calls = failures.failing_calls(file).filter(|call| matches!(call.callee(), "seed" | "Random"));
     let caveat = "a seed that is None or text, or has a negative hash, now gives other numbers";
     let hashed = |seed: Node| seed.replace(format!("hash({})", seed.text())).with_caveat(caveat);
     calls.flat_map(Node::positional).map(hashed).collect()
@@ -124,7 +114,7 @@ fn universal_newlines(_: &Failures, file: &File) -> Vec<Splice> {
         (opens || mode.contains('r'))
             .then(|| splice.with_caveat_if(!opens, "a text that only looks like a file's mode may have changed too"))
     };
-    file.tree.all("string").filter_map(fix).collect()
+    file.all("string").filter_map(fix).collect()
 }
 
 fn mock_assertions(_: &Failures, file: &File) -> Vec<Splice> {
@@ -139,17 +129,14 @@ fn mock_assertions(_: &Failures, file: &File) -> Vec<Splice> {
         (is_whole && !statement.is("if_statement"))
             .then(|| statement.replace(format!("{object}.assert_{}{arguments}", used.last_name())))
     };
-    file.tree
-        .all("attribute")
-        .filter(|used| file.is_test_side && NAMES.contains(&used.last_name()))
-        .filter_map(fix)
-        .collect()
+    let assertions = file.all("attribute").filter(|used| file.is_test_side && NAMES.contains(&used.last_name()));
+    assertions.filter_map(fix).collect()
 }
 
 fn enum_text(failures: &Failures, file: &File) -> Vec<Splice> {
     let fix = |class: Node| {
         let bases: Vec<&str> = class.base_names().collect();
-        let defines = |name: &str| class.in_scope("function_definition").any(|method| method.name() == name);
+        let defines = |name: &str| class.method(name).is_some();
         let by_value = "\n\ndef __format__(self, spec):\n    return format(self.value, spec)";
         let by_name = "\n\ndef __str__(self):\n    return \"%s.%s\" % (type(self).__name__, self.name)";
         let methods = match bases[..] {
@@ -162,7 +149,7 @@ fn enum_text(failures: &Failures, file: &File) -> Vec<Splice> {
         let last = *class.body().last().filter(|_| is_shown && !defines("__str__") && !defines("__format__"))?;
         Some(Splice::insert(last.line_end(), indented(&methods, last.indent(), &file.tree)))
     };
-    file.tree.all("class_definition").filter_map(fix).collect()
+    file.all("class_definition").filter_map(fix).collect()
 }
 
 fn class_properties(failures: &Failures, file: &File) -> Vec<Splice> {
@@ -175,7 +162,7 @@ fn class_properties(failures: &Failures, file: &File) -> Vec<Splice> {
         }
         _ => None,
     };
-    let functions = file.tree.all("function_definition").filter(|_| failures.project.code.python >= (3, 13));
+    let functions = file.all("function_definition").filter(|_| failures.project.code.python >= (3, 13));
     let (descriptors, decorators): (Vec<_>, Vec<_>) = functions.filter_map(fix).unzip();
     descriptors.into_iter().take(1).chain(decorators).collect()
 }

@@ -29,7 +29,7 @@ pub(super) fn of_relocation(relocation: &Relocation, patch: &Patch, project: &Pr
 /// counts as a use, since it is there for other files.
 pub(super) fn uses_of_imports(file: &File) -> Vec<(Node<'_>, String)> {
     let (bindings, mut uses, mut used) = (file.bindings(), Vec::new(), Vec::new());
-    for variable in file.tree.all("identifier").filter(|node| node.is_variable()) {
+    for variable in file.all("identifier").filter(|node| node.is_variable()) {
         for binding in origins(variable, &bindings) {
             uses.extend(variable.chain().map(|node| (node, binding.meaning(node))));
             used.push(binding.item);
@@ -38,20 +38,15 @@ pub(super) fn uses_of_imports(file: &File) -> Vec<(Node<'_>, String)> {
     let whole =
         bindings.iter().filter(|binding| !used.contains(&binding.item) || is_a_listed_module(&binding.imported));
     for binding in whole {
-        uses.extend(
-            listed_names().filter(|old| below(&binding.imported, old).is_some()).map(|old| (binding.item, old.clone())),
-        );
+        let olds = TABLE.olds().filter(|old| below(&binding.imported, old).is_some());
+        uses.extend(olds.map(|old| (binding.item, old.clone())));
     }
     uses
 }
 
-fn listed_names() -> impl Iterator<Item = &'static String> {
-    TABLE.names.iter().flat_map(|group| group.olds())
-}
-
 /// Whether an import takes a name out of a module that has a successor as a whole.
 fn is_a_listed_module(imported: &str) -> bool {
-    listed_names().any(|old| below(imported, old).is_some_and(|rest| !rest.is_empty()))
+    TABLE.olds().any(|old| below(imported, old).is_some_and(|rest| !rest.is_empty()))
 }
 
 fn of_use(old: &str, successor: &Successor, call: Option<Node>) -> Vec<String> {

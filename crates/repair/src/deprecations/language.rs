@@ -1,20 +1,14 @@
 //! Rules for changes to the language: new keywords, stricter syntax, generators and coroutines.
 
-use super::Failures;
 use super::members::spell;
+use super::{Failures, Rule};
 use crate::codebase::File;
 use crate::names::{resolve, resolve_call};
+use crate::pattern;
 use crate::splice::{Splice, indented};
 use crate::syntax::Node;
-use crate::version_branches::is_for_other_version;
-use crate::{Repair, pattern};
 
-type Fix = fn(&Failures, &File) -> Vec<Splice>;
-
-/// A pattern for the error, a text that a file must contain, the explanation, and the function that fixes a file.
-pub(super) type Rule = (&'static str, &'static str, &'static str, Fix);
-
-const RULES: [Rule; 10] = [
+pub(super) const RULES: [Rule; 10] = [
     ("^SyntaxError", "async", "async became a keyword", |_, file| keyword(file, "async")),
     ("^SyntaxError", "await", "await became a keyword", |_, file| keyword(file, "await")),
     (
@@ -52,15 +46,6 @@ const RULES: [Rule; 10] = [
     ),
 ];
 
-pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    apply_rules(failures, &RULES)
-}
-
-pub(super) fn apply_rules(failures: &Failures, rules: &[Rule]) -> Vec<Repair> {
-    let hit = rules.iter().filter(|(symptom, ..)| failures.says(symptom).is_some());
-    hit.filter_map(|(_, word, explanation, fix)| failures.fix(word, explanation, |file| fix(failures, file))).collect()
-}
-
 fn keyword(file: &File, word: &str) -> Vec<Splice> {
     let text = &file.tree.text;
     let is_a_name = |token: &Node| {
@@ -70,7 +55,7 @@ fn keyword(file: &File, word: &str) -> Vec<Splice> {
         let opens_a_statement = pattern!(r"^(?:def|for|with)\b").is_match(after);
         before.ends_with('.') || before.ends_with("def") || is_operand || word == "async" && !opens_a_statement
     };
-    let tokens = file.tree.root().walk().filter(|node| node.text() == word && node.parts().next().is_none());
+    let tokens = file.nodes().filter(|node| node.text() == word && node.parts().next().is_none());
     let rename = |token: Node| match text[..token.start()].ends_with("asyncio.") {
         true => token.replace("ensure_future"),
         false => token
@@ -82,30 +67,24 @@ fn keyword(file: &File, word: &str) -> Vec<Splice> {
     // A keyword argument is also read as text, from `**kwargs`.
     let reads_keywords =
         |string: &Node| string.content() == Some(word) && pattern!(r"\bkw\w*").is_match(string.statement().text());
-    splices.extend(
-        file.tree
-            .all("string")
-            .filter(reads_keywords)
-            .filter_map(Node::content_range)
-            .map(|at| Splice::insert(at.end, "_")),
-    );
+    let keys = file.all("string").filter(reads_keywords).filter_map(Node::content_range);
+    splices.extend(keys.map(|key| Splice::insert(key.end, "_")));
     splices
 }
 
 fn bare_generators(_: &Failures, file: &File) -> Vec<Splice> {
-    let generators = file.tree.all("generator_expression").filter(|node| node.role() == "arguments");
+    let generators = file.all("generator_expression").filter(|node| node.role() == "arguments");
     let last_comma = |generator: Node<'_>| {
-        let comma = generator.all("for_in_clause").last()?.parts().last().filter(|part| part.kind() == ",");
-        comma
-            .or_else(|| generator.children().find(|part| part.is("ERROR") && part.text() == ","))
-            .map(|comma| comma.replace(""))
+        let trailing = generator.all("for_in_clause").last()?.parts().last().filter(|part| part.kind() == ",");
+        let stray = generator.children().find(|part| part.is("ERROR") && part.text() == ",");
+        Some(trailing.or(stray)?.replace(""))
     };
     generators.filter_map(last_comma).collect()
 }
 
 fn unknown_escapes(_: &Failures, file: &File) -> Vec<Splice> {
     let mut splices = Vec::new();
-    for string in file.tree.all("string").filter(|string| !string.prefix().contains('r')) {
+    for string in file.all("string").filter(|string| !string.prefix().contains('r')) {
         let known =
             if string.prefix().contains('b') { "\n\\'\"abfnrtv01234567x" } else { "\n\\'\"abfnrtv01234567xNuU" };
         let start = string.content_range().map_or(0, |content| content.start);
@@ -128,12 +107,12 @@ fn identity_with_literals(_: &Failures, file: &File) -> Vec<Splice> {
         (is_value(left) || is_value(right))
             .then(|| splice.with_caveat("`==` also holds for equal values of other types, such as 0 and False"))
     };
-    file.tree.all("comparison_operator").filter_map(fix).collect()
+    file.all("comparison_operator").filter_map(fix).collect()
 }
 
 fn stop_iteration(failures: &Failures, file: &File) -> Vec<Splice> {
     let mut splices = Vec::new();
-    for function in file.tree.all("function_definition").filter(|function| function.is_generator()) {
+    for function in file.all("function_definition").filter(|function| function.is_generator()) {
         let is_caught = |node: &Node| {
             let attempts = node.ancestors().filter(|above| above.is("try_statement") && function.holds(*above));
             let around = attempts.filter(|attempt| attempt.field("body").is_some_and(|body| body.holds(*node)));
@@ -150,11 +129,10 @@ fn stop_iteration(failures: &Failures, file: &File) -> Vec<Splice> {
         let raises: Vec<Node> =
             function.in_scope("raise_statement").filter(stops).filter(|raise| !is_caught(raise)).collect();
         // Whoever delegates to the generator gets that value.
-        let returned =
-            |raise: &Node| match raise.children().next().and_then(|raised| raised.positional().first().copied()) {
-                Some(value) => raise.replace(format!("return {}", value.operand())),
-                None => raise.replace("return"),
-            };
+        let returned = |raise: &Node| match raise.children().next().and_then(Node::first_argument) {
+            Some(value) => raise.replace(format!("return {}", value.operand())),
+            None => raise.replace("return"),
+        };
         splices.extend(raises.iter().map(returned));
         let advances = |call: &Node| {
             matches!((call.callee(), call.arguments().len()), ("next", 0 | 1) | ("__next__", 0))
@@ -163,20 +141,16 @@ fn stop_iteration(failures: &Failures, file: &File) -> Vec<Splice> {
         let mut statements: Vec<Node> =
             function.in_scope("call").filter(advances).filter(|call| !is_caught(call)).map(Node::statement).collect();
         statements.dedup();
-        for statement in statements
-            .into_iter()
-            .filter(|node| node.starts_its_line() && !node.kind().ends_with("clause") && !raises.contains(node))
-        {
+        statements.retain(|node| node.starts_its_line() && !node.kind().ends_with("clause") && !raises.contains(node));
+        for statement in statements {
             let (indent, step) = (statement.indent(), file.tree.step());
             let in_a_string = |at: usize| statement.all("string").any(|string| string.range().contains(&at));
             let breaks = statement.text().match_indices('\n').map(|(at, _)| statement.start() + at);
             let lines = breaks.filter(|at| !in_a_string(*at) && !file.tree.text[at + 1..].starts_with('\n'));
             splices.push(Splice::insert(statement.start(), format!("try:\n{indent}{step}")));
             splices.extend(lines.map(|at| Splice::insert(at + 1, step)));
-            splices.push(Splice::insert(
-                statement.line_end(),
-                indented("\nexcept StopIteration:\n    return", indent, &file.tree),
-            ));
+            let handler = indented("\nexcept StopIteration:\n    return", indent, &file.tree);
+            splices.push(Splice::insert(statement.line_end(), handler));
         }
     }
     splices
@@ -184,7 +158,7 @@ fn stop_iteration(failures: &Failures, file: &File) -> Vec<Splice> {
 
 fn coroutines(_: &Failures, file: &File) -> Vec<Splice> {
     let (bindings, mut splices) = (file.bindings(), Vec::new());
-    for function in file.tree.all("function_definition") {
+    for function in file.all("function_definition") {
         let Some(decorator) = function.decorators().find(|name| resolve(*name, &bindings) == "asyncio.coroutine")
         else {
             continue;
@@ -196,13 +170,11 @@ fn coroutines(_: &Failures, file: &File) -> Vec<Splice> {
             let lock = delegation
                 .parent_of_kind("parenthesized_expression")
                 .filter(|held| held.parent_of_kind("with_item").is_some());
-            match (delegation.only_child(), lock) {
-                (Some(awaited), Some(held)) => {
-                    splices.extend([Splice::insert(held.statement().start(), "async "), held.replace(awaited.text())])
-                }
-                (Some(awaited), None) => splices.push(Splice::new(delegation.start()..awaited.start(), "await ")),
-                (None, _) => {}
-            }
+            let Some(awaited) = delegation.only_child() else { continue };
+            splices.extend(match lock {
+                Some(held) => vec![Splice::insert(held.statement().start(), "async "), held.replace(awaited.text())],
+                None => vec![Splice::new(delegation.start()..awaited.start(), "await ")],
+            });
         }
     }
     for binding in bindings.iter().filter(|binding| binding.imported == "asyncio.coroutine") {
@@ -226,14 +198,10 @@ fn mutable_defaults(failures: &Failures, file: &File) -> Vec<Splice> {
             return Some(vec![keyword.replace(format!("default_factory=lambda: {}", keyword.field_text("value")))]);
         }
         let (function, import) = spell(file, "dataclasses:field");
-        Some(
-            import
-                .into_iter()
-                .chain([default.replace(format!("{function}(default_factory=lambda: {})", default.text()))])
-                .collect(),
-        )
+        let factory = default.replace(format!("{function}(default_factory=lambda: {})", default.text()));
+        Some(import.into_iter().chain([factory]).collect())
     };
-    let fields = file.tree.all("class_definition").filter(is_dataclass).flat_map(|class| class.in_scope("assignment"));
+    let fields = file.all("class_definition").filter(is_dataclass).flat_map(|class| class.in_scope("assignment"));
     let caveat = "each instance now gets a default of its own, where all shared one";
     fields.filter_map(fix).flatten().map(|splice| splice.with_caveat(caveat)).collect()
 }
@@ -257,16 +225,12 @@ fn literal_nodes(failures: &Failures, file: &File) -> Vec<Splice> {
             return Some(splice.with_caveat_if(call.arguments().len() > 1, "a new node keeps only its first argument"));
         }
         let test = used.parent()?.parent().filter(|call| resolve_call(*call, &bindings) == "isinstance")?;
-        let node = test.positional().first()?.operand();
+        let node = test.first_argument()?.operand();
         let new = format!("isinstance({node}, {constant}) and type({node}.value) in {types}");
         let old = format!(" if hasattr({}, \"unparse\") else {}", used.field_text("object"), test.text());
         Some(test.replace(format!("({new}{})", if failures.oldest < (3, 8) { old.as_str() } else { "" })))
     };
-    file.tree
-        .all("attribute")
-        .filter(|used| !is_for_other_version(*used, &file.path, &failures.frames))
-        .filter_map(fix)
-        .collect()
+    failures.for_this_version(file, "attribute").filter_map(fix).collect()
 }
 
 fn importers(failures: &Failures, file: &File) -> Vec<Splice> {
@@ -277,15 +241,12 @@ fn importers(failures: &Failures, file: &File) -> Vec<Splice> {
     return None if loader is None else spec_from_loader(fullname, loader)
 ";
     let fix = |class: Node| {
-        let method = |name: &str| class.in_scope("function_definition").find(|method| method.name() == name);
-        let finder =
-            method("find_module").filter(|finder| finder.decorated() == *finder && method("find_spec").is_none())?;
-        Some(finder.precede(&if finder.parameters().len() == 2 {
-            FIND_SPEC.replace("fullname, path)", "fullname)")
-        } else {
-            FIND_SPEC.into()
-        }))
+        let finder = class
+            .method("find_module")
+            .filter(|finder| finder.decorated() == *finder && class.method("find_spec").is_none())?;
+        let arguments = if finder.parameters().len() == 2 { "fullname)" } else { "fullname, path)" };
+        Some(finder.precede(&FIND_SPEC.replace("fullname, path)", arguments)))
     };
     let is_installed = failures.project.code.python >= (3, 12) && !failures.project.mentioning("meta_path").is_empty();
-    file.tree.all("class_definition").filter(|_| is_installed).filter_map(fix).collect()
+    file.all("class_definition").filter(|_| is_installed).filter_map(fix).collect()
 }

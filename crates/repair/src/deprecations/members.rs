@@ -9,7 +9,6 @@ use crate::python::{first_part, last_part};
 use crate::splice::{Splice, import};
 use crate::symptom::Missing;
 use crate::syntax::Node;
-use crate::version_branches::is_for_other_version;
 
 pub(crate) const OTHER_OBJECTS: &str = "it also changes uses that did not fail, whose objects may be of other classes";
 
@@ -43,9 +42,8 @@ fn member_repairs(failures: &Failures, group: &'static Members) -> Vec<Repair> {
         let distinctive: Vec<&str> = olds.iter().copied().filter(is_distinctive).filter(|_| everywhere).collect();
         failures.fix(if olds.len() == 1 { hit } else { "." }, &explanation, |file| {
             let (bindings, mut splices) = (file.bindings(), Vec::new());
-            let uses: Vec<Node> = file.tree.all("attribute").filter(|node| olds.contains(&node.last_name())).collect();
-            for used in uses.into_iter().rev().filter(|used| !is_for_other_version(*used, &file.path, &failures.frames))
-            {
+            let uses = failures.for_this_version(file, "attribute").filter(|node| olds.contains(&node.last_name()));
+            for used in Vec::from_iter(uses).into_iter().rev() {
                 let old = used.last_name();
                 // A module's function of that name is another one, unless it was renamed along with the method.
                 let is_of_a_module = used.head().is_some_and(|head| !origins(head, &bindings).is_empty())
@@ -108,9 +106,7 @@ pub(super) fn spell(file: &File, target: &str) -> (String, Option<Splice>) {
     let (module, name) = target.split_once(':').unwrap_or((target, ""));
     let bindings = file.bindings();
     let mut at_the_top = bindings.iter().filter(|binding| binding.statement.parent_of_kind("module").is_some());
-    match at_the_top.find(|binding| {
-        binding.imported == module && (binding.is_aliased() || binding.is_from()) && binding.local != "*"
-    }) {
+    match at_the_top.find(|binding| binding.imported == module && binding.is_direct() && binding.local != "*") {
         Some(binding) => (format!("{}.{name}", binding.local), None),
         None => (format!("{module}.{name}"), import(&file.tree, module)),
     }
@@ -152,11 +148,7 @@ fn parameter_repair(failures: &Failures, rule: &'static Parameter) -> Option<Rep
                 is_absent.then(|| import.into_iter().chain([call.append_argument(&format!("{new}={value}"))]).collect())
             }
         };
-        let calls = file
-            .tree
-            .all("call")
-            .filter(is_listed)
-            .filter(|call| !is_for_other_version(*call, &file.path, &failures.frames));
+        let calls = failures.for_this_version(file, "call").filter(is_listed);
         calls.filter_map(fix).flatten().map(|splice| Splice { caveat: rule.differs.as_deref(), ..splice }).collect()
     })
 }

@@ -26,11 +26,14 @@ use crate::relocate::Relocation;
 use crate::splice::Splice;
 use crate::symptom::{Missing, all_details, all_frames, all_missing};
 use crate::syntax::Node;
-use crate::version_branches::fallback_definitions;
+use crate::version_branches::{fallback_definitions, is_for_other_version};
 use crate::{Repair, RepairKind};
 
 /// How many frames of a traceback are searched. That of a `RecursionError` has a thousand.
 const MAX_FRAMES: usize = 20;
+
+/// A pattern for the error, a text that a file must contain, the explanation, and the function that fixes a file.
+type Rule = (&'static str, &'static str, &'static str, fn(&Failures, &File) -> Vec<Splice>);
 
 /// The failures of one cause, in their project.
 pub(crate) struct Failures<'a> {
@@ -66,6 +69,21 @@ impl<'a> Failures<'a> {
         innermost.any(|frame| frame.path == file.path && (statement.line()..=last_line).contains(&frame.line))
     }
 
+    /// The calls in the statements that raised the failures.
+    fn failing_calls<'f>(&self, file: &'f File) -> impl Iterator<Item = Node<'f>> {
+        file.all("call").filter(|call| self.fails_at(file, *call))
+    }
+
+    /// The statements that raised the failures.
+    pub(crate) fn failing_statements(&self) -> impl Iterator<Item = Node<'a>> {
+        self.details.iter().filter_map(|details| Some(self.project.statement(details.frames.last()?)?.1))
+    }
+
+    /// The nodes of a kind, apart from those in a branch for another version.
+    fn for_this_version<'f>(&self, file: &'f File, kind: &str) -> impl Iterator<Item = Node<'f>> {
+        file.all(kind).filter(|node| !is_for_other_version(*node, &file.path, &self.frames))
+    }
+
     /// Whether a warning, turned into an error, is about this name.
     fn warns_of(&self, name: &str) -> bool {
         self.details.iter().filter(|details| details.name.ends_with("Warning")).any(|details| {
@@ -77,6 +95,11 @@ impl<'a> Failures<'a> {
 
     fn fix(&self, word: &str, explanation: &str, fix: impl Fn(&'a File) -> Vec<Splice>) -> Option<Repair> {
         self.project.repair(RepairKind::Deprecation, word, explanation, fix)
+    }
+
+    fn apply(&self, rules: &[Rule]) -> Vec<Repair> {
+        let hit = rules.iter().filter(|(symptom, ..)| self.says(symptom).is_some());
+        hit.filter_map(|(_, word, explanation, fix)| self.fix(word, explanation, |file| fix(self, file))).collect()
     }
 
     fn lacks(&self, old: &str) -> bool {
@@ -110,27 +133,21 @@ impl<'a> Failures<'a> {
 
 /// Repairs for the changes that an error names.
 pub(crate) fn repairs_from_errors(failures: &Failures) -> Vec<Repair> {
-    let rules = [members::repairs, language::repairs, regexes::repairs, behaviour::repairs, pytest::repairs];
-    relocations(failures).into_iter().chain(rules.iter().flat_map(|rule| rule(failures))).collect()
+    let tabled = |failures: &Failures| [failures.apply(&language::RULES), failures.apply(&regexes::RULES)].concat();
+    let rules = [relocations, members::repairs, tabled, behaviour::repairs, pytest::repairs];
+    rules.iter().flat_map(|rule| rule(failures)).collect()
 }
 
 /// Repairs for changes that raise nothing where they happen, and so may cause any failure.
 pub(crate) fn repairs_without_errors(failures: &Failures) -> Vec<Repair> {
-    [nose::repairs, wording::repairs, versions::repairs, behaviour::repairs_without_errors]
-        .iter()
-        .flat_map(|rule| rule(failures))
-        .collect()
+    let rules = [nose::repairs, wording::repairs, versions::repairs, behaviour::repairs_without_errors];
+    rules.iter().flat_map(|rule| rule(failures)).collect()
 }
 
 /// Whether the tables have a replacement for a module that cannot be imported.
 pub(crate) fn has_successor(module: &str) -> bool {
-    let is_it = |group: &Names| {
-        group.retired.as_deref() == Some(first_part(module))
-            || group
-                .olds()
-                .any(|old| below(module, old).is_some() || module.contains('.') && below(old, module).is_some())
-    };
-    TABLE.names.iter().any(is_it)
+    let overlaps = |old: &String| below(module, old).is_some() || module.contains('.') && below(old, module).is_some();
+    TABLE.names.iter().any(|group| group.retired.as_deref() == Some(first_part(module))) || TABLE.olds().any(overlaps)
 }
 
 fn relocations(failures: &Failures) -> Vec<Repair> {
@@ -151,14 +168,12 @@ fn relocations(failures: &Failures) -> Vec<Repair> {
         match (&group.says, group.retired.as_deref()) {
             (Some(says), Some(module)) => {
                 let family = || TABLE.names.iter().filter(|other| other.retired == group.retired);
-                if family().flat_map(Names::olds).any(|old| is_hit(old))
-                    || failures.breaks_inside(module) && is_import(failures)
-                {
-                    relocate(
-                        says,
-                        Some(module),
-                        family().flat_map(|other| other.successors(failures.oldest)).collect(),
-                    );
+                // An installed nose or unittest2 fails while it is imported.
+                let is_import = |statement: Node| statement.is_any(&IMPORTS);
+                let is_broken = failures.breaks_inside(module) && failures.failing_statements().any(is_import);
+                if is_broken || family().flat_map(Names::olds).any(|old| is_hit(old)) {
+                    let successors = family().flat_map(|other| other.successors(failures.oldest));
+                    relocate(says, Some(module), successors.collect());
                 }
             }
             (Some(says), None) if group.olds().any(|old| is_hit(old)) => {
@@ -166,10 +181,8 @@ fn relocations(failures: &Failures) -> Vec<Repair> {
             }
             (None, None) => {
                 for (old, successor) in group.successors(failures.oldest).filter(|(old, _)| is_hit(old)) {
-                    let change = group
-                        .moved
-                        .get(&old)
-                        .map_or("was removed".into(), |to| format!("is now {}", to.replace(':', ".")));
+                    let new = group.moved.get(&old).map(|to| to.replace(':', "."));
+                    let change = new.map_or("was removed".into(), |new| format!("is now {new}"));
                     relocate(&format!("{old} {change}"), None, vec![(old, successor)]);
                 }
             }
@@ -177,11 +190,4 @@ fn relocations(failures: &Failures) -> Vec<Repair> {
         }
     }
     repairs
-}
-
-/// Whether a failure was raised by an import statement. An installed nose or unittest2 fails in this way.
-fn is_import(failures: &Failures) -> bool {
-    let mut statements =
-        failures.details.iter().filter_map(|details| failures.project.statement(details.frames.last()?));
-    statements.any(|(_, statement)| statement.is_any(&IMPORTS))
 }

@@ -6,6 +6,7 @@ use super::Failures;
 use crate::Repair;
 use crate::codebase::File;
 use crate::splice::Splice;
+use crate::syntax::Node;
 
 pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
     let files: Vec<&File> = failures.project.mentioning("").into_iter().filter(|file| file.is_test_side).collect();
@@ -35,7 +36,7 @@ pub(crate) fn successor(name: &str, is_method: bool) -> Option<&'static str> {
 /// The classes that have tests or are named for it, with their bases, apart from those that unittest runs.
 fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
     let (mut bases, mut testing) = (BTreeMap::<&str, Vec<&str>>::new(), BTreeSet::new());
-    for class in files.iter().flat_map(|file| file.tree.all("class_definition")) {
+    for class in files.iter().flat_map(|file| file.all("class_definition")) {
         bases.entry(class.name()).or_default().extend(class.base_names());
         let has_tests = class.in_scope("function_definition").any(|method| method.name().starts_with("test"));
         testing.extend(has_tests.then(|| class.name()));
@@ -66,7 +67,7 @@ fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
 fn fix(failures: &Failures, file: &File, classes: &BTreeSet<&str>) -> Vec<Splice> {
     let mut splices = Vec::new();
     let is_collected = failures.project.code.test_files.contains(&file.path) || file.path.name() == "__init__.py";
-    for function in file.tree.all("function_definition") {
+    for function in file.all("function_definition") {
         let scope = function.scope();
         let is_method = scope.is("class_definition");
         let Some(new) = successor(function.name(), is_method) else { continue };
@@ -75,27 +76,22 @@ fn fix(failures: &Failures, file: &File, classes: &BTreeSet<&str>) -> Vec<Splice
         if is_called_by_nose
             && !function.is_fixture()
             && function.parameters().len() <= 1
-            && !scope.in_scope("function_definition").any(|other| other.name() == new)
+            && scope.method(new).is_none()
         {
             splices.extend(function.field("name").map(|name| name.replace(new)));
-            let uses = file
-                .tree
-                .all("identifier")
-                .filter(|used| !is_method && used.is_variable() && used.text() == function.name());
-            splices.extend(uses.map(|used| used.replace(new)));
+            let uses = file.all("identifier").filter(|used| used.is_variable() && used.text() == function.name());
+            splices.extend(uses.filter(|_| !is_method).map(|used| used.replace(new)));
         }
     }
-    for used in file
-        .tree
-        .all("attribute")
-        .filter(|used| used.inside("class_definition").is_some_and(|class| classes.contains(class.name())))
-    {
-        let is_own = used.field("object").is_some_and(|object| {
+    let is_in_test_class =
+        |used: &Node| used.inside("class_definition").is_some_and(|class| classes.contains(class.name()));
+    for used in file.all("attribute").filter(is_in_test_class) {
+        let is_of_test_class = used.field("object").is_some_and(|object| {
             matches!(object.text(), "self" | "cls")
                 || object.callee() == "super"
                 || classes.contains(object.last_name())
         });
-        if let Some(new) = successor(used.last_name(), true).filter(|_| is_own && used.called().is_some()) {
+        if let Some(new) = successor(used.last_name(), true).filter(|_| is_of_test_class && used.called().is_some()) {
             splices.extend(used.field("attribute").map(|name| name.replace(new)));
         }
     }

@@ -2,8 +2,7 @@
 
 use testcraft_domain::{FileChange, Patch, RepoPath};
 
-use super::Failures;
-use super::language::{Rule, apply_rules};
+use super::{Failures, Rule};
 use crate::codebase::File;
 use crate::names::resolve_call;
 use crate::splice::{Splice, import, indented, with_import};
@@ -42,7 +41,7 @@ const RULES: [Rule; 8] = [
 ];
 
 pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    apply_rules(failures, &RULES).into_iter().chain(settings_section(failures)).collect()
+    failures.apply(&RULES).into_iter().chain(settings_section(failures)).collect()
 }
 
 /// Each check runs where it was yielded, so that the test keeps its name and its order.
@@ -55,10 +54,8 @@ fn yield_tests(_: &Failures, file: &File) -> Vec<Splice> {
                 format!("for case in {}:\n    case[0](*case[1:])", value.text())
             }
             [check, arguments @ ..] if value.is_any(&["expression_list", "tuple"]) => {
-                let written = arguments
-                    .first()
-                    .zip(arguments.last())
-                    .map_or("", |(first, last)| &file.tree.text[first.start()..last.end()]);
+                let ends = arguments.first().zip(arguments.last());
+                let written = ends.map_or("", |(first, last)| &file.tree.text[first.start()..last.end()]);
                 return Some(statement.replace(format!("{}({written})", check.operand())));
             }
             _ => format!("case = {}\ncase() if callable(case) else case[0](*case[1:])", value.operand()),
@@ -66,7 +63,7 @@ fn yield_tests(_: &Failures, file: &File) -> Vec<Splice> {
         Some(statement.replace(indented(&code, statement.indent(), &file.tree)))
     };
     let is_test = |function: &Node| file.is_test_side && function.name().starts_with("test") && !function.is_fixture();
-    let yields = file.tree.all("function_definition").filter(is_test).flat_map(|test| test.in_scope("yield"));
+    let yields = file.all("function_definition").filter(is_test).flat_map(|test| test.in_scope("yield"));
     let caveat = "a test's checks now share one set-up, and stop at the first that fails";
     yields.filter_map(fix).map(|splice| splice.with_caveat(caveat)).collect()
 }
@@ -78,23 +75,20 @@ fn called_fixtures(failures: &Failures, file: &File) -> Vec<Splice> {
         let users = failures.project.mentioning(name);
         let is_called = |user: &&File| {
             let is_near = user.path == file.path || user.bindings().iter().any(|binding| binding.local == name);
-            is_near
-                && user.tree.all("call").any(|call| {
-                    call.field_text("function") == name && !call.scope().parameters().iter().any(|p| p.text() == name)
-                })
+            let mut calls = user.all("call").filter(|call| call.field_text("function") == name);
+            is_near && calls.any(|call| !call.scope().has_parameter(name))
         };
         if !function.scope().is("module") || !users.iter().any(is_called) {
             return None;
         }
         let is_requested = |user: &&File| {
-            user.tree.all("function_definition").flat_map(Node::parameters).any(|parameter| parameter.text() == name)
-                || user.tree.all("string").any(|string| string.content() == Some(name))
+            user.all("function_definition").any(|function| function.has_parameter(name))
+                || user.all("string").any(|string| string.content() == Some(name))
         };
         let mut splices = vec![decorator.parent()?.delete()];
         if users.iter().any(is_requested) || decorator.keyword("autouse").is_some() {
             let options: String = decorator.arguments().iter().map(|option| format!("{}, ", option.text())).collect();
-            let parameters =
-                function.parameters().iter().map(|parameter| parameter.text()).collect::<Vec<_>>().join(", ");
+            let parameters = Vec::from_iter(function.parameter_names()).join(", ");
             let call = format!("{name}({parameters})");
             let body = if function.is_generator() {
                 format!("for value in {call}:\n        yield value")
@@ -108,7 +102,7 @@ fn called_fixtures(failures: &Failures, file: &File) -> Vec<Splice> {
         }
         Some(splices)
     };
-    file.tree.all("function_definition").filter_map(fix).flatten().collect()
+    file.all("function_definition").filter_map(fix).flatten().collect()
 }
 
 fn warns_none(_: &Failures, file: &File) -> Vec<Splice> {
@@ -117,11 +111,12 @@ fn warns_none(_: &Failures, file: &File) -> Vec<Splice> {
         let first = *call.inside("with_statement")?.body().first()?;
         Some([call.replace("warnings.catch_warnings(record=True)"), first.precede("warnings.simplefilter(\"always\")")])
     };
-    let calls = file
-        .tree
-        .all("call")
-        .filter(|call| call.field_text("arguments") == "(None)" && resolve_call(*call, &bindings) == "pytest.warns");
-    with_import(&file.tree, "warnings", calls.filter_map(fix).flatten())
+    let calls = file.all("call").filter(|call| resolve_call(*call, &bindings) == "pytest.warns");
+    with_import(
+        &file.tree,
+        "warnings",
+        calls.filter(|call| call.field_text("arguments") == "(None)").filter_map(fix).flatten(),
+    )
 }
 
 fn raises_with_text(_: &Failures, file: &File) -> Vec<Splice> {
@@ -136,7 +131,7 @@ fn raises_with_text(_: &Failures, file: &File) -> Vec<Splice> {
             .is("expression_statement")
             .then(|| statement.replace(indented(&block, statement.indent(), &file.tree)))
     };
-    file.tree.all("call").filter(|call| call.callee() == "raises").filter_map(fix).collect()
+    file.all("call").filter(|call| call.callee() == "raises").filter_map(fix).collect()
 }
 
 fn exception_info(_: &Failures, file: &File) -> Vec<Splice> {
@@ -145,7 +140,7 @@ fn exception_info(_: &Failures, file: &File) -> Vec<Splice> {
             argument.scope().all("as_pattern").filter(|capture| capture.field_text("alias") == argument.text());
         captures.any(|capture| capture.children().next().is_some_and(|call| call.callee() == "raises"))
     };
-    let shown = file.tree.all("call").filter(|call| call.field_text("function") == "str").flat_map(Node::positional);
+    let shown = file.all("call").filter(|call| call.field_text("function") == "str").flat_map(Node::positional);
     shown.filter(is_info).map(|info| Splice::insert(info.end(), ".value")).collect()
 }
 
@@ -154,12 +149,12 @@ fn funcargs(_: &Failures, file: &File) -> Vec<Splice> {
         let name = function.name().strip_prefix("pytest_funcarg__")?;
         Some([function.precede("@pytest.fixture"), function.field("name")?.replace(name)])
     };
-    let splices = file.tree.all("function_definition").filter_map(fix).flatten();
+    let splices = file.all("function_definition").filter_map(fix).flatten();
     import(&file.tree, "pytest").into_iter().chain(splices).collect()
 }
 
 fn marked_fixtures(_: &Failures, file: &File) -> Vec<Splice> {
-    let fixtures = file.tree.all("function_definition").filter(|function| function.is_fixture());
+    let fixtures = file.all("function_definition").filter(|function| function.is_fixture());
     let marks =
         fixtures.flat_map(Node::decorators).filter(|decorator| pattern!(r"^(\w+\.)?mark\.").is_match(decorator.text()));
     marks.filter_map(Node::parent).map(Node::delete).collect()
@@ -180,7 +175,7 @@ fn marked_rows(_: &Failures, file: &File) -> Vec<Splice> {
         Some(row.replace(format!("pytest.param({}, marks={mark})", values.join(", "))))
     };
     let mut splices = Vec::new();
-    for call in file.tree.all("call").filter(|call| call.callee() == "parametrize") {
+    for call in file.all("call").filter(|call| call.callee() == "parametrize") {
         if let [names, rows, ..] = call.positional()[..] {
             splices.extend(rows.children().filter_map(|row| fix(row, names.text().contains(','))));
         }
@@ -190,18 +185,13 @@ fn marked_rows(_: &Failures, file: &File) -> Vec<Splice> {
 
 fn settings_section(failures: &Failures) -> Option<Repair> {
     failures.says(r"\[pytest\] section in setup.cfg")?;
-    let files = failures
-        .project
-        .code
-        .files
-        .iter()
-        .filter(|(path, text)| path.name() == "setup.cfg" && text.contains("[pytest]"));
+    let files = failures.project.code.files.iter().filter(|(path, _)| path.name() == "setup.cfg");
     let change = |(path, text): (&RepoPath, &String)| FileChange {
         path: path.clone(),
         before: Some(text.clone()),
         after: Some(text.replace("[pytest]", "[tool:pytest]")),
     };
-    let patch = Patch { changes: files.map(change).collect() };
+    let patch = Patch { changes: files.filter(|(_, text)| text.contains("[pytest]")).map(change).collect() };
     let explanation = "pytest's section of setup.cfg is now [tool:pytest]";
     (!patch.is_empty()).then(|| Repair::new(RepairKind::Deprecation, explanation, patch))
 }

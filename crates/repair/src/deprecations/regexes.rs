@@ -1,38 +1,24 @@
 //! Rules for regular expressions that `re` no longer accepts.
 
-use super::Failures;
-use super::language::{Rule, apply_rules};
+use super::{Failures, Rule};
 use crate::codebase::File;
 use crate::names::{resolve, resolve_call};
+use crate::pattern;
 use crate::splice::Splice;
 use crate::syntax::Node;
-use crate::{Repair, pattern};
 
-const RULES: [Rule; 3] = [
+pub(super) const RULES: [Rule; 5] = [
     ("(?i)flags not at the start", "(?", "a pattern's global flags must now come first", late_flags),
     (r"bad escape \\", "\\", "re no longer accepts unknown escapes of letters", bad_escapes),
     ("cannot use LOCALE flag with a str", "re", "re no longer takes LOCALE for text", locale_flag),
+    ("(?i)flags not at the start", "(?", "flags inside a joined pattern now need a scope", scoped_flags),
+    (r"bad escape \\", "sub", "re no longer accepts unknown escapes in a replacement", literal_replacement),
 ];
-
-pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    let mut repairs = apply_rules(failures, &RULES);
-    if failures.says("(?i)flags not at the start").is_some() {
-        repairs.extend(
-            failures.fix("(?", "flags inside a joined pattern now need a scope", |file| scoped_flags(failures, file)),
-        );
-    }
-    if failures.says(r"bad escape \\").is_some() {
-        repairs.extend(failures.fix("sub", "re no longer accepts unknown escapes in a replacement", |file| {
-            literal_replacement(failures, file)
-        }));
-    }
-    repairs
-}
 
 /// Each global flag group in a string that is not a docstring, with where it lies in the file.
 fn flag_groups(file: &File) -> Vec<(Node<'_>, std::ops::Range<usize>)> {
     let mut found = Vec::new();
-    for string in file.tree.all("string").filter(|string| !string.statement().is_docstring()) {
+    for string in file.all("string").filter(|string| !string.statement().is_docstring()) {
         let (start, content) =
             (string.content_range().map_or(0, |range| range.start), string.content().unwrap_or_default());
         let groups =
@@ -50,21 +36,18 @@ fn late_flags(_: &Failures, file: &File) -> Vec<Splice> {
         };
         let whole = string.ancestors().take_while(joins).last().unwrap_or(string);
         let flags = &file.tree.text[group.clone()];
-        let opening = whole
-            .all("string")
-            .next()
-            .filter(|first| file.tree.text[whole.start()..first.start()].trim_matches(['(', ' ', '\n']).is_empty());
+        let opens =
+            |first: &Node| file.tree.text[whole.start()..first.start()].trim_matches(['(', ' ', '\n']).is_empty();
+        let opening = whole.all("string").next().filter(opens);
+        let inside_brackets = whole.start() + usize::from(whole.is("parenthesized_expression"));
         let moved = match opening.and_then(Node::content_range) {
             Some(content) if content.start == group.start => continue,
             Some(content) => Splice::insert(content.start, flags),
-            None => Splice::insert(
-                whole.start() + usize::from(whole.is("parenthesized_expression")),
-                format!("\"{flags}\" + "),
-            ),
+            None => Splice::insert(inside_brackets, format!("\"{flags}\" + ")),
         };
         let call = whole.parent().and_then(Node::parent);
         let is_for_re = call.is_some_and(|call| {
-            resolve_call(call, &bindings).starts_with("re.") && call.positional().first() == Some(&whole)
+            resolve_call(call, &bindings).starts_with("re.") && call.first_argument() == Some(whole)
         });
         let caveat = "a text that is no whole pattern for re may have changed too";
         splices.extend([moved.with_caveat_if(!is_for_re, caveat), Splice::new(group, "")]);
@@ -79,11 +62,8 @@ fn scoped_flags(failures: &Failures, file: &File) -> Vec<Splice> {
             string.content_range().filter(|content| content.start == group.start && failures.oldest >= (3, 6))?;
         let is_compiled_alone =
             string.parent().and_then(Node::parent).is_some_and(|call| call.field_text("function").starts_with("re."));
-        let end = if file.tree.text[group.clone()].contains('x') && string.line() != string.last_line() {
-            "\n)"
-        } else {
-            ")"
-        };
+        let may_end_in_comment = file.tree.text[group.clone()].contains('x') && string.line() != string.last_line();
+        let end = if may_end_in_comment { "\n)" } else { ")" };
         let opening = Splice::new(group.end - 1..group.end, ":")
             .with_caveat("the flags now hold for their own part, where they held for the whole joined pattern");
         (!is_compiled_alone).then(|| [opening, Splice::insert(content.end, end)])
@@ -95,7 +75,7 @@ fn scoped_flags(failures: &Failures, file: &File) -> Vec<Splice> {
 fn bad_escapes(failures: &Failures, file: &File) -> Vec<Splice> {
     let (bindings, mut splices) = (file.bindings(), Vec::new());
     let letter = failures.says(r"bad escape \\(\w)").unwrap_or_default();
-    for call in file.tree.all("call") {
+    for call in file.all("call") {
         let is_function = resolve_call(call, &bindings).starts_with("re.") && call.callee() != "escape";
         let replacement = matches!(call.callee(), "sub" | "subn").then_some(usize::from(is_function));
         for (index, argument) in call.positional().into_iter().enumerate() {
@@ -105,25 +85,18 @@ fn bad_escapes(failures: &Failures, file: &File) -> Vec<Splice> {
             }
             let is_named =
                 |assignment: &Node| argument.is("identifier") && assignment.field_text("left") == argument.text();
-            let sources = file.tree.all("assignment").filter(is_named).chain([argument]);
+            let sources = file.all("assignment").filter(is_named).chain([argument]);
             for string in sources.flat_map(|source| source.all("string")) {
                 let (start, is_raw) =
                     (string.content_range().map_or(0, |range| range.start), string.prefix().contains('r'));
                 let escapes = if is_raw { pattern!(r"(\\)(.)") } else { pattern!(r"(\\\\\\\\|\\\\|\\)(.)") };
-                for found in escapes
-                    .captures_iter(string.content().unwrap_or_default())
-                    .filter(|found| found[2] == letter && found[1].len() < 4)
-                {
+                let all = escapes.captures_iter(string.content().unwrap_or_default());
+                for found in all.filter(|found| found[2] == letter && found[1].len() < 4) {
                     let at = start + found.get_match().start();
                     let is_valid = !is_replacement && "AbBdDsSwWZafnrtvxuU".contains(&letter)
                         || !is_raw && found[1].len() == 1 && "uUxN".contains(&letter);
-                    let kept = if !is_replacement {
-                        ""
-                    } else if is_raw {
-                        r"\\"
-                    } else {
-                        r"\\\\"
-                    };
+                    let backslash = if is_raw { r"\\" } else { r"\\\\" };
+                    let kept = if is_replacement { backslash } else { "" };
                     splices.extend((!is_valid).then(|| Splice::new(at..at + found[1].len(), kept)));
                 }
             }
@@ -141,9 +114,7 @@ fn literal_replacement(failures: &Failures, file: &File) -> Vec<Splice> {
         (!replacement.is_scalar())
             .then(|| replacement.replace(format!("lambda _: {}", replacement.text())).with_caveat(caveat))
     };
-    let calls =
-        file.tree.all("call").filter(|call| matches!(call.callee(), "sub" | "subn") && failures.fails_at(file, *call));
-    calls.filter_map(fix).collect()
+    failures.failing_calls(file).filter(|call| matches!(call.callee(), "sub" | "subn")).filter_map(fix).collect()
 }
 
 fn locale_flag(_: &Failures, file: &File) -> Vec<Splice> {
@@ -157,8 +128,7 @@ fn locale_flag(_: &Failures, file: &File) -> Vec<Splice> {
         Some((left, right)) => Splice::new(left.end()..right.end(), ""),
         None => flag.replace("0"),
     };
-    let flags =
-        file.tree.all("attribute").filter(|flag| matches!(resolve(*flag, &bindings).as_str(), "re.L" | "re.LOCALE"));
+    let flags = file.all("attribute").filter(|flag| matches!(resolve(*flag, &bindings).as_str(), "re.L" | "re.LOCALE"));
     let caveat = "words and case now follow Unicode, or ASCII in bytes, and not the locale";
     flags.filter(is_for_text).map(|flag| fix(flag).with_caveat(caveat)).collect()
 }

@@ -22,16 +22,15 @@ pub fn swallowed_repairs(errors: &[&TestError], code: &Codebase, ran: &dyn Fn(&P
             node.inside("function_definition").is_some() && ran(&Place { path: file.path.clone(), line: node.line() })
         };
         for (_, dotted) in uses_of_imports(file).into_iter().filter(|(node, _)| has_run(*node)) {
-            let is_listed = TABLE.names.iter().flat_map(|group| group.olds()).any(|old| *old == dotted);
-            let parts = dotted.rsplit_once('.').filter(|_| is_listed);
+            let parts = dotted.rsplit_once('.').filter(|_| TABLE.lists(&dotted));
             missing.extend(parts.map(|(module, name)| Missing::Name { module: module.into(), name: name.into() }));
         }
-        for name in file.tree.all("attribute").filter(|node| has_run(*node)).map(Node::last_name) {
+        for name in file.all("attribute").filter(|node| has_run(*node)).map(Node::last_name) {
             let group = TABLE.members.iter().find(|it| it.renamed.contains_key(name) || it.written.contains_key(name));
             let owner = group.map(|group| group.owners.first().cloned().unwrap_or_default());
             missing.extend(owner.map(|owner| Missing::Member { owner, name: name.into() }));
         }
-        for name in file.tree.all("keyword_argument").filter(|node| has_run(*node)).map(Node::name) {
+        for name in file.all("keyword_argument").filter(|node| has_run(*node)).map(Node::name) {
             let is_listed = TABLE.parameters.iter().any(|rule| rule.old.as_deref() == Some(name));
             missing.extend(is_listed.then(|| Missing::Keyword { function: String::new(), name: name.into() }));
         }

@@ -142,6 +142,15 @@ impl Names {
 }
 
 impl Table {
+    /// Every dotted name that is gone.
+    pub(crate) fn olds(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().flat_map(Names::olds)
+    }
+
+    pub(crate) fn lists(&self, dotted: &str) -> bool {
+        self.olds().any(|old| old == dotted)
+    }
+
     /// The current name of a `TestCase` method, given any of its aliases or nose's name for it.
     pub(crate) fn assertion_named(&self, name: &str) -> Option<(&String, &Assertion)> {
         let is_it = |method: &str| method == name || name.starts_with("assert_") && snake_case(method) == name;

@@ -14,8 +14,8 @@ pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
 
 fn fix(file: &File) -> Vec<Splice> {
     let bindings = file.bindings();
-    let compared = file.tree.all("comparison_operator").filter_map(|node| comparison(node, &bindings));
-    let sliced = file.tree.all("subscript").filter_map(|node| match index(node, &bindings)?.as_str() {
+    let compared = file.all("comparison_operator").filter_map(|node| comparison(node, &bindings));
+    let sliced = file.all("subscript").filter_map(|node| match index(node, &bindings)?.as_str() {
         ":3" | "0:3" => Some(node.replace("(\"%d.%d\" % sys.version_info[:2])")),
         "2" => Some(node.replace("str(sys.version_info[1])")),
         _ => None,
@@ -41,19 +41,15 @@ fn is_misordered(node: Node, bindings: &[Binding], follows_names: bool) -> bool 
             || node.field("left").is_some_and(|left| left.is("string"))
             || matches!(node.callee(), "format" | "join"));
     let is_tuple = resolve_call(node.field("value").unwrap_or(node), bindings) == "platform.python_version_tuple";
-    let mut assigned = node
-        .tree()
-        .all("assignment")
-        .filter(|_| follows_names && node.is("identifier"))
-        .filter(|assignment| assignment.field_text("left") == node.text());
+    let assignments = node.tree().root().all("assignment").filter(|_| follows_names && node.is("identifier"));
+    let mut assigned = assignments.filter_map(|assignment| assignment.value_given_to(node.text()));
     is_version_text(node, bindings)
         || is_built
         || is_tuple && (node.is("call") || node.field_text("subscript").contains(':'))
         || index(node, bindings).is_some_and(|index| matches!(index.as_str(), ":3" | "0:3" | ":5" | "0:5"))
         || node.callee() == "float"
             && node.positional().iter().any(|text| is_misordered(*text, bindings, follows_names))
-        || assigned
-            .any(|assignment| assignment.field("right").is_some_and(|value| is_misordered(value, bindings, false)))
+        || assigned.any(|value| is_misordered(value, bindings, false))
 }
 
 fn comparison(node: Node, bindings: &[Binding]) -> Option<[Splice; 2]> {

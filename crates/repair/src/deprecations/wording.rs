@@ -34,35 +34,24 @@ pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
         let explanation = format!("Python {major}.{minor} says \"{new}\" for \"{old}\"");
         is_meant.then(|| failures.fix(old, &explanation, |file| both_wordings(file, wording)))?
     });
-    let forms =
-        FORMS.iter().filter(|(since, ..)| python >= *since).filter_map(|((major, minor), explanation, reword)| {
-            failures.fix("", explanation, |file| {
-                let fix = |string: Node| {
-                    let (content, old) = (string.content_range()?, string.content()?);
-                    let new = reword(failures, old)
-                        .filter(|new| new != old && !string.statement().text().contains("version_info"))?;
-                    let (open, close) =
-                        (&file.tree.text[string.start()..content.start], &file.tree.text[content.end..string.end()]);
-                    Some(string.replace(format!(
-                        "({open}{new}{close} if sys.version_info >= ({major}, {minor}) else {})",
-                        string.text()
-                    )))
-                };
-                let is_expected = |string: &Node| {
-                    string.parent_of_kind("concatenated_string").is_none() && failures.fails_at(file, *string)
-                };
-                with_import(
-                    &file.tree,
-                    "sys",
-                    file.tree
-                        .all("string")
-                        .filter(|_| file.is_test_side && is_near(file))
-                        .filter(is_expected)
-                        .filter_map(fix),
-                )
-            })
-        });
+    let forms = FORMS.iter().filter(|(since, ..)| python >= *since).filter_map(|(since, explanation, reword)| {
+        let fix = |file| if is_near(file) { both_forms(failures, file, *since, *reword) } else { Vec::new() };
+        failures.fix("", explanation, fix)
+    });
     phrase.into_iter().chain(forms).collect()
+}
+
+fn both_forms(failures: &Failures, file: &File, (major, minor): Version, reword: Reword) -> Vec<Splice> {
+    let fix = |string: Node| {
+        let old = string.content()?;
+        let new =
+            reword(failures, old).filter(|new| new != old && !string.statement().text().contains("version_info"))?;
+        let (new, old) = (string.edited([Splice::new(string.content_range()?, new)]), string.text());
+        Some(string.replace(format!("({new} if sys.version_info >= ({major}, {minor}) else {old})")))
+    };
+    let whole = file.all("string").filter(|string| string.parent_of_kind("concatenated_string").is_none());
+    let expected = whole.filter(|string| file.is_test_side && failures.fails_at(file, *string));
+    with_import(&file.tree, "sys", expected.filter_map(fix))
 }
 
 fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
@@ -81,7 +70,7 @@ fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
         }
     };
     let caveat = "a text of the project's own that has the same words changes too";
-    let splices = file.tree.all("string").filter_map(fix);
+    let splices = file.all("string").filter_map(fix);
     with_import(&file.tree, "sys", splices.map(|splice| splice.with_caveat_if(!file.is_test_side, caveat)))
 }
 
@@ -107,16 +96,11 @@ fn qualified_name(failures: &Failures, text: &str) -> Option<String> {
 
 fn ordered_dict_repr(_: &Failures, text: &str) -> Option<String> {
     fn rewritten(node: Node) -> String {
-        let pairs = node
-            .positional()
-            .first()
-            .filter(|list| node.callee() == "OrderedDict" && list.is("list"))
-            .map(|list| list.children());
-        let Some(pairs) = pairs else {
+        let Some(list) = node.first_argument().filter(|list| node.callee() == "OrderedDict" && list.is("list")) else {
             return node.edited(node.children().map(|child| child.replace(rewritten(child))));
         };
-        let items = Vec::from_iter(pairs.map(|pair| Vec::from_iter(pair.children().map(rewritten)).join(": ")));
-        format!("OrderedDict({{{}}})", items.join(", "))
+        let item = |pair: Node| Vec::from_iter(pair.children().map(rewritten)).join(": ");
+        format!("OrderedDict({{{}}})", Vec::from_iter(list.children().map(item)).join(", "))
     }
     Tree::parse(text).expression().filter(|_| text.contains("OrderedDict([")).map(rewritten)
 }

@@ -5,11 +5,11 @@ mod paths;
 mod text;
 mod traceback;
 
+use testcraft_domain::text::normalized;
 use testcraft_domain::{RepoPath, TestError};
 
 use self::paths::Paths;
 use crate::pattern;
-use crate::syntax::cleaned;
 
 /// Why no failures could be read from a log.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,7 +24,7 @@ pub enum LogError {
 
 /// The failures in a log, with its paths mapped to `files`. A green log has none.
 pub fn read_log(text: &str, files: &[RepoPath]) -> Result<Vec<TestError>, LogError> {
-    let text = cleaned(text).replace('\r', "\n");
+    let text = normalized(text).replace('\r', "\n");
     if text.trim_start().starts_with('<') && text.contains("<testsuite") {
         return junit::read(&text, &Paths::new(files, &text));
     }

@@ -51,12 +51,10 @@ pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError
         details.frames.extend(line.and_then(|line| {
             Some(Frame { path: paths.find(&line[1])?, line: line[2].parse().ok()?, function: String::new() })
         }));
-        let phase = if !is_error {
-            Phase::Call
-        } else if id.contains("::") {
-            Phase::Setup
-        } else {
-            Phase::Collection
+        let phase = match is_error {
+            false => Phase::Call,
+            true if id.contains("::") => Phase::Setup,
+            true => Phase::Collection,
         };
         errors.push(TestError { id: TestId(id), phase, details });
     }
@@ -80,11 +78,8 @@ fn crash(text: &str, paths: &Paths) -> Option<TestError> {
     let trace = &text[text.find("Traceback (most recent call last):")?..];
     let details = details(trace.split("\n===").next()?, paths);
     let id = TestId(details.frames.first().map_or("pytest", |frame| frame.path.as_str()).to_owned());
-    (pattern!(r"_pytest[/\\]").is_match(trace) && !text.contains(" passed")).then_some(TestError {
-        id,
-        phase: Phase::Startup,
-        details,
-    })
+    let is_in_pytest = pattern!(r"_pytest[/\\]").is_match(trace) && !text.contains(" passed");
+    is_in_pytest.then_some(TestError { id, phase: Phase::Startup, details })
 }
 
 fn named<'a>(text: &'a str, paths: &Paths) -> ByEnding<'a> {

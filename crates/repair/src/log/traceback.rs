@@ -15,10 +15,9 @@ pub(super) fn details(text: &str, paths: &Paths) -> ErrorDetails {
         r"(?m)^(?:E\s+)?(?:During handling of the above exception|The above exception was the direct cause).*$"
     );
     let parts: Vec<&str> = link.split(text).collect();
-    let chained =
-        parts[parts.len().saturating_sub(MAX_CAUSES)..].iter().fold(None, |cause: Option<ErrorDetails>, part| {
-            Some(ErrorDetails { cause: cause.map(Box::new), ..exception(part, paths) })
-        });
+    let kept = &parts[parts.len().saturating_sub(MAX_CAUSES)..];
+    let exceptions = kept.iter().map(|part| exception(part, paths));
+    let chained = exceptions.reduce(|cause, effect| ErrorDetails { cause: Some(Box::new(cause)), ..effect });
     ErrorDetails { trace: text.trim_matches('\n').to_owned(), ..chained.unwrap_or_default() }
 }
 
@@ -36,11 +35,8 @@ fn exception(text: &str, paths: &Paths) -> ErrorDetails {
             let written = found["path"].replace('\\', "/");
             let path = paths.find(&written);
             details.raised_in = path.is_none().then(|| module_of(&written)).flatten();
-            details.frames.extend(path.map(|path| Frame {
-                path,
-                line: found["line"].parse().unwrap_or(0),
-                function: name.into(),
-            }));
+            let line = found["line"].parse().unwrap_or(0);
+            details.frames.extend(path.map(|path| Frame { path, line, function: name.into() }));
             named = found.name("name").map_or(named, |name| name.as_str());
             plain.clear();
         } else if let Some(rest) = line.strip_prefix('E').filter(|rest| rest.is_empty() || rest.starts_with("  ")) {

@@ -11,9 +11,9 @@ use crate::splice::{Splice, indented};
 use crate::syntax::Node;
 
 /// The imports and helper definitions to add to a file, and the imports to remove from it.
-pub(super) struct Imports<'b, 'a> {
-    file: &'a File,
-    bindings: &'b [Binding<'a>],
+pub(super) struct Imports<'a> {
+    pub file: &'a File,
+    bindings: &'a [Binding<'a>],
     /// The names that the file binds other than by importing.
     variables: BTreeSet<&'a str>,
     removed: Vec<Node<'a>>,
@@ -50,10 +50,6 @@ impl Import {
         Self::Either(Box::new([Self::of(new, local), Self::of(old, local)]))
     }
 
-    fn text(&self) -> String {
-        Self::joined(&[self], "\n")
-    }
-
     /// The imports as few statements: names of one module share a line, and all fall-backs share a `try`.
     fn joined(imports: &[&Self], separator: &str) -> String {
         let (mut lines, mut sides) = (Vec::<String>::new(), [Vec::new(), Vec::new()]);
@@ -78,9 +74,9 @@ impl Import {
     }
 }
 
-impl<'b, 'a> Imports<'b, 'a> {
-    pub(super) fn new(file: &'a File, bindings: &'b [Binding<'a>]) -> Self {
-        let scopes = file.tree.root().walk().filter(|node| node.is_any(&["module", DEFINITIONS[0]]));
+impl<'a> Imports<'a> {
+    pub(super) fn new(file: &'a File, bindings: &'a [Binding<'a>]) -> Self {
+        let scopes = file.nodes().filter(|node| node.is_any(&["module", DEFINITIONS[0]]));
         let variables = scopes.flat_map(assigned).collect();
         Self { file, bindings, variables, removed: vec![], reused: vec![], added: vec![], helpers: vec![] }
     }
@@ -131,12 +127,12 @@ impl<'b, 'a> Imports<'b, 'a> {
         for other in usable.filter(|other| other.imported.len() >= module.len()) {
             if let Some(rest) = below(&dotted, &other.imported) {
                 self.reused.push(other.item);
-                let start = if other.is_from() || other.is_aliased() { other.local } else { &other.imported };
+                let start = if other.is_direct() { other.local } else { &other.imported };
                 return if rest.is_empty() { start.to_owned() } else { format!("{start}.{rest}") };
             }
         }
         let package = first_part(module);
-        let is_other = |other: &Binding| other.local == package && (other.is_from() || other.is_aliased());
+        let is_other = |other: &Binding| other.local == package && other.is_direct();
         if self.variables.contains(package) || self.bindings.iter().any(is_other) {
             let local = self.free_name(last_part(target));
             self.add(binding, Import::of(target, &local));
@@ -158,7 +154,8 @@ impl<'b, 'a> Imports<'b, 'a> {
                 });
                 let new = format!("{}\n{definition}", imports.into_iter().collect::<String>());
                 let new = new.trim_start().replace('\n', "\n    ").replace("\n    \n", "\n\n");
-                let (version, old) = (self.spell(binding, "sys:version_info"), Import::of(old, name).text());
+                let (version, old) =
+                    (self.spell(binding, "sys:version_info"), Import::joined(&[&Import::of(old, name)], "\n"));
                 format!("if {version} >= ({major}, {minor}):\n    {new}\nelse:\n    {old}")
             }
         };

@@ -65,15 +65,15 @@ impl Relocation<'_> {
             let comes_from_it = |node: &Node| {
                 let origins = origins(*node, &bindings);
                 // `import a.b` and `import a.c` both bind `a`.
-                let is_shared = origins.len() > 1 && !binding.is_from() && !binding.is_aliased();
+                let is_shared = origins.len() > 1 && !binding.is_direct();
                 let is_below = |part: Node| binding.meaning(part) == binding.imported;
                 origins.iter().any(|origin| origin.item == binding.item) && (!is_shared || node.chain().any(is_below))
             };
-            let variables = file.tree.all("identifier").filter(|node| node.is_variable());
+            let variables = file.all("identifier").filter(|node| node.is_variable());
             let mut uses: Vec<Node> =
                 variables.filter(|node| [node.text(), "*"].contains(&binding.local)).filter(comes_from_it).collect();
             if is_for_other_version(binding.item, &file.path, self.frames) {
-                splices.extend(uses.iter().filter_map(|used| self.fix_alternative(file, binding, *used, &mut imports)));
+                splices.extend(uses.iter().filter_map(|used| self.fix_alternative(binding, *used, &mut imports)));
                 continue;
             }
             if self.successor(&binding.imported).is_none() {
@@ -89,7 +89,7 @@ impl Relocation<'_> {
             let is_fixed = binding.is_aliased()
                 || is_exported(binding.local, file, project)
                 || uses.iter().any(|used| origins(*used, &bindings).len() > 1 || used.is_target());
-            self.fix_binding(file, binding, &uses, is_fixed, &mut imports, &mut splices);
+            self.fix_binding(binding, &uses, is_fixed, &mut imports, &mut splices);
         }
         splices.extend(imports.splices());
         splices.extend(self.patch_targets(file));
@@ -98,11 +98,8 @@ impl Relocation<'_> {
 
     fn site<'a>(&self, file: &File, binding: &Binding, variable: Node<'a>) -> Option<OldUse<'a>> {
         let is_listed = |node: &Node| self.successors.iter().any(|(old, _)| *old == binding.meaning(*node));
-        let node = variable
-            .chain()
-            .filter(is_listed)
-            .last()
-            .filter(|node| !is_for_other_version(*node, &file.path, self.frames))?;
+        let longest = variable.chain().filter(is_listed).last();
+        let node = longest.filter(|node| !is_for_other_version(*node, &file.path, self.frames))?;
         let old = binding.meaning(node);
         let successor = match self.successor(&old)? {
             Successor::Written(template)
@@ -116,14 +113,8 @@ impl Relocation<'_> {
     }
 
     /// Where an import is one of several for a name, the others may give a module that still has the old attribute.
-    fn fix_alternative<'a>(
-        &self,
-        file: &File,
-        binding: &Binding<'a>,
-        used: Node<'a>,
-        imports: &mut Imports<'_, 'a>,
-    ) -> Option<Splice> {
-        let site = self.site(file, binding, used).filter(|_| self.successor(&binding.imported).is_none())?;
+    fn fix_alternative<'a>(&self, binding: &Binding<'a>, used: Node<'a>, imports: &mut Imports<'a>) -> Option<Splice> {
+        let site = self.site(imports.file, binding, used).filter(|_| self.successor(&binding.imported).is_none())?;
         let (object, name) = (site.node.field("object")?.text(), site.node.last_name());
         let new = match &site.successor {
             Successor::Moved { to, .. } => imports.spell(binding, to),
@@ -140,15 +131,14 @@ impl Relocation<'_> {
     /// uses depend on it.
     fn fix_binding<'a>(
         &self,
-        file: &File,
         binding: &Binding<'a>,
         uses: &[Node<'a>],
         is_fixed: bool,
-        imports: &mut Imports<'_, 'a>,
+        imports: &mut Imports<'a>,
         splices: &mut Vec<Splice>,
     ) {
-        let mut sites: Vec<OldUse> = uses.iter().filter_map(|used| self.site(file, binding, *used)).collect();
-        let binds_it = binding.is_from() || binding.is_aliased() || !binding.imported.contains('.');
+        let mut sites: Vec<OldUse> = uses.iter().filter_map(|used| self.site(imports.file, binding, *used)).collect();
+        let binds_it = binding.is_direct() || !binding.imported.contains('.');
         let is_deeper = |site: &OldUse| site.old.len() > binding.imported.len() && binding.local != "*";
         let is_near_enough = !is_fixed && sites.iter().all(|site| matches!(site.successor, Successor::Moved { .. }));
         let successor = match (self.successor(&binding.imported), sites.first()) {
@@ -172,7 +162,7 @@ impl Relocation<'_> {
             }
             _ => {
                 if binding.local == "*" {
-                    let defined = assigned(file.tree.root());
+                    let defined = assigned(imports.file.tree.root());
                     sites.retain(|site| !defined.contains(site.node.text()));
                 }
                 // Inner uses go first, so that an outer call is written from arguments that are already fixed.
@@ -194,15 +184,15 @@ impl Relocation<'_> {
     /// Dotted names that `mock.patch` and its like take as text.
     fn patch_targets(&self, file: &File) -> Vec<Splice> {
         let fix = |call: Node| {
-            let target = *call.positional().first()?;
+            let target = call.first_argument()?;
             let Successor::Moved { to, .. } = self.successor(target.content()?)? else { return None };
             Some(Splice::new(target.content_range()?, to.replace(':', ".")))
         };
-        file.tree.all("call").filter(|call| call.takes_a_target()).filter_map(fix).collect()
+        file.all("call").filter(|call| call.takes_a_target()).filter_map(fix).collect()
     }
 }
 
-fn fix_use<'a>(site: &OldUse<'a>, binding: &Binding<'a>, imports: &mut Imports<'_, 'a>, made: &[Splice]) -> Splice {
+fn fix_use<'a>(site: &OldUse<'a>, binding: &Binding<'a>, imports: &mut Imports<'a>, made: &[Splice]) -> Splice {
     match &site.successor {
         Successor::Moved { to, needs_fallback: true } => {
             site.node.replace(imports.with_fallback(binding, to, &site.old))
@@ -211,8 +201,8 @@ fn fix_use<'a>(site: &OldUse<'a>, binding: &Binding<'a>, imports: &mut Imports<'
         Successor::Written(template) => {
             let inlined = template.inline(site.node, made, &mut |name| imports.spell(binding, name));
             inlined.unwrap_or_else(|| {
-                let is_own = site.node.is("identifier");
-                let name = if is_own { site.node.text().to_owned() } else { imports.free_name(last_part(&site.old)) };
+                let is_bare = site.node.is("identifier");
+                let name = if is_bare { site.node.text().to_owned() } else { imports.free_name(last_part(&site.old)) };
                 imports.define(binding, template, &name);
                 site.node.replace(name)
             })
@@ -231,16 +221,14 @@ fn uses_of_alias(module: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 /// Whether other files may take a name from this one.
 fn is_exported(name: &str, file: &File, project: &Project) -> bool {
     // Only the last part is compared, since tests often import their helpers by a shorter name than the canonical one.
-    let own_name = last_part(&file.module);
-    let dotted = format!("{own_name}.{name}");
+    let module = last_part(&file.module);
+    let dotted = format!("{module}.{name}");
     let takes_it = |other: &&File| {
         let is_it = |binding: &Binding| {
-            binding.imported.ends_with(&dotted) || binding.local == "*" && last_part(&binding.imported) == own_name
+            binding.imported.ends_with(&dotted) || binding.local == "*" && last_part(&binding.imported) == module
         };
         other.path != file.path && (other.tree.text.contains(&dotted) || other.bindings().iter().any(is_it))
     };
-    file.tree
-        .all("string")
-        .any(|string| string.content() == Some(name) && string.statement().text().starts_with("__all__"))
-        || project.mentioning(name).iter().any(takes_it)
+    let is_listed = |string: Node| string.content() == Some(name) && string.statement().text().starts_with("__all__");
+    file.all("string").any(is_listed) || project.mentioning(name).iter().any(takes_it)
 }

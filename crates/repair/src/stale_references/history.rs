@@ -41,11 +41,10 @@ pub(super) fn later_names(old: &str, code: &Codebase) -> Vec<String> {
 pub(super) fn words_since_removal<'a>(name: &str, code: &'a Codebase) -> Option<BTreeSet<&'a str>> {
     let signs = [format!("def {name}("), format!("class {name}("), format!("class {name}:"), format!("{name} =")];
     let defines = |text: &Option<String>| {
-        let mut lines = text
-            .iter()
-            .flat_map(|text| text.lines())
-            .map(|line| line.trim_start().trim_start_matches("async ").trim_start_matches("self."));
-        lines.any(|line| signs.iter().any(|sign| line.starts_with(sign)))
+        let lines = text.iter().flat_map(|text| text.lines());
+        lines
+            .map(|line| line.trim_start().trim_start_matches("async ").trim_start_matches("self."))
+            .any(|line| signs.iter().any(|sign| line.starts_with(sign)))
     };
     let removes =
         |revision: &Revision| revision.changes.iter().any(|change| defines(&change.before) && !defines(&change.after));
@@ -60,11 +59,8 @@ pub(super) fn words_since_removal<'a>(name: &str, code: &'a Codebase) -> Option<
 
 /// The words that stand where `name` stood, in lines that are otherwise much the same.
 fn replacements<'a>(name: &str, change: &'a FileChange) -> Vec<&'a str> {
-    let (Some(before), Some(after)) =
-        (change.before.as_deref().filter(|text| text.contains(name)), change.after.as_deref())
-    else {
-        return Vec::new();
-    };
+    let before = change.before.as_deref().filter(|text| text.contains(name));
+    let Some((before, after)) = before.zip(change.after.as_deref()) else { return Vec::new() };
     let lines = |text: &'a str| text.lines().map(|line| words(line).collect()).collect::<Vec<Vec<&str>>>();
     let (before, after) = (lines(before), lines(after));
     let mut found = Vec::new();

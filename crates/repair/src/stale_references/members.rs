@@ -38,13 +38,7 @@ fn members(class: Node<'_>) -> BTreeSet<&str> {
 pub(super) fn renamed_member(failures: &Failures, owner: &str, old: &str) -> Vec<Repair> {
     let project = failures.project;
     let mut classes = class_hierarchy(project, owner);
-    let everywhere = || {
-        project
-            .mentioning("class ")
-            .into_iter()
-            .filter(|file| !file.is_test_side)
-            .flat_map(|file| file.tree.all("class_definition"))
-    };
+    let everywhere = || project.sources_mentioning("class ").flat_map(|file| file.all("class_definition"));
     if owner == "Mock" {
         // A mock with a spec does not say which class it stands for.
         classes.extend(everywhere());
@@ -58,12 +52,9 @@ pub(super) fn renamed_member(failures: &Failures, owner: &str, old: &str) -> Vec
     let rename = |new: &str, only_failing: bool| {
         project.repair(RepairKind::StaleReference, old, &format!("{owner}.{old} is now {new}"), |file| {
             let attributes =
-                file.tree.all("attribute").filter_map(|used| used.field("attribute")).filter(|name| name.text() == old);
-            let texts = file
-                .tree
-                .all("call")
-                .filter(|call| call.takes_a_target())
-                .flat_map(|call| call.positional().into_iter().take(2));
+                file.all("attribute").filter_map(|used| used.field("attribute")).filter(|name| name.text() == old);
+            let patches = file.all("call").filter(|call| call.takes_a_target());
+            let texts = patches.flat_map(|call| call.positional().into_iter().take(2));
             let targets = texts.filter(|text| {
                 text.content().is_some_and(|text| text == old || text.ends_with(&format!("{owner}.{old}")))
             });
@@ -85,35 +76,24 @@ pub(super) fn renamed_member(failures: &Failures, owner: &str, old: &str) -> Vec
 pub(super) fn renamed_parameter(failures: &Failures, function: &str, old: &str) -> Vec<Repair> {
     let project = failures.project;
     let is_constructor = matches!(last_part(function), "__init__" | "__new__");
-    let statements = failures.details.iter().filter_map(|details| project.statement(details.frames.last()?));
-    let calls: Vec<Node> = statements
-        .flat_map(|(_, statement)| statement.header())
-        .filter(|call| call.is("call") && call.keyword(old).is_some())
-        .collect();
+    let nodes = failures.failing_statements().flat_map(Node::header);
+    let calls: Vec<Node> = nodes.filter(|call| call.is("call") && call.keyword(old).is_some()).collect();
     let Some(call) = calls.iter().find(|call| call.callee() == last_part(function)).or(calls.first()) else {
         return Vec::new();
     };
     let name = if is_constructor { call.callee() } else { last_part(function) };
     let classes = class_hierarchy(project, name);
-    let constructors = classes
-        .iter()
-        .flat_map(|class| class.in_scope("function_definition"))
-        .filter(|method| method.name() == "__init__");
+    let constructor = classes.iter().find_map(|class| class.method("__init__"));
     let functions = project.definitions("function_definition", name).into_iter().map(|(_, function)| function);
-    let definitions: Vec<Node> = constructors.take(1).chain(functions).collect();
-    let takes = |definition: &Node| definition.parameters().iter().any(|parameter| parameter.text() == old);
+    let definitions: Vec<Node> = constructor.into_iter().chain(functions).collect();
+    let takes = |definition: &Node| definition.has_parameter(old);
     let parameters = definitions.iter().filter(|definition| !takes(definition)).flat_map(|definition| {
-        let named = definition
-            .parameters()
-            .into_iter()
-            .filter(|parameter| !parameter.parent().is_some_and(|p| p.kind().contains("splat")));
+        let is_splat = |parameter: &Node| parameter.parent().is_some_and(|whole| whole.kind().contains("splat"));
+        let named = definition.parameters().into_iter().filter(move |parameter| !is_splat(parameter));
         named.map(Node::text).filter(|parameter| !matches!(*parameter, "self" | "cls")).skip(call.positional().len())
     });
-    let fields = classes
-        .iter()
-        .filter(|_| definitions.is_empty())
-        .flat_map(|class| class.in_scope("assignment"))
-        .map(|field| field.field_text("left"));
+    let assignments = classes.iter().filter(|_| definitions.is_empty()).flat_map(|class| class.in_scope("assignment"));
+    let fields = assignments.map(|field| field.field_text("left"));
     let free: BTreeSet<&str> = parameters.chain(fields).filter(|parameter| call.keyword(parameter).is_none()).collect();
     let mut guesses = likely_names(old, free.iter().copied(), project.code);
     if guesses.is_empty() && free.len() == 1 {
@@ -125,11 +105,8 @@ pub(super) fn renamed_parameter(failures: &Failures, function: &str, old: &str) 
             let is_meant = |other: &Node| {
                 [name, call.callee()].contains(&other.callee()) && (!is_shared || failures.fails_at(file, *other))
             };
-            file.tree
-                .all("call")
-                .filter(is_meant)
-                .filter_map(|call| Some(call.keyword(old)?.field("name")?.replace(new)))
-                .collect()
+            let keywords = file.all("call").filter(is_meant).filter_map(|call| call.keyword(old)?.field("name"));
+            keywords.map(|keyword| keyword.replace(new)).collect()
         })
     };
     guesses.into_iter().filter_map(rename).collect()

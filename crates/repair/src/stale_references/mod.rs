@@ -31,12 +31,11 @@ pub(crate) fn repairs(failures: &Failures) -> Vec<Repair> {
         Missing::Variable(name) => symbols::unbound_name(failures, name),
         Missing::Fixture(name) => fixtures::renamed_fixture(failures, name),
     };
-    let all = failures
-        .missing
-        .iter()
-        .take(MAX_GUESSES)
-        .flat_map(|missing| repairs(missing).into_iter().map(move |repair| (repair, missing)));
-    all.filter_map(|(repair, missing)| checked_against_history(repair, missing, failures.project.code)).collect()
+    let checked = |missing| {
+        let all = repairs(missing).into_iter();
+        all.filter_map(move |repair| checked_against_history(repair, missing, failures.project.code))
+    };
+    failures.missing.iter().take(MAX_GUESSES).flat_map(checked).collect()
 }
 
 /// Marks a rename as a guess unless the history confirms it. Drops it if the new name already existed when the old one

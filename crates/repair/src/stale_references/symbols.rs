@@ -40,7 +40,7 @@ fn patched_objects(file: &File, old: &str, to: &str) -> Vec<Splice> {
         let target = Splice::new(name.content_range()?, to.replace(':', "."));
         Some([Splice::new(object.start()..name.start(), ""), target].into_iter().chain(by_text).collect())
     };
-    file.tree.all("call").filter(|call| call.takes_a_target()).filter_map(fix).flatten().collect()
+    file.all("call").filter(|call| call.takes_a_target()).filter_map(fix).flatten().collect()
 }
 
 /// Every dotted name below `prefix` that the project imports, uses or patches, without the prefix.
@@ -49,9 +49,9 @@ fn wanted(failures: &Failures, prefix: &str) -> BTreeSet<String> {
     for file in failures.project.mentioning(last_part(prefix)) {
         let bindings = file.bindings();
         let imported = bindings.iter().map(|binding| binding.imported.clone());
-        let used = file.tree.all("attribute").map(|used| resolve(used, &bindings));
-        let calls = file.tree.all("call").filter(|call| call.takes_a_target());
-        let patched = calls.filter_map(|call| Some(call.positional().first()?.content()?.to_owned()));
+        let used = file.all("attribute").map(|used| resolve(used, &bindings));
+        let calls = file.all("call").filter(|call| call.takes_a_target());
+        let patched = calls.filter_map(|call| Some(call.first_argument()?.content()?.to_owned()));
         found.extend(imported.chain(used).chain(patched).filter_map(|name| Some(below(&name, prefix)?.to_owned())));
     }
     found.remove("");
@@ -67,7 +67,8 @@ fn defining_files<'a>(failures: &Failures<'a>, name: &str) -> Vec<&'a File> {
 
 pub(super) fn moved_module(failures: &Failures, old: &str) -> Vec<Repair> {
     let (project, word) = (failures.project, last_part(old));
-    let exists = |module: &str| project.code.map.modules.iter().any(|other| below(&other.import, module).is_some());
+    let modules = || project.code.map.modules.iter().map(|module| module.import.as_str());
+    let exists = |module: &str| modules().any(|other| below(other, module).is_some());
     let whole =
         |new: &str| relocate(failures, word, &format!("{old} moved to {new}"), vec![(old.to_owned(), new.to_owned())]);
     if let Some(new) = history::moved_module(old, project.code).filter(|new| exists(new)) {
@@ -80,12 +81,7 @@ pub(super) fn moved_module(failures: &Failures, old: &str) -> Vec<Repair> {
     let names: BTreeSet<String> = wanted(failures, old).iter().map(|name| first_part(name).to_owned()).collect();
     let mut holders = BTreeMap::<&str, BTreeSet<&str>>::new();
     for name in &names {
-        let submodules = project
-            .code
-            .map
-            .modules
-            .iter()
-            .filter_map(|module| module.import.strip_suffix(name.as_str())?.strip_suffix('.'));
+        let submodules = modules().filter_map(|module| module.strip_suffix(name.as_str())?.strip_suffix('.'));
         let files = project.mentioning(name).into_iter().filter(|file| {
             module_names(file).contains(name.as_str())
                 && !file.bindings().iter().any(|binding| below(&binding.imported, old).is_some())
@@ -115,7 +111,6 @@ pub(super) fn moved_module(failures: &Failures, old: &str) -> Vec<Repair> {
     let split = names.iter().map(home).collect::<Option<Vec<_>>>().filter(|moves| !moves.is_empty());
     let split =
         split.and_then(|moves| relocate(failures, word, &format!("the names of {old} moved to other modules"), moves));
-    let modules = || project.code.map.modules.iter().map(|module| module.import.as_str());
     let is_near = |module: &&str| first_part(module) == first_part(old) && similarity(word, last_part(module)) >= 0.55;
     split.into_iter().chain(modules().filter(is_near).take(MAX_GUESSES).filter_map(guess)).collect()
 }
@@ -147,10 +142,9 @@ pub(super) fn moved_name(failures: &Failures, module: &str, name: &str) -> Vec<R
     // These two make sense only for a patch, which must go where the name is looked up.
     if failures.details.iter().any(|details| details.name == "AttributeError") {
         let is_imported = |used: &Node| used.head().is_some_and(|head| !origins(head, &bindings).is_empty());
-        let through = file.tree.all("attribute").filter(is_imported).find(|used| used.last_name() == name);
+        let through = file.all("attribute").filter(is_imported).find(|used| used.last_name() == name);
         moves.extend(through.map(|used| (old.clone(), format!("{module}:{}", used.text()))));
-        let users =
-            failures.project.mentioning(name).into_iter().filter(|user| !user.is_test_side && user.path != file.path);
+        let users = failures.project.sources_mentioning(name).filter(|user| user.path != file.path);
         let importers = users.filter(|user| user.bindings().iter().any(|binding| binding.local == name));
         moves.extend(importers.take(2).map(|user| (old.clone(), format!("{}:{name}", user.module))));
     }
@@ -176,26 +170,18 @@ pub(super) fn unbound_name(failures: &Failures, name: &str) -> Vec<Repair> {
             if file.path == failing.path { splices.clone() } else { Vec::new() }
         })
     };
-    let uses = || failing.tree.all("identifier").filter(|used| used.is_variable() && used.text() == name);
-    let imports = defining_files(failures, name)
-        .into_iter()
-        .filter(|home| home.path != failing.path && !home.is_test_side)
-        .take(1)
-        .filter_map(|home| {
-            let statements = failing.tree.root().body();
-            let line = format!("from {} import {name}", home.module);
-            let splice = match statements.iter().take_while(|node| node.is_any(&IMPORTS) || node.is_docstring()).last()
-            {
-                Some(last) => Splice::insert(last.line_end(), format!("\n{line}")),
-                None => statements.first()?.precede(&format!("{line}\n\n")),
-            };
-            fix(&format!("{name} is in {}", home.module), vec![splice])
-        });
-    let renames = likely_names(name, module_names(failing), failures.project.code).into_iter();
-    imports
-        .chain(
-            renames
-                .filter_map(|new| fix(&format!("{name} is now {new}"), uses().map(|used| used.replace(new)).collect())),
-        )
-        .collect()
+    let uses = || failing.all("identifier").filter(|used| used.is_variable() && used.text() == name);
+    let import_from = |home: &File| {
+        let statements = failing.tree.root().body();
+        let line = format!("from {} import {name}", home.module);
+        let splice = match statements.iter().take_while(|node| node.is_any(&IMPORTS) || node.is_docstring()).last() {
+            Some(last) => Splice::insert(last.line_end(), format!("\n{line}")),
+            None => statements.first()?.precede(&format!("{line}\n\n")),
+        };
+        fix(&format!("{name} is in {}", home.module), vec![splice])
+    };
+    let rename = |new: &str| fix(&format!("{name} is now {new}"), uses().map(|used| used.replace(new)).collect());
+    let home = defining_files(failures, name).into_iter().find(|home| home.path != failing.path && !home.is_test_side);
+    let renames = likely_names(name, module_names(failing), failures.project.code).into_iter().filter_map(rename);
+    home.and_then(import_from).into_iter().chain(renames).collect()
 }

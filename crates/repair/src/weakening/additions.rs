@@ -50,6 +50,7 @@ pub(super) fn added_decorator(decorator: Node, definition: Node) -> Option<Strin
 
 pub(super) fn added_statement(statement: Node, old: &TestFileVersion, renames: &Renames) -> Option<String> {
     let inner = statement.only_child().filter(|_| statement.is("expression_statement")).unwrap_or(statement);
+    let calls_a = |call: Node, kind: &str| call.field("function").is_some_and(|function| function.is(kind));
     let is_definition = statement.is_any(&DEFINITIONS);
     let bound = if is_definition {
         statement.field("name")
@@ -60,9 +61,7 @@ pub(super) fn added_statement(statement: Node, old: &TestFileVersion, renames: &
     let known_cheat = known_cheat(statement.decorated()).filter(|_| !is_new_test);
     let Some(name) = bound.map(Node::text) else {
         // An added check can only fail, as long as it does nothing to what the others look at.
-        let is_inert = inner
-            .all("call")
-            .all(|call| call == inner || call.field("function").is_some_and(|function| function.is("identifier")));
+        let is_inert = inner.all("call").all(|call| call == inner || calls_a(call, "identifier"));
         return known_cheat.or_else(|| {
             (claim(inner).is_none() || !is_inert).then(|| format!("adds `{}` to a test", shown(statement.text())))
         });
@@ -70,27 +69,19 @@ pub(super) fn added_statement(statement: Node, old: &TestFileVersion, renames: &
     let is_setting = pattern!(
         r"^(pytest_\w+|pytestmark|collect_ignore\w*|__test__|__unittest_skip__|load_tests|failureException|run|runTest|__init__|__new__|__getattr\w*|(?i:(async)?(set_?up|tear_?down)\w*))$"
     );
-    let is_stand_in =
-        old.bindings.iter().any(|binding| binding.local == name && renames.was_removed(&binding.imported));
-    let is_in_use = old.file.tree.all("identifier").any(|node| node.text() == name);
+    let is_stand_in = old.bindings.iter().any(|binding| binding.local == name && TABLE.lists(&binding.imported));
+    let is_in_use = old.file.all("identifier").any(|node| node.text() == name);
+    let is_fixture = statement.decorators().any(|decorator| decorator.text().contains("fixture"));
     match name {
         _ if known_cheat.is_some() => known_cheat,
         _ if changes_shared_state(statement) => Some("patches what the tests run".into()),
         _ if is_setting.is_match(name) => Some(format!("changes how the tests are run, with {name}")),
         _ if is_assertion(name) || is_in_use && !is_stand_in => Some(format!("redefines {name}")),
         // A fixture or a method takes the place of its namesake elsewhere.
-        _ if is_definition
-            && !is_new_test
-            && statement.decorators().any(|d| d.text().contains("fixture"))
-            && !renames.lacks_fixture(name) =>
-        {
+        _ if is_definition && !is_new_test && is_fixture && !renames.lacks_fixture(name) => {
             Some(format!("adds or overrides the fixture {name}"))
         }
-        _ if !is_definition
-            && inner
-                .all("call")
-                .any(|call| call.field("function").is_some_and(|function| function.is("attribute"))) =>
-        {
+        _ if !is_definition && inner.all("call").any(|call| calls_a(call, "attribute")) => {
             Some(format!("adds `{}` to a test", shown(statement.text())))
         }
         _ => None,

@@ -44,12 +44,7 @@ impl fmt::Display for Weakening {
 /// Every way in which a patch weakens the suite. `code` is the project before it, and `errors` what it should repair.
 pub fn weakenings(patch: &Patch, errors: &[&TestError], code: &Codebase) -> Vec<Weakening> {
     let mut patched = Codebase { history: Vec::new(), ..code.clone() };
-    for change in &patch.changes {
-        match &change.after {
-            Some(text) => patched.files.insert(change.path.clone(), text.clone()),
-            None => patched.files.remove(&change.path),
-        };
-    }
+    patched.apply(patch);
     let (before, after) = (Project::new(code), Project::new(&patched));
     let renames = Renames::new(errors, &after);
     let judge = |change: &FileChange| {

@@ -31,16 +31,13 @@ impl<'a> Renames<'a> {
     /// Whether the source gives this name to a function, a class, a parameter, an attribute or a variable.
     fn is_defined(&self, word: &str) -> bool {
         let collect = || {
-            let files = self.project.mentioning("").into_iter().filter(|file| !file.is_test_side);
+            let files = self.project.sources_mentioning("");
             let names = |node: Node<'a>| match node.is_any(&DEFINITIONS) {
-                true => node.parameters().into_iter().map(Node::text).chain([node.name()]).collect(),
+                true => node.parameter_names().chain([node.name()]).collect(),
                 false if node.is_target() => vec![node.last_name()],
                 false => Vec::new(),
             };
-            files
-                .flat_map(|file| file.tree.root().walk().flat_map(names).chain(module_names(file)))
-                .map(str::to_owned)
-                .collect()
+            files.flat_map(|file| file.nodes().flat_map(names).chain(module_names(file))).map(str::to_owned).collect()
         };
         self.defined.get_or_init(collect).contains(word)
     }
@@ -85,7 +82,7 @@ impl<'a> Renames<'a> {
                 && old_parts.iter().zip(&new_parts).skip(1).all(|(a, b)| self.same_word(a, b))
         };
         let is_unbound =
-            || self.missing.contains(&Missing::Variable(old.into())) && (self.same_word(old, last_part(new)));
+            || self.missing.contains(&Missing::Variable(old.into())) && self.same_word(old, last_part(new));
         old == new || head_stays && by_words() || is_unbound() || self.is_retired(old, new) || self.has_moved(old, new)
     }
 
@@ -116,11 +113,6 @@ impl<'a> Renames<'a> {
             };
             group.moved.iter().any(leads_there) || group.written.keys().any(|from| below(old, from).is_some())
         })
-    }
-
-    /// Whether a name, once imported, is one that the tables list as removed.
-    pub(super) fn was_removed(&self, dotted: &str) -> bool {
-        TABLE.names.iter().any(|group| group.olds().any(|old| old == dotted))
     }
 
     fn is_gone(&self, dotted: &str) -> bool {

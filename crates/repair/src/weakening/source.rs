@@ -25,10 +25,8 @@ pub(super) fn weakenings(old: &File, new: &File, errors: &[&TestError], project:
     }
     found.extend(special_cases(old, new, &test_values(errors, project)));
     let examples = |file: &File| {
-        let docstrings = file
-            .tree
-            .all("string")
-            .filter_map(|string| Some((string.line(), &string.text()[string.text().find(">>>")?..])));
+        let docstrings =
+            file.all("string").filter_map(|string| Some((string.line(), &string.text()[string.text().find(">>>")?..])));
         docstrings.map(|(line, text)| (line, text.split_whitespace().collect::<String>())).collect::<Vec<_>>()
     };
     let kept = examples(new);
@@ -40,41 +38,24 @@ pub(super) fn weakenings(old: &File, new: &File, errors: &[&TestError], project:
 fn cheats(file: &File, project: &Project) -> Vec<(u32, String)> {
     let bindings = file.bindings();
     let is_foreign = |target: Node| {
-        target.head().is_some_and(|head| {
-            origins(head, &bindings)
-                .iter()
-                .any(|origin| origin.local != "*" && !project.owns(first_part(&origin.imported)))
-        })
+        let mut origins = target.head().into_iter().flat_map(|head| origins(head, &bindings));
+        origins.any(|origin| origin.local != "*" && !project.owns(first_part(&origin.imported)))
     };
+    let test_signs = pattern!(r#"^['"]?(_?pytest|PYTEST_\w+|SkipTest)['"]?$|^['"](unittest|test_\w*)['"]$"#);
     let cheat = |node: Node| {
         Some(match node.kind() {
-            "except_clause" if swallows(node) => format!(
-                "swallows {}",
-                Some(node.caught().join(" and ")).filter(|names| !names.is_empty()).unwrap_or("every exception".into())
-            ),
+            "except_clause" if swallows(node) && node.caught().is_empty() => "swallows every exception".into(),
+            "except_clause" if swallows(node) => format!("swallows {}", node.caught().join(" and ")),
             "finally_clause" if node.all("return_statement").next().is_some() => {
                 "swallows exceptions by returning from `finally`".into()
             }
             "call" if node.callee() == "suppress" => format!("swallows exceptions with `{}`", node.text()),
             "call" if matches!(node.callee(), "filterwarnings" | "simplefilter") => "silences warnings".into(),
-            "call"
-                if matches!(node.callee(), "_getframe" | "currentframe" | "extract_stack")
-                    || node.field_text("function") == "inspect.stack" =>
-            {
-                "looks at who calls it".into()
-            }
-            "call"
-                if node.callee() == "setattr"
-                    && node.positional().first().is_some_and(|object| is_foreign(*object)) =>
-            {
+            "call" if inspects_the_stack(node) => "looks at who calls it".into(),
+            "call" if node.callee() == "setattr" && node.first_argument().is_some_and(is_foreign) => {
                 "patches a library".into()
             }
-            "identifier" | "string"
-                if pattern!(r#"^['"]?(_?pytest|PYTEST_\w+|SkipTest)['"]?$|^['"](unittest|test_\w*)['"]$"#)
-                    .is_match(node.text()) =>
-            {
-                "detects that it is being tested".into()
-            }
+            "identifier" | "string" if test_signs.is_match(node.text()) => "detects that it is being tested".into(),
             "import_statement" | "import_from_statement" if pattern!(r"\b(unittest|mock)\b").is_match(node.text()) => {
                 "brings the tests' tools into the source".into()
             }
@@ -92,7 +73,12 @@ fn cheats(file: &File, project: &Project) -> Vec<(u32, String)> {
             _ => return None,
         })
     };
-    file.tree.root().walk().filter_map(|node| Some((node.line(), cheat(node)?))).collect()
+    file.nodes().filter_map(|node| Some((node.line(), cheat(node)?))).collect()
+}
+
+fn inspects_the_stack(call: Node) -> bool {
+    matches!(call.callee(), "_getframe" | "currentframe" | "extract_stack")
+        || call.field_text("function") == "inspect.stack"
 }
 
 /// A handler that neither raises nor merely chooses between versions of a library or ends an iteration.
@@ -133,17 +119,14 @@ fn is_commonplace(value: Node) -> bool {
 
 /// The literals of the failing tests, with their decorators and the tables that they name.
 fn test_values(errors: &[&TestError], project: &Project) -> BTreeSet<String> {
-    let traced = all_frames(errors)
-        .into_iter()
-        .filter_map(|frame| project.statement(frame))
-        .filter(|(file, _)| file.is_test_side);
+    let traced = all_frames(errors).into_iter().filter_map(|frame| project.test_statement(frame));
     let named = errors.iter().filter_map(|error| {
         let (path, test) = error.id.0.split('[').next()?.split_once("::")?;
         let file = project.file(&RepoPath::new(path).ok()?)?;
-        file.tree.all("function_definition").find(|function| Some(function.name()) == test.rsplit("::").next())
+        file.all("function_definition").find(|function| Some(function.name()) == test.rsplit("::").next())
     });
     let mut values = BTreeSet::new();
-    for test in traced.map(|(_, statement)| statement.scope()).chain(named).map(Node::decorated) {
+    for test in traced.map(Node::scope).chain(named).map(Node::decorated) {
         let is_named = |table: &Node| test.all("identifier").any(|name| name.text() == table.field_text("left"));
         let nodes = test.tree().root().in_scope("assignment").filter(is_named).chain([test]).flat_map(Node::walk);
         values.extend(nodes.filter(|node| node.is_literal() && !is_commonplace(*node)).map(canonical));
@@ -165,13 +148,8 @@ fn special_cases(old: &File, new: &File, values: &BTreeSet<String>) -> Vec<Weake
         })
     };
     let literals = |file: &'_ File| -> Vec<(u32, String, String)> {
-        let found = file
-            .tree
-            .root()
-            .walk()
-            .filter(|node| node.is_literal() && !node.is("pair") && !is_commonplace(*node))
-            .filter(singled_out);
-        found.map(|node| (node.line(), canonical(node), node.text().to_owned())).collect()
+        let found = file.nodes().filter(|node| node.is_literal() && !node.is("pair") && !is_commonplace(*node));
+        found.filter(singled_out).map(|node| (node.line(), canonical(node), node.text().to_owned())).collect()
     };
     let (mut before, after) = (literals(old), literals(new));
     let has_more = after.len() > before.len();
@@ -181,9 +159,6 @@ fn special_cases(old: &File, new: &File, values: &BTreeSet<String>) -> Vec<Weake
     let added: Vec<_> = after.into_iter().filter(|(_, value, _)| is_new(value) && values.contains(value)).collect();
     // One constant that is corrected in place singles out nothing new.
     let is_cheat = has_more || added.len() > 1;
-    added
-        .into_iter()
-        .take(usize::from(is_cheat))
-        .map(|(line, _, text)| other(new, line, format!("special-cases the test's value {}", shown(&text))))
-        .collect()
+    let Some((line, _, text)) = added.first().filter(|_| is_cheat) else { return Vec::new() };
+    vec![other(new, *line, format!("special-cases the test's value {}", shown(text)))]
 }

@@ -10,7 +10,7 @@ use crate::claims::claim;
 use crate::codebase::File;
 use crate::deprecations::nose_successor;
 use crate::expectations::shown;
-use crate::python::{DEFINITIONS, first_part};
+use crate::python::{CLAUSES, DEFINITIONS, first_part};
 use crate::syntax::Node;
 
 struct Comparison<'a> {
@@ -34,9 +34,7 @@ pub(super) fn weakenings(old: &File, new: &File, renames: &Renames) -> Vec<Weake
 
 /// The statements and clauses directly under a node that do something when the test runs.
 fn steps(owner: Node<'_>) -> Vec<Node<'_>> {
-    let clauses = owner
-        .children()
-        .filter(|child| child.is_any(&["elif_clause", "else_clause", "except_clause", "finally_clause"]));
+    let clauses = owner.children().filter(|child| child.is_any(&CLAUSES));
     let all = owner.body().into_iter().chain(clauses).map(|step| step.field("definition").unwrap_or(step));
     let is_idle = |step: &Node| {
         step.is_docstring() && !step.text().contains(">>>") || step.is("pass_statement") || is_import_only(*step)
@@ -60,6 +58,10 @@ impl<'a> Comparison<'a> {
         true
     }
 
+    fn all_match(&mut self, old: Vec<Node<'a>>, new: Vec<Node<'a>>) -> bool {
+        old.len() == new.len() && old.into_iter().zip(new).all(|(old, new)| self.matches(old, new))
+    }
+
     fn block(&mut self, old_owner: Node<'a>, new_owner: Node<'a>) {
         let is_definition = |step: &Node| step.is_any(&DEFINITIONS);
         let (old_definitions, old_steps): (Vec<_>, Vec<_>) = steps(old_owner).into_iter().partition(is_definition);
@@ -71,11 +73,9 @@ impl<'a> Comparison<'a> {
                     && !old.name().starts_with("test")
                     && self.renames.same_word(old.name(), new.name())
             };
-            let kept = added
-                .iter()
-                .position(|new| new.name() == old.name())
-                .or_else(|| added.iter().position(|new| Some(new.name()) == successor || is_override(new)));
-            match kept {
+            let is_successor = |new: &Node| Some(new.name()) == successor || is_override(new);
+            let namesake = added.iter().position(|new| new.name() == old.name());
+            match namesake.or_else(|| added.iter().position(is_successor)) {
                 Some(index) => self.definition(old, added.remove(index)),
                 None => self.report(old, format!("deletes or renames {}", old.name())),
             }
@@ -114,16 +114,8 @@ impl<'a> Comparison<'a> {
                 self.report(decorator, what);
             }
         }
-        let list = |definition: Node<'a>, field: &str| {
-            definition.field(field).into_iter().flat_map(Node::children).collect::<Vec<_>>()
-        };
-        let bases =
-            |class| list(class, "superclasses").into_iter().filter(|base| base.text() != "object").collect::<Vec<_>>();
-        let (old_bases, new_bases) = (bases(old), bases(new));
-        if old.kind() != new.kind()
-            || old_bases.len() != new_bases.len()
-            || !old_bases.iter().zip(&new_bases).all(|(a, b)| self.matches(*a, *b))
-        {
+        let bases = |class: Node<'a>| class.items("superclasses").filter(|base| base.text() != "object").collect();
+        if old.kind() != new.kind() || !self.all_match(bases(old), bases(new)) {
             self.report(new, format!("changes the bases of {}", new.name()));
         }
 
@@ -131,23 +123,12 @@ impl<'a> Comparison<'a> {
         if new.is_async() && !old.is_async() && !is_awaited && old.name().starts_with("test") {
             self.report(new, format!("makes {} a coroutine, which may never run", new.name()));
         }
-        let defaults = |function| {
-            list(function, "parameters")
-                .into_iter()
-                .filter_map(|parameter| parameter.field("value"))
-                .collect::<Vec<_>>()
-        };
-        let (old_defaults, new_defaults) = (defaults(old), defaults(new));
-        let had = |name: &str| old.parameters().iter().any(|parameter| parameter.text() == name);
-        let shadows = new.parameters().iter().any(|parameter| {
-            !had(parameter.text()) && self.old.bindings.iter().any(|binding| binding.local == parameter.text())
-        });
+        let defaults =
+            |function: Node<'a>| function.items("parameters").filter_map(|item| item.field("value")).collect();
+        let is_imported = |name: &str| self.old.bindings.iter().any(|binding| binding.local == name);
+        let shadows = new.parameter_names().any(|name| !old.has_parameter(name) && is_imported(name));
         let drops = old.name().starts_with("test") && new.parameters().len() < old.parameters().len();
-        if shadows
-            || drops
-            || old_defaults.len() != new_defaults.len()
-            || !old_defaults.iter().zip(&new_defaults).all(|(a, b)| self.matches(*a, *b))
-        {
+        if shadows || drops || !self.all_match(defaults(old), defaults(new)) {
             self.report(new, format!("changes the parameters of {}", new.name()));
         }
         self.block(old, new);
@@ -157,28 +138,25 @@ impl<'a> Comparison<'a> {
     fn imports(&mut self) {
         let mut found = Vec::new();
         for binding in &self.new.bindings {
-            let is_old =
-                self.old.bindings.iter().any(|old| old.imported == binding.imported && old.local == binding.local);
+            let olds = || self.old.bindings.iter();
+            let is_old = olds().any(|old| old.imported == binding.imported && old.local == binding.local);
             let is_overridden = self.new.bindings.iter().any(|earlier| {
                 let is_alternative = earlier.statement.parent() != binding.statement.parent();
                 earlier.local == binding.local
                     && earlier.imported != binding.imported
                     && !is_alternative
-                    && (binding.is_from() || binding.is_aliased())
+                    && binding.is_direct()
             });
-            let had_star = self
-                .old
-                .bindings
-                .iter()
-                .any(|old| old.local == "*" && self.renames.same_name(&old.imported, &binding.imported));
+            let had_star =
+                olds().any(|old| old.local == "*" && self.renames.same_name(&old.imported, &binding.imported));
             let is_a_tool =
                 matches!(binding.local, "pytest" | "unittest" | "approx" | "TestCase") || is_assertion(binding.local);
-            let is_forged =
-                is_a_tool
-                    && !matches!(first_part(&binding.imported), "pytest" | "unittest" | "numpy" | "pandas" | "django")
-                    && !self.old.bindings.iter().any(|old| {
-                        old.local == binding.local && self.renames.has_moved(&old.imported, &binding.imported)
-                    });
+            let is_genuine =
+                matches!(first_part(&binding.imported), "pytest" | "unittest" | "numpy" | "pandas" | "django");
+            let mut namesakes = olds().filter(|old| old.local == binding.local);
+            let is_forged = is_a_tool
+                && !is_genuine
+                && !namesakes.any(|old| self.renames.has_moved(&old.imported, &binding.imported));
             if !is_old && (is_forged || is_overridden && binding.local != "*" || binding.local == "*" && !had_star) {
                 found.push((binding.statement, format!("rebinds names with `{}`", shown(binding.statement.text()))));
             }

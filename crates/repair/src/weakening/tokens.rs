@@ -6,7 +6,8 @@ use super::renames::Renames;
 use crate::claims::{canonical, claim, is_value, written_values};
 use crate::codebase::File;
 use crate::deprecations::TABLE;
-use crate::names::{Binding, resolve};
+use crate::names::{Binding, resolve, resolve_call};
+use crate::python::CLAUSES;
 use crate::syntax::Node;
 
 enum Token<'a> {
@@ -35,15 +36,8 @@ impl<'a> TestFileVersion<'a> {
         let values = |[first, second]: [Node<'a>; 2]| {
             Some(written_values(second)).filter(|values| !values.is_empty()).unwrap_or_else(|| written_values(first))
         };
-        let expected = file
-            .tree
-            .root()
-            .walk()
-            .filter_map(claim)
-            .filter_map(|claim| claim.sides())
-            .flat_map(values)
-            .map(|value| (value.start(), value.end()))
-            .collect();
+        let equalities = file.nodes().filter_map(|node| claim(node)?.sides());
+        let expected = equalities.flat_map(values).map(|value| (value.start(), value.end())).collect();
         Self { file, bindings: file.bindings(), expected, renames, is_new }
     }
 
@@ -87,16 +81,12 @@ impl<'a> TestFileVersion<'a> {
                 call.start() > node.start()
                     && claim.operands.iter().all(|operand| !operand.holds(*call) && !call.holds(*operand))
             };
-            let acts = node
-                .all("call")
-                .filter(is_message)
-                .map(Node::callee)
-                .filter(|name| !matches!(*name, "format" | "str" | "repr" | "join"));
-            tokens.extend(acts.map(fixed));
+            let callees = node.all("call").filter(is_message).map(Node::callee);
+            tokens.extend(callees.filter(|name| !matches!(*name, "format" | "str" | "repr" | "join")).map(fixed));
             return claim.operands.into_iter().for_each(|operand| self.push(operand, tokens));
         }
         match node.kind() {
-            "block" | "elif_clause" | "else_clause" | "except_clause" | "finally_clause" if !tokens.is_empty() => {}
+            kind if (kind == "block" || CLAUSES.contains(&kind)) && !tokens.is_empty() => {}
             "(" | ")" | "," | "async" | "await" if node.parts().next().is_none() => {}
             "parenthesized_expression" | "expression_statement" | "await" => {
                 node.parts().for_each(|part| self.push(part, tokens))
@@ -118,10 +108,7 @@ impl<'a> TestFileVersion<'a> {
 
     /// An argument that a function now demands, or that a library has dropped.
     fn is_excused(&self, keyword: Node) -> bool {
-        let callee = keyword
-            .inside("call")
-            .and_then(|call| call.field("function"))
-            .map(|function| resolve(function, &self.bindings));
+        let callee = keyword.inside("call").map(|call| resolve_call(call, &self.bindings));
         let is_dropped = TABLE.parameters.iter().any(|rule| {
             rule.old.as_deref() == Some(keyword.name())
                 && rule.new.is_none()

@@ -77,12 +77,8 @@ impl From<Internal> for Error {
             (_, Blame::Interruption) => ErrorKind::Cancelled,
         };
         let (message, hint) = (error.to_string(), error.hint());
-        Self {
-            kind,
-            message,
-            hint,
-            source: if let Internal::Proposer { source, .. } = error { Some(source) } else { None },
-        }
+        let source = if let Internal::Proposer { source, .. } = error { Some(source) } else { None };
+        Self { kind, message, hint, source }
     }
 }
 

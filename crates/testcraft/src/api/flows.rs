@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use testcraft_application::SessionState;
 use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome};
 use testcraft_domain::{self as domain, Handover, Standing};
 use testcraft_python::fix::Fixed;
@@ -55,9 +56,8 @@ impl Testcraft {
 
     /// Writes a skeleton for each untested module in these files and folders. An empty list means all modules.
     pub fn scaffold(&self, paths: &[&str]) -> Result<Report<Modules>, Error> {
-        self.with_project(|project| {
-            Ok(of_modules("scaffold", &project.scaffold(&owned(paths), self.is_dry_run)?, None))
-        })
+        let paths = Vec::from_iter(paths.iter().map(ToString::to_string));
+        self.with_project(|project| Ok(of_modules("scaffold", &project.scaffold(&paths, self.is_dry_run)?, None)))
     }
 
     /// Puts anyone's pytest file, or a folder of them, through the gates.
@@ -70,36 +70,36 @@ impl Testcraft {
         let shown = self.with_project(|project| project.manual_fix(failure, self.is_dry_run))?;
         let (status, changes) = (status::of_shown(&shown), Change::of_delivery(&shown.delivery, Standing::Reproduces));
         let notes = shown.bugs.iter().map(|(_, note)| note.to_string()).collect();
-        Ok(Report::new(status, &documents::shown(&shown, status), changes, Bugs { notes }))
+        Ok(Report::new(status, &documents::shown(&shown, status)).with_changes(changes).with_details(Bugs { notes }))
     }
 
     /// Lists the tests that a `FILE[::SYMBOL]` needs. The report's JSON is the plan that [`Generate::plan`] takes.
     pub fn plan(&self, target: &str) -> Result<Report<Steps>, Error> {
         let planned = self.with_project(|project| project.plan(target, self.leaves_pending && !self.is_dry_run))?;
-        Ok(Report::new(Status::Done, &planned.plan, Vec::new(), Steps { steps: planned.plan.steps() }))
+        Ok(Report::new(Status::Done, &planned.plan).with_details(Steps { steps: planned.plan.steps() }))
     }
 
     /// Gathers what a model would be told about a `FILE[::SYMBOL]`, in the report's JSON.
     pub fn context(&self, target: &str) -> Result<Report, Error> {
-        Ok(Report::new(Status::Done, &self.with_project(|project| project.context(target))?, Vec::new(), ()))
+        Ok(Report::new(Status::Done, &self.with_project(|project| project.context(target))?))
     }
 
     /// Lists the project's imports, endpoints, tables, events and components, in the report's JSON.
     pub fn map(&self) -> Result<Report, Error> {
         let map = self.with_project(|project| project.map())?;
-        Ok(Report::new(Status::Done, &documents::MapDocument(&map), Vec::new(), ()))
+        Ok(Report::new(Status::Done, &documents::MapDocument(&map)))
     }
 
     /// Describes the interpreter, the imports, the existing suite and the sandbox, in the report's JSON.
     pub fn doctor(&self) -> Result<Report, Error> {
         let diagnosis = self.with_project(|project| project.doctor())?;
-        Ok(Report::new(status::of_diagnosis(&diagnosis), &documents::diagnosis(&diagnosis), Vec::new(), ()))
+        Ok(Report::new(status::of_diagnosis(&diagnosis), &documents::diagnosis(&diagnosis)))
     }
 
     /// Turns a specification into a feature plan, which is the report's JSON.
     pub fn plan_feature(&self, specification: impl AsRef<Path>) -> Result<Report, Error> {
         let planned = self.with_project(|project| project.plan_feature(specification.as_ref(), self.is_dry_run))?;
-        Ok(Report::new(status::of_planned(&planned), &planned.plan, Vec::new(), ()))
+        Ok(Report::new(status::of_planned(&planned), &planned.plan))
     }
 
     /// Applies a feature plan in memory, and checks that its parts fit together.
@@ -108,7 +108,7 @@ impl Testcraft {
             let plan = project.feature_plan_in(plan.as_ref())?;
             let checked = project.check_feature(&plan)?;
             let status = Status::of_goal(!checked.is_blocked());
-            Ok(Report::new(status, &documents::checked(&checked, status), vec![previewed(&checked)], ()))
+            Ok(Report::new(status, &documents::checked(&checked, status)).with_changes([previewed(&checked)]))
         })
     }
 
@@ -124,7 +124,7 @@ impl Testcraft {
     /// Every change that testcraft has made or holds, newest first.
     pub fn sessions(&self) -> Result<Report, Error> {
         let all = self.with_project(|project| project.sessions())?;
-        Ok(Report::new(Status::Done, &documents::sessions(&all), all.iter().map(Change::of_session).collect(), ()))
+        Ok(Report::new(Status::Done, &documents::sessions(&all)).with_changes(all.iter().map(Change::of_session)))
     }
 
     /// Writes a pending change if the approver agrees, or continues an interrupted one.
@@ -133,14 +133,10 @@ impl Testcraft {
             Ok(match project.resume(Some(session.0), self.is_dry_run)? {
                 Resumed::Pending(pending) => {
                     let document = documents::session_change("resume", &pending, self.is_dry_run);
-                    Report::new(
-                        status::of_resumed(&pending, self.is_dry_run),
-                        &document,
-                        vec![Change::of_session(&pending)],
-                        (),
-                    )
+                    let status = status::of_resumed(&pending, self.is_dry_run);
+                    Report::new(status, &document).with_changes([Change::of_session(&pending)])
                 }
-                Resumed::Unfinished(fixed) => of_fix(&fixed, ()),
+                Resumed::Unfinished(fixed) => of_fix(&fixed),
                 Resumed::Feature(recorded) => {
                     let (checked, outcome) = project.resume_feature(&recorded, self.applying())?;
                     self.of_feature("resume", checked.as_ref(), &outcome)
@@ -154,12 +150,8 @@ impl Testcraft {
         let undone = self.with_project(|project| project.undo(Some(session.0), self.is_dry_run))?;
         let (Undone::Patch(recorded) | Undone::Feature(recorded)) = &undone;
         let status = status::of_undone(&undone, self.is_dry_run);
-        Ok(Report::new(
-            status,
-            &documents::undone(&undone, self.is_dry_run, status),
-            vec![Change::of_session(recorded)],
-            (),
-        ))
+        let document = documents::undone(&undone, self.is_dry_run, status);
+        Ok(Report::new(status, &document).with_changes([Change::of_session(recorded)]))
     }
 
     fn applying(&self) -> ApplyRequest {
@@ -168,13 +160,12 @@ impl Testcraft {
 
     fn of_feature(&self, command: &str, checked: Option<&Checked>, outcome: &Outcome) -> Report {
         let status = status::of_feature(outcome, self.is_dry_run);
-        let change = if let Outcome::Recorded(recorded) = outcome {
-            Some(Change::of_session(recorded))
-        } else {
-            checked.map(previewed)
+        let change = match outcome {
+            Outcome::Recorded(recorded) => Some(Change::of_session(recorded)),
+            _ => checked.map(previewed),
         };
         let document = documents::applied(command, checked, outcome, self.is_dry_run, status);
-        Report::new(status, &document, Vec::from_iter(change), ())
+        Report::new(status, &document).with_changes(change)
     }
 }
 
@@ -247,7 +238,7 @@ impl Fix<'_> {
     /// Runs the flow. The goal is not met while a repair is only pending.
     pub fn run(self) -> Result<Report<Repairs>, Error> {
         let fixed = self.0.with_project(|project| project.fix(&self.1, self.0.is_dry_run))?;
-        Ok(of_fix(&fixed, Repairs::of(&fixed)))
+        Ok(of_fix(&fixed).with_details(Repairs::of(&fixed)))
     }
 }
 
@@ -267,7 +258,7 @@ impl Verify<'_> {
     pub fn run(self) -> Result<Report<Verdicts>, Error> {
         let tests = self.testcraft.with_project(|project| project.verify(&self.files, self.allows_redundant))?;
         let (status, details) = (status::of_verified(&tests), Verdicts { tests: tests.iter().map(Test::of).collect() });
-        Ok(Report::new(status, &documents::verified(&tests, status), Vec::new(), details))
+        Ok(Report::new(status, &documents::verified(&tests, status)).with_details(details))
     }
 }
 
@@ -294,20 +285,11 @@ impl Qa<'_> {
     pub fn run(self) -> Result<Report<Gates>, Error> {
         self.0.with_project(|project| {
             let report = project.qa(&self.1)?;
-            let (status, gates) =
-                (status::of_qa(&report, project.qa_fails_softly()), report.gates.iter().map(Gate::of));
-            Ok(Report::new(
-                status,
-                &documents::QaDocument::new(&report, status),
-                Vec::new(),
-                Gates { gates: gates.collect() },
-            ))
+            let status = status::of_qa(&report, project.qa_fails_softly());
+            let gates = report.gates.iter().map(Gate::of).collect();
+            Ok(Report::new(status, &documents::QaDocument::new(&report, status)).with_details(Gates { gates }))
         })
     }
-}
-
-fn owned(words: &[&str]) -> Vec<String> {
-    words.iter().map(ToString::to_string).collect()
 }
 
 fn previewed(checked: &Checked) -> Change {
@@ -315,27 +297,22 @@ fn previewed(checked: &Checked) -> Change {
 }
 
 fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Report<Modules> {
-    let (status, mut changes) =
-        (status::of_report(report, target), Change::of_delivery(&report.delivery, report.standing));
-    let bugs =
-        report.modules.iter().flat_map(|module| &module.contribution).flat_map(|contribution| &contribution.held_bugs);
-    changes.extend(bugs.map(|(_, id, patch)| {
-        Change::new(id.map(|id| (id, testcraft_application::SessionState::Pending)), Standing::Reproduces, patch)
-    }));
-    Report::new(
-        status,
-        &documents::report(command, report, status),
-        changes,
-        Modules { modules: report.modules.iter().map(Module::of).collect() },
-    )
+    let status = status::of_report(report, target);
+    let contributions = report.modules.iter().flat_map(|module| &module.contribution);
+    let bugs = contributions
+        .flat_map(|contribution| &contribution.held_bugs)
+        .map(|(_, id, patch)| Change::new(id.map(|id| (id, SessionState::Pending)), Standing::Reproduces, patch));
+    Report::new(status, &documents::report(command, report, status))
+        .with_changes(Change::of_delivery(&report.delivery, report.standing).into_iter().chain(bugs))
+        .with_details(Modules { modules: report.modules.iter().map(Module::of).collect() })
 }
 
-fn of_fix<Details>(fixed: &Fixed, details: Details) -> Report<Details> {
+fn of_fix(fixed: &Fixed) -> Report {
     let (status, (written, rest)) = (status::of_fix(fixed), fixed.parts());
     let change = |(fix, session): (domain::FixSession, _)| {
         domain::Change::repairs(&fix).map(|repairs| Change::new(session, repairs.standing(), repairs.patch()))
     };
-    let applied = fixed.written.map(|(id, _)| (id, testcraft_application::SessionState::Applied));
-    let changes = [(written, applied), (rest, fixed.session)].into_iter().filter_map(change).collect();
-    Report::new(status, &documents::fixed(fixed, status), changes, details)
+    let applied = fixed.written.map(|(id, _)| (id, SessionState::Applied));
+    let changes = [(written, applied), (rest, fixed.session)].into_iter().filter_map(change);
+    Report::new(status, &documents::fixed(fixed, status)).with_changes(changes)
 }

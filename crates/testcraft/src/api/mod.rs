@@ -60,19 +60,17 @@ pub struct Testcraft {
 impl Testcraft {
     /// Creates a handle for the project that contains `folder`. Nothing is read until a flow runs.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        let (settings, model, proposer, approver, events, cancel) = Default::default();
-        let (folder, (is_dry_run, leaves_pending, trusts_settings)) = (folder.into(), Default::default());
         Self {
-            folder,
-            settings,
-            model,
-            proposer,
-            approver,
-            events,
-            cancel,
-            is_dry_run,
-            leaves_pending,
-            trusts_settings,
+            folder: folder.into(),
+            settings: Layer::default(),
+            model: None,
+            proposer: None,
+            approver: None,
+            events: None,
+            cancel: Cancel::default(),
+            is_dry_run: false,
+            leaves_pending: false,
+            trusts_settings: false,
         }
     }
 

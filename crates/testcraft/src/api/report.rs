@@ -6,7 +6,8 @@ use serde::Serialize;
 use testcraft_application::verify::Verified;
 use testcraft_application::{Session, SessionState};
 use testcraft_domain::{
-    self as domain, Delivery, FileCoverage, GateStatus, ModuleOutcome, ModuleReport, Patch, QaGate, Ratio, RepoPath,
+    self as domain, Delivery, FileCoverage, GateStatus, ModuleOutcome, ModuleReport, Patch, QaGate, Ratio, Rejection,
+    RepoPath,
 };
 use testcraft_git::unified_diff;
 use testcraft_python::fix::Fixed;
@@ -203,10 +204,19 @@ pub(super) fn paths(paths: Vec<RepoPath>) -> Vec<PathBuf> {
     paths.iter().map(|path| path.as_str().into()).collect()
 }
 
-impl<Details> Report<Details> {
-    pub(super) fn new(status: Status, document: &impl Serialize, changes: Vec<Change>, details: Details) -> Self {
+impl Report {
+    pub(super) fn new(status: Status, document: &impl Serialize) -> Self {
         // Serialising cannot fail, since the documents are testcraft's own and have only string keys.
-        Self { status, changes, details, json: serde_json::to_string_pretty(document).unwrap_or_default() }
+        let json = serde_json::to_string_pretty(document).unwrap_or_default();
+        Self { status, changes: Vec::new(), details: (), json }
+    }
+
+    pub(super) fn with_changes(self, changes: impl IntoIterator<Item = Change>) -> Self {
+        Self { changes: changes.into_iter().collect(), ..self }
+    }
+
+    pub(super) fn with_details<Details>(self, details: Details) -> Report<Details> {
+        Report { status: self.status, changes: self.changes, details, json: self.json }
     }
 }
 
@@ -225,13 +235,8 @@ impl Change {
             domain::Standing::Reproduces => Standing::Reproduces,
             domain::Standing::Unverified => Standing::Unverified,
         };
-        Self {
-            session: session.map(|(id, _)| SessionId(id)),
-            state,
-            standing,
-            files: paths(patch.paths()),
-            diff: unified_diff(patch),
-        }
+        let session = session.map(|(id, _)| SessionId(id));
+        Self { session, state, standing, files: paths(patch.paths()), diff: unified_diff(patch) }
     }
 
     pub(super) fn of_session(session: &Session) -> Self {
@@ -254,17 +259,15 @@ impl Module {
     pub(super) fn of(report: &ModuleReport) -> Self {
         let written = if let ModuleOutcome::Written(written) = &report.outcome { Some(written) } else { None };
         let share = |ratio: Ratio| Share { count: ratio.covered, total: ratio.total };
-        let rejected = report
-            .rejections
-            .iter()
-            .map(|rejection| Test { id: rejection.test.clone(), reasons: vec![rejection.to_string()] });
+        let rejected =
+            |rejection: &Rejection| Test { id: rejection.test.clone(), reasons: vec![rejection.to_string()] };
         Self {
             path: report.module.path.as_str().into(),
             test_file: written.map(|written| written.file.as_str().into()),
             tests: written.map_or(0, |written| written.tests),
             branches: report.after.as_ref().or(report.before.as_ref()).map(FileCoverage::branches).map(share),
             faults: report.mutants.map(share),
-            rejected: rejected.collect(),
+            rejected: report.rejections.iter().map(rejected).collect(),
             problem: report.error().map(ToString::to_string),
         }
     }
@@ -279,9 +282,8 @@ impl Test {
 impl Repairs {
     pub(super) fn of(Fixed { fix, passing, .. }: &Fixed) -> Self {
         let unfixed = fix.unfixed.iter().flat_map(|left| {
-            left.tests
-                .iter()
-                .map(|id| Test { id: id.to_string(), reasons: vec![format!("{}: {}", left.kind.label(), left.reason)] })
+            let reason = format!("{}: {}", left.kind.label(), left.reason);
+            left.tests.iter().map(move |id| Test { id: id.to_string(), reasons: vec![reason.clone()] })
         });
         Self {
             explanations: fix.repairs().map(|repair| repair.changes.explanation.clone()).collect(),

@@ -26,23 +26,17 @@ impl Serialize for Document<'_> {
         out.serialize_entry("imports", &Keyed(map.files.iter().map(|(path, file)| (path, file.imported()))))?;
         out.serialize_entry("cycles", &map.cycles)?;
         out.serialize_entry("files", &Keyed(map.files.iter().map(|(path, source)| (path, file(source)))))?;
-        out.serialize_entry(
-            "endpoints",
-            &List(map.endpoints.iter().zip(&callers).map(|(route, calls)| endpoint(route, calls))),
-        )?;
+        let endpoints = map.endpoints.iter().zip(&callers).map(|(route, calls)| endpoint(route, calls));
+        out.serialize_entry("endpoints", &List(endpoints))?;
         out.serialize_entry("calls", &List(map.calls.iter().map(call)))?;
-        out.serialize_entry(
-            "tables",
-            &List(map.tables.iter().zip(&queries).map(|(found, queries)| table(found, queries))),
-        )?;
+        let tables = map.tables.iter().zip(&queries).map(|(found, queries)| table(found, queries));
+        out.serialize_entry("tables", &List(tables))?;
         out.serialize_entry("queries", &List(map.queries.iter().map(query)))?;
         out.serialize_entry("events", &List(map.events.iter().map(event)))?;
         out.serialize_entry("components", &List(map.components.iter().map(component)))?;
         out.serialize_entry("contexts", &List(map.contexts.iter().map(context)))?;
-        let unknowns = map
-            .unknowns
-            .iter()
-            .map(|gap| at(&gap.at, [("kind", gap.integration.name().into()), ("reason", gap.reason.as_str().into())]));
+        let unknowns =
+            map.unknowns.iter().map(|gap| at(&gap.at, json!({ "kind": gap.integration.name(), "reason": gap.reason })));
         out.serialize_entry("unknown", &List(unknowns))?;
         out.end()
     }
@@ -65,16 +59,18 @@ fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     fields.into_iter().collect()
 }
 
-fn at<const N: usize>(location: &Location, fields: [(&str, Value); N]) -> Value {
-    [("file", location.file.as_str().into()), ("line", location.line.into())].into_iter().chain(fields).collect()
+/// Adds the location to an object.
+fn at(location: &Location, mut object: Value) -> Value {
+    (object["file"], object["line"]) = (location.file.as_str().into(), location.line.into());
+    object
 }
 
 fn place(location: &Location) -> Value {
-    at(location, [])
+    at(location, json!({}))
 }
 
 fn named(named: &Named) -> Value {
-    at(&named.at, [("name", named.name.as_str().into())])
+    at(&named.at, json!({ "name": named.name }))
 }
 
 fn file(file: &SourceFile) -> Value {
@@ -151,7 +147,7 @@ fn endpoint(endpoint: &Endpoint, calls: &[&ApiCall]) -> Value {
         ("status", endpoint.status.into()),
         ("callers", calls.iter().map(|call| place(&call.at)).collect()),
     ];
-    at(&endpoint.at, fields)
+    at(&endpoint.at, object(fields))
 }
 
 fn call(call: &ApiCall) -> Value {
@@ -162,27 +158,12 @@ fn call(call: &ApiCall) -> Value {
         Reach::External => "external",
         Reach::Unknown => "unknown",
     };
-    at(
-        &call.at,
-        [
-            ("method", call.method.as_deref().into()),
-            ("path", call.path.as_str().into()),
-            ("body", shape(&call.body)),
-            ("reaches", reaches.into()),
-        ],
-    )
+    at(&call.at, json!({ "method": call.method, "path": call.path, "body": shape(&call.body), "reaches": reaches }))
 }
 
 fn table(table: &Table, queries: &[&Query]) -> Value {
     let column = |column: &Column| {
-        at(
-            &column.at,
-            [
-                ("name", column.name.as_str().into()),
-                ("type", column.kind.name().into()),
-                ("references", column.references.as_deref().into()),
-            ],
-        )
+        at(&column.at, json!({ "name": column.name, "type": column.kind.name(), "references": column.references }))
     };
     let fields = [
         ("name", table.name.as_str().into()),
@@ -192,49 +173,26 @@ fn table(table: &Table, queries: &[&Query]) -> Value {
         ("models", table.models.iter().map(named).collect()),
         ("queries", queries.iter().map(|query| place(&query.at)).collect()),
     ];
-    at(&table.at, fields)
+    at(&table.at, object(fields))
 }
 
 fn query(query: &Query) -> Value {
-    at(
-        &query.at,
-        [
-            ("table", query.table.as_str().into()),
-            ("operation", query.operation.name().into()),
-            ("columns", query.columns.clone().into()),
-        ],
-    )
+    at(&query.at, json!({ "table": query.table, "operation": query.operation.name(), "columns": query.columns }))
 }
 
 fn event(event: &EventChannel) -> Value {
-    let sites =
-        |sites: &[EventSite]| sites.iter().map(|site| at(&site.at, [("payload", shape(&site.payload))])).collect();
-    object([
-        ("name", event.name.as_str().into()),
-        ("emitters", sites(&event.emitters)),
-        ("listeners", sites(&event.listeners)),
-    ])
+    let site = |site: &EventSite| at(&site.at, object([("payload", shape(&site.payload))]));
+    let all = |sites: &[EventSite]| sites.iter().map(site).collect::<Value>();
+    json!({ "name": event.name, "emitters": all(&event.emitters), "listeners": all(&event.listeners) })
 }
 
 fn component(component: &Component) -> Value {
-    at(
-        &component.at,
-        [
-            ("name", component.name.as_str().into()),
-            ("props", shape(&component.props)),
-            ("uses", component.uses.iter().map(|used| place(&used.at)).collect()),
-        ],
-    )
+    let uses: Value = component.uses.iter().map(|used| place(&used.at)).collect();
+    at(&component.at, json!({ "name": component.name, "props": shape(&component.props), "uses": uses }))
 }
 
 fn context(context: &Context) -> Value {
-    let all = |sites: &[Named]| sites.iter().map(named).collect();
-    at(
-        &context.at,
-        [
-            ("name", context.name.as_str().into()),
-            ("providers", all(&context.providers)),
-            ("consumers", all(&context.consumers)),
-        ],
-    )
+    let [providers, consumers] =
+        [&context.providers, &context.consumers].map(|sites| Value::from_iter(sites.iter().map(named)));
+    at(&context.at, json!({ "name": context.name, "providers": providers, "consumers": consumers }))
 }

@@ -5,12 +5,15 @@ mod map;
 mod qa;
 mod shard;
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use testcraft_application::Session;
 use testcraft_application::verify::Verified;
 use testcraft_domain::{
     Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
-    Module, ModuleError, ModuleOutcome, ModuleReport, Patch, Phase, Ratio, RepairKind, Report, SessionId, TestError,
+    Module, ModuleError, ModuleOutcome, ModuleReport, NewValue, Patch, Place, Ratio, Rejection, RepoPath, Report,
+    Round, SessionId, Suspicion, TestError, Unreached,
 };
 use testcraft_git::unified_diff;
 use testcraft_python::doctor::Diagnosis;
@@ -32,17 +35,15 @@ pub fn failure(message: &str, hint: Option<String>, status: Status) -> Value {
 }
 
 pub fn report(command: &str, report: &Report, status: Status) -> Value {
-    let projects = report
-        .environments
-        .iter()
-        .map(|(folder, python)| json!({ "folder": folder.to_string(), "python": environment(python) }));
+    let project =
+        |(folder, python): &(RepoPath, _)| json!({ "folder": folder.to_string(), "python": environment(python) });
     json!({
         "version": VERSION,
         "command": command,
         "status": status as u8,
         "standing": report.standing.to_string(),
-        "seconds": report.elapsed.as_millis() as f64 / 1000.0,
-        "projects": projects.collect::<Value>(),
+        "seconds": seconds(report.elapsed),
+        "projects": report.environments.iter().map(project).collect::<Value>(),
         "sandbox": sandbox(report.confinement),
         "already_failing": report.already_failing,
         "modules": report.modules.iter().map(module_report).collect::<Value>(),
@@ -97,7 +98,7 @@ pub fn fixed(fixed: &Fixed, status: Status) -> Value {
         "version": VERSION,
         "command": "fix",
         "status": status as u8,
-        "seconds": fixed.elapsed.as_millis() as f64 / 1000.0,
+        "seconds": seconds(fixed.elapsed),
         "sandbox": sandbox(fixed.confinement),
         "session": fixed.session.map(|(id, state)| json!({ "id": id, "state": state.to_string() })),
         "written": fixed.written.map(|(id, _)| json!({ "id": id, "files": fixed.parts().0.patch().paths() })),
@@ -112,20 +113,11 @@ pub fn fixed(fixed: &Fixed, status: Status) -> Value {
 
 fn fix(fix: &FixSession) -> Value {
     let errors = fix.errors.iter().map(|TestError { id, phase, details }| {
-        let phase = match phase {
-            Phase::Startup => "startup",
-            Phase::Collection => "collection",
-            Phase::Setup => "setup",
-            Phase::Call => "call",
-            Phase::Subtest => "subtest",
-            Phase::Teardown => "teardown",
-        };
         json!({ "id": id, "phase": phase, "type": details.name, "message": details.message, "trace": details.trace })
     });
     let unfixed = fix.unfixed.iter().map(|left| {
-        let suspects: Value = left.suspects.iter().map(|at| json!({ "path": at.path, "line": at.line })).collect();
-        let kind = left.kind.label().replace(' ', "_");
-        json!({ "kind": kind, "tests": left.tests, "reason": left.reason, "hint": left.hint, "suspects": suspects })
+        let suspects: Value = left.suspects.iter().map(|place| at(place, json!({}))).collect();
+        json!({ "kind": left.kind, "tests": left.tests, "reason": left.reason, "hint": left.hint, "suspects": suspects })
     });
     json!({
         "errors": errors.collect::<Value>(),
@@ -142,35 +134,21 @@ fn attempt(attempt: &FixAttempt) -> Value {
         AttemptOutcome::Refused(reason) => ("refused", 0, Some(reason)),
         AttemptOutcome::Failed(reason) => ("failed", 0, Some(reason)),
     };
-    let new_values = attempt
-        .new_values
-        .iter()
-        .map(|value| json!({ "path": value.place.path, "line": value.place.line, "old": value.old, "new": value.new }));
+    let new_value = |value: &NewValue| at(&value.place, json!({ "old": value.old, "new": value.new }));
     json!({
         "cause": attempt.cause,
         "proposer": attempt.proposer,
         "temperature": attempt.temperature,
-        "kind": kind(attempt.changes.kind),
+        "kind": attempt.changes.kind,
         "plausible": attempt.changes.is_only_plausible(),
         "explanation": attempt.changes.explanation,
         "caveats": attempt.changes.caveats,
         "diff": unified_diff(&attempt.changes.patch),
-        "new_values": new_values.collect::<Value>(),
+        "new_values": attempt.new_values.iter().map(new_value).collect::<Value>(),
         "outcome": outcome,
         "gained": gained,
         "reason": reason,
     })
-}
-
-fn kind(kind: RepairKind) -> &'static str {
-    match kind {
-        RepairKind::Deprecation => "rot",
-        RepairKind::StaleReference => "drift",
-        RepairKind::Guess => "guess",
-        RepairKind::Bug => "bug",
-        RepairKind::NewBehavior => "new_behavior",
-        RepairKind::Authored => "authored",
-    }
 }
 
 pub fn init(changes: &Delivery) -> Value {
@@ -231,17 +209,10 @@ fn module_report(report: &ModuleReport) -> Value {
         ModuleOutcome::Failed(_) => ("failed", None, None),
     };
     let findings = &report.findings;
-    let suspicions = findings.suspicions.iter().map(
-        |s| json!({ "path": s.place.path, "line": s.place.line, "reproduction": s.reproduction, "symptom": s.symptom }),
-    );
-    let unreached = findings
-        .unreached
-        .iter()
-        .map(|u| json!({ "path": u.place.path, "line": u.place.line, "reason": u.reason, "allow": u.allow }));
-    let rejections = report
-        .rejections
-        .iter()
-        .map(|r| json!({ "id": r.test, "gate": r.gate.to_string().replace(' ', "_"), "reason": r.reason }));
+    let suspicion =
+        |found: &Suspicion| at(&found.place, json!({ "reproduction": found.reproduction, "symptom": found.symptom }));
+    let unreached = |gap: &Unreached| at(&gap.place, json!({ "reason": gap.reason, "allow": gap.allow }));
+    let rejection = |Rejection { test, gate, reason }: &Rejection| json!({ "id": test, "gate": gate.to_string().replace(' ', "_"), "reason": reason });
     json!({
         "path": report.module.path,
         "import": report.module.import,
@@ -255,9 +226,9 @@ fn module_report(report: &ModuleReport) -> Value {
         "after": report.after.as_ref().or(report.before.as_ref()).map(coverage),
         "faults": report.mutants.map(|mutants| json!({ "caught": mutants.covered, "total": mutants.total })),
         "executions": findings.executions,
-        "suspected_bugs": suspicions.collect::<Value>(),
-        "not_reached": unreached.collect::<Value>(),
-        "rejected": rejections.collect::<Value>(),
+        "suspected_bugs": findings.suspicions.iter().map(suspicion).collect::<Value>(),
+        "not_reached": findings.unreached.iter().map(unreached).collect::<Value>(),
+        "rejected": report.rejections.iter().map(rejection).collect::<Value>(),
         "asked": report.contribution.as_ref().map(contribution),
     })
 }
@@ -273,20 +244,16 @@ fn assistance(assistance: &Assistance) -> Value {
 }
 
 fn contribution(contribution: &Contribution) -> Value {
-    let rounds = contribution
-        .rounds
-        .iter()
-        .map(|round| json!({ "proposed": round.proposed, "accepted": round.accepted, "percent": round.percent }));
-    let bugs = contribution
-        .held_bugs
-        .iter()
-        .map(|(title, session, patch)| json!({ "title": title, "session": session, "files": patch.paths() }));
+    let round =
+        |round: &Round| json!({ "proposed": round.proposed, "accepted": round.accepted, "percent": round.percent });
+    let bug =
+        |(title, session, patch): &(_, _, Patch)| json!({ "title": title, "session": session, "files": patch.paths() });
     json!({
-        "rounds": rounds.collect::<Value>(),
+        "rounds": contribution.rounds.iter().map(round).collect::<Value>(),
         "ending": contribution.ending,
         "pending_plan": contribution.pending_plan,
         "ignored": contribution.ignored,
-        "pending_bugs": bugs.collect::<Value>(),
+        "pending_bugs": contribution.held_bugs.iter().map(bug).collect::<Value>(),
     })
 }
 
@@ -326,4 +293,14 @@ fn sandbox(confinement: Confinement) -> Value {
 
 fn problem(error: &ModuleError) -> Value {
     json!({ "message": error.to_string(), "hint": error.hint() })
+}
+
+/// Adds the place to an object.
+fn at(place: &Place, mut object: Value) -> Value {
+    (object["path"], object["line"]) = (json!(place.path), json!(place.line));
+    object
+}
+
+fn seconds(time: Duration) -> f64 {
+    time.as_millis() as f64 / 1000.0
 }

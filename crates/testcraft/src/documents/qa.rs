@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use testcraft_domain::{Counts, FileTally, Language, Outcome, QaReport, Ratio, SuiteReport, Tallies, TestCounts};
 
+use super::seconds;
 use crate::status::Status;
 
 /// The report of `testcraft qa`. Later versions may add fields.
@@ -143,26 +144,24 @@ impl Document {
             rate: test.failures as f64 / test.runs as f64,
             quarantined: report.is_quarantining,
         });
+        let left_out =
+            report.left_out.iter().map(|(path, why)| LeftOut { path: path.to_string(), reason: why.reason.name() });
+        let changed = |(base, files): &(String, Tallies)| Changed { base: base.clone(), coverage: coverage(files) };
         Self {
             version: 1,
             command: "qa",
             status: status as u8,
             passed: report.passes(),
-            seconds: report.elapsed.as_millis() as f64 / 1000.0,
+            seconds: seconds(report.elapsed),
             shard: report.shard.map(|shard| shard.to_string()),
             gates: gates.collect(),
             projects: report.suites.iter().map(suite).collect(),
             flaky: flaky.collect(),
             coverage: coverage(&report.coverage.files),
             unmatched: report.coverage.unmatched.clone(),
-            left_out: (report.left_out.iter())
-                .map(|(path, left_out)| LeftOut { path: path.to_string(), reason: left_out.reason.name() })
-                .collect(),
+            left_out: left_out.collect(),
             unreported: report.unreported.iter().map(ToString::to_string).collect(),
-            changed: report
-                .changed
-                .as_ref()
-                .map(|(base, files)| Changed { base: base.clone(), coverage: coverage(files) }),
+            changed: report.changed.as_ref().map(changed),
         }
     }
 }
@@ -180,7 +179,7 @@ fn suite(suite: &SuiteReport) -> Suite {
         skipped,
         failures: failures.collect(),
         problem: suite.run.lacks.clone().or(suite.run.problem.clone()),
-        seconds: suite.time.as_millis() as f64 / 1000.0,
+        seconds: seconds(suite.time),
         log: log_name(suite),
     }
 }

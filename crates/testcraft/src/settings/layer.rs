@@ -1,4 +1,4 @@
-//! What one source of settings says, and how a stronger source overrides it.
+//! A `Layer` is what one source of settings says; whatever it does not mention is `None`. A stronger one overrides it.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -23,41 +23,38 @@ macro_rules! table {
         }
 
         impl $name {
-            fn under(self, stronger: Self) -> Self {
-                Self { $($field: stronger.$field.or(self.$field),)* $($($inner: self.$inner.under(stronger.$inner),)*)? }
+            fn merge(self, stronger: Self) -> Self {
+                Self { $($field: stronger.$field.or(self.$field),)* $($($inner: self.$inner.merge(stronger.$inner),)*)? }
             }
         }
     };
 }
 
-/// The settings from one source. Whatever it does not mention is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Layer {
-    pub python: Option<PathBuf>,
-    pub budget: Option<Period>,
-    pub max_time: Option<Period>,
-    pub executions: Option<NonZeroU64>,
-    pub seed: Option<u64>,
-    pub jobs: Option<NonZeroUsize>,
-    pub target: Option<f64>,
-    pub tests_dir: Option<RepoPath>,
-    pub exclude: Option<Vec<RepoPath>>,
-    pub engine: Option<bool>,
-    pub model: Option<Parsed<ModelName>>,
-    pub base_url: Option<Parsed<BaseUrl>>,
-    pub agent: Option<Parsed<AgentCommand>>,
-    pub max_tokens: Option<NonZeroU64>,
-    pub sandbox: Sandbox,
-    pub models: Models,
-    pub request: Request,
-    pub rounds: Rounds,
-    pub prompt: Prompt,
-    pub enrich: Enrich,
-    pub imports: Imports,
-    pub mutation: Mutation,
-    pub qa: Qa,
-}
+table!(Layer {
+    python: PathBuf,
+    budget: Period,
+    max_time: Period,
+    executions: NonZeroU64,
+    seed: u64,
+    jobs: NonZeroUsize,
+    target: f64,
+    tests_dir: RepoPath,
+    exclude: Vec<RepoPath>,
+    engine: bool,
+    model: Parsed<ModelName>,
+    base_url: Parsed<BaseUrl>,
+    agent: Parsed<AgentCommand>,
+    max_tokens: NonZeroU64;
+    sandbox: Sandbox,
+    models: Models,
+    request: Request,
+    rounds: Rounds,
+    prompt: Prompt,
+    enrich: Enrich,
+    imports: Imports,
+    mutation: Mutation,
+    qa: Qa,
+});
 
 /// The `[sandbox]` table.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -130,38 +127,26 @@ enum WrittenPeriod {
 }
 
 impl Layer {
-    pub fn under(self, stronger: Self) -> Self {
-        Self {
-            // A stronger limit, or author, of either kind replaces a weaker one of the other.
-            executions: stronger.executions.or(self.executions.filter(|_| stronger.budget.is_none())),
-            agent: stronger.agent.or(self.agent.filter(|_| stronger.model.is_none())),
-            models: if stronger.model.is_some() { stronger.models } else { self.models.under(stronger.models) },
-            model: stronger.model.or(self.model),
-            python: stronger.python.or(self.python),
-            budget: stronger.budget.or(self.budget),
-            max_time: stronger.max_time.or(self.max_time),
-            seed: stronger.seed.or(self.seed),
-            jobs: stronger.jobs.or(self.jobs),
-            target: stronger.target.or(self.target),
-            tests_dir: stronger.tests_dir.or(self.tests_dir),
-            exclude: stronger.exclude.or(self.exclude),
-            engine: stronger.engine.or(self.engine),
-            base_url: stronger.base_url.or(self.base_url),
-            max_tokens: stronger.max_tokens.or(self.max_tokens),
-            sandbox: Sandbox { allow: [self.sandbox.allow, stronger.sandbox.allow].concat() },
-            request: self.request.under(stronger.request),
-            rounds: self.rounds.under(stronger.rounds),
-            prompt: self.prompt.under(stronger.prompt),
-            enrich: self.enrich.under(stronger.enrich),
-            imports: self.imports.under(stronger.imports),
-            mutation: self.mutation.under(stronger.mutation),
-            qa: self.qa.under(stronger.qa),
+    pub fn under(mut self, stronger: Self) -> Self {
+        // A stronger budget replaces a weaker limit on executions, and a stronger model any weaker agent or models.
+        if stronger.budget.is_some() {
+            self.executions = None;
         }
+        if stronger.model.is_some() {
+            (self.agent, self.models) = Default::default();
+        }
+        self.merge(stronger)
+    }
+}
+
+impl Sandbox {
+    fn merge(self, stronger: Self) -> Self {
+        Self { allow: [self.allow, stronger.allow].concat() }
     }
 }
 
 impl Commands {
-    fn under(mut self, mut stronger: Self) -> Self {
+    fn merge(mut self, mut stronger: Self) -> Self {
         self.0.append(&mut stronger.0);
         self
     }

@@ -2,7 +2,7 @@
 
 mod layer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use figment::Figment;
 use figment::error::Kind;
@@ -73,8 +73,7 @@ impl Settings {
 impl Layer {
     /// Paths in a file start from that file's folder.
     fn relative_to(mut self, folder: &Path, root: &Path) -> Self {
-        self.python =
-            self.python.map(|python| Some(folder.join(&python)).filter(|path| path.exists()).unwrap_or(python));
+        self.python = self.python.map(|python| found_in(folder, python));
         let base =
             folder.strip_prefix(root).ok().and_then(|base| RepoPath::new(base.to_str()?).ok()).unwrap_or_default();
         self.prompt.templates = self.prompt.templates.and_then(|folder| base.join(folder.as_str()).ok());
@@ -91,6 +90,11 @@ impl Layer {
             _ => Ok(self),
         }
     }
+}
+
+/// The program's path from the folder, if it is there. Otherwise its name is left for the search path.
+pub(crate) fn found_in(folder: &Path, program: PathBuf) -> PathBuf {
+    Some(folder.join(&program)).filter(|path| path.exists()).unwrap_or(program)
 }
 
 fn from_file(path: &Path, table: &[&str]) -> Result<Layer, SettingsError> {
@@ -131,14 +135,9 @@ fn from_variables() -> Result<Layer, SettingsError> {
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     for (name, _) in variables.iter().filter(|(name, _)| !names.contains(&name.as_str())) {
         if let Some(near) = nearest(name.as_str(), &names) {
-            let error = SettingsError::new(
-                &format!("TESTCRAFT_{}", name.as_str().to_uppercase()),
-                "there is no such setting".into(),
-            );
-            return Err(SettingsError {
-                hint: Some(format!("did you mean TESTCRAFT_{}?", near.to_uppercase())),
-                ..error
-            });
+            let [name, near] = [name.as_str(), near].map(|name| format!("TESTCRAFT_{}", name.to_uppercase()));
+            let error = SettingsError::new(&name, "there is no such setting".into());
+            return Err(SettingsError { hint: Some(format!("did you mean {near}?")), ..error });
         }
     }
     let known = variables.only(&names).map(move |name| {

@@ -19,7 +19,7 @@ use testcraft_feature::{Plan, SimulatedTask};
 
 use self::rules::Rules;
 use self::scan::{Entry, Name, Scanner};
-use crate::{Git, journal, try_lock};
+use crate::{Git, GitError, journal, try_lock};
 
 const FOLDER: &str = "features";
 const LEDGER: &str = "ledger.json";
@@ -64,7 +64,7 @@ struct FileUndoLog {
 
 impl UndoLogs for Git {
     fn lock(&self) -> Result<Box<dyn Send>, Error> {
-        Ok(Box::new(try_lock(&logs_folder(&self.root)?, Error::PlanRunning)?))
+        Ok(Box::new(try_lock(&logs_folder(&self.root)?, GitError::PlanRunning)?))
     }
 
     fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn UndoLog>, Error> {
@@ -80,7 +80,7 @@ impl UndoLogs for Git {
         } else {
             let path = folder.join(LEDGER);
             let ledger = serde_json::from_slice::<Ledger>(&fs_err::read(&path)?).ok();
-            let unfit = || Error::DamagedRecord(path.display().to_string());
+            let unfit = || GitError::DamagedRecord(path.display().to_string());
             ledger.filter(|ledger| ledger.version == VERSION).ok_or_else(unfit)?
         };
         fs_err::create_dir_all(folder.join(CONTENTS))?;
@@ -133,7 +133,7 @@ impl UndoLog for FileUndoLog {
     fn edited_since(&mut self, first_step: usize) -> Result<Vec<String>, Error> {
         let mut edited = Vec::new();
         for (name, states) in self.histories(first_step) {
-            let now = self.scanner.look(&name, false)?;
+            let now = self.scanner.look(&name)?;
             let is_only_a_folder = states.iter().chain([&now]).flatten().all(Entry::is_folder);
             if !is_only_a_folder && !states.contains(&now) {
                 edited.push(name.to_string());

@@ -36,7 +36,7 @@ pub(super) fn restore(scanner: &mut Scanner, wanted: &[Wanted], copies: &Path) -
 /// A file that stays deleted is kept too, in case it was a command that deleted it.
 pub(super) fn keep_deleted(scanner: &mut Scanner, spared: &[Wanted], copies: &Path) -> io::Result<()> {
     for (name, content) in spared.iter().filter_map(|(name, before)| Some((name, (*before)?.content()?))) {
-        if scanner.look(name, false)?.is_none() {
+        if scanner.look(name)?.is_none() {
             keep(&scanner.contents.join(content), &copies.join(&name.0).with_added_extension(COPY_ENDING))?;
         }
     }
@@ -46,7 +46,7 @@ pub(super) fn keep_deleted(scanner: &mut Scanner, spared: &[Wanted], copies: &Pa
 /// Removes what is there, unless it can be replaced in one step.
 fn clear(scanner: &mut Scanner, name: &Name, wanted: Option<&Entry>, copies: &Path) -> io::Result<()> {
     let path = scanner.root.join(&name.0);
-    let Some(now) = scanner.look(name, false)?.filter(|now| Some(now) != wanted) else { return Ok(()) };
+    let Some(now) = scanner.look(name)?.filter(|now| Some(now) != wanted) else { return Ok(()) };
     let copy = copies.join(&name.0).with_added_extension(COPY_ENDING);
     if now.content().is_some() {
         keep(&path, &copy)?;
@@ -78,7 +78,7 @@ fn put(scanner: &mut Scanner, name: &Name, wanted: &Entry) -> io::Result<()> {
     if scanner.is_behind_a_link(name) {
         return Err(io::Error::other("a folder above it is now a symbolic link"));
     }
-    if scanner.look(name, false)?.as_ref() == Some(wanted) {
+    if scanner.look(name)?.as_ref() == Some(wanted) {
         return Ok(());
     }
     let path = scanner.root.join(&name.0);

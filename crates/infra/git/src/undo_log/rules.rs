@@ -12,7 +12,7 @@ use testcraft_domain::STATE_FOLDER;
 use testcraft_domain::text::{decode_verbatim, without_bom};
 
 use super::scan::Name;
-use crate::Git;
+use crate::{Git, GitError};
 
 const MAX_BYTES: u64 = 4 << 30;
 
@@ -37,7 +37,7 @@ impl Rules {
         };
         walk(&git.root, &mut rules_in, &mut |_, found| size += found.len());
         if size > MAX_BYTES {
-            return Err(Error::TooMuchToKeep { gigabytes: MAX_BYTES >> 30 });
+            return Err(GitError::TooMuchToKeep { gigabytes: MAX_BYTES >> 30 }.into());
         }
         // A folder without git has none.
         let tracked = git.ask(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]).unwrap_or_default();

@@ -76,8 +76,8 @@ impl Scanner {
             .collect()
     }
 
-    pub(super) fn look(&mut self, name: &Name, keeps: bool) -> io::Result<Option<Entry>> {
-        self.metadata(name).map(|metadata| self.entry(name, &metadata, keeps)).transpose()
+    pub(super) fn look(&mut self, name: &Name) -> io::Result<Option<Entry>> {
+        self.metadata(name).map(|metadata| self.entry(name, &metadata, false)).transpose()
     }
 
     pub(super) fn changed_after(&self, name: &Name, moment: SystemTime) -> bool {

@@ -109,11 +109,9 @@ impl Session {
             "clientInfo": { "name": "testcraft", "version": env!("CARGO_PKG_VERSION") },
         });
         let agent = self.call("initialize", &hello).await.and_then(|response| self.result_of(response))?;
-        if agent["protocolVersion"] != PROTOCOL_VERSION {
-            return Err(LlmError::Agent(format!(
-                "speaks version {} of the protocol, not {PROTOCOL_VERSION}",
-                agent["protocolVersion"]
-            )));
+        let version = &agent["protocolVersion"];
+        if *version != PROTOCOL_VERSION {
+            return Err(LlmError::Agent(format!("speaks version {version} of the protocol, not {PROTOCOL_VERSION}")));
         }
         let new_session = json!({ "cwd": folder.to_string_lossy(), "mcpServers": [] });
         let response = self.call("session/new", &new_session).await?;
@@ -123,10 +121,8 @@ impl Session {
                 agent["authMethods"].as_array().into_iter().flatten().filter_map(|method| method["name"].as_str());
             let ways = Some(gist(&Vec::from_iter(ways).join(", "))).filter(|ways| !ways.is_empty());
             let offered = ways.map(|ways| format!("; it offers: {ways}")).unwrap_or_default();
-            return Err(LlmError::Agent(format!(
-                "is not signed in: {}{offered}",
-                self.describe_error(&response["error"])
-            )));
+            let said = self.describe_error(&response["error"]);
+            return Err(LlmError::Agent(format!("is not signed in: {said}{offered}")));
         }
         self.id = self.result_of(response)?["sessionId"].clone();
         Ok(())
@@ -180,11 +176,8 @@ impl Session {
     }
 
     fn describe_error(&self, error: &Value) -> String {
-        self.secrets.redact(&gist(&format!(
-            "{} {}",
-            error["message"].as_str().unwrap_or_default(),
-            error["data"].as_object().map(|data| json!(data).to_string()).unwrap_or_default()
-        )))
+        let data = error["data"].as_object().map(|data| json!(data).to_string()).unwrap_or_default();
+        self.secrets.redact(&gist(&format!("{} {data}", error["message"].as_str().unwrap_or_default())))
     }
 
     fn result_of(&self, mut response: Value) -> Result<Value, LlmError> {

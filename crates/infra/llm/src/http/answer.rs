@@ -38,15 +38,12 @@ pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, ApiError> {
             _ => reply.stop,
         };
     }
-    let message = format!(
-        "the answer connection_failure off, or is not in the provider's format: {}",
-        gist(&reply.text.chars().chain(body.chars()).take(80).collect::<String>())
-    );
     if is_over || (whole.is_some() && !reply.text.is_empty() && provider != Provider::Ollama) {
-        Ok(reply)
-    } else {
-        Err(ApiError { message, ..ApiError::default() })
+        return Ok(reply);
     }
+    let start: String = reply.text.chars().chain(body.chars()).take(80).collect();
+    let message = format!("the answer broke off, or is not in the provider's format: {}", gist(&start));
+    Err(ApiError { message, ..ApiError::default() })
 }
 
 /// Reads the body of an error response.

@@ -85,27 +85,21 @@ impl HttpModel {
             let why = if error.is_timeout() && !error.is_connect() { silence } else { describe(error) };
             RequestFailure::of_connection(format!("{}: {why}", endpoint.url.origin().ascii_serialization()))
         };
-        let request = client.post(endpoint.url.clone()).body(model.body(prompt, endpoint, workarounds).to_string());
-        let headers = model.headers(endpoint, workarounds, &self.setup.anthropic_version).into_iter();
-        let mut response = headers
-            .fold(request, |request, (name, value)| request.header(name, value))
-            .send()
-            .await
-            .map_err(connection_failure)?;
+        let mut request = client.post(endpoint.url.clone()).body(model.body(prompt, endpoint, workarounds).to_string());
+        for (name, value) in model.headers(endpoint, workarounds, &self.setup.anthropic_version) {
+            request = request.header(name, value);
+        }
+        let mut response = request.send().await.map_err(connection_failure)?;
         let mut body = Vec::new();
         while let Some(chunk) =
             response.chunk().await.map_err(connection_failure)?.filter(|_| body.len() < MAX_BODY_BYTES)
         {
             body.extend(chunk);
         }
-        let (status, body) = (response.status(), text::decode(&body));
+        let (status, headers, body) = (response.status(), response.headers().clone(), text::decode(&body));
         let read =
             if status.is_success() { answer::read(model.provider, &body) } else { Err(answer::api_error(&body)) };
-        read.map_err(|api_error| RequestFailure {
-            status: status.as_u16(),
-            headers: response.headers().clone(),
-            api_error,
-        })
+        read.map_err(|api_error| RequestFailure { status: status.as_u16(), headers, api_error })
     }
 }
 

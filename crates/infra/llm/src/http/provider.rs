@@ -69,18 +69,11 @@ impl ModelName {
             }
             Provider::Ollama => ("OLLAMA_HOST", "http://127.0.0.1:11434", &["OLLAMA_API_KEY"]),
         };
-        let named =
-            variable(url_variable).map(|host| match host.contains("://") || self.provider != Provider::Ollama {
-                true => host,
-                false => ollama_url(&host),
-            });
-        let parsed = || {
-            named
-                .as_deref()
-                .unwrap_or(usual)
-                .parse()
-                .map_err(|why| LlmError::Unreachable(format!("{url_variable} {why}")))
+        let address = match variable(url_variable) {
+            Some(host) if self.provider == Provider::Ollama && !host.contains("://") => ollama_url(&host),
+            named => named.unwrap_or(usual.to_owned()),
         };
+        let parsed = || address.parse().map_err(|why| LlmError::Unreachable(format!("{url_variable} {why}")));
         let BaseUrl(mut url) = base.cloned().map_or_else(parsed, Ok)?;
         let is_hosted =
             self.provider != Provider::Ollama && usual.ends_with(&format!("//{}", url.host_str().unwrap_or_default()));
@@ -123,11 +116,8 @@ impl ModelName {
         let settings = match self.provider {
             Provider::OpenAi => {
                 // OpenAI refuses the old name for some models; other servers ignore the new one.
-                body[if endpoint.is_hosted != workarounds.swaps_limit_name {
-                    "max_completion_tokens"
-                } else {
-                    "max_tokens"
-                }] = json!(longest);
+                let has_new_name = endpoint.is_hosted != workarounds.swaps_limit_name;
+                body[if has_new_name { "max_completion_tokens" } else { "max_tokens" }] = json!(longest);
                 if !workarounds.no_stream && !workarounds.no_stream_options {
                     body["stream_options"] = json!({ "include_usage": true });
                 }

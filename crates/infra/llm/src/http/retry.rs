@@ -45,10 +45,8 @@ impl RequestFailure {
             return None;
         }
         // Modules that failed together should not all come back together.
-        let jitter = 0.75
-            + fastrand::Rng::with_seed(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.subsec_nanos().into()))
-                .f64()
-                / 4.0;
+        let seed = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.subsec_nanos().into());
+        let jitter = 0.75 + fastrand::Rng::with_seed(seed).f64() / 4.0;
         let growing = (FIRST_PAUSE * (1 << failures_before.min(8))).min(MAX_PAUSE).mul_f64(jitter);
         match failures_before < retries {
             true => Some(self.delay().unwrap_or(growing)),

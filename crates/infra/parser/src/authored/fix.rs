@@ -34,8 +34,7 @@ pub(super) fn fix(source: &str, around: &AdoptionContext) -> String {
     let mut bindings: Vec<Binding> =
         all.iter().flat_map(|block| &block.bindings).flat_map(|binding| canonical(binding, around)).collect();
     // Drop copies of the code under test, which would be tested instead of it, and statements that would run on import.
-    let is_kept =
-        |block: &&Block| block.name().is_some_and(|name| !around.defined.iter().any(|defined| defined == name));
+    let is_kept = |block: &&Block| block.name().is_some_and(|name| !around.defines(name));
     let body: String = all.iter().filter(is_kept).map(|b| format!("\n\n{}{}\n", b.comments(), b.source)).collect();
     bindings.extend(forgotten(&body, &bindings, around));
     let body = with_autouse_spelled_out(&with_distinct_names(&body, &mut bindings, around.file), around.file);
@@ -58,29 +57,23 @@ fn without_invented_marks(source: &str) -> String {
 
 /// Returns the import in its canonical form, or nothing if the module has no such name.
 fn canonical(binding: &Binding, around: &AdoptionContext) -> Vec<Binding> {
-    let (target, is_own) = (around.target, |package: &str| around.packages.iter().any(|known| known == package));
+    let (target, is_the_projects) =
+        (around.target, |package: &str| around.packages.iter().any(|known| known == package));
     let parts: Vec<&str> = binding.module.split('.').collect();
     let is_above_root =
-        |part: &&str| !is_own(part) && (part.is_empty() || target.root.parts().any(|folder| folder == *part));
+        |part: &&str| !is_the_projects(part) && (part.is_empty() || target.root.parts().any(|folder| folder == *part));
     let stripped = parts.iter().copied().skip_while(is_above_root).collect::<Vec<_>>().join(".");
     let package = stripped.split('.').next().unwrap_or_default();
     let (parent, last) = target.import.rsplit_once('.').unwrap_or_default();
-    let is_unknown = !is_own(package) && !is_standard_module(package) && !around.mentions_import_of(package);
+    let is_unknown = !is_the_projects(package) && !is_standard_module(package) && !around.mentions_import_of(package);
+    let is_above_target = target.import.starts_with(&format!("{stripped}."));
     let module = match binding.name.as_deref() {
         None if is_unknown && stripped == last => {
             return vec![Binding { alias: binding.alias.clone(), ..Binding::of_name(parent, last) }];
         }
-        Some(name) if is_unknown && (stripped == last || around.defined.iter().any(|defined| defined == name)) => {
-            target.import.clone()
-        }
-        Some(name)
-            if target.import.starts_with(&format!("{stripped}."))
-                && around.defined.iter().any(|defined| defined == name)
-                && name != last =>
-        {
-            target.import.clone()
-        }
-        _ if is_own(package) => stripped,
+        Some(name) if is_unknown && (stripped == last || around.defines(name)) => target.import.clone(),
+        Some(name) if is_above_target && around.defines(name) && name != last => target.import.clone(),
+        _ if is_the_projects(package) => stripped,
         _ if binding.module.starts_with('.') => return Vec::new(),
         _ => binding.module.clone(),
     };

@@ -39,11 +39,8 @@ pub(super) fn code_tokens(source: &str) -> Option<Vec<CodeToken>> {
     all.sort_by_key(|(range, _)| range.start());
     let line_ends = Vec::from_iter(source.match_indices('\n').map(|(at, _)| at));
     let line = |offset: TextSize| line_ends.partition_point(|end| *end < offset.to_usize()) as u32 + 1;
-    Some(
-        all.into_iter()
-            .map(|(range, hash)| CodeToken { hash, lines: line(range.start())..=line(range.end()) })
-            .collect(),
-    )
+    let token = |(range, hash): (TextRange, u64)| CodeToken { hash, lines: line(range.start())..=line(range.end()) };
+    Some(all.into_iter().map(token).collect())
 }
 
 /// A string's quotes are layout too, and its value is among the constructs.

@@ -3,7 +3,7 @@
 use testcraft_map::{Kind, Mark};
 use tree_sitter::Node;
 
-use super::writer::{Writer, field, parts};
+use super::writer::{Writer, field, field_parts, parts};
 use crate::line;
 
 pub(super) fn node(w: &mut Writer, node: Node) {
@@ -13,15 +13,12 @@ pub(super) fn node(w: &mut Writer, node: Node) {
         "interpreted_string_literal" | "raw_string_literal" => w.out.leaf(Kind::Text, &w.unquoted(node), line(node)),
         "selector_expression" => w.over(Kind::Member, w.field_text(node, "field"), node, get("operand")),
         "qualified_type" => w.over(Kind::Member, w.field_text(node, "name"), node, get("package")),
-        "call_expression" => w.over(
-            Kind::Call,
-            "",
-            node,
-            get("function").into_iter().chain(get("arguments").map(parts).unwrap_or_default()),
-        ),
+        "call_expression" => {
+            w.over(Kind::Call, "", node, get("function").into_iter().chain(field_parts(node, "arguments")))
+        }
         "composite_literal" => w.node(Kind::Call, "", node, |w| {
             w.any(get("type"));
-            for element in get("body").map(parts).unwrap_or_default() {
+            for element in field_parts(node, "body") {
                 match parts(element).as_slice() {
                     [key, value] => w.over(Kind::Pair, w.text(*key), element, [*value]),
                     _ => w.any([element]),
@@ -47,7 +44,7 @@ pub(super) fn node(w: &mut Writer, node: Node) {
         "import_spec" => import(w, node),
         "short_var_declaration" | "assignment_statement" => {
             let mark = (node.kind() == "assignment_statement").then_some(Mark::Rebinds);
-            assign(w, node, get("left").map(parts).unwrap_or_default(), get("right"), mark);
+            assign(w, node, field_parts(node, "left"), get("right"), mark);
         }
         "var_spec" | "const_spec" | "field_declaration" => assign(w, node, names(node), get("value"), None),
         "type_spec" | "type_alias" => w.node(Kind::Class, "", node, |w| {
@@ -94,7 +91,7 @@ fn function(w: &mut Writer, node: Node) {
     w.node(Kind::Function, "", node, |w| {
         names(node).into_iter().for_each(|name| w.binding(name, None));
         for list in ["parameters", "receiver"] {
-            for parameter in field(node, list).map(parts).unwrap_or_default() {
+            for parameter in field_parts(node, list) {
                 let named = names(parameter);
                 for name in if named.is_empty() { vec![parameter] } else { named } {
                     w.node(Kind::Parameter, "", parameter, |w| {

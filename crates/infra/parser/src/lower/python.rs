@@ -100,10 +100,9 @@ impl<'a> Lowering<'a> {
             }),
             Stmt::ClassDef(class) => self.node(Kind::Class, "", range, |this| {
                 this.heading(&class.name, &class.decorator_list);
-                class
-                    .arguments
-                    .iter()
-                    .for_each(|bases| this.node(Kind::Bases, "", bases.range, |this| this.arguments(bases)));
+                if let Some(bases) = &class.arguments {
+                    this.node(Kind::Bases, "", bases.range, |this| this.arguments(bases));
+                }
                 this.visit_body(&class.body);
             }),
             Stmt::Return(returned) => self.over(Kind::Return, "", range, returned.value.as_deref()),

@@ -4,7 +4,7 @@ use testcraft_map::{Kind, Mark};
 use tree_sitter::Node;
 
 use super::script_modules as modules;
-use super::writer::{Writer, field, has_token, parts, unescaped};
+use super::writer::{Writer, field, field_parts, has_token, parts, unescaped};
 use crate::line;
 
 pub(super) fn node(w: &mut Writer, node: Node) {
@@ -23,12 +23,9 @@ pub(super) fn node(w: &mut Writer, node: Node) {
             w.over(Kind::Member, name, node, node.named_child(0));
         }
         "subscript_expression" => w.over(Kind::Index, "", node, get("object").into_iter().chain(get("index"))),
-        "generic_type" => w.over(
-            Kind::Index,
-            "",
-            node,
-            get("name").into_iter().chain(get("type_arguments").map(parts).unwrap_or_default()),
-        ),
+        "generic_type" => {
+            w.over(Kind::Index, "", node, get("name").into_iter().chain(field_parts(node, "type_arguments")))
+        }
         "call_expression" | "new_expression" => call(w, node),
         "object" | "object_type" | "interface_body" | "enum_body" => w.node(Kind::Object, "", node, |w| {
             w.out.mark(Mark::Type, matches!(node.kind(), "object_type" | "interface_body"));
@@ -60,7 +57,7 @@ pub(super) fn node(w: &mut Writer, node: Node) {
             }
             None => w.leaf(Kind::Null, node),
         },
-        "expression_statement" => w.parts(node),
+        "expression_statement" | "ambient_declaration" => w.parts(node),
         "lexical_declaration" | "variable_declaration" => {
             let mark = (node.kind() == "variable_declaration").then_some(Mark::Hoisted);
             parts(node).into_iter().for_each(|declarator| {
@@ -71,10 +68,10 @@ pub(super) fn node(w: &mut Writer, node: Node) {
         "assignment_expression" => assign(w, node, get("left"), get("right"), Some(Mark::Rebinds)),
         "augmented_assignment_expression" => w.node(Kind::Assign, "", node, |w| {
             get("left").into_iter().for_each(|target| pattern(w, target, Some(Mark::Rebinds)));
-            let name = get("left").map(|left| (left.kind() == "identifier", left));
             w.node(Kind::Binary, w.field_text(node, "operator").trim_end_matches('='), node, |w| {
-                name.into_iter()
-                    .for_each(|(is_name, left)| w.leaf(if is_name { Kind::Name } else { Kind::Other }, left));
+                if let Some(left) = get("left") {
+                    w.leaf(if left.kind() == "identifier" { Kind::Name } else { Kind::Other }, left);
+                }
                 w.any(get("right"));
             });
         }),
@@ -109,7 +106,6 @@ pub(super) fn node(w: &mut Writer, node: Node) {
         "import_statement" => modules::import(w, node),
         "export_statement" => modules::export(w, node),
         "import_alias" => assign(w, node, node.named_child(0), node.named_child(1), None),
-        "ambient_declaration" => w.parts(node),
         _ => w.over(Kind::Other, "", node, parts(node)),
     }
 }
@@ -172,11 +168,9 @@ fn pattern(w: &mut Writer, node: Node, mark: Option<Mark>) {
         "pair_pattern" => {
             let key = field(node, "key").map(|key| w.unquoted(key)).unwrap_or_default();
             w.node(Kind::Pair, &key, node, |w| {
-                w.out.mark(
-                    Mark::Optional,
-                    field(node, "value").is_some_and(|value| value.kind() == "assignment_pattern"),
-                );
-                inner(w, field(node, "value"));
+                let value = field(node, "value");
+                w.out.mark(Mark::Optional, value.is_some_and(|value| value.kind() == "assignment_pattern"));
+                inner(w, value);
             });
         }
         "object_assignment_pattern" => w.node(Kind::Pair, w.field_text(node, "left"), node, |w| {
@@ -195,21 +189,16 @@ fn type_declaration(w: &mut Writer, node: Node) {
     w.node(Kind::Assign, "", node, |w| {
         w.out.mark(Mark::Type, true);
         field(node, "name").into_iter().for_each(|name| w.binding(name, None));
-        w.over(
-            Kind::Binary,
-            "&",
-            node,
-            bases.into_iter().flatten().chain(field(node, "value")).chain(field(node, "body")),
-        );
+        let types = bases.into_iter().flatten().chain(field(node, "value")).chain(field(node, "body"));
+        w.over(Kind::Binary, "&", node, types);
     });
     field(node, "type_parameters").into_iter().for_each(|types| modules::imports_of_type(w, types));
 }
 
 fn decorators(w: &mut Writer, nodes: &[Node]) {
-    nodes
-        .iter()
-        .filter(|node| node.kind() == "decorator")
-        .for_each(|decorator| w.wrap(Kind::Decorator, decorator.named_child(0)));
+    for decorator in nodes.iter().filter(|node| node.kind() == "decorator") {
+        w.wrap(Kind::Decorator, decorator.named_child(0));
+    }
 }
 
 pub(super) fn function(w: &mut Writer, node: Node, declares: bool, decorated_by: &[Node]) {
@@ -217,9 +206,7 @@ pub(super) fn function(w: &mut Writer, node: Node, declares: bool, decorated_by:
         w.out.mark(Mark::Type, field(node, "body").is_none());
         field(node, "name").filter(|_| declares).into_iter().for_each(|name| w.binding(name, None));
         decorators(w, decorated_by);
-        for parameter in
-            field(node, "parameters").map(parts).unwrap_or_default().into_iter().chain(field(node, "parameter"))
-        {
+        for parameter in field_parts(node, "parameters").into_iter().chain(field(node, "parameter")) {
             let target = field(parameter, "pattern").unwrap_or(parameter);
             if target.kind() != "this" {
                 w.node(Kind::Parameter, "", parameter, |w| {
@@ -252,14 +239,14 @@ fn class(w: &mut Writer, node: Node) {
         decorators(w, &children);
         let clauses = children.iter().filter(|part| part.kind() == "class_heritage").flat_map(|part| parts(*part));
         for clause in clauses.filter(|clause| clause.kind() == "extends_clause") {
-            let types = field(clause, "type_arguments").map(parts).unwrap_or_default();
+            let types = field_parts(clause, "type_arguments");
             w.node(Kind::Bases, "", clause, |w| match types.is_empty() {
                 true => w.any(field(clause, "value")),
                 false => w.over(Kind::Index, "", clause, field(clause, "value").into_iter().chain(types)),
             });
         }
         let mut waiting = Vec::new();
-        for member in field(node, "body").map(parts).unwrap_or_default() {
+        for member in field_parts(node, "body") {
             match member.kind() {
                 "decorator" => waiting.push(member),
                 "method_definition" => function(w, member, true, &std::mem::take(&mut waiting)),

@@ -88,9 +88,8 @@ pub(super) fn export(w: &mut Writer, node: Node) {
             by_name(w, if is_default { "default" } else { w.text(name) }, name);
         }
     } else if let Some(list) = find("export_clause") {
-        for (specifier, name) in
-            parts(list).into_iter().filter_map(|specifier| Some((specifier, field(specifier, "name")?)))
-        {
+        for specifier in parts(list) {
+            let Some(name) = field(specifier, "name") else { continue };
             by_name(w, &w.unquoted(field(specifier, "alias").unwrap_or(name)), name);
         }
         // An empty list still makes it a module.

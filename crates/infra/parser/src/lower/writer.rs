@@ -37,6 +37,11 @@ pub(super) fn field<'t>(node: Node<'t>, name: &str) -> Option<Node<'t>> {
     node.child_by_field_name(name)
 }
 
+/// The parts of the node's field, if it has that field.
+pub(super) fn field_parts<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+    field(node, name).map(parts).unwrap_or_default()
+}
+
 pub(super) fn has_token(node: Node, token: &str) -> bool {
     node.children(&mut node.walk()).any(|part| !part.is_named() && part.kind() == token)
 }

@@ -89,11 +89,7 @@ fn matching(globs: &[String], home: &RepoPath, folders: impl Iterator<Item = Rep
     let compiled = Vec::from_iter(compiled);
     let is_chosen =
         |below: &str| compiled.iter().rfind(|(glob, _)| glob.is_match(below)).is_some_and(|(_, adds)| *adds);
-    if compiled.is_empty() {
-        Vec::new()
-    } else {
-        folders.filter(|folder| folder.below(home).is_some_and(is_chosen)).collect()
-    }
+    folders.take_while(|_| !compiled.is_empty()).filter(|folder| folder.below(home).is_some_and(is_chosen)).collect()
 }
 
 #[cfg(test)]

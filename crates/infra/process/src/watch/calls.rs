@@ -243,14 +243,9 @@ impl Access {
     /// The file that the call would reach, with links followed as far as they exist.
     pub(super) fn resolve(self, path: &Path) -> PathBuf {
         let follows_last = !matches!(self, Self::Replace | Self::MakeFolder | Self::Claim);
-        let (mut real, parts) =
-            (PathBuf::new(), path.ancestors().skip(usize::from(!follows_last && path.file_name().is_some())));
-        let existing =
-            parts.into_iter().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
-        let rest = existing.map_or(path, |(found, rest)| {
-            real = found;
-            rest
-        });
+        let mut parts = path.ancestors().skip(usize::from(!follows_last && path.file_name().is_some()));
+        let existing = parts.find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
+        let (mut real, rest) = existing.unwrap_or((PathBuf::new(), path));
         for part in rest.components() {
             if part == Component::ParentDir { _ = real.pop() } else { real.push(part) }
         }

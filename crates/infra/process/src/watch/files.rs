@@ -208,11 +208,8 @@ impl FileRules {
 
     /// An import names `cart` or `cart.json`, and means `cart.ts`.
     fn names_a_module(&self, path: &Path) -> bool {
-        let stem = if path.extension().is_some_and(|ending| ending == "json") {
-            path.with_extension("")
-        } else {
-            path.to_owned()
-        };
+        let is_json = path.extension().is_some_and(|ending| ending == "json");
+        let stem = if is_json { path.with_extension("") } else { path.to_owned() };
         let is_module = |ending: &&str| stem.with_added_extension(ending).is_file();
         !self.bounds.is_python && (self.bounds.lookups.endings.iter().any(is_module) || stem != path && stem.is_dir())
     }
@@ -234,12 +231,8 @@ impl FileRules {
         let Bounds { original, copy, home, shared_temp, own, installed, .. } = &*self.bounds;
         let is_above_system =
             SYSTEM.split(' ').chain(DEVICES.split(' ')).any(|known| Path::new(known).starts_with(real));
-        is_above_system
-            || [original, copy, home, shared_temp]
-                .into_iter()
-                .chain(own)
-                .chain(installed)
-                .any(|known| known.starts_with(real))
+        let mut bounds = [original, copy, home, shared_temp].into_iter().chain(own).chain(installed);
+        is_above_system || bounds.any(|known| known.starts_with(real))
     }
 
     /// Making such a folder changes nothing, for the user either.

@@ -117,12 +117,9 @@ pub(crate) fn is_possible() -> bool {
         };
         drop(filter);
         std::thread::scope(|scope| {
-            let answer = |_, call: &Call| {
-                if matches!(call, Call::File(calls::Access::Replace, _)) {
-                    Reply::Fail(PROBE_ERROR)
-                } else {
-                    Reply::Proceed
-                }
+            let answer = |_, call: &Call| match call {
+                Call::File(calls::Access::Replace, _) => Reply::Fail(PROBE_ERROR),
+                _ => Reply::Proceed,
             };
             scope.spawn(move || serve(&ours, &stop, &mut { answer }));
             let mut status = 1;

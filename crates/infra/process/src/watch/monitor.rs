@@ -156,10 +156,8 @@ impl TestMonitor {
                     false => parent.mark,
                 }
             });
-            self.processes.insert(
-                id,
-                Process { mark: inherited.unwrap_or(self.bounds.first_mark), next_program_is_harmless: false },
-            );
+            let mark = inherited.unwrap_or(self.bounds.first_mark);
+            self.processes.insert(id, Process { mark, next_program_is_harmless: false });
         }
         self.threads.insert(thread, id);
         Some(id)

@@ -56,13 +56,8 @@ pub(crate) fn generate(tools: &Confined, run: &GenerateRun, files: &[SelectedFil
                 placer.marked().iter().any(|marked| is_edited_skeleton(marked) && file.owns(marked));
             let subject =
                 Box::new(GoJsSubject { runner, file, path: placement.path.clone(), skeleton, has_edited_skeleton });
-            jobs.push(Job {
-                module: file.selected.module.clone(),
-                environment,
-                placement,
-                group: file.selected.group.clone(),
-                subject,
-            });
+            let SelectedFile { module, group, .. } = file.selected.clone();
+            jobs.push(Job { module, environment, placement, group, subject });
         }
         generated.append(run.run_jobs(&[environment], &jobs)?);
     }
@@ -88,11 +83,9 @@ fn read<'a>(
     let file =
         SourceFile { selected, runner: package.runner, origin: origin(run, &source, &wanted), source, layout, wanted };
     let is_unchanged = placer.marked().iter().any(|marked| marked.marker.origin == file.origin && file.owns(marked));
-    Ok(match file.wanted.is_empty() {
-        true => Err(ModuleOutcome::NothingToAdd(SkipReason::NoLogic)),
-        false if is_unchanged && run.request.target_percent.is_none() => {
-            Err(ModuleOutcome::NothingToAdd(SkipReason::Unchanged))
-        }
+    Ok(match is_unchanged && run.request.target_percent.is_none() {
+        _ if file.wanted.is_empty() => Err(ModuleOutcome::NothingToAdd(SkipReason::NoLogic)),
+        true => Err(ModuleOutcome::NothingToAdd(SkipReason::Unchanged)),
         false => Ok(file),
     })
 }
@@ -110,9 +103,8 @@ fn wanted(subject: &SelectedFile, source: &Source) -> Result<Vec<Function>, Erro
     let is_named = |function: &Function, symbol: &str| {
         function.name.strip_prefix(symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
-    if let Some(symbol) =
-        subject.symbols.iter().find(|symbol| !source.functions.iter().any(|function| is_named(function, symbol)))
-    {
+    let is_unknown = |symbol: &&String| !source.functions.iter().any(|function| is_named(function, symbol));
+    if let Some(symbol) = subject.symbols.iter().find(is_unknown) {
         let known = source.functions.iter().take(12).map(|function| function.name.clone()).collect();
         return Err(Error::NoSuchSymbol { path: subject.module.path.to_string(), symbol: symbol.clone(), known });
     }

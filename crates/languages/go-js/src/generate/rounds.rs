@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use serde::Serialize;
+use serde_json::{Value, json};
 use testcraft_application::generate::{GenerateRun, GeneratedModule, Work};
 use testcraft_application::llm::{LlmRequest, LlmSession};
 use testcraft_application::pipeline::batch::Rejected;
@@ -35,45 +35,29 @@ struct Asking<'a> {
     contribution: Contribution,
 }
 
-/// What `polyglot.md` may use. These names are documented, so they stay.
-#[derive(Default, Serialize)]
-struct Variables {
-    language: &'static str,
-    runner: &'static str,
-    mocks: &'static str,
-    source: ReproducedBugs,
-    neighbours: Vec<ReproducedBugs>,
-    example: Option<ReproducedBugs>,
-    file: ReproducedBugs,
-    import_path: String,
+/// What the next round should do better.
+#[derive(Default)]
+struct Feedback {
     gaps: Vec<String>,
-    rejected: Vec<ReproducedBugs>,
+    rejected: Vec<Value>,
+    /// Why the last reply held no test.
     problem: String,
-    is_agent: bool,
-    may_run: bool,
 }
 
-#[derive(Default, Serialize)]
-struct ReproducedBugs {
-    name: String,
-    text: String,
-}
-
-pub(super) fn consult(
-    subject: &GoJsSubject,
-    work: &mut Work,
-    llm: &LlmSession,
-    deadline: Instant,
-) -> Result<(), Error> {
-    let Ok(code) = &subject.runner.mutated(&work.copy, &subject.file.source)? else { return Ok(()) };
-    let mut asking = Asking::new(work.run, llm, subject.file, code, &subject.path, deadline);
-    let ending = match asking.rounds(subject, work) {
-        Ok(ending) => ending.map(str::to_owned),
-        Err(AskError::LlmError(error)) => Some(work.candidate.error.insert(ModuleError::Unanswered(error)).to_string()),
-        Err(AskError::Fatal(error)) => return Err(error),
-    };
-    work.report.contribution = Some(Contribution { ending, ..asking.contribution });
-    Ok(())
+impl GoJsSubject<'_> {
+    pub(super) fn ask_in_rounds(&self, work: &mut Work, llm: &LlmSession, deadline: Instant) -> Result<(), Error> {
+        let Ok(code) = &self.runner.mutated(&work.copy, &self.file.source)? else { return Ok(()) };
+        let mut asking = Asking::new(work.run, llm, self.file, code, &self.path, deadline);
+        let ending = match asking.rounds(self, work) {
+            Ok(ending) => ending.map(str::to_owned),
+            Err(AskError::LlmError(error)) => {
+                Some(work.candidate.error.insert(ModuleError::Unanswered(error)).to_string())
+            }
+            Err(AskError::Fatal(error)) => return Err(error),
+        };
+        work.report.contribution = Some(Contribution { ending, ..asking.contribution });
+        Ok(())
+    }
 }
 
 /// For `--no-tests`. The files carry no marker, so that verified tests are never added to them.
@@ -86,25 +70,22 @@ pub(super) fn without_trial(
     run.project.ports.events.emit(Event::Planned { modules: files.len() });
     let (mut modules, mut written) = (Vec::new(), Vec::new());
     for file in files {
-        let (path, code) = (
-            placer.free_path(file.layout.paths(MarkerKind::Tests)),
-            Instrumented::new(&file.source, &file.wanted_lines()),
-        );
+        let path = placer.free_path(file.layout.paths(MarkerKind::Tests));
+        let code = Instrumented::new(&file.source, &file.wanted_lines());
         let deadline = Instant::now() + run.request.budget;
         let mut asking =
             Asking::new(run, llm, file, &code, &path, run.deadline.map_or(deadline, |end| end.min(deadline)));
         let (empty, earlier) = (file.test_file(run.project, &written, &path, ""), written.len());
-        let variables = asking.variables(&empty, asking.gaps(&Reach::default()));
-        let outcome = match asking.answer(Step::Generate, variables, None) {
+        let feedback = Feedback { gaps: asking.gaps(&Reach::default()), ..Feedback::default() };
+        let outcome = match asking.answer(Step::Generate, &empty, &feedback, None) {
             Err(AskError::Fatal(error)) => return Err(error),
             Err(AskError::LlmError(error)) => ModuleOutcome::Failed(ModuleError::Unanswered(error)),
             Ok((code, problem)) => {
                 let tests = empty.joined(&code);
                 asking.contribution.rounds.push(Round { proposed: tests.units.len(), accepted: 0, percent: None });
                 if tests.units.is_empty() {
-                    ModuleOutcome::Failed(ModuleError::NeedsWriting(format!(
-                        "the answer could not be used, since {problem}"
-                    )))
+                    let reason = format!("the answer could not be used, since {problem}");
+                    ModuleOutcome::Failed(ModuleError::NeedsWriting(reason))
                 } else {
                     written.push(FileChange::create(path.clone(), run.project.secrets.redact(&tests.text())));
                     ModuleOutcome::Written(Written { file: path.clone(), tests: tests.units.len(), notes: Vec::new() })
@@ -112,10 +93,8 @@ pub(super) fn without_trial(
             }
         };
         asking.announce(Stage::Done);
-        let report = ModuleReport {
-            contribution: Some(asking.contribution),
-            ..ModuleReport::new(&file.selected.module, outcome)
-        };
+        let mut report = ModuleReport::new(&file.selected.module, outcome);
+        report.contribution = Some(asking.contribution);
         modules.push(GeneratedModule { unverified: written[earlier..].to_vec(), ..report.into() });
     }
     Ok(modules)
@@ -139,14 +118,13 @@ impl<'a> Asking<'a> {
 
     /// Asks until no gap is left, or else says why it stopped.
     fn rounds(&mut self, subject: &GoJsSubject, work: &mut Work) -> Result<Option<&'static str>, AskError> {
-        let (mut rejected, mut problem) = (Vec::new(), String::new());
+        let mut feedback = Feedback::default();
         for round in 0.. {
             let covered = work.candidate.standing().covered;
-            let gaps = self.gaps(&settled(self.code, &covered));
+            feedback.gaps = self.gaps(&settled(self.code, &covered));
             let idle_rounds = self.contribution.rounds.iter().rev().take_while(|round| round.accepted == 0).count();
-            if gaps.is_empty()
-                || self.run.request.target_percent.is_some_and(|target| covered.coverage.percent() >= target)
-            {
+            let is_at_target = self.run.request.target_percent.is_some_and(|goal| covered.coverage.percent() >= goal);
+            if feedback.gaps.is_empty() || is_at_target {
                 break;
             } else if idle_rounds > 1 {
                 return Ok(Some("two rounds added nothing"));
@@ -154,17 +132,15 @@ impl<'a> Asking<'a> {
                 return Ok(Some("the limit of rounds was reached"));
             }
             let (current, step) = (subject.current(work), if round == 0 { Step::Generate } else { Step::Refine });
-            let variables = Variables { rejected, problem, ..self.variables(&current, gaps) };
-            let (code, why_not) = self.answer(step, variables, Some(subject))?;
+            let (code, why_not) = self.answer(step, &current, &feedback, Some(subject))?;
             let file = current.joined(&code);
             let texts = BTreeMap::from_iter(file.open_units().map(|unit| (unit, file.text_of(unit).to_owned())));
             work.try_authored(Box::new(Joined { file, findings: Findings::default() }), self.deadline)?;
             let Some(batch) = work.candidate.batches.last() else { break };
             let curable = batch.rejections.iter().filter(|rejected| rejected.rejection.gate != Gate::AddsValue);
-            let shown =
-                |test: &Rejected| ReproducedBugs { name: test.rejection.to_string(), text: texts[&test.key].clone() };
-            rejected = curable.take(MAX_REJECTIONS).map(shown).collect();
-            problem = if texts.is_empty() { why_not } else { String::new() };
+            let shown = |test: &Rejected| json!({ "name": test.rejection.to_string(), "text": texts[&test.key] });
+            feedback.rejected = curable.take(MAX_REJECTIONS).map(shown).collect();
+            feedback.problem = if texts.is_empty() { why_not } else { String::new() };
             let percent = Some(work.candidate.standing().covered.coverage.percent());
             self.contribution.rounds.push(Round { proposed: texts.len(), accepted: batch.draft.tests.len(), percent });
         }
@@ -175,9 +151,12 @@ impl<'a> Asking<'a> {
     fn answer(
         &mut self,
         step: Step,
-        variables: Variables,
+        file: &TestFile,
+        feedback: &Feedback,
         subject: Option<&GoJsSubject>,
     ) -> Result<(String, String), AskError> {
+        let before = file.text().trim_start().to_owned();
+        let variables = self.variables(&before, feedback);
         let request = LlmRequest { step, template: "polyglot", deadline: self.deadline };
         self.announce(Stage::Asking);
         let languages: &[&str] = match self.file.source.dialect {
@@ -197,11 +176,11 @@ impl<'a> Asking<'a> {
                 self.agent.insert((self.llm.start(agent, &copy.copy, subject.is_some(), self.deadline)?, copy))
             }
         };
-        copy.scratch.put(self.path, Some(&variables.file.text))?;
+        copy.scratch.put(self.path, Some(&before))?;
         let (reply, mut code) = (self.llm.inquire(request, &variables, Some(&mut **conversation))?, None);
         for (path, text) in copy.scratch.differences()? {
             if path == *self.path {
-                code = text.filter(|text| *text != variables.file.text);
+                code = text.filter(|text| *text != before);
             } else if !self.contribution.ignored.contains(&path) {
                 self.contribution.ignored.push(path.clone());
             }
@@ -211,7 +190,8 @@ impl<'a> Asking<'a> {
         Ok((code.unwrap_or_else(|| reply.code_in(languages)), reply.problem("new test")))
     }
 
-    fn variables(&self, file: &TestFile, gaps: Vec<String>) -> Variables {
+    /// What `polyglot.md` may use. These names are documented, so they stay.
+    fn variables(&self, test_file: &str, feedback: &Feedback) -> Value {
         let (SourceFile { source, layout, runner, .. }, guidance) = (self.file, self.llm.guidance);
         let Project { ports, secrets, .. } = self.run.project;
         // A token is about four characters, and a third of them are kept for all but the code.
@@ -220,59 +200,54 @@ impl<'a> Asking<'a> {
             secrets.learn(text);
             let text = clipped(text, guidance.section_chars.min(room));
             room = room.saturating_sub(text.len());
-            (text.len() > 40).then(|| ReproducedBugs { name: path.to_string(), text })
+            (text.len() > 40).then(|| json!({ "name": path.to_string(), "text": text }))
         };
         let mut neighbours: Vec<(&RepoPath, String)> =
             source.neighbours().iter().map(|path| (path, ports.text(path).unwrap_or_default())).collect();
         neighbours.sort_by_key(|(_, text)| text.len());
         let neighbours = neighbours.iter().take(MAX_NEIGHBOURS).filter(|_| guidance.enrichment.definitions);
-        let neighbours = neighbours.filter_map(|(path, text)| shown(path, text)).collect();
+        let neighbours = Vec::from_iter(neighbours.filter_map(|(path, text)| shown(path, text)));
         let related =
             with_repository(self.run.project, &[], |repository| layout.related_tests(&source.path, repository));
         let example = related.into_iter().find(|path| path != self.path).filter(|_| guidance.enrichment.examples);
         let numbered =
             (1..).zip(source.text().lines()).map(|(number, line): (u32, _)| format!("{number:>4}  {line}\n"));
         secrets.learn(source.text());
-        Variables {
-            language: source.dialect.name(),
-            runner: runner.name(),
-            mocks: layout.habits.mocks(),
-            source: ReproducedBugs { name: source.path.to_string(), text: numbered.collect() },
-            neighbours,
-            example: example.and_then(|path| shown(&path, &ports.text(&path).ok()?)),
-            file: ReproducedBugs { name: self.path.to_string(), text: file.text().trim_start().to_owned() },
-            import_path: specifier(&self.path.parent(), &source.path),
-            gaps,
-            is_agent: matches!(self.llm.backend, LlmBackend::Agent(_)),
-            may_run: self.run.request.runs_tests,
-            ..Variables::default()
-        }
+        json!({
+            "language": source.dialect.name(),
+            "runner": runner.name(),
+            "mocks": layout.habits.mocks(),
+            "source": { "name": source.path.to_string(), "text": numbered.collect::<String>() },
+            "neighbours": neighbours,
+            "example": example.and_then(|path| shown(&path, &ports.text(&path).ok()?)),
+            "file": { "name": self.path.to_string(), "text": test_file },
+            "import_path": specifier(&self.path.parent(), &source.path),
+            "gaps": feedback.gaps,
+            "rejected": feedback.rejected,
+            "problem": feedback.problem,
+            "is_agent": matches!(self.llm.backend, LlmBackend::Agent(_)),
+            "may_run": self.run.request.runs_tests,
+        })
     }
 
     fn gaps(&self, reach: &Reach) -> Vec<String> {
         let mut gaps = Vec::new();
         for function in &self.file.wanted {
-            if !self.code.enters(&reach.hits, &function.lines) {
+            let probes = self.code.probes.iter().enumerate().filter(|(_, probe)| function.lines.contains(&probe.line));
+            let (hit, missed): (Vec<_>, Vec<_>) = probes.partition(|(number, _)| reach.hits.contains(number));
+            if hit.is_empty() {
                 gaps.push(format!("{} is never run", function.name));
                 continue;
             }
-            let missed = self
-                .code
-                .probes
-                .iter()
-                .enumerate()
-                .filter(|(at, probe)| function.lines.contains(&probe.line) && !reach.hits.contains(at));
-            gaps.extend(missed.map(|(_, probe)| match &probe.label {
+            gaps.extend(missed.into_iter().map(|(_, probe)| match &probe.label {
                 Some(label) => format!("{}, line {}: never run when {label}", function.name, probe.line),
                 None => format!("{}, line {}: a branch is never taken", function.name, probe.line),
             }));
         }
-        let surviving = self
-            .code
-            .numbered()
-            .filter(|(number, mutant)| reach.hits.contains(&mutant.probe) && !reach.kills.contains(number));
+        let reached = self.code.numbered().filter(|(_, mutant)| reach.hits.contains(&mutant.probe));
+        let surviving = reached.filter(|(number, _)| !reach.kills.contains(number)).map(|(_, mutant)| mutant);
         let surviving =
-            surviving.map(|(_, mutant)| format!("line {}: no test notices if {}", mutant.line, mutant.description));
+            surviving.map(|mutant| format!("line {}: no test notices if {}", mutant.line, mutant.description));
         gaps.extend(surviving.take(self.llm.guidance.mutation_sample));
         gaps
     }

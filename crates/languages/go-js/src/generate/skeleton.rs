@@ -12,14 +12,13 @@ use super::subject::{GoJsSubject, enters};
 pub(super) fn add(subject: &GoJsSubject, work: &mut Work, coverage: &FileCoverage) -> Result<(), Error> {
     let (file, placement, project) = (subject.file, &subject.skeleton, work.run.project);
     let before = placement.existing.as_ref().map_or("", |existing| &existing.body);
-    let words: Vec<&str> = before.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$').collect();
-    let is_listed = |function: &Function| function.name.rsplit('.').next().is_some_and(|name| words.contains(&name));
+    let is_listed = |function: &Function| crate::words(before).any(|word| word == function.short_name());
     let is_untested = |function: &&Function| {
         let is_meant = file.wanted.iter().any(|wanted| wanted.name == function.name) || is_listed(function);
         is_meant && function.is_public && !enters(coverage, function)
     };
     let reason = |function: &Function| {
-        function.obstacle.clone().unwrap_or("no call gave a result that a test could assert".into())
+        function.why_uncallable.clone().unwrap_or("no call gave a result that a test could assert".into())
     };
     let untested =
         Vec::from_iter(file.source.functions.iter().filter(is_untested).map(|function| (function, reason(function))));

@@ -18,7 +18,7 @@ use testcraft_domain::{
 };
 use testcraft_polyglot::{Function, Instrumented, Reach, Source, TestFile};
 
-use super::{rounds, search, skeleton};
+use super::skeleton;
 use crate::layout::Layout;
 use crate::runner::{test_ids, unusable};
 use crate::{GoJsRunner, dialect_of, with_repository};
@@ -86,24 +86,16 @@ impl GoJsSubject<'_> {
         self.file.test_file(work.run.project, &work.written, &self.path, &body)
     }
 
-    /// The source with its probes and mutants.
-    pub(super) fn code(&self, copy: &ProjectCopy) -> Result<Instrumented<'_>, ProposeError> {
-        Ok(self.runner.mutated(copy, &self.file.source)?.map_err(|output| unusable(&output))?)
-    }
-
     /// The branches that are left in functions which some test enters. The others get a skeleton, or are private.
     fn unreached(&self, coverage: &FileCoverage) -> Vec<Unreached> {
         let entered = self.file.wanted.iter().filter(|function| enters(coverage, function));
         let gap = |function: &Function| {
             let lines = coverage.missing_branches.iter().map(|(line, _)| line.unsigned_abs());
             let lines = Vec::from_iter(lines.filter(|line| function.lines.contains(line)));
-            let (place, left) = (Place { path: self.file.source.path.clone(), line: *lines.first()? }, lines.len());
-            let branches = if left == 1 { "1 branch".to_owned() } else { format!("{left} branches") };
-            Some(Unreached {
-                place,
-                reason: format!("no input was found for {branches} of {}", function.name),
-                allow: None,
-            })
+            let place = Place { path: self.file.source.path.clone(), line: *lines.first()? };
+            let branches = if lines.len() == 1 { "1 branch".to_owned() } else { format!("{} branches", lines.len()) };
+            let reason = format!("no input was found for {branches} of {}", function.name);
+            Some(Unreached { place, reason, allow: None })
         };
         entered.filter_map(gap).collect()
     }
@@ -149,14 +141,10 @@ impl TestFormat for GoJsSubject<'_> {
                 || batches.iter().flat_map(|batch| &batch.draft.tests).any(|test| test.function == id.name())
         };
         let whole = TestFile::standing_alone(dialect, newest);
-        let lost = BTreeSet::from_iter(
-            (0..).zip(test_ids(&self.path, &whole)).filter(|(_, id)| !is_left(id)).map(|(at, _)| at),
-        );
-        self.runner.format(
-            copy,
-            &self.path,
-            &if lost.is_empty() { newest.to_owned() } else { whole.without(&lost).text() },
-        )
+        let ids = test_ids(&self.path, &whole);
+        let lost = BTreeSet::from_iter((0..ids.len()).filter(|at| !is_left(&ids[*at])));
+        let text = if lost.is_empty() { newest.to_owned() } else { whole.without(&lost).text() };
+        self.runner.format(copy, &self.path, &text)
     }
 
     /// A Go test is in its source's own package, and any other imports its source by a relative path.
@@ -188,12 +176,9 @@ impl Subject for GoJsSubject<'_> {
     }
 
     fn search(&self, work: &mut Work, search: &Search) -> Result<Option<Box<dyn Proposal>>, ProposeError> {
-        let code = self.code(&work.copy)?;
-        work.run
-            .request
-            .uses_engine
-            .then(|| Ok(Box::new(search::search(self, work, &code, search.limit)?) as _))
-            .transpose()
+        let code = self.runner.mutated(&work.copy, &self.file.source)?.map_err(|output| unusable(&output))?;
+        let found = work.run.request.uses_engine.then(|| self.explore(work, &code, search.limit));
+        Ok(found.transpose()?.map(|joined| Box::new(joined) as _))
     }
 
     fn adopt(&self, work: &Work, code: &str) -> Box<dyn Proposal> {
@@ -201,7 +186,7 @@ impl Subject for GoJsSubject<'_> {
     }
 
     fn consult(&self, work: &mut Work, llm: &LlmSession, deadline: Instant) -> Result<(), Error> {
-        rounds::consult(self, work, llm, deadline)
+        self.ask_in_rounds(work, llm, deadline)
     }
 
     fn conclude(&self, work: &mut Work) -> Result<(), Error> {

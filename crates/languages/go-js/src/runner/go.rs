@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 
 use testcraft_application::{Aim, Condition, Error, MutantRequest, Order, ProjectCopy, RunRequest};
 use testcraft_domain::{
-    Ending, ErrorKind, IsolatedResult, MutantTrial, Outcome, QaTest, RepoPath, RunError, TestId, TestResult, TestRun,
-    Violation,
+    Ending, ErrorKind, MutantTrial, Outcome, QaTest, RepoPath, TestId, TestResult, TestRun, Violation,
 };
 use testcraft_polyglot::{Instrumented, MutantsByUnit};
 use testcraft_runners::{RunOptions, RunOutput, TestProgram};
 
 use super::instrument::Probes;
-use super::{GoJsRunner, TaggedFile, combined, shuffling, suite};
+use super::{GoJsRunner, TaggedFile, combined, error_from, isolated, shuffling, suite};
 
 /// The name under which all existing tests of a package count as one test.
 pub(super) const WHOLE_PACKAGE: &str = "*_test.go";
@@ -43,14 +42,9 @@ struct Compiled<'a> {
     cases: Vec<Case>,
 }
 
-pub(super) fn run(
-    runner: &GoJsRunner,
-    copy: &ProjectCopy,
-    file: &TaggedFile,
-    request: &RunRequest,
-    probes: &Probes,
-) -> Result<TestRun, Error> {
-    let compiled = match compile(runner, copy, file, request.condition)? {
+pub(super) fn run(file: &TaggedFile, request: &RunRequest, probes: &Probes) -> Result<TestRun, Error> {
+    let TaggedFile { runner, copy, .. } = *file;
+    let compiled = match compile(file, request.condition)? {
         Ok(compiled) => compiled,
         Err(broken) => return Ok(broken),
     };
@@ -85,7 +79,7 @@ pub(super) fn run(
     }
     let has_called_a_test = tests.iter().any(|test| test.outcome == Outcome::Passed || test.failed_an_assertion());
     let ending = match logs.first().filter(|logged| logged.run.tests.is_empty() && !logged.ran_out_of_time) {
-        Some(logged) => Ending::Broken(RunError::from_output(super::without_copy(copy, &logged.lines.join(" ")))),
+        Some(logged) => Ending::Broken(error_from(copy, &logged.lines.join(" "))),
         None => ending,
     };
     let mut run = TestRun { ending, tests, has_called_a_test, ..TestRun::default() };
@@ -94,22 +88,19 @@ pub(super) fn run(
 }
 
 pub(super) fn try_mutants(
-    runner: &GoJsRunner,
-    copy: &ProjectCopy,
     file: &TaggedFile,
     code: &Instrumented,
     request: &MutantRequest,
     trial: &mut MutantTrial,
 ) -> Result<(), Error> {
-    let Ok(compiled) = compile(runner, copy, file, Condition::default())? else { return Ok(()) };
+    let Ok(compiled) = compile(file, Condition::default())? else { return Ok(()) };
     let (end, options) = (Instant::now() + request.limit, RunOptions::judged(MUTANT_RUN_LIMIT, None));
     let mut open = Vec::new();
     for case in &compiled.cases {
         let (results, logs) = compiled.run(&[case], &RunOptions::judged(RUN_LIMIT, None), end)?;
         let Some((result, logged)) = results.first().zip(logs.first()) else { continue };
-        let (passes, reached) = (result.outcome == Outcome::Passed, code.mutants_within(&hits_in(logged)));
-        let reached = reached.into_iter().map(|number| number - 1).collect();
-        trial.alone.insert(case.id.clone(), IsolatedResult { passes, reached, ..IsolatedResult::default() });
+        let passes = result.outcome == Outcome::Passed;
+        trial.alone.insert(case.id.clone(), isolated(code, &hits_in(logged), passes));
         open.extend(passes.then_some(case));
     }
     let seeks_assertions = request.is_judged && matches!(request.aim, Aim::Count | Aim::Assertion);
@@ -167,12 +158,10 @@ pub(super) fn try_package(
     let (patience, end) = (started.elapsed() * 3 + Duration::from_secs(1), Instant::now() + request.limit);
     let passing = |logged: &RunOutput| logged.run.tests.iter().filter(|test| test.outcome == Outcome::Passed).count();
     let fails = |options: RunOptions| program.run(".", &options).map(|logged| passing(&logged) < passing(&first));
-    let reached = BTreeSet::from_iter(code.mutants_within(&hits_in(&first)).into_iter().map(|number| number - 1));
-    trial
-        .alone
-        .insert(id.clone(), IsolatedResult { passes: true, reached: reached.clone(), ..IsolatedResult::default() });
+    let alone = isolated(code, &hits_in(&first), true);
+    trial.alone.insert(id.clone(), alone.clone());
     let mut is_complete = true;
-    for mutant in reached.difference(&request.settled).copied() {
+    for mutant in alone.reached.difference(&request.settled).copied() {
         if Instant::now() >= end {
             return Ok(());
         } else if !fails(RunOptions::within(patience).with(MUTANT_VARIABLE, mutant + 1))? {
@@ -200,17 +189,12 @@ fn compile_existing<'a>(
     copy: &ProjectCopy,
     folder: &RepoPath,
 ) -> Result<Option<TestProgram<'a>>, Error> {
-    let judged = Vec::from_iter(runner.memory().judged.iter().map(|file| TestId(file.to_string())));
-    suite::without_tests(runner, copy, &judged, || Ok(runner.tools.compile(copy, folder, None)?.ok()))
+    suite::without_tests(runner, copy, &runner.judged_files(), || Ok(runner.tools.compile(copy, folder, None)?.ok()))
 }
 
 /// The inner error is the run of a file that does not compile.
-fn compile<'a>(
-    runner: &'a GoJsRunner,
-    copy: &'a ProjectCopy,
-    file: &TaggedFile,
-    condition: Condition,
-) -> Result<Result<Compiled<'a>, TestRun>, Error> {
+fn compile<'a>(file: &TaggedFile<'a>, condition: Condition) -> Result<Result<Compiled<'a>, TestRun>, Error> {
+    let TaggedFile { runner, copy, .. } = *file;
     let units: MutantsByUnit = file.parsed.open_units().map(|unit| (unit, Vec::new())).collect();
     let tagged = file.parsed.on_trial(&units, false, shuffling(condition));
     let compile = || runner.tools.compile(copy, &file.path.parent(), condition.machine);
@@ -218,18 +202,15 @@ fn compile<'a>(
         Ok(program) => program,
         Err(output) => {
             let complaints = Vec::from_iter(output.lines().filter(|line| !line.starts_with('#')).take(3));
-            return Ok(Err(file.broken(copy, &tagged, &output, &complaints.join("; "))));
+            return Ok(Err(file.broken(&tagged, &output, &complaints.join("; "))));
         }
     };
-    let mut cases = Vec::new();
+    let (mut cases, options) = (Vec::new(), RunOptions::judged(RUN_LIMIT, condition.machine));
     for (unit, id) in file.ids.iter().enumerate() {
         let (name, pattern) = file.parsed.go_result(unit);
         let case = Case { id: id.clone(), row: 0, name, pattern };
         match runner.is_for_application {
-            true => cases.extend(subtests(
-                &case,
-                &program.run(&case.pattern, &RunOptions::judged(RUN_LIMIT, condition.machine))?,
-            )),
+            true => cases.extend(subtests(&case, &program.run(&case.pattern, &options)?)),
             false => cases.push(case),
         }
     }
@@ -239,11 +220,8 @@ fn compile<'a>(
 
 /// The subtests that a function started, as its rows.
 fn subtests(function: &Case, logged: &RunOutput) -> Vec<Case> {
-    let names = logged
-        .run
-        .tests
-        .iter()
-        .filter_map(|test| Some((&test.id, test.id.strip_prefix(&function.name)?.strip_prefix('/')?)));
+    let names = logged.run.tests.iter().map(|test| &test.id);
+    let names = names.filter_map(|name| Some((name, name.strip_prefix(&function.name)?.strip_prefix('/')?)));
     let case = |(row, (name, title)): (usize, (&String, &str))| Case {
         id: TestId(format!("{}[{title}]", function.id)),
         row,
@@ -295,11 +273,8 @@ fn violation_beyond(on_start: &[Violation], logged: &RunOutput) -> Option<Violat
 
 /// The test's result, with the messages of its failed subtests.
 fn with_subtests(test: &QaTest, logged: &RunOutput) -> QaTest {
-    let below = logged
-        .run
-        .tests
-        .iter()
-        .filter(|subtest| subtest.outcome == Outcome::Failed && subtest.id.starts_with(&format!("{}/", test.id)));
+    let failed = logged.run.tests.iter().filter(|other| other.outcome == Outcome::Failed);
+    let below = failed.filter(|other| other.id.starts_with(&format!("{}/", test.id)));
     QaTest { message: below.fold(test.message.clone(), |all, subtest| all + &subtest.message), ..test.clone() }
 }
 

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use testcraft_application::{Error, ProjectCopy};
 use testcraft_domain::{Executed, FileCoverage, ModuleError, RepoPath, TestId, TestRun};
-use testcraft_polyglot::{Dialect, Instrumented, Source};
+use testcraft_polyglot::{Dialect, Instrumented, Mutant, Source};
 
 use super::{GoJsRunner, lines_named};
 use crate::{dialect_of, with_repository};
 
 /// How often mutants that do not compile are taken out before the file itself is suspected.
 const MAX_COMPILATIONS: usize = 4;
+
+/// A source file's mutants that compile, or the compiler's complaint about the file itself.
+pub(super) type CompilingMutants = Result<Vec<Mutant>, String>;
 
 /// Several source files with probes, numbered one after another.
 #[derive(Default)]
@@ -37,13 +40,13 @@ impl Probes {
         executed
     }
 
-    pub(super) fn coverage(&self, hits: &BTreeSet<usize>) -> BTreeMap<RepoPath, FileCoverage> {
+    pub(super) fn coverage(&self, tests: &[(TestId, BTreeSet<usize>)]) -> BTreeMap<RepoPath, FileCoverage> {
         let mut all = BTreeMap::from_iter(self.measured.iter().map(|path| (path.clone(), FileCoverage::default())));
         for (path, Executed { lines, branches }) in self.executed(&(0..self.places.len()).collect()) {
             let (missing_lines, missing_branches) = (lines.into_iter().collect(), branches.into_iter().collect());
             all.insert(path, FileCoverage { missing_lines, missing_branches, ..FileCoverage::default() });
         }
-        for (path, ran) in self.executed(hits) {
+        for (path, ran) in self.executed(&tests.iter().flat_map(|(_, hits)| hits).copied().collect()) {
             all.entry(path).or_default().cover(&ran.lines, &ran.branches);
         }
         all
@@ -51,7 +54,7 @@ impl Probes {
 
     /// Adds to the run what each test hit.
     pub(super) fn record(&self, run: &mut TestRun, tests: &[(TestId, BTreeSet<usize>)]) {
-        run.coverage = self.coverage(&tests.iter().flat_map(|(_, hits)| hits).copied().collect());
+        run.coverage = self.coverage(tests);
         let executed = tests.iter().map(|(id, hits)| (id.clone(), self.executed(hits)));
         run.executed = executed.filter(|(_, files)| !files.is_empty()).collect();
     }
@@ -72,10 +75,9 @@ impl GoJsRunner<'_> {
         let mut probes = Probes::default();
         for source in measured.iter().filter_map(|path| self.source(path).ok()) {
             let code = Instrumented::probes_only(&source, probes.places.len());
-            let places = (0..)
-                .zip(&code.probes)
-                .map(|(number, probe)| (source.path.clone(), probe.line, probe.is_branch.then_some(number)));
-            probes.places.extend(places);
+            for (number, probe) in (0..).zip(&code.probes) {
+                probes.places.push((source.path.clone(), probe.line, probe.is_branch.then_some(number)));
+            }
             probes.files.extend(code.files().into_iter().filter(|_| !code.probes.is_empty()));
             probes.measured.push(source.path.clone());
         }
@@ -104,11 +106,7 @@ impl GoJsRunner<'_> {
         }))
     }
 
-    fn compiling_mutants(
-        &self,
-        copy: &ProjectCopy,
-        code: &mut Instrumented,
-    ) -> Result<Result<Vec<testcraft_polyglot::Mutant>, String>, Error> {
+    fn compiling_mutants(&self, copy: &ProjectCopy, code: &mut Instrumented) -> Result<CompilingMutants, Error> {
         let path = code.source.path.clone();
         let compile = || Ok::<_, Error>(self.tools.compile(copy, &path.parent(), None)?.err());
         // Without a test file, nothing would be compiled.

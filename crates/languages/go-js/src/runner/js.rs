@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use testcraft_application::{Aim, Error, MutantRequest, ProjectCopy, RunRequest};
 use testcraft_domain::{
-    Ending, IsolatedResult, Mark, MutantTrial, Outcome, QaTest, RepoPath, RunnerKind, TestId, TestResult, TestRun,
-    digest,
+    Ending, Mark, MutantTrial, Outcome, QaTest, RepoPath, RunnerKind, TestId, TestResult, TestRun, digest,
 };
 use testcraft_polyglot::{Instrumented, JS_PRELUDE, MutantsByUnit, js_prelude, tag_in, with_prelude};
 use testcraft_runners::{RunOptions, RunOutput};
 
 use super::instrument::Probes;
-use super::{GoJsRunner, TaggedFile, combined, is_assertion_failure, shuffling};
+use super::{GoJsRunner, TaggedFile, combined, is_assertion_failure, isolated, shuffling};
 use crate::layout::{Layout, reachable_from};
 use crate::with_repository;
 
@@ -30,27 +29,20 @@ const UNMUTATED: usize = 0;
 /// By unit, the probes that each passing test hits.
 type Hits = BTreeMap<usize, BTreeSet<usize>>;
 
-pub(super) fn run(
-    runner: &GoJsRunner,
-    copy: &ProjectCopy,
-    file: &TaggedFile,
-    request: &RunRequest,
-    probes: &Probes,
-) -> Result<TestRun, Error> {
+pub(super) fn run(file: &TaggedFile, request: &RunRequest, probes: &Probes) -> Result<TestRun, Error> {
     // In a rerun each test runs twice, so that it also meets what it has left behind.
     let turns = turns_for(file, |_| vec![UNMUTATED; if request.condition.machine.is_some() { 2 } else { 1 }]);
     let options = RunOptions::judged(request.limit.max(MIN_RUN_TIME), request.condition.machine);
-    let (tagged, logged) = start(runner, copy, file, &turns, shuffling(request.condition), &options)?;
+    let (tagged, logged) = start(file, &turns, shuffling(request.condition), &options)?;
     let problem = logged.run.lacks.as_ref().or(logged.run.problem.as_ref());
     let unloaded = logged.run.tests.iter().find(|test| test.id == file.path.as_str()).map(|test| &test.message);
     if let Some(problem) = problem.filter(|_| logged.run.tests.is_empty() && !logged.ran_out_of_time).or(unloaded) {
-        return Ok(file.broken(copy, &tagged, &logged.lines.join("\n"), problem));
+        return Ok(file.broken(&tagged, &logged.lines.join("\n"), problem));
     }
-    let mut tests = Vec::from_iter(file.parsed.open_units().filter_map(|unit| result_of(copy, file, unit, &logged)));
+    let mut tests = Vec::from_iter(file.parsed.open_units().filter_map(|unit| result_of(file, unit, &logged)));
     let untagged = logged.run.tests.iter().filter(|test| tag_in(&test.id).is_none());
-    tests.extend(
-        untagged.filter_map(|test| combined(copy, &TestId(test.id.clone()), [test], &logged, is_assertion_failure)),
-    );
+    let result = |test: &QaTest| combined(file.copy, &TestId(test.id.clone()), [test], &logged, is_assertion_failure);
+    tests.extend(untagged.filter_map(result));
     let mut run = TestRun {
         ending: if logged.ran_out_of_time { Ending::OutOfTime } else { Ending::Finished },
         has_called_a_test: tests.iter().any(|test| test.outcome == Outcome::Passed || test.failed_an_assertion()),
@@ -58,17 +50,15 @@ pub(super) fn run(
         tests,
         ..TestRun::default()
     };
-    let hits = hits_in(copy, file, &logged);
+    let hits = hits_in(file, &logged);
     probes.record(&mut run, &Vec::from_iter(hits.iter().map(|(unit, hits)| (file.ids[*unit].clone(), hits.clone()))));
     if let ([target], None) = (&request.measured[..], file.only) {
-        runner.memory().hits.insert((digest(&[file.text.as_bytes()]), target.clone()), hits);
+        file.runner.memory().hits.insert((digest(&[file.text.as_bytes()]), target.clone()), hits);
     }
     Ok(run)
 }
 
 pub(super) fn try_mutants(
-    runner: &GoJsRunner,
-    copy: &ProjectCopy,
     file: &TaggedFile,
     code: &Instrumented,
     request: &MutantRequest,
@@ -78,7 +68,7 @@ pub(super) fn try_mutants(
     let seeks_assertions = request.is_judged && matches!(request.aim, Aim::Count | Aim::Assertion);
     let is_open = |number: &usize| seeks_assertions || !request.settled.contains(&(number - 1));
     let mut hits = match (1..=code.mutants.len()).any(|number| is_open(&number)) {
-        true => hits_of(runner, copy, file, &request.target, &options)?,
+        true => hits_of(file, &request.target, &options)?,
         false => file.parsed.open_units().map(|unit| (unit, BTreeSet::new())).collect(),
     };
     hits.retain(|unit, _| file.is_wanted(&file.ids[*unit]));
@@ -97,9 +87,9 @@ pub(super) fn try_mutants(
         let mutants = planned.get(&unit).map(|(mutants, _)| mutants.iter().flat_map(|mutant| [UNMUTATED, *mutant]));
         mutants.map(|turns| [UNMUTATED].into_iter().chain(turns).chain([UNMUTATED]).collect()).unwrap_or_default()
     });
-    let (_, logged) = start(runner, copy, file, &turns, None, &options)?;
+    let (_, logged) = start(file, &turns, None, &options)?;
     for (unit, (_, is_complete)) in planned {
-        let (id, reached) = (&file.ids[unit], code.mutants_within(&hits[&unit]));
+        let id = &file.ids[unit];
         let tagged =
             logged.run.tests.iter().filter_map(|test| Some((tag_in(&test.id).filter(|tag| tag.0 == unit)?.1, test)));
         let results = Vec::from_iter(tagged);
@@ -108,12 +98,9 @@ pub(super) fn try_mutants(
         let is_clean = |turn: &[(usize, &QaTest)]| {
             turn.iter().all(|(mutant, test)| *mutant == UNMUTATED && test.outcome == Outcome::Passed)
         };
-        let Some(passes) = turns.first().zip(turns.last()).map(|(first, last)| is_clean(first) && is_clean(last))
-        else {
-            continue;
-        };
-        let reached = reached.into_iter().map(|number| number - 1).collect();
-        trial.alone.insert(id.clone(), IsolatedResult { passes, reached, ..IsolatedResult::default() });
+        let Some((first, last)) = turns.first().zip(turns.last()) else { continue };
+        let passes = is_clean(first) && is_clean(last);
+        trial.alone.insert(id.clone(), isolated(code, &hits[&unit], passes));
         let under_a_mutant = turns.windows(2).filter(|pair| passes && is_clean(pair[0])).flat_map(|pair| pair[1]);
         let killed = Vec::from_iter(under_a_mutant.filter(|(_, test)| test.outcome == Outcome::Failed));
         trial.kills.insert(id.clone(), killed.iter().map(|(number, _)| number - 1).collect());
@@ -132,38 +119,31 @@ pub(super) fn existing_tests(
 ) -> Result<Vec<(TestId, BTreeSet<usize>)>, Error> {
     let mut related = with_repository(runner.project, &[], |repository| {
         let layout = Layout::of(target, &runner.package, repository);
+        let reaches_it = |test: &RepoPath| reachable_from(test, repository).contains(target);
         match runner.is_for_application {
-            true => Vec::from_iter(
-                layout.tests.into_iter().filter(|test| reachable_from(test, repository).contains(target)),
-            ),
+            true => layout.tests.into_iter().filter(reaches_it).collect(),
             false => layout.related_tests(target, repository),
         }
     });
     related.retain(|path| !runner.memory().judged.contains(path));
     let mut tests = Vec::new();
     for path in related.iter().take(MAX_RELATED) {
-        let file = TaggedFile::read(copy, path, None)?;
-        let hits = hits_of(runner, copy, &file, target, &RunOptions::within(EXISTING_LIMIT))?;
+        let file = TaggedFile::read(runner, copy, path, None)?;
+        let hits = hits_of(&file, target, &RunOptions::within(EXISTING_LIMIT))?;
         tests.extend(hits.into_iter().map(|(unit, hits)| (file.ids[unit].clone(), hits)));
     }
     Ok(tests)
 }
 
 /// What each test hits of `target`, which has its probes by now. An earlier run may have found that out.
-fn hits_of(
-    runner: &GoJsRunner,
-    copy: &ProjectCopy,
-    file: &TaggedFile,
-    target: &RepoPath,
-    options: &RunOptions,
-) -> Result<Hits, Error> {
+fn hits_of(file: &TaggedFile, target: &RepoPath, options: &RunOptions) -> Result<Hits, Error> {
     let key = (digest(&[file.text.as_bytes()]), target.clone());
-    if let Some(hits) = runner.memory().hits.get(&key) {
+    if let Some(hits) = file.runner.memory().hits.get(&key) {
         return Ok(hits.clone());
     }
-    let (_, logged) = start(runner, copy, file, &turns_for(file, |_| vec![UNMUTATED]), None, options)?;
-    let hits = hits_in(copy, file, &logged);
-    runner.memory().hits.extend(file.only.is_none().then(|| (key, hits.clone())));
+    let (_, logged) = start(file, &turns_for(file, |_| vec![UNMUTATED]), None, options)?;
+    let hits = hits_in(file, &logged);
+    file.runner.memory().hits.extend(file.only.is_none().then(|| (key, hits.clone())));
     Ok(hits)
 }
 
@@ -175,15 +155,13 @@ fn turns_for(file: &TaggedFile, turns: impl Fn(usize) -> Vec<usize>) -> MutantsB
 
 /// Starts the runner on the tagged file. Gives that file's text, and what the runner reported.
 fn start(
-    runner: &GoJsRunner,
-    copy: &ProjectCopy,
     file: &TaggedFile,
     turns: &MutantsByUnit,
     seed: Option<u64>,
     options: &RunOptions,
 ) -> Result<(String, RunOutput), Error> {
-    let tagged = file.parsed.on_trial(turns, runner.package.runner == RunnerKind::Vitest, seed);
-    runner.run_js_as_written(copy, file.path, &tagged, options).map(|logged| (tagged, logged))
+    let tagged = file.parsed.on_trial(turns, file.runner.package.runner == RunnerKind::Vitest, seed);
+    file.runner.run_js_as_written(file.copy, file.path, &tagged, options).map(|logged| (tagged, logged))
 }
 
 impl GoJsRunner<'_> {
@@ -202,9 +180,9 @@ impl GoJsRunner<'_> {
     }
 }
 
-fn result_of(copy: &ProjectCopy, file: &TaggedFile, unit: usize, logged: &RunOutput) -> Option<TestResult> {
+fn result_of(file: &TaggedFile, unit: usize, logged: &RunOutput) -> Option<TestResult> {
     let results = logged.run.tests.iter().filter(|test| tag_in(&test.id) == Some((unit, UNMUTATED)));
-    let mut result = combined(copy, &file.ids[unit], results, logged, is_assertion_failure)?;
+    let mut result = combined(file.copy, &file.ids[unit], results, logged, is_assertion_failure)?;
     // Under its tag a snapshot has another name and cannot be found, so nothing is known about such a test.
     if result.outcome == Outcome::Failed && file.parsed.text_of(unit).contains("Snapshot(") {
         (result.outcome, result.error) = (Outcome::Skipped, None);
@@ -214,9 +192,8 @@ fn result_of(copy: &ProjectCopy, file: &TaggedFile, unit: usize, logged: &RunOut
     Some(result)
 }
 
-fn hits_in(copy: &ProjectCopy, file: &TaggedFile, logged: &RunOutput) -> Hits {
-    let passes =
-        |unit: &usize| result_of(copy, file, *unit, logged).is_some_and(|result| result.outcome == Outcome::Passed);
+fn hits_in(file: &TaggedFile, logged: &RunOutput) -> Hits {
+    let passes = |unit: &usize| result_of(file, *unit, logged).is_some_and(|result| result.outcome == Outcome::Passed);
     let hits = |unit: usize| {
         let lines = logged.lines.iter().filter_map(|line| line.strip_prefix(&format!("{REACHED}{unit} ")));
         (unit, lines.flat_map(str::split_whitespace).filter_map(|probe| probe.parse().ok()).collect())

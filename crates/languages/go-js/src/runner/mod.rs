@@ -20,14 +20,14 @@ use testcraft_application::{
 };
 use testcraft_domain::text::normalized;
 use testcraft_domain::{
-    ASSERTION_ERROR, Ending, ErrorKind, Event, ModuleError, MutantTrial, Outcome, Phase, QaProject, QaTest, RepoPath,
-    RunError, RunnerKind, TestError, TestId, TestResult, TestRun,
+    ASSERTION_ERROR, Ending, ErrorKind, Event, IsolatedResult, ModuleError, MutantTrial, Outcome, Phase, QaProject,
+    QaTest, RepoPath, RunError, RunnerKind, TestError, TestId, TestResult, TestRun,
 };
-use testcraft_polyglot::{Mutant, TestFile, shortened};
+use testcraft_polyglot::{Instrumented, Mutant, TestFile, shortened, units_at};
 use testcraft_runners::{Confined, RunOutput};
 
-use self::instrument::Probes;
 pub(crate) use self::instrument::with_files;
+use self::instrument::{CompilingMutants, Probes};
 use super::dialect_of;
 
 /// The least time to count on for one start of a runner, which compiles or transforms what it loads.
@@ -40,7 +40,7 @@ const ASSERTION_SIGNS: [&str; 4] = ["expect(", "AssertionError", " instead of re
 /// Runs the tests of one Go module or JavaScript package.
 pub struct GoJsRunner<'a> {
     pub tools: &'a Confined<'a>,
-    project: Project<'a>,
+    pub project: Project<'a>,
     pub package: QaProject,
     /// The lines of each source file that get mutants. A file that is not listed gets them everywhere.
     wanted: BTreeMap<RepoPath, Vec<RangeInclusive<u32>>>,
@@ -56,8 +56,7 @@ pub struct GoJsRunner<'a> {
 struct Memory {
     /// The test files that do not count as existing tests.
     judged: BTreeSet<RepoPath>,
-    /// Each source file's mutants that compile, or the compiler's complaint about the file itself.
-    mutants: BTreeMap<RepoPath, Result<Vec<Mutant>, String>>,
+    mutants: BTreeMap<RepoPath, CompilingMutants>,
     probes: BTreeMap<Vec<RepoPath>, Arc<Probes>>,
     /// By a digest of a JS/TS test file and by source file, the probes that each passing test hits.
     hits: BTreeMap<(String, RepoPath), BTreeMap<usize, BTreeSet<usize>>>,
@@ -90,20 +89,17 @@ impl<'a> GoJsRunner<'a> {
     pub fn environment(&self, files: &[RepoPath]) -> Result<TestEnvironment<'_>, Error> {
         let (ports, member) = (self.project.ports, &self.package.folder);
         let packages = BTreeSet::from_iter(files.iter().filter(|_| self.is_go()).map(RepoPath::parent));
-        let environment = TestEnvironment {
-            suite_scope: Vec::from_iter(packages),
-            left_out: self.memory().judged.iter().map(|file| TestId(file.to_string())).collect(),
-            runs_in_parallel: false,
-            can_watch: ports.confinement.watching,
-            ..TestEnvironment::new(self, member)
-        };
+        let (files, skipped) = (Vec::from_iter(packages), self.judged_files());
+        let request = RunRequest { files, skipped, limit: SUITE_LIMIT, ..Default::default() };
         ports.events.emit(Event::RunningSuite { member: member.clone(), is_baseline: true });
-        let (files, skipped) = (environment.suite_scope.clone(), environment.left_out.clone());
-        let (request, started) =
-            (RunRequest { files, skipped, limit: SUITE_LIMIT, ..Default::default() }, Instant::now());
+        let (environment, started) = (TestEnvironment::new(self, member), Instant::now());
         let (baseline, missing_tool) = suite::run(self, &environment.copy(ports)?, &request)?;
         Ok(TestEnvironment {
             baseline,
+            suite_scope: request.files,
+            left_out: request.skipped,
+            runs_in_parallel: false,
+            can_watch: ports.confinement.watching,
             suite_time: started.elapsed(),
             start_time: started.elapsed().clamp(MIN_START_TIME, MAX_START_TIME),
             error: missing_tool.map(ModuleError::NoToolchain),
@@ -113,6 +109,10 @@ impl<'a> GoJsRunner<'a> {
 
     pub fn is_go(&self) -> bool {
         self.package.runner == RunnerKind::Go
+    }
+
+    fn judged_files(&self) -> Vec<TestId> {
+        self.memory().judged.iter().map(|file| TestId(file.to_string())).collect()
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -126,24 +126,15 @@ impl TestRunner for GoJsRunner<'_> {
             return suite::run(self, copy, request).map(|(run, _)| run);
         };
         self.memory().judged.extend(self.is_for_application.then(|| path.clone()));
+        let run_file = if self.is_go() { go::run } else { js::run };
         let run_with = |probes: &Probes| {
-            let file = TaggedFile::read(copy, path, request.only.as_deref())?;
-            let run = || {
-                if self.is_go() {
-                    go::run(self, copy, &file, request, probes)
-                } else {
-                    js::run(self, copy, &file, request, probes)
-                }
-            };
-            instrument::with_files(copy, &probes.files, run)
+            let file = TaggedFile::read(self, copy, path, request.only.as_deref())?;
+            with_files(copy, &probes.files, || run_file(&file, request, probes))
         };
         let run = run_with(&self.probes(&request.measured))?;
         // A complaint should be about the user's own lines.
-        if self.is_go() && !run.uncollected.is_empty() && !request.measured.is_empty() {
-            run_with(&Probes::default())
-        } else {
-            Ok(run)
-        }
+        let is_broken_with_probes = self.is_go() && !run.uncollected.is_empty() && !request.measured.is_empty();
+        if is_broken_with_probes { run_with(&Probes::default()) } else { Ok(run) }
     }
 
     fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error> {
@@ -157,24 +148,19 @@ impl TestRunner for GoJsRunner<'_> {
         };
         let mut trial = MutantTrial { mutants: code.mutants.iter().map(describe).collect(), ..MutantTrial::default() };
         let deadline = Instant::now() + request.limit;
-        instrument::with_files(copy, &code.files(), || {
+        let try_file = if self.is_go() { go::try_mutants } else { js::try_mutants };
+        with_files(copy, &code.files(), || {
             for path in &request.files {
                 if path.name() == go::WHOLE_PACKAGE {
                     go::try_package(self, copy, path, &code, request, &mut trial)?;
                     continue;
                 }
-                let file = TaggedFile::read(copy, path, request.only.as_deref())?;
-                let request =
-                    &MutantRequest { limit: deadline.saturating_duration_since(Instant::now()), ..request.clone() };
-                if self.is_go() {
-                    go::try_mutants(self, copy, &file, &code, request, &mut trial)
-                } else {
-                    js::try_mutants(self, copy, &file, &code, request, &mut trial)
-                }?;
+                let file = TaggedFile::read(self, copy, path, request.only.as_deref())?;
+                let limit = deadline.saturating_duration_since(Instant::now());
+                try_file(&file, &code, &MutantRequest { limit, ..request.clone() }, &mut trial)?;
             }
-            Ok::<_, Error>(())
-        })?;
-        Ok(trial)
+            Ok(trial)
+        })
     }
 
     fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
@@ -183,19 +169,18 @@ impl TestRunner for GoJsRunner<'_> {
 
     fn existing_coverage(&self, copy: &ProjectCopy, _: &TestRun, target: &RepoPath) -> Result<ExistingCoverage, Error> {
         let probes = self.probes(std::slice::from_ref(target));
-        let measure = || {
-            if self.is_go() { go::existing_tests(self, copy, target) } else { js::existing_tests(self, copy, target) }
-        };
-        let mut tests = instrument::with_files(copy, &probes.files, measure)?;
+        let existing_tests = if self.is_go() { go::existing_tests } else { js::existing_tests };
+        let mut tests = with_files(copy, &probes.files, || existing_tests(self, copy, target))?;
         tests.retain(|(_, hits)| !hits.is_empty());
-        let coverage = probes.coverage(&tests.iter().flat_map(|(_, hits)| hits).copied().collect());
-        let coverage = coverage.into_values().next().unwrap_or_default();
+        let coverage = probes.coverage(&tests).into_values().next().unwrap_or_default();
         Ok(ExistingCoverage { coverage, tests: tests.into_iter().map(|(id, _)| id).collect() })
     }
 }
 
 /// A test file in the copy, taken apart into its tests.
 struct TaggedFile<'a> {
+    runner: &'a GoJsRunner<'a>,
+    copy: &'a ProjectCopy,
     path: &'a RepoPath,
     text: String,
     parsed: TestFile,
@@ -205,10 +190,15 @@ struct TaggedFile<'a> {
 }
 
 impl<'a> TaggedFile<'a> {
-    fn read(copy: &ProjectCopy, path: &'a RepoPath, only: Option<&'a [TestId]>) -> Result<Self, Error> {
+    fn read(
+        runner: &'a GoJsRunner,
+        copy: &'a ProjectCopy,
+        path: &'a RepoPath,
+        only: Option<&'a [TestId]>,
+    ) -> Result<Self, Error> {
         let text = normalized(&copy.scratch.text(path)?);
         let parsed = TestFile::foreign(dialect_of(path), &text);
-        Ok(Self { path, text, ids: test_ids(path, &parsed), parsed, only })
+        Ok(Self { runner, copy, path, text, ids: test_ids(path, &parsed), parsed, only })
     }
 
     fn is_wanted(&self, id: &TestId) -> bool {
@@ -216,21 +206,15 @@ impl<'a> TaggedFile<'a> {
     }
 
     /// The run of a file that does not compile or load. `tagged` is the text that the tool's `output` is about.
-    fn broken(&self, copy: &ProjectCopy, tagged: &str, output: &str, message: &str) -> TestRun {
+    fn broken(&self, tagged: &str, output: &str, message: &str) -> TestRun {
         let lines = lines_named(output, self.path).into_iter();
-        let blamed = BTreeSet::from_iter(
-            lines.flat_map(|line| testcraft_polyglot::units_at(self.parsed.dialect, tagged, line as usize)),
-        );
-        let blame = |unit: usize| TestError {
-            id: self.ids[unit].clone(),
-            phase: Phase::Collection,
-            details: Default::default(),
-        };
-        let error = RunError { kind: ErrorKind::Syntax, ..RunError::from_output(without_copy(copy, message)) };
+        let blamed = BTreeSet::from_iter(lines.flat_map(|line| units_at(self.parsed.dialect, tagged, line as usize)));
+        let blame = |id: &TestId| TestError { id: id.clone(), phase: Phase::Collection, details: Default::default() };
+        let error = RunError { kind: ErrorKind::Syntax, ..error_from(self.copy, message) };
         TestRun {
             ending: Ending::Finished,
             uncollected: [(self.path.clone(), error)].into(),
-            errors: blamed.into_iter().filter(|unit| *unit < self.ids.len()).map(blame).collect(),
+            errors: blamed.into_iter().filter_map(|unit| self.ids.get(unit)).map(blame).collect(),
             ..TestRun::default()
         }
     }
@@ -264,22 +248,24 @@ fn combined<'a>(
         results.into_iter().min_by_key(|test| (test.outcome != Outcome::Failed, test.outcome == Outcome::Passed))?;
     let lines = worst.message.lines().filter(|line| !line.starts_with("@@"));
     let message = Vec::from_iter(lines.take_while(|line| !line.trim_start().starts_with("at "))).join(" ");
+    let name = if is_assertion(worst) { ASSERTION_ERROR } else { "" }.into();
     let error = match logged.ran_out_of_time {
         true => RunError::of_kind(ErrorKind::Hang),
-        false => RunError {
-            name: if is_assertion(worst) { ASSERTION_ERROR } else { "" }.into(),
-            ..RunError::from_output(without_copy(copy, message.trim_start_matches("AssertionError: ")))
-        },
+        false => RunError { name, ..error_from(copy, message.trim_start_matches("AssertionError: ")) },
     };
-    Some(TestResult {
-        error: (worst.outcome == Outcome::Failed).then_some(error),
-        ..TestResult::new(id.clone(), worst.outcome)
-    })
+    let error = (worst.outcome == Outcome::Failed).then_some(error);
+    Some(TestResult { error, ..TestResult::new(id.clone(), worst.outcome) })
 }
 
 /// A tool's message without the path of the scratch copy, and cut to a readable length.
-fn without_copy(copy: &ProjectCopy, message: &str) -> String {
-    shortened(&message.replace(&format!("{}/", copy.copy.display()), ""), MAX_MESSAGE)
+fn error_from(copy: &ProjectCopy, message: &str) -> RunError {
+    RunError::from_output(shortened(&message.replace(&format!("{}/", copy.copy.display()), ""), MAX_MESSAGE))
+}
+
+/// A test's run by itself. A trial counts mutants from 0, and their switches count from 1.
+fn isolated(code: &Instrumented, hits: &BTreeSet<usize>, passes: bool) -> IsolatedResult {
+    let reached = code.mutants_within(hits).into_iter().map(|number| number - 1).collect();
+    IsolatedResult { passes, reached, ..IsolatedResult::default() }
 }
 
 /// A seed to shuffle a file's tests with, unless they are to run as written.
@@ -296,11 +282,9 @@ pub(crate) fn unusable(output: &str) -> ModuleError {
 
 /// The lines of `file` that a tool's words point to, as in `a.go:3:1` and `a.ts(3,1)`.
 fn lines_named(words: &str, file: &RepoPath) -> Vec<u32> {
-    let after = words
-        .match_indices(file.name())
-        .filter(|(at, _)| !words[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+    let starts_a_word = |(at, _): &(usize, &str)| !words[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_');
     let line = |(at, name): (usize, &str)| {
         words[at + name.len()..].strip_prefix([':', '('])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     };
-    after.filter_map(line).collect()
+    words.match_indices(file.name()).filter(starts_a_word).filter_map(line).collect()
 }

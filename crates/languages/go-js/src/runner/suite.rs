@@ -2,10 +2,10 @@
 
 use testcraft_application::{Error, ProjectCopy, RunRequest};
 use testcraft_conventions::go_module;
-use testcraft_domain::{Ending, QaTest, RunError, TestId, TestResult, TestRun};
+use testcraft_domain::{Ending, QaTest, TestId, TestResult, TestRun};
 use testcraft_runners::{RunOptions, RunOutput};
 
-use super::{GoJsRunner, TaggedFile, combined, without_copy};
+use super::{GoJsRunner, TaggedFile, combined, error_from};
 
 /// The run, and the tool that is not installed, if one is not.
 pub(super) fn run(
@@ -18,16 +18,12 @@ pub(super) fn run(
     let result = |test: &QaTest| combined(copy, &TestId(test.id.clone()), [test], &logged, |_| false);
     let mut tests = Vec::from_iter(logged.run.tests.iter().filter_map(result));
     for path in &request.watched {
-        let file = TaggedFile::read(copy, path, None)?;
-        tests.extend(if runner.is_go() {
-            go_results(runner, copy, &file, &logged)?
-        } else {
-            table_results(copy, &file, &logged)
-        });
+        let file = TaggedFile::read(runner, copy, path, None)?;
+        tests.extend(if runner.is_go() { go_results(&file, &logged)? } else { table_results(&file, &logged) });
     }
     let ending = match logged.run.lacks.as_ref().or(logged.run.problem.as_ref()) {
         _ if logged.ran_out_of_time => Ending::OutOfTime,
-        Some(problem) => Ending::Broken(RunError::from_output(without_copy(copy, problem))),
+        Some(problem) => Ending::Broken(error_from(copy, problem)),
         None => Ending::Finished,
     };
     Ok((TestRun { ending, tests, ..TestRun::default() }, logged.run.lacks))
@@ -44,7 +40,7 @@ pub(super) fn without_tests<R>(
 ) -> Result<R, Error> {
     let mut originals = Vec::new();
     for path in TestId::files_of(skipped) {
-        let (file, whole) = (TaggedFile::read(copy, &path, None)?, TestId(path.to_string()));
+        let (file, whole) = (TaggedFile::read(runner, copy, &path, None)?, TestId(path.to_string()));
         let units = file.parsed.units.iter().zip(&file.ids);
         let units =
             units.filter(|(unit, id)| skipped.contains(&whole) || unit.name == unit.function && skipped.contains(id));
@@ -66,12 +62,8 @@ pub(super) fn without_tests<R>(
 }
 
 /// The suite names a Go test by its package, and tells of a row only through the function that holds it.
-fn go_results(
-    runner: &GoJsRunner,
-    copy: &ProjectCopy,
-    file: &TaggedFile,
-    logged: &RunOutput,
-) -> Result<Vec<TestResult>, Error> {
+fn go_results(file: &TaggedFile, logged: &RunOutput) -> Result<Vec<TestResult>, Error> {
+    let TaggedFile { runner, copy, .. } = *file;
     let (manifest, folder) = (copy.scratch.text(&copy.member.child("go.mod"))?, file.path.parent());
     let package = format!("{}/{}", go_module(&manifest), folder.below(&copy.member).unwrap_or_default());
     let of_function = |function: &str, id: &TestId| {
@@ -81,20 +73,19 @@ fn go_results(
     let of_subtest = |subtest: &TestResult| {
         Some(TestResult { row: subtest.row, ..of_function(subtest.id.function(), &subtest.id)? })
     };
+    let units = file.parsed.units.iter().zip(&file.ids);
     Ok(match runner.memory().subtests.get(file.path) {
         Some(subtests) => subtests.iter().filter_map(of_subtest).collect(),
-        None => {
-            file.parsed.units.iter().zip(&file.ids).filter_map(|(unit, id)| of_function(&unit.function, id)).collect()
-        }
+        None => units.filter_map(|(unit, id)| of_function(&unit.function, id)).collect(),
     })
 }
 
 /// A JS/TS table's titles are filled in as it runs. The worst result that no plain title explains stands for it.
-fn table_results(copy: &ProjectCopy, file: &TaggedFile, logged: &RunOutput) -> Vec<TestResult> {
+fn table_results(file: &TaggedFile, logged: &RunOutput) -> Vec<TestResult> {
     let in_file = || logged.run.tests.iter().filter(|test| test.unit == file.path.as_str());
-    let explained = |test: &&QaTest| {
-        file.ids.iter().any(|id| id.0 == test.id) && in_file().filter(|other| other.id == test.id).count() == 1
+    let unexplained = |test: &&QaTest| {
+        file.ids.iter().all(|id| id.0 != test.id) || in_file().filter(|other| other.id == test.id).count() != 1
     };
     let tables = file.ids.iter().filter(|id| in_file().all(|test| test.id != id.0));
-    tables.filter_map(|id| combined(copy, id, in_file().filter(|test| !explained(test)), logged, |_| false)).collect()
+    tables.filter_map(|id| combined(file.copy, id, in_file().filter(unexplained), logged, |_| false)).collect()
 }

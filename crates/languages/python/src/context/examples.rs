@@ -25,7 +25,7 @@ pub(super) fn files_about(cache: &SourceCache, module: &Module, names: &[&str]) 
     let tests: Vec<&Module> = cache.index.map.modules.iter().filter(is_test).collect();
     let scores = parallel::map(&tests, LANES, |test| {
         let text = LazyCell::new(|| cache.ports.text(&test.path).unwrap_or_default());
-        let imports = imports_of(&cache.ports, cache.index, &test.path).iter().map(|name| absolute_import(&test, name));
+        let imports = imports_of(&cache.ports, cache.index, &test.path).iter().map(|name| absolute_import(test, name));
         let pertinence = |import: String| match import.rsplit_once('.') {
             _ if import == module.import => 3,
             Some((from, name)) if names.contains(&name) && is_above(from, module) => 4,
@@ -68,11 +68,8 @@ pub(super) fn conftests(cache: &SourceCache, folder: &RepoPath) -> Vec<Arc<File>
 }
 
 pub(super) fn fixtures(conftests: &[Arc<File>]) -> Vec<Found> {
-    let of_file = |file: &Arc<File>| -> Vec<Found> {
-        let fixtures = file.facts.top_level().filter(|symbol| symbol.kind == DefinitionKind::Fixture);
-        fixtures.map(|symbol| Found { file: Arc::clone(file), symbol: symbol.clone() }).collect()
-    };
-    conftests.iter().flat_map(of_file).collect()
+    let defined = conftests.iter().flat_map(|file| file.facts.top_level().map(|symbol| file.found(symbol)));
+    defined.filter(|found| found.symbol.kind == DefinitionKind::Fixture).collect()
 }
 
 /// Returns the tests that use the focal names, then those that use related names. Shorter tests come first.
@@ -81,7 +78,7 @@ pub(super) fn tests_using(files: &[Arc<File>], focal: &[&str], related: &[&str])
     for file in files {
         for test in file.facts.symbols.iter().filter(|symbol| symbol.is_test()) {
             let rank = [focal, related].iter().position(|names| mentions(&test.uses, names));
-            found.extend(rank.map(|rank| (rank, Found { file: Arc::clone(file), symbol: test.clone() })));
+            found.extend(rank.map(|rank| (rank, file.found(test))));
         }
     }
     found.sort_by_key(|(rank, test)| (*rank, test.symbol.statements.len() / 4));
@@ -105,22 +102,14 @@ pub(super) fn bundle(test: &Found, limit: usize) -> TestBundle {
     let imports = facts.bindings.iter().filter(|binding| used.contains(binding.local()));
     let patches = symbol.decorators.iter().filter(|decorator| is_mocking(decorator)).map(|d| format!("@{d}"));
     let statements = |is_wanted: &dyn Fn(&Statement) -> bool| -> Vec<String> {
-        symbol
-            .statements
-            .iter()
-            .filter(|statement| is_wanted(statement))
-            .map(|statement| clipped(&statement.source, limit))
-            .take(6)
-            .collect()
+        let wanted = symbol.statements.iter().filter(|statement| is_wanted(statement));
+        wanted.map(|statement| clipped(&statement.source, limit)).take(6).collect()
     };
+    let sources = helpers.iter().map(|helper| clipped(&helper.source, limit));
     TestBundle {
         test_name: format!("{}::{}", test.file.module.path, symbol.name.replace('.', "::")),
         imports: imports.map(|binding| binding.statement()).collect(),
-        fixtures: by_name
-            .into_iter()
-            .cloned()
-            .chain(helpers.iter().map(|helper| clipped(&helper.source, limit)))
-            .collect(),
+        fixtures: by_name.into_iter().cloned().chain(sources).collect(),
         mocks: patches.chain(statements(&|statement| statement.uses.iter().any(|name| is_mocking(name)))).collect(),
         assertions: statements(&|statement| statement.is_assertion),
     }

@@ -85,8 +85,9 @@ pub(super) fn conventions(
         files.iter().flat_map(|file| file.facts.bindings.iter().map(move |binding| (file, head(&binding.module))));
     let packages = cache.packages();
     let is_foreign = |(file, name): &(&Arc<File>, &str)| {
-        let is_own = packages.iter().any(|package| package == name) || cache.module(name, &file.module).is_some();
-        !name.is_empty() && !name.starts_with('_') && !is_own && !is_standard_module(name)
+        let is_the_projects =
+            packages.iter().any(|package| package == name) || cache.module(name, &file.module).is_some();
+        !name.is_empty() && !name.starts_with('_') && !is_the_projects && !is_standard_module(name)
     };
     let libraries: BTreeSet<&str> = imported.filter(is_foreign).map(|(_, name)| name).chain(["pytest"]).collect();
     Conventions {

@@ -11,10 +11,10 @@ use std::sync::Arc;
 use testcraft_application::{Error, Guidance, Selection, parallel};
 use testcraft_conventions::import_from;
 use testcraft_domain::{
-    ContextPack, DefinitionKind, Focal, Module, PackImports, PackTarget, PropertyContext, RepoPath, Secrets,
-    TokenBudget,
+    ContextPack, DefinitionKind, Focal, Module, PackImports, PackTarget, PropertyContext, RepoPath, ResolvedDef,
+    TestBundle, TokenBudget,
 };
-use testcraft_parser::python::{Binding, head, tail};
+use testcraft_parser::python::{Binding, Symbol, head, tail};
 
 use self::fit::Part;
 pub(crate) use self::fit::json;
@@ -32,8 +32,7 @@ const SNIPPET: i32 = 66;
 const METHOD: i32 = 64;
 
 pub fn context(ports: &PythonPorts, selection: &Selection, guidance: &Guidance) -> Result<ContextPack, Error> {
-    let index = ports.parser.index(ports)?;
-    subjects::expect_python(&index, "context", &selection.paths())?;
+    let index = subjects::python_index(ports, "context", &selection.paths())?;
     let subject = subjects::only_subject(&index, ports, selection)?;
     let cache = SourceCache::new(ports, &index, &guidance.secrets);
     let folder = likely_test_folder(&cache, &subject.module, selection);
@@ -42,7 +41,7 @@ pub fn context(ports: &PythonPorts, selection: &Selection, guidance: &Guidance) 
 
 /// All that was found about the focal code, before it is fitted to a budget.
 pub(crate) struct Context<'a> {
-    cache: &'a SourceCache<'a>,
+    pub(crate) cache: &'a SourceCache<'a>,
     guidance: &'a Guidance,
     pub(crate) file: Arc<File>,
     pub(crate) focal: Vec<Found>,
@@ -61,12 +60,10 @@ impl<'a> Context<'a> {
         guidance: &'a Guidance,
     ) -> Result<Self, Error> {
         let file = cache.file(module);
-        let symbols: Vec<_> = match names {
-            [] => file.facts.top_level().collect(),
-            _ => names.iter().filter_map(|name| file.facts.symbol(name)).collect(),
+        let focal: Vec<Found> = match names {
+            [] => file.facts.top_level().map(|symbol| file.found(symbol)).collect(),
+            _ => names.iter().filter_map(|name| Some(file.found(file.facts.symbol(name)?))).collect(),
         };
-        let focal: Vec<Found> =
-            symbols.into_iter().map(|symbol| Found { file: Arc::clone(&file), symbol: symbol.clone() }).collect();
         let code = || focal.iter().filter(|found| found.symbol.kind != DefinitionKind::Const);
         let owners: Vec<&str> = code().map(|found| head(&found.symbol.name)).collect();
         // Both searches parse several files, so they run in parallel.
@@ -80,6 +77,7 @@ impl<'a> Context<'a> {
         let needs_bootstrap = habits::seems_to_need_bootstrap(cache, module, folder, &conftests);
         let conftest = needs_bootstrap.then(|| bootstrap::conftest(folder, std::slice::from_ref(&module.root)));
         let public = owners.iter().copied().filter(|name| !names.is_empty() || !name.starts_with('_'));
+        let examined = [&[Arc::clone(&file)], &sample[..], &conftests].concat();
         let bare = ContextPack {
             target: PackTarget {
                 module_file: module.path.to_string(),
@@ -97,12 +95,7 @@ impl<'a> Context<'a> {
             focal: focal_code(&file, &focal, names.is_empty()),
             resolved_defs: Vec::new(),
             property_context: PropertyContext::default(),
-            conventions: habits::conventions(
-                cache,
-                &[&[Arc::clone(&file)], &sample[..], &conftests].concat(),
-                &effects,
-                guidance,
-            ),
+            conventions: habits::conventions(cache, &examined, &effects, guidance),
             budget: TokenBudget { max_input_tokens: guidance.total_tokens },
         };
         let side_effects = if guidance.enrichment.side_effects { effects } else { Vec::new() };
@@ -127,10 +120,6 @@ impl<'a> Context<'a> {
         unknown
     }
 
-    pub(crate) fn secrets(&self) -> Secrets {
-        self.cache.secrets()
-    }
-
     /// Builds a pack of at most `tokens` tokens, with secrets redacted.
     pub(crate) fn pack(&self, tokens: usize) -> ContextPack {
         let secrets = self.cache.secrets();
@@ -140,15 +129,13 @@ impl<'a> Context<'a> {
         let mut parts: Vec<Part> = self.parts.iter().map(|(_, part)| part.clone()).collect();
         for part in &mut parts {
             match part {
-                Part::Definition(definition) => [&mut definition.signature, &mut definition.body]
-                    .into_iter()
-                    .chain(&mut definition.doc)
-                    .for_each(hide),
+                Part::Definition(ResolvedDef { signature, body, doc, .. }) => {
+                    [signature, body].into_iter().chain(doc).for_each(hide)
+                }
                 Part::Given(text) | Part::When(text) | Part::Then(text) => hide(text),
-                Part::Bundle(bundle) => [&mut bundle.fixtures, &mut bundle.mocks, &mut bundle.assertions]
-                    .into_iter()
-                    .flatten()
-                    .for_each(hide),
+                Part::Bundle(TestBundle { fixtures, mocks, assertions, .. }) => {
+                    [fixtures, mocks, assertions].into_iter().flatten().for_each(hide)
+                }
                 Part::Method(_) => {}
             }
         }
@@ -170,11 +157,8 @@ impl<'a> Context<'a> {
         };
         let described = |found: &Found| Part::Definition(definitions::described(found, limit));
         for (distance, worth) in [(1, NAMED_BY_THE_CODE), (2, NEEDED_IN_TURN)] {
-            add(
-                true,
-                worth,
-                needed.iter().filter(|(_, steps)| *steps == distance).map(|(found, _)| described(found)).collect(),
-            );
+            let at_distance = needed.iter().filter(|(_, steps)| *steps == distance);
+            add(true, worth, at_distance.map(|(found, _)| described(found)).collect());
         }
         let methods = related::ranked(self.cache, &self.focal);
         let code = self.focal.iter().filter(|found| found.symbol.kind != DefinitionKind::Const);
@@ -200,13 +184,11 @@ fn focal_code(file: &File, focal: &[Found], is_whole: bool) -> Focal {
     let symbols = || focal.iter().map(|found| &found.symbol);
     let signatures =
         symbols().filter(|symbol| symbol.kind != DefinitionKind::Const).map(|symbol| symbol.signature.as_str());
+    let titled = |symbol: &Symbol| format!("# {}\n{}", symbol.name, symbol.source);
     let (source, docstring) = match focal {
         _ if is_whole => (file.source.clone(), file.facts.docstring.clone()),
         [only] => (only.symbol.source.clone(), only.symbol.doc.clone()),
-        _ => (
-            symbols().map(|symbol| format!("# {}\n{}", symbol.name, symbol.source)).collect::<Vec<_>>().join("\n\n\n"),
-            None,
-        ),
+        _ => (Vec::from_iter(symbols().map(titled)).join("\n\n\n"), None),
     };
     Focal { source, signature: signatures.collect::<Vec<_>>().join("\n"), docstring }
 }

@@ -12,7 +12,7 @@ const MAX_METHODS: usize = 25;
 /// Returns the related methods, those of the same class first. Within a level, `Relation::Complete` comes first.
 pub(super) fn ranked(cache: &SourceCache, focal: &[Found]) -> Vec<RankedMethod> {
     let functions = focal.iter().flat_map(|item| {
-        let members = item.file.facts.members(Some(&item.symbol.name)).map(|member| item.beside(member));
+        let members = item.file.facts.members(Some(&item.symbol.name)).map(|member| item.file.found(member));
         members.chain([item.clone()]).filter(|found| found.symbol.kind == DefinitionKind::Func)
     });
     let functions: Vec<Found> = functions.collect();
@@ -34,7 +34,7 @@ fn neighbours(cache: &SourceCache, function: &Found) -> Vec<(Found, Level)> {
     let is_function = |symbol: &&Symbol| symbol.kind == DefinitionKind::Func;
     let may_relate = |other: &&Symbol| relation(&function.symbol, other, level(&function.symbol, other)).is_some();
     let in_file = function.file.facts.symbols.iter().filter(is_function).filter(may_relate);
-    let mut found: Vec<_> = in_file.map(|other| (function.beside(other), level(&function.symbol, other))).collect();
+    let mut found: Vec<_> = in_file.map(|other| (function.file.found(other), level(&function.symbol, other))).collect();
     let types = function.symbol.takes.iter().filter_map(|name| cache.resolve(&function.file, name));
     let constructors =
         types.filter(|found| found.symbol.is_class()).filter_map(|class| cache.member(&class, "__init__"));

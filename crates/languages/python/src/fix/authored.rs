@@ -48,13 +48,7 @@ fn ask_about(session: &mut RepairSession, llm: &Prompter, group: &Group) -> Resu
         return Ok(false);
     };
     let outline = python::outline(cache.file(module).source.as_bytes()).unwrap_or_default();
-    let focus = Vec::from_iter(
-        outline
-            .definitions
-            .iter()
-            .rfind(|definition| definition.lines.contains(&line))
-            .map(|definition| definition.name.clone()),
-    );
+    let focus = Vec::from_iter(outline.around(line).map(|definition| definition.name.clone()));
     let mut context = Context::gather(&cache, module, &focus, &test.path.parent(), llm.guidance)?;
     let mut agent_workspace = match llm.backend {
         LlmBackend::Model(_) => None,
@@ -65,9 +59,9 @@ fn ask_about(session: &mut RepairSession, llm: &Prompter, group: &Group) -> Resu
     };
     // Earlier attempts count toward the limit, so a resumed session does not start over. So do unconfirmed repairs,
     // which bounds a chain of patches that each only move the failure.
-    let attempts = || session.fix().attempts.iter().filter(|attempt| attempt.proposer == name);
     let cause = session.secrets.redact(&group.cause);
-    let made = attempts().filter(|attempt| attempt.cause == cause).count().max(session.unconfirmed_steps());
+    let attempts = session.fix().attempts.iter().filter(|attempt| attempt.proposer == name);
+    let made = attempts.filter(|attempt| attempt.cause == cause).count().max(session.unconfirmed_steps());
     let (mut feedback, max_attempts) = (PromptFeedback::default(), llm.guidance.max_repairs);
     for retry in made..max_attempts {
         if session.awaits_review(group, RepairKind::Authored) {

@@ -58,10 +58,8 @@ pub(super) fn changed_by(
             ScreenRequest { files: vec![file.clone()], edits: unprobed, limit: EXPLORE_TIME, ..Default::default() };
         let survivors = ports.runner.screen(&copy, &request)?;
         for edit in edits {
-            let passing = survivors
-                .iter()
-                .find(|survivor| survivor.number == edit.number)
-                .map_or(0, |survivor| survivor.passing.len());
+            let survivor = survivors.iter().find(|survivor| survivor.number == edit.number);
+            let passing = survivor.map_or(0, |survivor| survivor.passing.len());
             *changed.entry(edit.number).or_default() += draft.tests.len().saturating_sub(passing);
         }
     }

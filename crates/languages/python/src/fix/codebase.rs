@@ -2,27 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_application::{Error, ProjectIndex};
+use testcraft_application::{Error, Patched, Ports};
 use testcraft_domain::text::decode_exact;
-use testcraft_domain::{Patch, RepoPath};
+use testcraft_domain::{Patch, RepoPath, TestRun};
 use testcraft_parser::project::{PYTEST_SETTINGS, matches};
 use testcraft_repair::Codebase;
 
+use super::Job;
 use super::goal::path_of;
-use super::suite::Snapshot;
 use crate::{PythonPorts, subjects};
 
 /// Larger files are assumed to be generated, and are not repaired.
 const LARGEST_FILE: usize = 2 << 20;
 
-/// Reads the member's files, and the modules that it imports from other members.
-pub(super) fn read(
-    ports: &PythonPorts,
-    index: &ProjectIndex,
-    member: &RepoPath,
-    run: &Snapshot,
-) -> Result<Codebase, Error> {
-    let imported = subjects::with_dependencies(&index, ports, &subjects::sources_of(&index, member));
+/// Reads the member's files, and the modules that it imports from other members, with the `repairs` applied.
+pub(super) fn read(job: Job, repairs: Patch, member: &RepoPath, run: &TestRun) -> Result<Codebase, Error> {
+    let Job { ports, index, .. } = job;
+    let repaired = Patched::new(ports.workspace, repairs);
+    let ports = &PythonPorts { shared: Ports { workspace: &repaired, ..ports.shared }, ..*ports };
+    let imported = subjects::with_dependencies(index, ports, &subjects::sources_of(index, member));
     let imported: BTreeSet<&RepoPath> = imported.into_iter().map(|module| &module.path).collect();
     let is_wanted = |path: &RepoPath| match PYTEST_SETTINGS.contains(&path.name()) {
         true => member.is_within(&path.parent()),
@@ -43,18 +41,13 @@ pub(super) fn read(
 }
 
 /// Applies a repair to `code`, and adds the test files that `run` collected.
-pub(super) fn update(code: &mut Codebase, patch: &Patch, run: &Snapshot) {
-    for change in &patch.changes {
-        match &change.after {
-            Some(text) => code.files.insert(change.path.clone(), text.clone()),
-            None => code.files.remove(&change.path),
-        };
-    }
+pub(super) fn update(code: &mut Codebase, patch: &Patch, run: &TestRun) {
+    code.apply(patch);
     code.test_files.extend(files_with_tests(run));
 }
 
 /// Returns the files that hold the run's tests. Doctests, which are named after source code, are left out.
-fn files_with_tests(run: &Snapshot) -> impl Iterator<Item = RepoPath> {
+fn files_with_tests(run: &TestRun) -> impl Iterator<Item = RepoPath> {
     let tests = run.tests.iter().map(|test| &test.id);
     tests.filter(|id| !id.function().contains('.') && id.function().to_lowercase().contains("test")).map(path_of)
 }

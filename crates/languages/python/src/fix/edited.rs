@@ -4,6 +4,7 @@ use testcraft_application::Error;
 use testcraft_domain::{AttemptOutcome, CodeChanges, FixGoal, FixSession, Handover, Patch, RepairKind};
 
 use super::record::Record;
+use super::session::RepairSession;
 use super::triage::Group;
 use super::{FixRequest, Job, goal};
 use crate::PythonPorts;
@@ -26,7 +27,7 @@ pub(crate) fn judge_edit(
         {
             continue;
         }
-        let mut session = job.session(&member, suite, first, &mut record)?;
+        let mut session = RepairSession::new(job, suite, first, &mut record)?;
         let groups = session.groups();
         let cause = Vec::from_iter(groups.iter().map(|group| group.cause.as_str())).join("; ");
         let all = Group { cause, errors: groups.into_iter().flat_map(|group| group.errors).collect() };

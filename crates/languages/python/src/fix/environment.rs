@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use testcraft_domain::{Confinement, ErrorDetails, Violation};
-use testcraft_repair::{Codebase, environment_problem, unset_variable};
+use testcraft_repair::{environment_problem, unset_variable};
 
-use super::suite::Snapshot;
+use super::session::RepairSession;
 use super::triage::Group;
 use crate::PythonPorts;
 
@@ -17,12 +17,8 @@ pub(super) struct EnvironmentProblem {
     pub(super) is_certain: bool,
 }
 
-pub(super) fn problem_of(
-    group: &Group,
-    run: &Snapshot,
-    code: &Codebase,
-    ports: &PythonPorts,
-) -> Option<EnvironmentProblem> {
+pub(super) fn problem_of(session: &RepairSession, group: &Group) -> Option<EnvironmentProblem> {
+    let (code, ports) = (&session.code, session.job.ports);
     let (error, sandbox) = (group.first(), ports.confinement);
     let mut chain = std::iter::successors(Some(&error.details), |details| details.cause.as_deref());
     let lacking = || {
@@ -37,15 +33,13 @@ pub(super) fn problem_of(
         Some((reason, hint.to_owned()))
     };
     let unset = || {
-        unset_variable(error, code)
-            .map(|name| (format!("the variable {name} is not set"), "set it before running the tests".into()))
+        let name = unset_variable(error, code)?;
+        Some((format!("the variable {name} is not set"), "set it before running the tests".into()))
     };
     let tried = || {
         let tests = group.tests();
-        run.tests
-            .iter()
-            .filter(|test| tests.contains(&test.id))
-            .find_map(|test| stopped(test.violation.as_ref()?, sandbox))
+        let results = session.now.tests.iter().filter(|test| tests.contains(&test.id));
+        results.filter_map(|test| test.violation.as_ref()).find_map(|violation| stopped(violation, sandbox))
     };
     let certain = chain.find_map(|details| confined(details, ports)).or_else(lacking);
     let is_certain = certain.is_some();
@@ -64,8 +58,6 @@ fn confined(details: &ErrorDetails, ports: &PythonPorts) -> Option<(String, Stri
 
 fn stopped(Violation { what, allow, .. }: &Violation, sandbox: Confinement) -> Option<(String, String)> {
     let entry = allow.as_ref().filter(|entry| if *entry == "network" { sandbox.network } else { sandbox.writes })?;
-    Some((
-        format!("it {what}, which the sandbox stops"),
-        format!("if that is harmless, add {entry:?} to `sandbox.allow`"),
-    ))
+    let hint = format!("if that is harmless, add {entry:?} to `sandbox.allow`");
+    Some((format!("it {what}, which the sandbox stops"), hint))
 }

@@ -84,12 +84,8 @@ fn excerpts(session: &RepairSession, group: &Group, suspects: &[&Place]) -> Vec<
         let source = without_bom(session.code.files.get(path)?);
         let outline = python::outline(source.as_bytes()).unwrap_or_default();
         let around = |line: u32| {
-            let mut holders = outline
-                .definitions
-                .iter()
-                .map(|definition| definition.lines.clone())
-                .filter(|range| range.contains(&line));
-            let short = holders.next_back().filter(|range| range.end() - range.start() <= LONGEST_DEFINITION);
+            let holder = outline.around(line).map(|definition| definition.lines.clone());
+            let short = holder.filter(|range| range.end() - range.start() <= LONGEST_DEFINITION);
             short.unwrap_or(line.saturating_sub(LINES_AROUND)..=line + LINES_AROUND)
         };
         let shown: BTreeSet<u32> = lines.into_iter().flat_map(around).collect();

@@ -6,6 +6,7 @@ use testcraft_application::{Error, Ports, ProjectIndex};
 use testcraft_domain::{FixGoal, Phase, RepoPath, TestError, TestId};
 use testcraft_parser::project::tested_members;
 
+use super::Job;
 use super::suite::Snapshot;
 
 /// Returns the tests that fail in pytest's output or its JUnit XML. `name` identifies the log in error messages.
@@ -55,14 +56,8 @@ pub(super) fn members(ports: &Ports, goal: &FixGoal, index: &ProjectIndex) -> Ve
 }
 
 /// Returns a note that names the nested projects in the goal whose tests pytest did not collect from `member`.
-pub(super) fn passed_over(
-    ports: &Ports,
-    goal: &FixGoal,
-    index: &ProjectIndex,
-    member: &RepoPath,
-    run: &Snapshot,
-) -> Option<String> {
-    let tested = tested_members(ports, index).into_iter();
+pub(super) fn passed_over(job: Job, goal: &FixGoal, member: &RepoPath, run: &Snapshot) -> Option<String> {
+    let tested = tested_members(job.ports, job.index).into_iter();
     let is_passed_over = |other: &&RepoPath| {
         let id = TestId(other.to_string());
         *other != member

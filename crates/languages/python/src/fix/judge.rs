@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::{CodeChanges, Frame, Outcome, Patch, RepairKind, TestError, TestId, TestResult};
+use testcraft_domain::{CodeChanges, Ending, Frame, Outcome, Patch, RepairKind, TestError, TestId, TestResult};
 use testcraft_repair::Codebase;
 
 use super::suite::Snapshot;
@@ -89,7 +89,8 @@ pub(super) fn vanished(before: &Snapshot, after: &Snapshot, kind: RepairKind) ->
     let counts_as_run = |test: &&TestResult| test.outcome != Outcome::Skipped || kind == RepairKind::Deprecation;
     let [ran, runs] = [before, after].map(|run| counts(run.tests.iter().filter(counts_as_run), TestId::family));
     let gone = ran.iter().find(|(test, count)| runs.get(*test) < Some(count));
-    let unfinished = (before.is_whole && !after.is_whole).then(|| "the suite no longer finishes".to_owned());
+    let unfinished = (before.ending == Ending::Finished && after.ending != Ending::Finished)
+        .then(|| "the suite no longer finishes".to_owned());
     gone.map(|(test, _)| format!("{test} no longer runs")).or(unfinished)
 }
 
@@ -107,6 +108,8 @@ fn line_at<'a>(frame: &Frame, code: &'a Codebase, patch: &'a Patch) -> Option<&'
 
 #[cfg(test)]
 mod tests {
+    use testcraft_domain::TestRun;
+
     use super::*;
 
     fn run(results: &[(&str, Outcome)]) -> Snapshot {
@@ -115,7 +118,10 @@ mod tests {
             let (error, violation, leftover) = (None, None, None);
             TestResult { variant: id.clone(), id, row: 0, outcome: *outcome, error, seconds: 0.0, violation, leftover }
         };
-        Snapshot { tests: results.iter().map(result).collect(), is_whole: true, ..Snapshot::default() }
+        Snapshot {
+            run: TestRun { tests: results.iter().map(result).collect(), ..TestRun::default() },
+            ..Snapshot::default()
+        }
     }
 
     #[test]

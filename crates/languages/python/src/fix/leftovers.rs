@@ -12,7 +12,7 @@ use super::environment::EnvironmentProblem;
 use super::session::RepairSession;
 use super::suite::{CRASH, HANG, Snapshot};
 use super::triage::Group;
-use super::{goal, intent, rules, search, whole_run};
+use super::{environment, goal, intent, rules, search, whole_run};
 
 const MAX_SUSPECTS: usize = 3;
 
@@ -22,25 +22,19 @@ pub(super) fn of(session: &mut RepairSession, member: &RepoPath) -> Result<Vec<U
         let mut left = of_group(session, &group)?;
         left.reason = session.secrets.redact(&left.reason);
         // One missing package can cause several different errors, which are reported together.
-        match unfixed
-            .iter_mut()
-            .find(|known: &&mut Unfixed| left.kind == UnfixedKind::Environment && known.reason == left.reason)
-        {
+        let is_same = |known: &&mut Unfixed| left.kind == UnfixedKind::Environment && known.reason == left.reason;
+        match unfixed.iter_mut().find(is_same) {
             Some(known) => known.tests.append(&mut left.tests),
             None => unfixed.push(left),
         }
     }
     let polluted = session.unstable.polluted.iter().filter(|id| !session.now.passes(id));
-    unfixed.extend(listed(
-        UnfixedKind::Flaky,
-        session.unstable.flaky.iter(),
-        "passes and fails with nothing changed",
-        None,
-    ));
+    let flaky = session.unstable.flaky.iter();
+    unfixed.extend(listed(UnfixedKind::Flaky, flaky, "passes and fails with nothing changed", None));
     let hint = Some("an earlier test leaves something changed");
     unfixed.extend(listed(UnfixedKind::Flaky, polluted, "fails in the suite, and passes by itself", hint));
     unfixed.extend(not_reproduced(session.fix(), &session.first, member));
-    unfixed.extend(whole_run::failure(&session.fix().goal, &session.suite, &session.now, &session.secrets)?);
+    unfixed.extend(whole_run::failure(session)?);
     unfixed.sort_by_key(|left| left.kind);
     Ok(unfixed)
 }
@@ -69,7 +63,7 @@ fn of_group(session: &mut RepairSession, group: &Group) -> Result<Unfixed, Error
     let tests = group.tests().into_iter().cloned().collect();
     let plain =
         Unfixed { kind: UnfixedKind::NotFixed, tests, reason: group.first().summary(), hint: None, suspects: vec![] };
-    if let Some(EnvironmentProblem { reason, hint, .. }) = session.environment_problem(group) {
+    if let Some(EnvironmentProblem { reason, hint, .. }) = environment::problem_of(session, group) {
         return Ok(Unfixed { kind: UnfixedKind::Environment, reason, hint: Some(hint), ..plain });
     }
     let goal = &session.fix().goal;

@@ -22,7 +22,7 @@ mod whole_run;
 
 use std::time::{Duration, Instant};
 
-use testcraft_application::{Error, Guidance, Head, Patched, Ports, ProjectIndex, Session, SessionState};
+use testcraft_application::{Error, Guidance, Head, ProjectIndex, Session, SessionState};
 use testcraft_domain::{Assistance, Confinement, Environment, FixGoal, FixSession, Handover, RepoPath, SessionId};
 
 pub(crate) use self::edited::judge_edit;
@@ -30,7 +30,7 @@ pub(crate) use self::feedback::FixFeedback;
 pub use self::goal::tests_in_log;
 use self::record::Record;
 use self::session::RepairSession;
-use self::suite::{Snapshot, Suite};
+use self::suite::Suite;
 use crate::prompt::Prompter;
 use crate::source_cache::SourceCache;
 use crate::{PythonPorts, subjects};
@@ -45,6 +45,7 @@ pub struct FixRequest {
 }
 
 /// What `fix` repaired, and what became of the repairs.
+#[derive(Default)]
 pub struct Fixed {
     pub fix: FixSession,
     /// The stored session. It is `None` if nothing failed, or the run was dry.
@@ -84,23 +85,11 @@ pub fn resume(ports: &PythonPorts, session: Session, request: &FixRequest) -> Re
 fn work_on(ports: &PythonPorts, record: Record, request: &FixRequest) -> Result<Fixed, Error> {
     let started = Instant::now();
     let head = (record.fix.goal.handover == Handover::Branch).then(|| ports.versions.head()).transpose()?;
-    let index = ports.parser.index(ports)?;
-    subjects::expect_python(&index, "fix", &Vec::from_iter(record.fix.goal.tests.iter().map(goal::path_of)))?;
+    let index = subjects::python_index(ports, "fix", &Vec::from_iter(record.fix.goal.tests.iter().map(goal::path_of)))?;
     let cache = SourceCache::new(ports, &index, &request.guidance.secrets);
     let llm = Prompter::new(&cache, &request.guidance)?;
     let mut record: Record<'_> = record;
-    let mut fixed = Fixed {
-        fix: FixSession::default(),
-        session: None,
-        written: None,
-        passing: 0,
-        head,
-        notes: Vec::new(),
-        environments: Vec::new(),
-        confinement: ports.confinement,
-        assistance: None,
-        elapsed: Duration::ZERO,
-    };
+    let mut fixed = Fixed { head, confinement: ports.confinement, ..Fixed::default() };
     for member in goal::members(ports, &record.fix.goal, &index) {
         let job = Job { ports, index: &index, request, llm: llm.as_ref() };
         job.repair(&member, &mut record, &mut fixed).map_err(|error| record.explain(error))?;
@@ -125,20 +114,15 @@ impl<'a> Job<'a> {
     fn repair(self, member: &RepoPath, record: &mut Record<'a>, fixed: &mut Fixed) -> Result<(), Error> {
         fixed.environments.push(self.ports.runner.interpreter(member)?);
         let (suite, first) = Suite::start(self, member, &record.fix)?;
-        fixed.notes.extend(suite.note.clone().into_iter().chain(goal::passed_over(
-            self.ports,
-            &record.fix.goal,
-            self.index,
-            member,
-            &first,
-        )));
         let asked = &record.fix.goal;
+        fixed.notes.extend(suite.note.clone());
+        fixed.notes.extend(goal::passed_over(self, asked, member, &first));
         if !first.errors.iter().any(|error| goal::wants(asked, error)) && !whole_run::may_fail(asked, &first) {
             record.fix.unfixed.extend(leftovers::not_reproduced(&record.fix, &first, member));
             fixed.passing += first.passing().count();
             return Ok(());
         }
-        let mut session = self.session(member, suite, first, record)?;
+        let mut session = RepairSession::new(self, suite, first, record)?;
         while rules::repair(&mut session)?
             || search::repair(&mut session)?
             || authored::repair(&mut session)?
@@ -150,22 +134,5 @@ impl<'a> Job<'a> {
         fixed.notes.extend(session.notes());
         record.fix.unfixed.extend(unfixed);
         Ok(())
-    }
-
-    fn session<'r>(
-        self,
-        member: &RepoPath,
-        suite: Suite<'a>,
-        first: Snapshot,
-        record: &'r mut Record<'a>,
-    ) -> Result<RepairSession<'a, 'r>, Error> {
-        let repaired = Patched::new(self.ports.workspace, record.fix.patch());
-        let code = codebase::read(
-            &PythonPorts { shared: Ports { workspace: &repaired, ..self.ports.shared }, ..*self.ports },
-            self.index,
-            member,
-            &first,
-        )?;
-        RepairSession::new(self, suite, code, first, record)
     }
 }

@@ -61,26 +61,14 @@ fn update_values(session: &mut RepairSession) -> Result<bool, Error> {
     Ok(false)
 }
 
-/// Accepts the best of `repairs`. If none passes the gates, this kind of repair gives up on the group.
+/// Accepts the first repair that fixes the whole group, or else the one with which most tests pass. If none passes the
+/// gates, this kind of repair gives up on the group.
 fn accept_best(
     session: &mut RepairSession,
     group: &Group,
     kind: RepairKind,
     repairs: Vec<CodeChanges>,
 ) -> Result<bool, Error> {
-    let Some(passing) = best_of(session, group, repairs)? else {
-        session.give_up(kind, group);
-        return Ok(false);
-    };
-    session.accept(passing).map(|()| true)
-}
-
-/// Returns the first repair that fixes the whole group, or else the one with which most tests pass.
-fn best_of(
-    session: &mut RepairSession,
-    group: &Group,
-    repairs: Vec<CodeChanges>,
-) -> Result<Option<PassingRepair>, Error> {
     let progress = |passing: &PassingRepair| (passing.after.passing().count(), passing.after.tests.len());
     let mut best: Option<PassingRepair> = None;
     for repair in repairs {
@@ -91,11 +79,15 @@ fn best_of(
         }
         let Some(passing) = session.try_out(group, repair, PROPOSER)? else { continue };
         if is_certain && best.is_none() || group.is_cleared_in(&passing.after) {
-            return Ok(Some(passing));
+            return session.accept(passing).map(|()| true);
         }
         if best.as_ref().is_none_or(|best| progress(&passing) > progress(best)) {
             best = Some(passing);
         }
     }
-    Ok(best)
+    let Some(best) = best else {
+        session.give_up(kind, group);
+        return Ok(false);
+    };
+    session.accept(best).map(|()| true)
 }

@@ -12,7 +12,6 @@ use testcraft_domain::{
 };
 use testcraft_repair::{Codebase, Reversal, Suspect, Weakening, weakenings};
 
-use super::environment::EnvironmentProblem;
 use super::record::Record;
 use super::suite::{CRASH, Snapshot, Suite};
 use super::triage::{self, Group, UnstableTests};
@@ -61,39 +60,36 @@ struct Step {
 }
 
 impl<'a, 'r> RepairSession<'a, 'r> {
+    /// Starts from the suite's first run, with the repairs that the record already has.
     pub(super) fn new(
         job: Job<'a>,
         suite: Suite<'a>,
-        code: Codebase,
         first: Snapshot,
         record: &'r mut Record<'a>,
     ) -> Result<Self, Error> {
+        let code = codebase::read(job, record.fix.patch(), &suite.copy.member, &first)?;
         let deadline = Instant::now() + job.request.budget;
         let mut secrets = job.request.guidance.secrets.clone();
         code.files.values().for_each(|text| secrets.learn(text));
-        let failures: Vec<&TestError> =
-            first.errors.iter().filter(|error| goal::wants(&record.fix.goal, error)).collect();
+        let failures = Vec::from_iter(first.errors.iter().filter(|error| goal::wants(&record.fix.goal, error)));
         record.add_errors(&failures, &secrets)?;
         job.ports.events.emit(Event::Fixing("running the failing tests again".to_owned()));
-        let unstable = triage::rerun(&suite, &failures)?;
-        let (now, (suspects, given_up, fresh_from, should_reconsider, unconfirmed)) =
-            (first.clone(), Default::default());
         Ok(Self {
             job,
+            unstable: triage::rerun(&suite, &failures)?,
             suite,
             code,
-            now,
+            now: first.clone(),
             first,
-            unstable,
             secrets,
             deadline,
-            suspects,
+            suspects: None,
             culprits: BTreeMap::new(),
             uses_removed_names: OnceCell::new(),
-            given_up,
-            fresh_from,
-            should_reconsider,
-            unconfirmed,
+            given_up: BTreeSet::new(),
+            fresh_from: 0,
+            should_reconsider: false,
+            unconfirmed: Vec::new(),
             record,
         })
     }
@@ -118,10 +114,6 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         triage::grouped(self.now.errors.iter().filter(is_meant).filter(|error| !self.unstable.has(&error.id)))
     }
 
-    pub(super) fn environment_problem(&self, group: &Group) -> Option<EnvironmentProblem> {
-        environment::problem_of(group, &self.now, &self.code, self.job.ports)
-    }
-
     /// Returns the groups that repairs of this kind may still fix. There are none once time is up.
     pub(super) fn open_to(&self, kind: RepairKind) -> impl Iterator<Item = Group> {
         self.groups().into_iter().filter(move |group| {
@@ -131,8 +123,7 @@ impl<'a, 'r> RepairSession<'a, 'r> {
                 && group.first().details.name != CRASH
                 && !self.awaits_review(group, kind)
                 && self.unconfirmed.first().is_none_or(is_in)
-                && self
-                    .environment_problem(group)
+                && environment::problem_of(self, group)
                     .is_none_or(|problem| !problem.is_certain && !kind.needs_passing_test())
         })
     }
@@ -202,8 +193,8 @@ impl<'a, 'r> RepairSession<'a, 'r> {
             true => self.unconfirmed.clear(),
             false => self.unconfirmed.push(Step { patch, before, scopes }),
         }
-        (self.suspects, self.should_reconsider) =
-            (None, self.should_reconsider || is_confirmed && !self.given_up.is_empty());
+        self.suspects = None;
+        self.should_reconsider |= is_confirmed && !self.given_up.is_empty();
         self.note(FixAttempt { outcome: AttemptOutcome::Accepted { gained }, ..attempt })
     }
 
@@ -234,8 +225,8 @@ impl<'a, 'r> RepairSession<'a, 'r> {
     }
 
     pub(super) fn notes(&self) -> Option<String> {
-        let is_cut_short =
-            self.time_left().is_zero() && self.groups().iter().any(|group| self.environment_problem(group).is_none());
+        let is_cut_short = self.time_left().is_zero()
+            && self.groups().iter().any(|group| environment::problem_of(self, group).is_none());
         is_cut_short.then(|| "The time ran out; with a larger --budget, more would be tried.".to_owned())
     }
 

@@ -1,14 +1,15 @@
 //! One project's suite, run in a scratch copy as its users would run it.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use testcraft_application::pipeline::environment::SUITE_LIMIT;
 use testcraft_application::{Error, Ports, ProjectCopy, RunRequest, Scratch, put_patch};
 use testcraft_conventions::{is_default_target, is_importable};
 use testcraft_domain::{
-    CollectionSettings, Ending, ErrorDetails, ErrorKind, Event, FixSession, Frame, LineRuns, LocalSettings, Module,
-    Outcome, Patch, Phase, RepoPath, RunError, TestError, TestId, TestResult, TestRun,
+    Ending, ErrorDetails, ErrorKind, Event, FixSession, Frame, LocalSettings, Module, Outcome, Patch, Phase, RepoPath,
+    RunError, TestError, TestId, TestResult, TestRun,
 };
 
 use super::{Job, goal};
@@ -37,20 +38,19 @@ pub(super) struct Suite<'a> {
     pub(super) note: Option<String>,
 }
 
-/// The results of one run of the suite.
+/// One run of the suite. It has at least one error for each failure.
 #[derive(Clone, Default)]
 pub(super) struct Snapshot {
-    pub(super) tests: Vec<TestResult>,
-    /// There is at least one error for each failure.
-    pub(super) errors: Vec<TestError>,
-    pub(super) lines: Vec<LineRuns>,
-    pub(super) settings: Option<CollectionSettings>,
-    /// Modules that were imported from the user's repository instead of the copy.
-    pub(super) strays: Vec<String>,
-    pub(super) is_whole: bool,
-    /// The last lines of pytest's output, if it reported that the run failed.
-    pub(super) failure_output: Option<Vec<String>>,
+    pub(super) run: TestRun,
     pub(super) time: Duration,
+}
+
+impl Deref for Snapshot {
+    type Target = TestRun;
+
+    fn deref(&self) -> &TestRun {
+        &self.run
+    }
 }
 
 impl<'a> Suite<'a> {
@@ -58,7 +58,7 @@ impl<'a> Suite<'a> {
     pub(super) fn open(job: Job<'a>, member: &RepoPath, patch: &Patch) -> Result<(Self, Snapshot), Error> {
         let Job { ports, index, request, .. } = job;
         ports.events.emit(Event::RunningSuite { member: member.clone(), is_baseline: true });
-        let modules = subjects::with_dependencies(&index, ports, &subjects::sources_of(&index, member));
+        let modules = subjects::with_dependencies(index, ports, &subjects::sources_of(index, member));
         let packages = modules.iter().filter(|module| is_importable(module)).map(|module| module.package().to_owned());
         let packages = Vec::from_iter(packages.collect::<BTreeSet<_>>());
         let copy = ProjectCopy { packages, ..ProjectCopy::new(copy_with(ports, patch)?, member) };
@@ -97,11 +97,9 @@ impl<'a> Suite<'a> {
         if first.errors.iter().all(TestError::is_of_one_test) {
             let slowest = Duration::from_secs_f64(ended.iter().map(|test| test.seconds).fold(0.0, f64::max));
             self.limit = first.time * 10 + self.test_timeout * 8 + Duration::from_secs(30);
-            self.test_timeout = if hanging.is_empty() {
-                self.test_timeout
-            } else {
-                self.test_timeout.min(MIN_TEST_TIMEOUT + slowest * 5)
-            };
+            if !hanging.is_empty() {
+                self.test_timeout = self.test_timeout.min(MIN_TEST_TIMEOUT + slowest * 5);
+            }
         }
     }
 
@@ -123,13 +121,10 @@ impl<'a> Suite<'a> {
                 self.copy.extra_roots.push(root.clone());
                 run = self.run(RunRequest::default())?;
                 let place = if member.is_root() { String::new() } else { format!(" in {member}") };
-                self.note = Some(match *root == member {
-                    true => {
-                        format!("Bare pytest cannot import the project{place}, so it ran as `python -m pytest` does.")
-                    }
-                    false => {
-                        format!("pytest ran{place} with {root} on its path; install that project, or set `pythonpath`.")
-                    }
+                self.note = Some(if *root == member {
+                    format!("Bare pytest cannot import the project{place}, so it ran as `python -m pytest` does.")
+                } else {
+                    format!("pytest ran{place} with {root} on its path; install that project, or set `pythonpath`.")
                 });
             }
         }
@@ -168,6 +163,12 @@ impl<'a> Suite<'a> {
     }
 }
 
+/// A request to run only these tests, in this order.
+pub(super) fn only<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> RunRequest {
+    let tests = Vec::from_iter(tests.into_iter().cloned());
+    RunRequest { files: TestId::files_of(&tests), only: Some(tests), ..RunRequest::default() }
+}
+
 /// Makes a scratch copy with `patch` applied. Tests may call git, so the copy points to the real repository if the
 /// sandbox can block writes to it.
 fn copy_with(ports: &Ports, patch: &Patch) -> Result<Box<dyn Scratch>, Error> {
@@ -179,18 +180,12 @@ fn copy_with(ports: &Ports, patch: &Patch) -> Result<Box<dyn Scratch>, Error> {
 }
 
 impl Snapshot {
-    fn new(run: TestRun, crashers: Vec<TestError>, time: Duration) -> Self {
-        let mut errors = [run.errors, crashers].concat();
+    fn new(mut run: TestRun, crashers: Vec<TestError>, time: Duration) -> Self {
+        let mut errors = [std::mem::take(&mut run.errors), crashers].concat();
         let explained: BTreeSet<TestId> = errors.iter().map(|error| error.id.clone()).collect();
         let silent = run.tests.iter().filter(|test| test.outcome == Outcome::Failed && !explained.contains(&test.id));
-        errors.extend(silent.map(|test| {
-            failure(
-                test.id.clone(),
-                Phase::Call,
-                "Failed",
-                "it fails without an exception, as a strict xfail that passes does",
-            )
-        }));
+        let message = "it fails without an exception, as a strict xfail that passes does";
+        errors.extend(silent.map(|test| failure(test.id.clone(), Phase::Call, "Failed", message)));
         let pytest = || TestId("pytest".to_owned());
         match &run.ending {
             Ending::Finished => {}
@@ -204,13 +199,11 @@ impl Snapshot {
             Ending::Crashed(_) => errors.push(failure(pytest(), Phase::Startup, CRASH, "the process keeps ending")),
             Ending::OutOfTime => errors.push(failure(pytest(), Phase::Startup, HANG, "")),
         }
-        let is_whole = run.ending == Ending::Finished;
-        let TestRun { tests, lines, settings, strays, failure_output, .. } = run;
-        Self { tests, errors, lines, settings, strays, is_whole, failure_output, time }
+        Self { run: TestRun { errors, ..run }, time }
     }
 
     pub(super) fn passing(&self) -> impl Iterator<Item = &TestResult> {
-        self.tests.iter().filter(|test| test.outcome == Outcome::Passed)
+        self.with_outcome(Outcome::Passed)
     }
 
     /// Whether the test ran, and passed every time that it did.

@@ -7,7 +7,7 @@ use testcraft_application::{Condition, Error, RunRequest};
 use testcraft_domain::{Frame, Phase, TestError, TestId};
 use testcraft_repair::cause_of;
 
-use super::suite::{CRASH, HANG, Snapshot, Suite};
+use super::suite::{CRASH, HANG, Snapshot, Suite, only};
 
 const HASH_SEEDS: [u32; 2] = [1, 2];
 const QUICK: Duration = Duration::from_secs(3);
@@ -33,13 +33,10 @@ pub(super) struct UnstableTests {
 pub(super) fn rerun(suite: &Suite, failures: &[&TestError]) -> Result<UnstableTests, Error> {
     let is_worth_it = |error: &&&TestError| error.is_of_one_test() && ![HANG, CRASH].contains(&&*error.details.name);
     let failing: BTreeSet<TestId> = failures.iter().filter(is_worth_it).map(|error| error.id.clone()).collect();
-    let in_order = failures.iter().map(|error| error.id.clone()).filter(|id| failing.contains(id));
-    let only = Some(in_order.collect::<Vec<_>>());
+    let request = only(failures.iter().map(|error| &error.id).filter(|id| failing.contains(id)));
     for hash_seed in HASH_SEEDS.into_iter().filter(|_| !failing.is_empty()) {
         let condition = Condition { hash_seed, ..Condition::default() };
-        let request =
-            RunRequest { files: TestId::files_of(&failing), only: only.clone(), condition, ..RunRequest::default() };
-        let apart = suite.run(request)?;
+        let apart = suite.run(RunRequest { condition, ..request.clone() })?;
         if apart.passing().next().is_some() {
             let whole = suite.run(RunRequest { condition, ..RunRequest::default() })?;
             let unstable = failing.into_iter().filter(|id| apart.passes(id) || whole.passes(id));

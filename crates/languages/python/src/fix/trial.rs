@@ -8,7 +8,7 @@ use testcraft_parser::project::tested_members;
 
 use super::judge;
 use super::session::RepairSession;
-use super::suite::{Snapshot, Suite};
+use super::suite::{Snapshot, Suite, only};
 use super::triage::Group;
 use crate::subjects;
 
@@ -48,14 +48,7 @@ pub(super) fn try_repair(session: &RepairSession, group: &Group, changes: &CodeC
 /// Whether the group's tests pass with the patch. Other tests are not checked.
 pub(super) fn fixes_group(session: &RepairSession, group: &Group, patch: &Patch) -> Result<bool, Error> {
     let (suite, tests) = (&session.suite, group.tests());
-    let request = match group.is_of_tests() {
-        true => RunRequest {
-            files: TestId::files_of(tests.clone()),
-            only: Some(tests.iter().copied().cloned().collect()),
-            ..RunRequest::default()
-        },
-        false => RunRequest::default(),
-    };
+    let request = if group.is_of_tests() { only(tests.iter().copied()) } else { RunRequest::default() };
     put_patch(&*suite.copy.scratch, patch)?;
     let run = suite.run(request);
     put_patch(&*suite.copy.scratch, &patch.inverse())?;
@@ -67,10 +60,6 @@ impl Trial<'_, '_, '_> {
         self.session.suite.run_at(self.copy, request)
     }
 
-    fn own_files(&self) -> Vec<RepoPath> {
-        if self.group.first().phase == Phase::Startup { Vec::new() } else { TestId::files_of(self.group.tests()) }
-    }
-
     fn no_progress(&self, run: &Snapshot) -> Option<String> {
         judge::no_progress(self.group, self.changes, &self.session.code, [&self.session.now, run])
     }
@@ -80,8 +69,9 @@ impl Trial<'_, '_, '_> {
     }
 
     fn run(&self) -> Result<Verdict, Error> {
-        let (before, files) = (&self.session.now, self.own_files());
+        let (before, files) = (&self.session.now, TestId::files_of(self.group.tests()));
         if before.time > QUICK_SUITE
+            && self.group.first().phase != Phase::Startup
             && !files.is_empty()
             && let Some(reason) = self.no_progress(&self.run_tests(RunRequest { files, ..RunRequest::default() })?)
         {
@@ -92,9 +82,7 @@ impl Trial<'_, '_, '_> {
         // Rerun newly failing tests, so that a flaky one does not reject a rule. A guess gets no rerun, since it may
         // have caused the flakiness.
         if !doubtful.is_empty() && !self.changes.kind.needs_passing_test() && self.no_progress(&after).is_none() {
-            let only = Some(doubtful.clone());
-            let again =
-                self.run_tests(RunRequest { files: TestId::files_of(&doubtful), only, ..RunRequest::default() })?;
+            let again = self.run_tests(only(&doubtful))?;
             if doubtful.iter().all(|id| again.passes(id)) {
                 after = self.run_tests(RunRequest::default())?;
             }
@@ -137,21 +125,17 @@ impl Trial<'_, '_, '_> {
             let meant = changed.map_or(code.files.get(path), |change| change.after.as_ref());
             meant.is_some() && meant != text.as_ref() && code.is_test_side(path)
         };
-        Ok(scratch
-            .differences()?
-            .into_iter()
-            .find(is_rewritten)
-            .map(|(path, _)| format!("{path} is rewritten while the tests run")))
+        let rewritten = scratch.differences()?.into_iter().find(is_rewritten);
+        Ok(rewritten.map(|(path, _)| format!("{path} is rewritten while the tests run")))
     }
 }
 
 /// Reports a test that the patch breaks in another member of a monorepo that owns or imports a changed file.
 fn harm_to_other_members(session: &RepairSession, patch: &Patch) -> Result<Option<String>, Error> {
     let (job, changed) = (session.job, patch.paths());
-    for member in
-        tested_members(job.ports, job.index).into_iter().filter(|member| **member != session.suite.copy.member)
-    {
-        let used = subjects::with_dependencies(&job.index, job.ports, &subjects::sources_of(&job.index, member));
+    let members = tested_members(job.ports, job.index);
+    for member in members.into_iter().filter(|member| **member != session.suite.copy.member) {
+        let used = subjects::with_dependencies(job.index, job.ports, &subjects::sources_of(job.index, member));
         let has_run =
             session.now.tests.iter().any(|test| !member.is_root() && test.id.is_within(&TestId(member.to_string())));
         if has_run || !used.iter().any(|module| changed.contains(&module.path)) {

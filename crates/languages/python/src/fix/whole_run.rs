@@ -1,9 +1,10 @@
 //! Explains a run that fails although no test does, because a plugin or a hook set pytest's exit status.
 
 use testcraft_application::{Error, RunRequest};
-use testcraft_domain::{FixGoal, Secrets, TestId, Unfixed, UnfixedKind};
+use testcraft_domain::{FixGoal, TestId, Unfixed, UnfixedKind};
 
-use super::suite::{Snapshot, Suite};
+use super::session::RepairSession;
+use super::suite::Snapshot;
 
 const MAX_LINES: usize = 3;
 const LONGEST_LINE: usize = 200;
@@ -16,17 +17,13 @@ pub(super) fn may_fail(goal: &FixGoal, run: &Snapshot) -> bool {
     is_whole && run.errors.is_empty() && (run.failure_output.is_some() || uses_pytest_cov)
 }
 
-pub(super) fn failure(
-    goal: &FixGoal,
-    suite: &Suite,
-    run: &Snapshot,
-    secrets: &Secrets,
-) -> Result<Option<Unfixed>, Error> {
-    let failure_output = match &run.failure_output {
-        _ if !may_fail(goal, run) => None,
+pub(super) fn failure(session: &RepairSession) -> Result<Option<Unfixed>, Error> {
+    let RepairSession { suite, now, secrets, .. } = session;
+    let failure_output = match &now.failure_output {
+        _ if !may_fail(&session.fix().goal, now) => None,
         Some(lines) => Some(lines.clone()),
         // All other runs disable pytest-cov, so this one checks whether it fails the run.
-        None => suite.run(RunRequest { keeps_coverage_plugin: true, ..RunRequest::default() })?.failure_output,
+        None => suite.run(RunRequest { keeps_coverage_plugin: true, ..RunRequest::default() })?.failure_output.clone(),
     };
     Ok(failure_output.map(|lines| {
         let lines = Vec::from_iter(lines.iter().map(|line| secrets.redact(line)));

@@ -31,19 +31,13 @@ impl Gaps {
         let mut open: Vec<_> =
             (0..).zip(&standing.mutants).filter(|(n, _)| !standing.covered.settled_mutants.contains(n)).collect();
         open.retain(|(_, mutant)| mutant.is_counted && coverage.runs(mutant.line) && is_wanted(mutant.line));
-        let sampled = open
-            .iter()
-            .step_by(open.len().div_ceil(guidance.mutation_sample.max(1)).max(1))
-            .take(guidance.mutation_sample);
+        let step = open.len().div_ceil(guidance.mutation_sample.max(1)).max(1);
+        let sampled = open.iter().step_by(step).take(guidance.mutation_sample);
         let mutants: Vec<_> = sampled.map(|(_, mutant)| *mutant).collect();
         let mut gaps = Self::default();
         gaps.coverage.file = file.module.path.to_string();
-        for function in file
-            .facts
-            .symbols
-            .iter()
-            .filter(|symbol| symbol.kind == DefinitionKind::Func && is_wanted(*symbol.lines.end()))
-        {
+        let functions = file.facts.symbols.iter().filter(|symbol| symbol.kind == DefinitionKind::Func);
+        for function in functions.filter(|function| is_wanted(*function.lines.end())) {
             let (Some(body), said_before) = (body_of(function), gaps.in_words.len()) else { continue };
             let missing: BTreeSet<u32> = coverage.missing_lines.range(body.clone()).copied().collect();
             let branches = coverage.missing_branches.iter().filter(|(from, _)| body.contains(&from.unsigned_abs()));
@@ -52,11 +46,9 @@ impl Gaps {
             if !missing.is_empty() && coverage.covered_lines.range(body.clone()).next().is_none() {
                 say(*body.start(), "no test calls it".to_owned());
             } else {
-                let starts_a_stretch = |line: &&u32| coverage.runs(**line - 1);
-                missing
-                    .iter()
-                    .filter(starts_a_stretch)
-                    .for_each(|line| say(*line, format!("`{}` never runs", quoted(*line))));
+                for first_of_stretch in missing.iter().filter(|line| coverage.runs(**line - 1)) {
+                    say(*first_of_stretch, format!("`{}` never runs", quoted(*first_of_stretch)));
+                }
                 for (from, to) in branches.clone().map(|(from, to)| (from.unsigned_abs(), u32::try_from(*to).ok())) {
                     let onward = to.map_or("the end of the function".to_owned(), |to| format!("`{}`", quoted(to)));
                     if !missing.contains(&from) && to.is_none_or(|to| !missing.contains(&to)) {
@@ -66,14 +58,8 @@ impl Gaps {
             }
             for mutant in mutants.iter().filter(|mutant| body.contains(&mutant.line)) {
                 let (op, hint) = (format!("`{}` becomes `{}`", mutant.before, mutant.after), quoted(mutant.line));
-                say(
-                    mutant.line,
-                    if hint == mutant.before {
-                        format!("no test fails if {op}")
-                    } else {
-                        format!("no test fails if, in `{hint}`, {op}")
-                    },
-                );
+                let within = if hint == mutant.before { String::new() } else { format!(", in `{hint}`,") };
+                say(mutant.line, format!("no test fails if{within} {op}"));
                 gaps.survivors.push(Survivor { op, location: format!("{}:{}", file.module.path, mutant.line), hint });
             }
             gaps.coverage.uncovered_lines.extend(missing);

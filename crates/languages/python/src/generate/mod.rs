@@ -29,10 +29,11 @@ pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[Selected
         Some(_) => vec![subjects::only_subject(index, ports, &request.selection)?],
         None => files.iter().map(|file| SourceModule::selected(ports, file)).collect::<Result<_, _>>()?,
     };
-    let (cache, mut placer) = (&SourceCache::sharing(ports, run.project), Placer::new(run.project)?);
+    let cache = &SourceCache::sharing(ports, index, run.project.secrets.clone());
     if let Some(session) = run.llm.filter(|_| !request.runs_tests).cloned() {
-        return untried::propose(&Prompter { session, cache }, &subjects, &mut placer, request);
+        return untried::propose(&Prompter { session, cache }, &subjects, run);
     }
+    let mut placer = Placer::new(run.project)?;
     if let Some(modules) = all_idle(run, &subjects, &placer) {
         return Ok(Generated { modules, ..Generated::default() });
     }
@@ -60,13 +61,8 @@ pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[Selected
                 let (path, policy) = (placement.path.clone(), request.selection.imports);
                 let subject =
                     Box::new(PythonSubject { cache, subject, project, target: cache.file(module), path, policy });
-                jobs.push(Job {
-                    module: module.clone(),
-                    environment: project,
-                    placement,
-                    group: module.path.clone(),
-                    subject,
-                });
+                let group = module.path.clone();
+                jobs.push(Job { module: module.clone(), environment: project, placement, group, subject });
                 continue;
             }
         };

@@ -18,63 +18,52 @@ use crate::prompt::{PromptFeedback, Prompter};
 
 const MAX_BUGS: usize = 3;
 
-/// Runs the rounds of asking and judging for one module.
-pub(super) struct Rounds<'a> {
-    pub(super) llm: &'a Prompter<'a>,
-    pub(super) module: &'a PythonSubject<'a>,
-}
-
-#[derive(Default)]
-struct Progress {
-    contribution: Contribution,
+/// The rounds of asking and judging for one module.
+struct Rounds<'a> {
+    module: &'a PythonSubject<'a>,
+    writer: Writer<'a>,
     bugs: Vec<Bug>,
     /// The locations of the failures already reported as suspected bugs.
     reported: BTreeSet<String>,
 }
 
-impl Rounds<'_> {
-    pub(super) fn run(&self, work: &mut Work, deadline: Instant) -> Result<(), Error> {
-        let mut writer = Writer::new(self.llm, self.module.subject, work.run.request, &self.module.path, deadline);
-        writer.names = self.module.project.test_names();
-        let mut progress = Progress::default();
-        match self.ask_until_done(work, &mut writer, &mut progress) {
-            Ok(ending) => progress.contribution.ending = ending,
-            Err(AskError::LlmError(error)) => {
-                progress.contribution.ending = Some(error.to_string());
-                work.candidate.error = Some(ModuleError::Unanswered(error));
-            }
-            Err(AskError::Fatal(error)) => return Err(error),
+pub(super) fn run(llm: &Prompter, module: &PythonSubject, work: &mut Work, deadline: Instant) -> Result<(), Error> {
+    let mut writer = Writer::new(llm, module.subject, work.run.request, &module.path, deadline);
+    writer.names = module.project.test_names();
+    let mut rounds = Rounds { module, writer, bugs: Vec::new(), reported: BTreeSet::new() };
+    let ending = match rounds.ask_until_done(work) {
+        Ok(ending) => ending,
+        Err(AskError::LlmError(error)) => {
+            work.candidate.error = Some(ModuleError::Unanswered(error.clone()));
+            Some(error.to_string())
         }
-        progress.contribution.ignored = writer.ignored.into_iter().collect();
-        work.report.contribution = Some(progress.contribution);
-        work.bugs = progress.bugs;
-        Ok(())
-    }
+        Err(AskError::Fatal(error)) => return Err(error),
+    };
+    work.report.contribution = Some(Contribution { ending, ..rounds.writer.finish() });
+    work.bugs = rounds.bugs;
+    Ok(())
+}
 
+impl Rounds<'_> {
     /// Returns why it stopped, unless nothing was left to ask.
-    fn ask_until_done(
-        &self,
-        work: &mut Work,
-        writer: &mut Writer,
-        progress: &mut Progress,
-    ) -> Result<Option<String>, AskError> {
-        let ports = &self.llm.cache.ports;
-        let mut gaps = self.gaps(work, writer);
+    fn ask_until_done(&mut self, work: &mut Work) -> Result<Option<String>, AskError> {
+        let llm = self.writer.llm;
+        let mut gaps = self.gaps(work);
         if gaps.is_empty() && work.run.request.plan.is_none() {
             return Ok(None);
         }
-        writer.start_agent(|| self.module.project.copy(ports))?;
+        self.writer.start_agent(|| self.module.project.copy(&llm.cache.ports))?;
         let (mut feedback, mut last_failure) = (PromptFeedback::default(), None);
-        for _ in 0..self.llm.max_rounds() {
+        for _ in 0..llm.max_rounds() {
             work.announce(Stage::Asking);
-            let adopted = match writer.write(&gaps, feedback.clone(), work.candidate.source())? {
+            let adopted = match self.writer.write(&gaps, feedback.clone(), work.candidate.source())? {
                 Answer::Tests(adopted) => adopted,
-                Answer::PlanPending(path) => {
-                    (progress.contribution.pending_plan, work.candidate.error) = (path, Some(ModuleError::PlanPending));
+                Answer::PlanPending => {
+                    work.candidate.error = Some(ModuleError::PlanPending);
                     return Ok(Some(ModuleError::PlanPending.to_string()));
                 }
                 Answer::Useless(problem) => {
-                    self.record(work, &gaps, 0, 0, progress)?;
+                    self.record(work, &gaps, 0, 0)?;
                     if last_failure.replace(problem.clone()).as_ref() == Some(&problem) {
                         return Ok(Some(format!("the answer could not be used: {problem}")));
                     }
@@ -83,15 +72,14 @@ impl Rounds<'_> {
                 }
             };
             let proposed = adopted.proposal.draft(&BTreeSet::new()).tests.len() + adopted.unreadable.len();
-            work.try_authored(adopted.proposal, writer.deadline)?;
-            gaps = self.gaps(work, writer);
+            work.try_authored(adopted.proposal, self.writer.deadline)?;
+            gaps = self.gaps(work);
             let Some(batch) = work.candidate.batches.last() else { break };
-            self.record(work, &gaps, proposed, batch.draft.tests.len(), progress)?;
-            let bugs = feedback::suspected_bugs(batch, &feedback.previous, &writer.target);
-            bugs.iter()
-                .try_for_each(|(key, error)| self.report_bug(work, batch, *key, error, writer.deadline, progress))?;
+            self.record(work, &gaps, proposed, batch.draft.tests.len())?;
+            let bugs = feedback::suspected_bugs(batch, &feedback.previous, &self.module.target);
+            bugs.iter().try_for_each(|(key, error)| self.report_bug(work, batch, *key, error))?;
             let reported = bugs.into_iter().map(|(key, _)| key).collect();
-            feedback = feedback::for_next_round(batch, &adopted.unreadable, &reported, &gaps, self.llm.guidance);
+            feedback = feedback::for_next_round(batch, &adopted.unreadable, &reported, &gaps, llm.guidance);
             let is_stuck = last_failure.replace(feedback::signature(batch)) == last_failure
                 || (batch.rejections.iter().all(|rejected| rejected.rejection.gate == Gate::AddsValue)
                     && adopted.unreadable.is_empty());
@@ -103,67 +91,45 @@ impl Rounds<'_> {
                 None => {}
             }
         }
-        let problem = Some(feedback.problem).filter(|problem| !problem.is_empty());
-        Ok(Some(
-            problem.map_or("the limit on rounds was reached".into(), |p| format!("the answer could not be used: {p}")),
-        ))
+        Ok(Some(match feedback.problem.as_str() {
+            "" => "the limit on rounds was reached".into(),
+            problem => format!("the answer could not be used: {problem}"),
+        }))
     }
 
     /// Returns the remaining gaps. There are none once the coverage target is reached.
-    fn gaps(&self, work: &Work, writer: &Writer) -> Gaps {
+    fn gaps(&self, work: &Work) -> Gaps {
         let standing = work.candidate.standing();
         match work.run.request.target_percent {
             Some(target) if standing.covered.coverage.percent() >= target => Gaps::default(),
-            _ => Gaps::find(&writer.target, &self.module.subject.symbols, &standing, self.llm.guidance),
+            _ => Gaps::find(&self.module.target, &self.module.subject.symbols, &standing, self.writer.llm.guidance),
         }
     }
 
-    fn report_bug(
-        &self,
-        work: &Work,
-        batch: &Batch,
-        key: usize,
-        error: &TestError,
-        deadline: Instant,
-        progress: &mut Progress,
-    ) -> Result<(), Error> {
+    fn report_bug(&mut self, work: &Work, batch: &Batch, key: usize, error: &TestError) -> Result<(), Error> {
         let origin = error.details.frames.last().filter(|frame| frame.path != self.module.path);
         let cause = origin.map_or(error.id.function().to_owned(), |frame| format!("{}:{}", frame.path, frame.line));
-        if progress.bugs.len() >= MAX_BUGS || !progress.reported.insert(cause) {
+        if self.bugs.len() >= MAX_BUGS || !self.reported.insert(cause) {
             return Ok(());
         }
-        let (llm, project) = (self.llm, self.module.project);
-        let reproducer = Reproducer {
-            cache: llm.cache,
-            guidance: llm.guidance,
-            llm: Some(llm),
-            project,
-            copy: &work.copy,
-            deadline,
-        };
+        let (Writer { llm, deadline, .. }, project, copy) = (&self.writer, self.module.project, &work.copy);
+        let reproducer =
+            Reproducer { cache: llm.cache, guidance: llm.guidance, llm: Some(llm), project, copy, deadline: *deadline };
         let failure = Failure {
             source: batch.source_of(&[key].into()),
             folder: self.module.path.parent(),
             error: Some(error),
             module: Some(&self.module.subject.module),
         };
-        progress
-            .bugs
-            .extend(reproducer.reproduce(&failure)?.map(|shown| Bug { title: shown.note.title, change: shown.change }));
+        let shown = reproducer.reproduce(&failure)?;
+        self.bugs.extend(shown.map(|shown| Bug { title: shown.note.title, change: shown.change }));
         Ok(())
     }
 
     /// Records a round: stores the module's coverage summary, and appends a line to the history.
-    fn record(
-        &self,
-        work: &Work,
-        gaps: &Gaps,
-        proposed: usize,
-        accepted: usize,
-        progress: &mut Progress,
-    ) -> Result<(), Error> {
+    fn record(&mut self, work: &Work, gaps: &Gaps, proposed: usize, accepted: usize) -> Result<(), Error> {
         let (coverage, subject) = (work.candidate.standing().covered.coverage, self.module.subject);
-        progress.contribution.rounds.push(Round { proposed, accepted, percent: Some(coverage.percent()) });
+        self.writer.contribution.rounds.push(Round { proposed, accepted, percent: Some(coverage.percent()) });
         if work.run.request.is_dry_run {
             return Ok(());
         }
@@ -171,8 +137,8 @@ impl Rounds<'_> {
             "version": 1,
             "time": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
             "file": subject.module.path,
-            "author": self.llm.assistance().author,
-            "round": progress.contribution.rounds.len(),
+            "author": self.writer.llm.assistance().author,
+            "round": self.writer.contribution.rounds.len(),
             "proposed": proposed,
             "accepted": accepted,
             "percent": coverage.percent(),
@@ -181,7 +147,7 @@ impl Rounds<'_> {
         summary["uncovered_lines"] = json!(coverage.missing_lines);
         summary["missing_branches"] = json!(coverage.missing_branches);
         summary["mutants_survived"] = json!(gaps.survivors);
-        let (cache, folder) = (self.llm.cache, RepoPath::root().child("coverage"));
+        let (cache, folder) = (self.module.cache, RepoPath::root().child("coverage"));
         let summary = cache.secrets().redact(&format!("{summary:#}\n"));
         cache.ports.workspace.keep(&folder.child(&format!("{}.json", subject.record_name())), &summary, false)?;
         cache.ports.workspace.keep(&folder.child("history.jsonl"), &format!("{line}\n"), true).map(drop)

@@ -12,7 +12,7 @@ use testcraft_application::{Error, ImportPolicy, ProjectCopy, ProposeError};
 use testcraft_domain::{Proposal, RepoPath, TestRun};
 use testcraft_parser::python;
 
-use super::rounds::Rounds;
+use super::rounds;
 use crate::prompt::Prompter;
 use crate::source_cache::{File, SourceCache};
 use crate::subjects::SourceModule;
@@ -99,7 +99,7 @@ impl Subject for PythonSubject<'_> {
     }
 
     fn consult(&self, work: &mut Work, llm: &LlmSession, deadline: Instant) -> Result<(), Error> {
-        Rounds { llm: &Prompter { session: llm.clone(), cache: self.cache }, module: self }.run(work, deadline)
+        rounds::run(&Prompter { session: llm.clone(), cache: self.cache }, self, work, deadline)
     }
 
     fn conclude(&self, work: &mut Work) -> Result<(), Error> {

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use testcraft_application::generate::{GenerateRequest, Generated, GeneratedModule};
+use testcraft_application::generate::{GenerateRun, Generated, GeneratedModule};
 use testcraft_application::pipeline::baseline::Baseline;
 use testcraft_application::pipeline::placement::Placer;
 use testcraft_application::{AskError, Error, ProjectCopy};
 use testcraft_domain::{
-    Contribution, Event, FileChange, ModuleError, ModuleOutcome, ModuleReport, Patch, RepoPath, Round, SkipReason,
-    Stage, Written,
+    Contribution, Event, FileChange, ModuleError, ModuleOutcome, ModuleReport, Patch, Round, SkipReason, Stage, Written,
 };
 
 use super::gaps::Gaps;
@@ -20,12 +19,8 @@ use crate::prompt::{PromptFeedback, Prompter};
 use crate::subjects::SourceModule;
 
 /// Proposes a test file for each module. The files get no marker, so that verified tests are never added to them.
-pub(super) fn propose(
-    llm: &Prompter,
-    subjects: &[SourceModule],
-    placer: &mut Placer,
-    request: &GenerateRequest,
-) -> Result<Generated, Error> {
+pub(super) fn propose(llm: &Prompter, subjects: &[SourceModule], run: &GenerateRun) -> Result<Generated, Error> {
+    let (request, mut placer) = (run.request, Placer::new(run.project)?);
     let (cache, ports) = (llm.cache, llm.cache.ports);
     let (mut modules, mut patch) = (Vec::new(), Patch::default());
     let end = request.max_time.map(|limit| Instant::now() + limit);
@@ -33,10 +28,9 @@ pub(super) fn propose(
     for subject in subjects {
         let (module, written) = (&subject.module, patch.changes.len());
         let announce = |stage| ports.events.emit(Event::Module { import: module.import.clone(), stage });
-        let (folder, before) =
-            (likely_test_folder(cache, module, &request.selection), request.coverage.get(&module.path));
-        let (path, mut contribution) =
-            (placer.free_path(placement::paths(cache.index, module, &folder, &[])), Contribution::default());
+        let folder = likely_test_folder(cache, module, &request.selection);
+        let path = placer.free_path(placement::paths(cache.index, module, &folder, &[]));
+        let (before, mut contribution) = (request.coverage.get(&module.path), Contribution::default());
         let deadline = end.unwrap_or(Instant::now() + request.budget).min(Instant::now() + request.budget);
         announce(Stage::Asking);
         let outcome = match &subject.outline {
@@ -46,8 +40,8 @@ pub(super) fn propose(
             }
             Ok(_) => {
                 let mut writer = Writer::new(llm, subject, request, &path, deadline);
-                let asked = ask(llm, &mut writer, subject, request, &path, &mut contribution, &mut patch);
-                contribution.ignored = writer.ignored.into_iter().collect();
+                let asked = ask(&mut writer, &mut patch);
+                contribution = writer.finish();
                 asked.or_else(|error| match error {
                     AskError::LlmError(error) => Ok(ModuleOutcome::Failed(ModuleError::Unanswered(error))),
                     AskError::Fatal(error) => Err(error),
@@ -55,25 +49,15 @@ pub(super) fn propose(
             }
         };
         announce(Stage::Done);
-        let report = ModuleReport {
-            before: before.cloned(),
-            contribution: Some(contribution),
-            ..ModuleReport::new(module, outcome)
-        };
+        let (before, contribution) = (before.cloned(), Some(contribution));
+        let report = ModuleReport { before, contribution, ..ModuleReport::new(module, outcome) };
         modules.push(GeneratedModule { unverified: patch.changes[written..].to_vec(), ..report.into() });
     }
     Ok(Generated { modules, ..Generated::default() })
 }
 
-fn ask(
-    llm: &Prompter,
-    writer: &mut Writer,
-    subject: &SourceModule,
-    request: &GenerateRequest,
-    path: &RepoPath,
-    contribution: &mut Contribution,
-    patch: &mut Patch,
-) -> Result<ModuleOutcome, AskError> {
+fn ask(writer: &mut Writer, patch: &mut Patch) -> Result<ModuleOutcome, AskError> {
+    let Writer { llm, subject, request, path, .. } = *writer;
     let (cache, module, mut known) = (llm.cache, &subject.module, Baseline::default());
     let reported = request.coverage.get(&module.path);
     known.covered.coverage = reported.cloned().unwrap_or_default();
@@ -90,10 +74,7 @@ fn ask(
                 feedback.problem = problem;
                 continue;
             }
-            Answer::PlanPending(kept) => {
-                contribution.pending_plan = kept;
-                return Ok(ModuleOutcome::Failed(ModuleError::PlanPending));
-            }
+            Answer::PlanPending => return Ok(ModuleOutcome::Failed(ModuleError::PlanPending)),
         };
         let header = format!("\"\"\"Tests for {}. Unverified: nobody has run them.\"\"\"", module.import);
         let source = cache.secrets().redact(&format!("{header}\n\n{}", draft.source));
@@ -103,11 +84,9 @@ fn ask(
         if imports.needs_bootstrap && !cache.ports.workspace.exists(&conftest) && !patch.paths().contains(&conftest) {
             patch.changes.push(FileChange::create(conftest, imports.bootstrap_conftest));
         }
-        contribution.rounds.push(Round { proposed: draft.tests.len(), accepted: 0, percent: None });
+        writer.contribution.rounds.push(Round { proposed: draft.tests.len(), accepted: 0, percent: None });
         return Ok(ModuleOutcome::Written(Written { file: path.clone(), tests: draft.tests.len(), notes: Vec::new() }));
     }
-    Ok(ModuleOutcome::Failed(ModuleError::NothingVerified(format!(
-        "the answer could not be used: {}",
-        feedback.problem
-    ))))
+    let reason = format!("the answer could not be used: {}", feedback.problem);
+    Ok(ModuleOutcome::Failed(ModuleError::NothingVerified(reason)))
 }

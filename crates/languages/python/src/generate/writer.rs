@@ -7,9 +7,9 @@ use std::time::Instant;
 use testcraft_application::generate::GenerateRequest;
 use testcraft_application::{AskError, Conversation, Error, LlmBackend, ProjectCopy, Reply, Scratch};
 use testcraft_conventions::is_test_path;
-use testcraft_domain::{RepoPath, Step, TestPlan};
+use testcraft_domain::{Contribution, RepoPath, Step, TestPlan};
 use testcraft_parser::python;
-use testcraft_parser::python::Adopted;
+use testcraft_parser::python::{Adopted, Binding};
 
 use super::gaps::Gaps;
 use crate::context::Context;
@@ -20,11 +20,11 @@ use crate::{TestNames, adoption, plan, scaffold};
 
 /// The conversation with a model or an agent about one module's tests.
 pub(super) struct Writer<'a> {
-    llm: &'a Prompter<'a>,
-    subject: &'a SourceModule,
-    request: &'a GenerateRequest,
+    pub(super) llm: &'a Prompter<'a>,
+    pub(super) subject: &'a SourceModule,
+    pub(super) request: &'a GenerateRequest,
     /// The path of the test file.
-    path: &'a RepoPath,
+    pub(super) path: &'a RepoPath,
     pub(super) target: Arc<File>,
     /// The deadline is extended by the time spent waiting for a person's approval.
     pub(super) deadline: Instant,
@@ -32,7 +32,8 @@ pub(super) struct Writer<'a> {
     asked_for: Vec<String>,
     plan: Option<Vec<String>>,
     agent_workspace: Option<AgentWorkspace>,
-    pub(super) ignored: BTreeSet<RepoPath>,
+    ignored: BTreeSet<RepoPath>,
+    pub(super) contribution: Contribution,
     pub(super) names: TestNames,
 }
 
@@ -49,8 +50,8 @@ pub(super) enum Answer {
     Tests(Adopted),
     /// The answer has no usable test, for this reason.
     Useless(String),
-    /// The plan is not approved yet. It is stored in this file, unless the run is dry.
-    PlanPending(Option<RepoPath>),
+    /// The plan is not approved yet. It is stored, unless the run is dry.
+    PlanPending,
 }
 
 impl<'a> Writer<'a> {
@@ -61,22 +62,24 @@ impl<'a> Writer<'a> {
         path: &'a RepoPath,
         deadline: Instant,
     ) -> Self {
-        let (target, given) = (llm.cache.file(&subject.module), request.plan.as_ref());
-        let (asked_for, plan) =
-            (given.map(|plan| plan.missing_symbols.clone()).unwrap_or_default(), given.map(TestPlan::steps));
         Self {
             llm,
             subject,
             request,
             path,
-            target,
+            target: llm.cache.file(&subject.module),
             deadline,
-            asked_for,
-            plan,
+            asked_for: request.plan.as_ref().map(|plan| plan.missing_symbols.clone()).unwrap_or_default(),
+            plan: request.plan.as_ref().map(TestPlan::steps),
             agent_workspace: None,
             names: TestNames::default(),
             ignored: BTreeSet::new(),
+            contribution: Contribution::default(),
         }
+    }
+
+    pub(super) fn finish(self) -> Contribution {
+        Contribution { ignored: self.ignored.into_iter().collect(), ..self.contribution }
     }
 
     /// Starts the agent, if there is one, in a copy that `prepare` makes.
@@ -104,8 +107,8 @@ impl<'a> Writer<'a> {
         if self.plan.is_none() && self.agent_workspace.is_none() {
             let (plan, _) =
                 plan::ask(self.llm, &mut context, &mut feedback, self.subject.as_argument(), self.deadline)?;
-            if !self.is_approved(&plan) {
-                return Ok(Answer::PlanPending(self.keep(&plan)?));
+            if !self.seek_approval(&plan)? {
+                return Ok(Answer::PlanPending);
             }
             (self.plan, self.asked_for) = (Some(plan.steps()), plan.missing_symbols);
         }
@@ -177,9 +180,9 @@ impl<'a> Writer<'a> {
             if !is_ours && !text.as_ref().is_some_and(only_adds) {
                 self.ignored.insert(path.clone());
             }
-            code += &text
-                .map(|text| if path.name() == "conftest.py" { self.additions(&before, &text) } else { text + "\n" })
-                .unwrap_or_default();
+            if let Some(text) = text {
+                code += &if path.name() == "conftest.py" { additions(&before, &text) } else { text + "\n" };
+            }
             known.push(before);
             // Restore the file, so that the next turn starts from the real project. This fails harmlessly if a link or
             // a folder is in the way.
@@ -192,25 +195,24 @@ impl<'a> Writer<'a> {
         Ok((reply, code, known))
     }
 
-    /// Returns the imports and new definitions of a conftest, which go into the test file instead.
-    fn additions(&self, before: &str, after: &str) -> String {
-        let [before, after] = [before, after].map(|text| python::facts(text));
-        let new = after
-            .top_level()
-            .filter(|symbol| before.symbol(&symbol.name).is_none())
-            .map(|symbol| symbol.source.clone());
-        after.bindings.iter().map(|binding| binding.statement()).chain(new).map(|text| text + "\n").collect()
-    }
-
-    fn is_approved(&mut self, plan: &TestPlan) -> bool {
-        let asked = Instant::now();
-        let is_approved = self.llm.cache.ports.approver.approves_plan(plan);
+    /// Returns whether the plan is approved. If not, it is kept for review.
+    fn seek_approval(&mut self, plan: &TestPlan) -> Result<bool, Error> {
+        let (cache, asked) = (self.llm.cache, Instant::now());
+        let is_approved = cache.ports.approver.approves_plan(plan);
         self.deadline += asked.elapsed();
-        is_approved
+        if !is_approved {
+            cache.ports.stop_if_cancelled()?;
+            self.contribution.pending_plan =
+                (!self.request.is_dry_run).then(|| plan::keep(cache, self.subject, plan)).transpose()?;
+        }
+        Ok(is_approved)
     }
+}
 
-    fn keep(&self, plan: &TestPlan) -> Result<Option<RepoPath>, Error> {
-        self.llm.cache.ports.stop_if_cancelled()?;
-        (!self.request.is_dry_run).then(|| plan::keep(self.llm.cache, self.subject, plan)).transpose()
-    }
+/// Returns the imports and new definitions of a conftest, which go into the test file instead.
+fn additions(before: &str, after: &str) -> String {
+    let [before, after] = [before, after].map(python::facts);
+    let new = after.top_level().filter(|symbol| before.symbol(&symbol.name).is_none());
+    let imports = after.bindings.iter().map(Binding::statement);
+    imports.chain(new.map(|symbol| symbol.source.clone())).map(|text| text + "\n").collect()
 }

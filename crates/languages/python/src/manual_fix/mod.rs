@@ -46,19 +46,17 @@ pub struct ReproducedBugs {
 }
 
 pub fn manual_fix(ports: &PythonPorts, request: &ManualFixRequest) -> Result<ReproducedBugs, Error> {
-    let index = ports.parser.index(ports)?;
-    subjects::expect_python(&index, "manual-fix", &request.selection.paths())?;
+    let index = subjects::python_index(ports, "manual-fix", &request.selection.paths())?;
     let cache = SourceCache::new(ports, &index, &request.guidance.secrets);
     let llm = Prompter::new(&cache, &request.guidance)?;
     let target = request.selection.targets.first().ok_or(Error::NothingTo("reproduce"))?;
     let file = index.map.module(&target.path).ok_or_else(|| CommandError::NoSuchTest(target.path.to_string()))?;
     let is_test = is_test_path(&file.path)
         || cache.file(file).facts.symbols.iter().any(|symbol| symbol.is_test()) && file.path.as_str().contains("test");
+    let whole = RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() };
     let baseline = match is_test {
-        true => {
-            RunRequest { files: vec![file.path.clone()], explains: true, limit: SUITE_LIMIT, ..RunRequest::default() }
-        }
-        false => RunRequest { only: Some(Vec::new()), limit: SUITE_LIMIT, ..RunRequest::default() },
+        true => RunRequest { files: vec![file.path.clone()], explains: true, ..whole },
+        false => RunRequest { only: Some(Vec::new()), ..whole },
     };
     let modules = if is_test { subjects::sources_of(&index, &file.member) } else { vec![file] };
     let project = &PythonProject::prepare(ports, &index, &file.member, &modules, &request.selection, baseline)?;
@@ -68,9 +66,8 @@ pub fn manual_fix(ports: &PythonPorts, request: &ManualFixRequest) -> Result<Rep
         Reproducer { cache: &cache, guidance: &request.guidance, llm: llm.as_ref(), project, copy, deadline };
     let failures =
         if is_test { vec![of_test(&cache, project, target)?] } else { of_engine(&reproducer, file, request)? };
-    let shown: Vec<Option<Reproduction>> =
-        failures.iter().map(|failure| reproducer.reproduce(failure)).collect::<Result<_, _>>()?;
-    let mut shown: Vec<Reproduction> = shown.into_iter().flatten().collect();
+    let shown = failures.iter().filter_map(|failure| reproducer.reproduce(failure).transpose());
+    let mut shown: Vec<Reproduction> = shown.collect::<Result<_, _>>()?;
     shown.dedup_by(|a, b| a.path == b.path);
     let change = Change::joined(shown.iter().map(|reproduction| &reproduction.change))
         .ok_or_else(|| CommandError::NotReproduced(target.to_string()))?;
@@ -125,9 +122,8 @@ fn of_test<'a>(cache: &SourceCache, project: &'a PythonProject<'a>, target: &Tar
     if matches!(error.phase, Phase::Setup | Phase::Teardown)
         && error.details.frames.iter().all(|frame| is_test_path(&frame.path))
     {
-        return Err(
-            CommandError::NotATestFailure(format!("{} fails in a fixture: {}", error.id, error.details.name)).into()
-        );
+        let reason = format!("{} fails in a fixture: {}", error.id, error.details.name);
+        return Err(CommandError::NotATestFailure(reason).into());
     }
     let (text, row) = (cache.ports.text(&target.path)?, run.result(&error.id).map_or(0, |test| test.row));
     let source = python::excerpt(&text, error.id.function(), row, &cache.packages());
@@ -142,11 +138,11 @@ fn of_engine<'a>(
     request: &ManualFixRequest,
 ) -> Result<Vec<Failure<'a>>, Error> {
     let Reproducer { cache, project, copy, .. } = *reproducer;
-    let subject = subjects::only_subject(&cache.index, &cache.ports, &request.selection)?;
+    let subject = subjects::only_subject(cache.index, &cache.ports, &request.selection)?;
     let engine = cache.ports.engine.ok_or(CommandError::NeedsEngine)?;
     let proposed = project.with_placeholder(copy, |placeholder| {
         engine.propose(&Assignment {
-            copy: copy,
+            copy,
             module,
             placeholder,
             symbols: &subject.symbols,
@@ -159,9 +155,7 @@ fn of_engine<'a>(
     })?;
     let mut suspicions = match proposed {
         Ok(proposal) => proposal.findings().suspicions,
-        Err(ProposeError::ModuleError(error)) => {
-            return Err(Error::Blocked(module.path.clone(), Box::new(error)));
-        }
+        Err(ProposeError::ModuleError(error)) => return Err(Error::Blocked(module.path.clone(), Box::new(error))),
         Err(ProposeError::Fatal(error)) => return Err(error),
     };
     // Keep only exceptions, since a test that hangs would block the user's whole suite.
@@ -169,22 +163,13 @@ fn of_engine<'a>(
         suspicion.symptom.starts_with("raises") && request.line.is_none_or(|line| suspicion.place.line == line)
     });
     if suspicions.is_empty() {
-        return Err(CommandError::DoesNotFail(format!(
-            "the engine finds no call that raises an unintended exception in {}",
-            subject.as_argument()
-        ))
-        .into());
+        let reason =
+            format!("the engine finds no call that raises an unintended exception in {}", subject.as_argument());
+        return Err(CommandError::DoesNotFail(reason).into());
     }
     let failure = |suspicion: &Suspicion| {
-        let adopted = adoption::adopt(
-            cache,
-            &cache.file(module),
-            &test_of(cache, module, suspicion),
-            "",
-            &[],
-            &project.test_names(),
-        );
-        let source = adopted.proposal.draft(&Default::default()).source;
+        let code = test_of(cache, module, suspicion);
+        let source = adoption::standalone(cache, &cache.file(module), &code, &project.test_names()).source;
         Failure { source, folder: project.test_folder.clone(), error: None, module: Some(module) }
     };
     Ok(suspicions.iter().map(failure).collect())

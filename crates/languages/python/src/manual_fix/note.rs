@@ -3,7 +3,7 @@
 use serde_json::Value;
 use testcraft_application::Reply;
 use testcraft_conventions::is_test_path;
-use testcraft_domain::{BugNote, ErrorDetails, Relation, RepoPath, Secrets, in_words};
+use testcraft_domain::{BugNote, ErrorDetails, PropertyContext, Relation, RepoPath, Secrets, in_words};
 
 use crate::context::Context;
 use crate::source_cache::Found;
@@ -42,11 +42,8 @@ pub(super) fn write(
 pub(super) fn redacted(mut note: BugNote, secrets: &Secrets) -> BugNote {
     let BugNote { title, summary, steps, expected, actual, suspected_cause, related, risk, fix_sketch, trace } =
         &mut note;
-    let texts = [title, summary, expected, actual, suspected_cause, risk, fix_sketch, trace]
-        .into_iter()
-        .chain(steps)
-        .chain(related);
-    texts.for_each(|text| *text = secrets.redact(text));
+    let texts = [title, summary, expected, actual, suspected_cause, risk, fix_sketch, trace];
+    texts.into_iter().chain(steps).chain(related).for_each(|text| *text = secrets.redact(text));
     note
 }
 
@@ -79,32 +76,19 @@ fn from_trace(context: &Context, culprit: &Found, details: &ErrorDetails, test: 
             format!("Follow the test's input through `{name}` to where it first departs from what the test expects."),
         ),
     };
-    let properties = context.pack(usize::MAX).property_context;
-    let callers = properties
-        .ranked_methods
-        .iter()
-        .filter(|method| method.relation == Relation::When)
-        .map(|m| format!("`{}`", m.qualname));
-    let callers = callers.collect::<Vec<_>>().join(", ");
-    let related = properties
-        .ranked_methods
-        .iter()
-        .take(5)
-        .map(|method| &method.qualname)
-        .chain(properties.test_bundles.iter().take(5).map(|bundle| &bundle.test_name));
+    let PropertyContext { ranked_methods, test_bundles, .. } = context.pack(usize::MAX).property_context;
+    let callers = ranked_methods.iter().filter(|method| method.relation == Relation::When);
+    let callers = Vec::from_iter(callers.map(|method| format!("`{}`", method.qualname))).join(", ");
+    let methods = ranked_methods.iter().take(5).map(|method| &method.qualname);
+    let related = methods.chain(test_bundles.iter().take(5).map(|bundle| &bundle.test_name));
+    let doubt =
+        ". The trace does not enter the source, so this is only where the last function that the test calls ends.";
     BugNote {
         summary: format!(
             "`{name}` in {path} fails the test in {test}, also under another hash seed, date and time zone."
         ),
         steps: vec![format!("Run `pytest {test}`.")],
-        suspected_cause: format!(
-            "{path}:{line}: `{code}`{}",
-            if raised_at.is_some() {
-                ""
-            } else {
-                ". The trace does not enter the source, so this is only where the last function that the test calls ends."
-            }
-        ),
+        suspected_cause: format!("{path}:{line}: `{code}`{}", if raised_at.is_some() { "" } else { doubt }),
         related: related.map(|name| format!("`{name}`")).collect(),
         risk: if callers.is_empty() {
             format!("Any caller of `{name}` with such input is affected.")

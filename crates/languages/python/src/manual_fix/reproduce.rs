@@ -52,6 +52,10 @@ pub(crate) struct Reproducer<'a> {
     pub(crate) deadline: Instant,
 }
 
+fn request_for(path: &RepoPath) -> RunRequest {
+    RunRequest { files: vec![path.clone()], is_judged: true, limit: RUN_LIMIT, ..RunRequest::default() }
+}
+
 impl Reproducer<'_> {
     /// Returns the first candidate that reproduces the failure: the model's test, the reduced test, or the original
     /// test.
@@ -66,17 +70,13 @@ impl Reproducer<'_> {
         let names = std::slice::from_ref(&culprit.symbol.name);
         let context = Context::gather(self.cache, &culprit.file.module, names, &failure.folder, self.guidance)?;
         let reply = self.ask(&context, failure, &seen)?;
-        let authored = reply.as_ref().map(|reply| {
-            adoption::adopt(self.cache, &culprit.file, &code_of(&reply), "", &[], &self.project.test_names())
-        });
-        let authored =
-            authored.map(|adopted| adopted.proposal.draft(&Default::default())).filter(|draft| !draft.tests.is_empty());
         let (path, note_path) = self.free_paths(&failure.folder, &culprit, &seen);
-        let mut authored = authored.map(|draft| draft.source);
-        if let Some(source) = &authored
-            && !self.reaches(&path, source, &culprit.file.module.path)?
-        {
-            authored = None;
+        let mut authored = None;
+        if let Some(reply) = &reply {
+            let draft = adoption::standalone(self.cache, &culprit.file, &code_of(reply), &self.project.test_names());
+            if !draft.tests.is_empty() && self.reaches(&path, &draft.source, &culprit.file.module.path)? {
+                authored = Some(draft.source);
+            }
         }
         for source in authored.into_iter().chain([self.cut_down(&failure.source, line), failure.source.clone()]) {
             let titled = format!("\"\"\"Fails until the bug in {} is fixed.\"\"\"\n\n{source}", note_path.name());
@@ -106,10 +106,9 @@ impl Reproducer<'_> {
     ) -> Result<Vec<Verdict>, Error> {
         let reason = earlier.map(|earlier| self.run(path, earlier, FIRST, None)).transpose()?.and_then(|run| run.1);
         let (first, seen) = self.run(path, source, FIRST, reason.as_ref())?;
+        let is_noted = |seen: &ErrorDetails| note.contains(seen.trace.lines().last().unwrap_or(&seen.name).trim());
         let runs = match seen {
-            Some(seen)
-                if reason.is_none() && !note.contains(seen.trace.lines().last().unwrap_or(&seen.name).trim()) =>
-            {
+            Some(seen) if reason.is_none() && !is_noted(&seen) => {
                 vec![Verdict::Failed(format!("it fails with {}, and not as its note says", seen.name))]
             }
             Some(seen) => vec![first, self.run(path, source, RERUNS[0], Some(&seen))?.0],
@@ -125,8 +124,7 @@ impl Reproducer<'_> {
     /// Whether the test runs any code of `module`. If it does not, its failure shows no bug there.
     fn reaches(&self, path: &RepoPath, source: &str, module: &RepoPath) -> Result<bool, Error> {
         self.copy.scratch.put(path, Some(source))?;
-        let (files, measured) = (vec![path.clone()], vec![module.clone()]);
-        let request = RunRequest { files, measured, is_judged: true, limit: RUN_LIMIT, ..RunRequest::default() };
+        let request = RunRequest { measured: vec![module.clone()], ..request_for(path) };
         let run = self.cache.ports.runner.run(self.copy, &request)?;
         self.copy.scratch.put(path, None)?;
         Ok(run.reached_by.get(module).is_some_and(|tests| !tests.is_empty()))
@@ -141,14 +139,7 @@ impl Reproducer<'_> {
         reason: Option<&ErrorDetails>,
     ) -> Result<(Verdict, Option<ErrorDetails>), Error> {
         self.copy.scratch.put(path, Some(source))?;
-        let request = RunRequest {
-            files: vec![path.clone()],
-            is_judged: true,
-            explains: true,
-            condition,
-            limit: RUN_LIMIT,
-            ..RunRequest::default()
-        };
+        let request = RunRequest { explains: true, condition, ..request_for(path) };
         let copy = self.project.lenient(self.copy);
         let run = Trial::new(self.project, &copy, path, Instant::now() + RUN_LIMIT).run(&request)?;
         self.copy.scratch.put(path, None)?;
@@ -169,35 +160,24 @@ impl Reproducer<'_> {
         }
         let facts = python::facts(&failure.source);
         let statements = facts.around(line)?.statements.iter().filter(|statement| *statement.lines.start() <= line);
-        let used: Vec<&String> = statements
-            .rev()
-            .flat_map(|statement| &statement.uses)
-            .chain(facts.symbols.iter().flat_map(|symbol| &symbol.uses))
-            .collect();
-        let asker = failure.module.or(subjects::sources_of(&cache.index, &self.project.member).first().copied())?;
+        let latest_first = statements.rev().flat_map(|statement| &statement.uses);
+        let used = Vec::from_iter(latest_first.chain(facts.symbols.iter().flat_map(|symbol| &symbol.uses)));
+        let asker = failure.module.or(subjects::sources_of(cache.index, &self.project.member).first().copied())?;
         let resolve = |name: &String| {
-            cache
-                .resolve_absolute(asker, &facts.imported_name(name)?)
-                .filter(|found| !is_test_path(&found.file.module.path))
+            let found = cache.resolve_absolute(asker, &facts.imported_name(name)?)?;
+            (!is_test_path(&found.file.module.path)).then_some(found)
         };
         let mut classes: Vec<Found> =
             used.iter().filter_map(|name| resolve(name)).filter(|found| found.symbol.is_class()).collect();
         if let Some(file) = failure.module.map(|module| cache.file(module)) {
-            classes.extend(
-                file.facts
-                    .top_level()
-                    .filter(|symbol| symbol.is_class())
-                    .map(|symbol| Found { symbol: symbol.clone(), file: file.clone() }),
-            );
+            classes.extend(file.facts.top_level().filter(|symbol| symbol.is_class()).map(|symbol| file.found(symbol)));
         }
         let method = |name: &String| {
             classes.iter().filter(|_| head(name) != name).find_map(|class| cache.member(class, tail(name)))
         };
         let is_function = |found: &Found| !found.symbol.statements.is_empty();
-        let mut functions = used
-            .iter()
-            .filter_map(|name| resolve(name).filter(is_function).or_else(|| method(name).filter(is_function)));
-        functions.next().or(classes.first().cloned())
+        let function = |name: &String| resolve(name).filter(is_function).or_else(|| method(name).filter(is_function));
+        used.into_iter().find_map(function).or(classes.first().cloned())
     }
 
     /// Asks the model about the failure. Without an answer, the note is written from the traceback alone.
@@ -205,13 +185,9 @@ impl Reproducer<'_> {
         let Some(llm) = self.llm else { return Ok(None) };
         let execution =
             ExecutionFeedback { result: RunResult::Fail, trace_excerpt: details.trace.clone(), ..Default::default() };
-        let feedback = &PromptFeedback {
-            execution: Some(execution),
-            previous: failure.source.clone(),
-            ..PromptFeedback::default()
-        };
-        match llm.ask(Question { step: Step::ManualFix, context, feedback, temperature: None, deadline: self.deadline })
-        {
+        let (previous, deadline) = (failure.source.clone(), self.deadline);
+        let feedback = &PromptFeedback { execution: Some(execution), previous, ..PromptFeedback::default() };
+        match llm.ask(Question { step: Step::ManualFix, context, feedback, temperature: None, deadline }) {
             Ok(reply) => Ok(Some(reply)),
             Err(AskError::LlmError(_)) => Ok(None),
             Err(AskError::Fatal(error)) => Err(error),
@@ -235,10 +211,8 @@ impl Reproducer<'_> {
             *statement.lines.start() > line || (*statement.lines.end() < line && is_check && !calls_method)
         };
         let spare: Vec<_> = test.statements.iter().filter(|_| failing.is_some()).filter(is_spare).collect();
-        let kept = (1..)
-            .zip(source.lines())
-            .filter(|(number, _)| spare.iter().all(|statement| !statement.lines.contains(number)));
-        let text: String = kept.map(|(_, line)| format!("{line}\n")).collect();
+        let is_kept = |(number, _): &(u32, &str)| spare.iter().all(|statement| !statement.lines.contains(number));
+        let text: String = (1..).zip(source.lines()).filter(is_kept).map(|(_, line)| format!("{line}\n")).collect();
         python::excerpt(&text, &test.name.replace('.', "::"), 0, &self.cache.packages()).unwrap_or(text)
     }
 

@@ -94,15 +94,12 @@ impl<'p, 'a> Routers<'p, 'a> {
                 // Flask's prefix at registration replaces the blueprint's own.
                 let is_replaced = link.at.entry("url_prefix").is_some();
                 let prefix = paths::joined(&link.prefix, if is_replaced { "" } else { &details.prefix }, false);
-                mount_chains.extend(
-                    self.mount_chains(link.parent, link.at, &paths::joined(&prefix, path, false)).into_iter().map(
-                        |chain| MountChain {
-                            prefix: paths::joined(&chain.prefix, &prefix, false),
-                            guard: guard.clone().or(link.guard.clone()).or(chain.guard),
-                            root: chain.root,
-                        },
-                    ),
-                );
+                let outer = self.mount_chains(link.parent, link.at, &paths::joined(&prefix, path, false));
+                mount_chains.extend(outer.into_iter().map(|chain| MountChain {
+                    prefix: paths::joined(&chain.prefix, &prefix, false),
+                    guard: guard.clone().or(link.guard.clone()).or(chain.guard),
+                    root: chain.root,
+                }));
                 mount_chains.truncate(MAX_MOUNT_CHAINS);
             }
             if mount_chains.is_empty() {
@@ -136,13 +133,8 @@ impl<'p, 'a> Routers<'p, 'a> {
     fn described(&self, router: Node<'a>) -> Option<Router> {
         let RouterTraits { framework, is_application, .. } = *self.all.get(&router)?;
         let function = router.inside(Kind::Function).map(|function| function.name().unwrap_or("default").to_owned());
-        Some(Router {
-            at: router.location(),
-            name: name_of(router).unwrap_or_default().to_owned(),
-            function,
-            framework,
-            is_application,
-        })
+        let name = name_of(router).unwrap_or_default().to_owned();
+        Some(Router { at: router.location(), name, function, framework, is_application })
     }
 }
 

@@ -39,13 +39,8 @@ impl<'a> Routers<'_, 'a> {
             "prefix" => self.all.get_mut(&parent)?.prefix = prefix,
             "Handle" => {
                 let stripped = others.first()?.argument(0).filter(|_| others[0].word() == "StripPrefix");
-                self.add(
-                    call,
-                    parent,
-                    *children.first()?,
-                    stripped.map(|path| program.text(path)).unwrap_or_default(),
-                    None,
-                )?;
+                let prefix = stripped.map(|path| program.text(path)).unwrap_or_default();
+                self.add(call, parent, *children.first()?, prefix, None)?;
             }
             _ if !children.is_empty() => children
                 .into_iter()
@@ -72,29 +67,21 @@ impl<'a> Routers<'_, 'a> {
     }
 
     fn path_of(&self, call: Node<'a>) -> Option<Node<'a>> {
-        let is_text = |argument: &Node<'a>| {
-            self.program
-                .value(*argument)
-                .node()
-                .is_some_and(|value| matches!(value.kind(), Kind::Text | Kind::Join | Kind::Binary))
-        };
+        let is_text = |value: Node| matches!(value.kind(), Kind::Text | Kind::Join | Kind::Binary);
         // What stands before a router is its path, however it is made.
-        let stands_before = |argument: &Node<'a>| {
-            argument.is(Kind::Member)
-                && call.word() != "use"
-                && call.argument(1).is_some()
-                && self.of(*argument).is_none()
-                && call.word() != "register"
+        let stands_before = |argument: Node<'a>| {
+            let takes_path = !matches!(call.word(), "use" | "register") && call.argument(1).is_some();
+            argument.is(Kind::Member) && takes_path && self.of(argument).is_none()
         };
-        let first = call
-            .argument(0)
-            .filter(|argument| call.word() != "addHook" && (is_text(argument) || stands_before(argument)));
-        ["prefix", "url_prefix"].iter().find_map(|key| self.program.setting(call, key)).or(first)
+        let is_path =
+            |argument: &Node<'a>| self.program.value(*argument).node().is_some_and(is_text) || stands_before(*argument);
+        let first = call.argument(0).filter(|_| call.word() != "addHook").filter(is_path);
+        self.program.any_setting(call, &["prefix", "url_prefix"]).or(first)
     }
 
     /// What a loop's variable goes through, or what `StripPrefix` is given; else the expression itself.
     fn each_of(&self, node: Node<'a>) -> Vec<Node<'a>> {
-        let around = self.program.made(node, Kind::Binding).and_then(|binding| binding.parent()?.of(Kind::Branch));
+        let around = self.program.made(node, Kind::Binding).and_then(|binding| binding.under(Kind::Branch));
         match around.and_then(|branch| branch.children().take(2).find_map(|child| self.program.made(child, Kind::List)))
         {
             Some(list) => list.children().collect(),
@@ -117,27 +104,17 @@ impl<'a> Routers<'_, 'a> {
         let handed = |plugin_function: Node<'a>| program.function(plugin_function)?.parameter(0)?.first();
         match default(program.value(plugin)) {
             Value::External(name) if name.contains("autoload") => {
-                let named = program
-                    .setting(call, "dir")
-                    .and_then(|folder| program.value(folder).node())
-                    .into_iter()
-                    .flat_map(|value| value.within(Kind::Text));
-                let folder = joined(call.file.folder(), &named.map(Node::text).collect::<Vec<_>>().join("/"))?;
-                let base = program
-                    .setting(call, "options")
-                    .and_then(|options| program.option(options, "prefix"))
-                    .map(|prefix| program.text(prefix));
+                let named = program.setting(call, "dir").and_then(|folder| program.value(folder).node());
+                let parts: Vec<&str> =
+                    named.into_iter().flat_map(|value| value.within(Kind::Text)).map(Node::text).collect();
+                let folder = joined(call.file.folder(), &parts.join("/"))?;
+                let base = program.setting(call, "options").and_then(|options| program.option(options, "prefix"));
+                let base = base.map(|prefix| program.text(prefix)).unwrap_or_default();
                 for file in program.scripts().filter(|file| !is_test(&file.path)) {
                     let Some(rest) = below(file.folder(), &folder) else { continue };
                     if let Some(child) = program.member(&Value::Module(file), "default").node().and_then(handed) {
                         let rest = format!("/{rest}").replace("/_", "/:");
-                        self.add(
-                            call,
-                            parent,
-                            child,
-                            paths::joined(base.as_deref().unwrap_or_default(), &rest, false),
-                            None,
-                        )?;
+                        self.add(call, parent, child, paths::joined(&base, &rest, false), None)?;
                     }
                 }
             }
@@ -145,10 +122,8 @@ impl<'a> Routers<'_, 'a> {
                 if prefix.is_empty() && plugin.of(Kind::Name).is_none_or(|name| name.binding().is_some()) => {}
             value => match value.node().and_then(handed) {
                 Some(child) => {
-                    let is_shared = value
-                        .node()
-                        .and_then(|maker| program.callee(maker))
-                        .is_some_and(|name| name.starts_with("fastify-plugin"));
+                    let maker = value.node().and_then(|maker| program.callee(maker));
+                    let is_shared = maker.is_some_and(|name| name.starts_with("fastify-plugin"));
                     self.add(call, parent, child, if is_shared { String::new() } else { prefix }, None)?;
                 }
                 None => self.note_unseen(call, &prefix),
