@@ -223,6 +223,9 @@ fn pages_and_redirects_are_asserted_and_stay_verified_in_a_review() {
     let blind = "m = __import__('unittest.mock').mock; a = m.Mock(status_code=m.ANY); return m.Mock(get=lambda _: a)";
     will_edit(&project, &format!("s/return create_app().test_client()/{blind}/"));
     terminal.sees("verified").press("e").sees("test_get_partner_valid (real assertion)").press("d");
+    let repeat = "def test_again(client):\\\n    assert client.get('/logout').status_code == 302";
+    will_edit(&project, &format!("$a\\\n{repeat}"));
+    terminal.sees("verified").press("e").sees("test_again (adds value)").press("d");
     terminal.sees("verified").press("v").sees("again: verified.").press("a").sees("Nothing is pending.");
     let tests = project.read("tests/test_api.py");
     for part in [

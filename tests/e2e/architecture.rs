@@ -13,7 +13,7 @@ fn may_use(user: &str) -> &'static [&'static str] {
         "render" => &["domain", "engine"],
         "polyglot" => &["domain", "render"],
         "map" => &["domain", "feature"],
-        "api" => &["domain", "map", "render"],
+        "api" => &["domain", "map", "polyglot", "render"],
         "planner" => &["domain", "feature", "map", "render"],
         "application" => &["domain", "feature", "map", "planner"],
         "python" => &["domain", "application", "parser", "repair"],

@@ -13,8 +13,10 @@ fn check(files: &[(&str, &str)], test_file: &str, import: &str) -> Project {
 #[test]
 fn a_namespace_package_under_a_declared_root_beside_files_that_are_no_targets() {
     let settings = "[tool.poetry]\npackages = [{ include = \"acme\", from = \"code\" }]\n";
-    let others = ["setup.py", "docs/conf.py", "code/acme/migrations/first.py", "code/acme/_vendor/lib.py", "old env/lib.py"];
-    let mut files = vec![("pyproject.toml", settings), ("code/acme/billing/maths.py", SIGN), ("old env/pyvenv.cfg", "")];
+    let others =
+        ["setup.py", "docs/conf.py", "code/acme/migrations/first.py", "code/acme/_vendor/lib.py", "old env/lib.py"];
+    let mut files =
+        vec![("pyproject.toml", settings), ("code/acme/billing/maths.py", SIGN), ("old env/pyvenv.cfg", "")];
     files.extend(others.map(|path| (path, SIGN)));
     let project = check(&files, "tests/test_maths.py", "acme.billing.maths");
     assert_eq!(

@@ -41,7 +41,10 @@ pub(crate) fn environment(name: &str) -> PathBuf {
 pub(crate) fn preloadable(source: &str) -> PathBuf {
     let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source.replace('/', "-")).with_extension("so");
     let (source, mut cc) = (checkout().join("tests/e2e").join(source), Command::new("cc"));
-    Ran::from(cc.args(["-shared", "-fPIC", "-o"]).args([&library, &source]).arg("-ldl").output().unwrap()).exits(0);
+    // Under nextest each test has a process of its own, and another may be loading the library.
+    let unfinished = library.with_extension(std::process::id().to_string());
+    Ran::from(cc.args(["-shared", "-fPIC", "-o"]).args([&unfinished, &source]).arg("-ldl").output().unwrap()).exits(0);
+    fs::rename(unfinished, &library).unwrap();
     library
 }
 

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-
 #[derive(Clone)]
 pub(crate) enum Turn {
     Says(String),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use testcraft::internal::{Finding, Verified};
+use testcraft::internal::{Finding, TestFinding};
 use testcraft_domain::count;
 
 use crate::layout::by_cause;
@@ -13,7 +13,7 @@ const REDUNDANT: &str = "note: no mutant tells a redundant test from the others,
 const UNMEASURED: &str = "hint: nothing is known against a test that was not measured in time; raise --budget, \
                           or pass --allow-redundant\n";
 
-pub(crate) fn text(tests: &[Verified]) -> String {
+pub(crate) fn text(tests: &[TestFinding]) -> String {
     let mut counts = BTreeMap::<Finding, usize>::new();
     tests.iter().for_each(|test| *counts.entry(test.finding).or_default() += 1);
     let problems = tests.iter().filter(|test| test.finding != Finding::Accepted);
@@ -35,6 +35,6 @@ pub(crate) fn text(tests: &[Verified]) -> String {
     format!("{text}\n{total}; {}.\n{note}{hint}", others.join(", "))
 }
 
-fn reasons(test: &Verified) -> String {
+fn reasons(test: &TestFinding) -> String {
     test.rejections.iter().map(|rejection| format!("{:WIDTH$}{rejection}\n", "")).collect()
 }

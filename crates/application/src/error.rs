@@ -144,28 +144,20 @@ impl Error {
 
     pub fn hint(&self) -> Option<String> {
         let text = match self {
-            Self::NoSuchSymbol { known, .. } if !known.is_empty() => {
-                return Some(format!("it defines {}", known.join(", ")));
-            }
+            Self::NoSuchSymbol { known, .. } if !known.is_empty() => &format!("it defines {}", known.join(", ")),
             Self::Adapter(error) => return error.hint(),
-            Self::Blocked(_, error) => return Some(error.hint()),
+            Self::Blocked(_, error) => &error.hint(),
             Self::Unanswered(error) => error.hint(),
             Self::StillPending(_, cause) if matches!(**cause, Self::Refused(_)) => return cause.hint(),
             Self::StillPending(id, _) if self.blame() == Blame::Environment => {
-                return Some(format!("fix that, and then run `testcraft resume {id} --yes`"));
+                &format!("fix that, and then run `testcraft resume {id} --yes`")
             }
             Self::Unrecorded(cause) => return cause.hint(),
-            Self::StillPending(id, _) => {
-                return Some(format!("`testcraft resume {id} --yes` writes them to your files"));
-            }
-            Self::FixInterrupted(id) | Self::PlanInterrupted(id) => {
-                return Some(format!("go on with `testcraft resume {id}`"));
-            }
-            Self::PlanStuck(id, _) => return Some(format!("fix that, and then run `testcraft undo {id}`")),
+            Self::StillPending(id, _) => &format!("`testcraft resume {id} --yes` writes them to your files"),
+            Self::FixInterrupted(id) | Self::PlanInterrupted(id) => &format!("go on with `testcraft resume {id}`"),
+            Self::PlanStuck(id, _) => &format!("fix that, and then run `testcraft undo {id}`"),
             Self::PlanUnfinished(id) => {
-                return Some(format!(
-                    "finish it with `testcraft resume {id}`, or take it back with `testcraft undo {id}`"
-                ));
+                &format!("finish it with `testcraft resume {id}`, or take it back with `testcraft undo {id}`")
             }
             Self::BadPlan(problems) if problems.has_missing_file() => {
                 "if an earlier command makes the file, list it in that command's `expected_files`"
@@ -178,12 +170,10 @@ impl Error {
             }
             Self::Template(_) => "`testcraft init --prompts --dry-run` prints the built-in templates",
             Self::NoSuchPath(_) => "name a path from this folder, as PATH or PATH::SYMBOL",
-            Self::NotASource(_) => {
-                let languages = Language::SUPPORTED;
-                return Some(format!(
-                    "name a folder, or a {languages} file that is no test and that git does not ignore"
-                ));
-            }
+            Self::NotASource(_) => &format!(
+                "name a folder, or a {} file that is no test and that git does not ignore",
+                Language::SUPPORTED
+            ),
             Self::NoModules(_) => "tests, docs, scripts, migrations and vendored code count only when you name them",
             Self::NoSuchSession(_) | Self::NothingTo(_) | Self::WrongState { .. } => "see `testcraft sessions`",
             Self::Refused(PatchRefusal::Stale(_)) => {

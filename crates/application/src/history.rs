@@ -28,10 +28,7 @@ pub fn session(applier: Applier, id: Option<SessionId>) -> Result<Session, Error
 
 /// The given session, or the newest that has written anything.
 pub fn to_undo(applier: Applier, id: Option<SessionId>) -> Result<Session, Error> {
-    match id {
-        Some(_) => in_state(applier, id, |session| has_written(session) || is_open(session), "undo"),
-        None => in_state(applier, id, has_written, "undo"),
-    }
+    in_state(applier, id, &|session| has_written(session) || id.is_some() && is_open(session), "undo")
 }
 
 /// Whether some or all of the session's change is in the user's files.
@@ -74,11 +71,8 @@ fn rejoined(applier: Applier, undone: &Session, mut later: Session) -> Option<Se
         let follower = later.patch.changes.iter_mut().find(|file| file.path == gate_report.file);
         if let Some((first, file)) = taken_back.zip(follower).filter(|(first, file)| first.after == file.before) {
             (file.before, is_affected) = (first.before.clone(), true);
-            undone
-                .gate_reports
-                .iter()
-                .filter(|report| report.file == first.path)
-                .for_each(|earlier| gate_report.start_with(earlier));
+            let earlier_reports = undone.gate_reports.iter().filter(|report| report.file == first.path);
+            earlier_reports.for_each(|earlier| gate_report.start_with(earlier));
         }
     }
     let known = later.patch.paths();
@@ -91,7 +85,7 @@ fn rejoined(applier: Applier, undone: &Session, mut later: Session) -> Option<Se
 
 /// The given session, or the newest, that is pending or unfinished.
 pub fn open_session(applier: Applier, id: Option<SessionId>) -> Result<Session, Error> {
-    in_state(applier, id, is_open, "resume")
+    in_state(applier, id, &is_open, "resume")
 }
 
 /// Applies a pending session, if that is approved.
@@ -106,7 +100,8 @@ pub fn resume(applier: Applier, mut session: Session, is_dry_run: bool) -> Resul
         session.new_folders = new_folders(applier.workspace, &session.patch);
         applier.sessions.replace(&session)?;
     }
-    write(applier, session)
+    applier.write(session.id, &session.patch)?;
+    Ok(Session { state: SessionState::Applied, ..session })
 }
 
 /// Whether this bootstrap file is already there, for example from another session. It is then not written again, so
@@ -115,12 +110,6 @@ pub(crate) fn is_in_place(workspace: &dyn Workspace, sessions: &[Session], file:
     let has_brought_it = |other: &Session| other.state == SessionState::Applied && other.patch.changes.contains(file);
     let is_there = || workspace.exists(&file.path) && sessions.iter().any(has_brought_it);
     is_test_bootstrap(&file.path) && (is_done(workspace, file) || is_there())
-}
-
-/// Applies a pending session without asking for approval.
-pub(crate) fn write(applier: Applier, session: Session) -> Result<Session, Error> {
-    applier.write(session.id, &session.patch)?;
-    Ok(Session { state: SessionState::Applied, ..session })
 }
 
 /// Refuses to undo a session whose bootstrap file is needed by tests that were added later.
@@ -144,7 +133,7 @@ fn is_open(session: &Session) -> bool {
 fn in_state(
     applier: Applier,
     id: Option<SessionId>,
-    is_fit: fn(&Session) -> bool,
+    is_fit: &dyn Fn(&Session) -> bool,
     verb: &'static str,
 ) -> Result<Session, Error> {
     let found = match id {

@@ -11,12 +11,13 @@ const MAX_READERS: usize = 8;
 
 /// The flow of `testcraft map`.
 pub fn map(ports: &Ports) -> Result<ProjectMap, Error> {
-    Ok(testcraft_map::map(&read(ports)?))
+    Ok(testcraft_map::map(&read(ports, &ports.workspace.files()?)?))
 }
 
 /// What the simulated tasks would break, with nothing written and nothing run.
 pub(crate) fn integrations(ports: &Ports, simulated: &[SimulatedTask]) -> Result<IntegrationReport, Error> {
-    testcraft_map::check(read(ports)?, simulated, ports.parser.for_map(), ports).ok_or(Error::Interrupted)
+    let codebase = read(ports, &ports.workspace.files()?)?;
+    testcraft_map::check(codebase, simulated, ports.parser.for_map(), ports).ok_or(Error::Interrupted)
 }
 
 /// Whether the file on disk exports the name, or `None` if only running it would tell.
@@ -24,14 +25,10 @@ pub fn exports(ports: &Ports, path: &RepoPath, name: &str) -> Result<Option<bool
     let mut paths = ports.workspace.files()?;
     // A build's output is there, though git ignores it.
     paths.extend(ports.workspace.exists(path).then(|| path.clone()));
-    Ok(testcraft_map::exports(&read_all(ports, &paths)?, path, name))
+    Ok(testcraft_map::exports(&read(ports, &paths)?, path, name))
 }
 
-fn read(ports: &Ports) -> Result<Codebase, Error> {
-    read_all(ports, &ports.workspace.files()?)
-}
-
-fn read_all(ports: &Ports, paths: &[RepoPath]) -> Result<Codebase, Error> {
+fn read(ports: &Ports, paths: &[RepoPath]) -> Result<Codebase, Error> {
     let read_file = |path: &RepoPath| {
         ports.stop_if_cancelled()?;
         Ok(match File::is_wanted(path).then(|| ports.workspace.read(path)) {

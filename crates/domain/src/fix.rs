@@ -1,7 +1,6 @@
 //! A fix session: what failed, what was tried, and what is left.
 
 use derive_more::Display;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Patch, Place, TestError, TestId};

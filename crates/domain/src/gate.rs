@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use derive_more::Display;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{FixSession, GateReport, Patch};
@@ -72,6 +71,7 @@ impl Gate {
         Self::Collected,
         Self::HarmsNoTest,
     ];
+    pub const LAST: Self = Self::ALL[Self::ALL.len() - 1];
 }
 
 impl Verdict {

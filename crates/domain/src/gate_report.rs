@@ -84,12 +84,8 @@ impl TestVerdicts {
         Self { name: name.to_owned(), judgement, gain: None }
     }
 
-    pub fn asserts(&self) -> bool {
-        self.judgement.blocking_gate(Gate::RealAssertion).is_none()
-    }
-
     pub fn blocking_gate(&self) -> Option<(Gate, &Verdict)> {
-        self.judgement.blocking_gate(Gate::HarmsNoTest)
+        self.judgement.blocking_gate(Gate::LAST)
     }
 }
 

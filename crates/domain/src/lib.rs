@@ -12,6 +12,7 @@ mod failure;
 mod fix;
 mod gate;
 mod gate_report;
+mod language;
 mod machine;
 mod marker;
 mod module;
@@ -55,6 +56,7 @@ pub use fix::{
 };
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
 pub use gate_report::{CoverageGain, Gain, GateReport, JudgedSource, TestVerdicts};
+pub use language::Language;
 pub use machine::{LocalSettings, Machine, Mark};
 pub use marker::{Marker, MarkerKind, digest};
 pub use module::Module;
@@ -75,5 +77,5 @@ pub use report::{Delivery, ModuleOutcome, ModuleReport, Rejection, Report, Sessi
 pub use revision::Revision;
 pub use secrets::{Secrets, pattern};
 pub use setting::Setting;
-pub use tally::{Block, BranchOrder, Counts, FileTally, FunctionTally, Language, LineBranches, Tallies, merge_tallies};
+pub use tally::{Block, BranchOrder, Counts, FileTally, FunctionTally, LineBranches, Tallies, merge_tallies};
 pub use text::fenced;

@@ -173,12 +173,16 @@ pub struct ConstraintCheck {
 }
 
 // The kind of a table's constraint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum ConstraintKind {
+    #[display("primary key")]
     PrimaryKey,
+    #[display("unique constraint")]
     Unique,
+    #[display("foreign key")]
     ForeignKey,
+    #[display("check constraint")]
     Check,
 }
 

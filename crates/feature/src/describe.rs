@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Check, ConstraintKind, Probe};
+use super::{Check, Probe};
 
 /// What is expected, such as "there is a table users".
 impl fmt::Display for Check {
@@ -54,17 +54,6 @@ impl Check {
             }
         };
         said + &part(self.within_ms, |ms| format!(" within {ms} ms"))
-    }
-}
-
-impl fmt::Display for ConstraintKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::PrimaryKey => "primary key",
-            Self::Unique => "unique constraint",
-            Self::ForeignKey => "foreign key",
-            Self::Check => "check constraint",
-        })
     }
 }
 

@@ -18,7 +18,7 @@ pub struct PlanProblem {
 }
 
 /// What is wrong with a plan. Only a cause that callers treat specially has a variant to itself.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, derive_more::From)]
 pub enum ProblemCause {
     #[error("{path} cannot be {action}, since it does not exist")]
     MissingFile { path: RepoPath, action: &'static str },
@@ -185,12 +185,6 @@ fn pattern_problem(text: Option<&str>) -> Option<String> {
 impl PlanProblem {
     pub fn of(task: &Task, cause: impl Into<ProblemCause>) -> Self {
         Self { task: Some(task.id.clone()), cause: cause.into() }
-    }
-}
-
-impl From<String> for ProblemCause {
-    fn from(message: String) -> Self {
-        Self::Other(message)
     }
 }
 

@@ -31,8 +31,8 @@ pub(crate) struct Program<'a> {
     depth: Cell<u32>,
     steps: Cell<u32>,
     pub(crate) unknowns: RefCell<BTreeSet<Unknown>>,
-    /// The problems that are noticed while the map is made.
-    pub(crate) problems: RefCell<Vec<Problem>>,
+    /// The problems that are noticed while the migrations and the models are read.
+    pub(crate) schema_problems: RefCell<Vec<Problem>>,
 }
 
 impl<'a> Program<'a> {
@@ -53,7 +53,7 @@ impl<'a> Program<'a> {
             depth: Cell::new(0),
             steps: Cell::new(0),
             unknowns: RefCell::default(),
-            problems: RefCell::default(),
+            schema_problems: RefCell::default(),
         }
     }
 
@@ -88,11 +88,16 @@ impl<'a> Program<'a> {
         answer
     }
 
+    /// Like `step`, with the default for an answer that cannot be had.
+    pub(crate) fn step_or_default<T: Default>(&self, answer: impl FnOnce() -> Option<T>) -> T {
+        self.step(answer).unwrap_or_default()
+    }
+
     pub(crate) fn unknown(&self, at: Location, integration: Integration, reason: impl Into<String>) {
         self.unknowns.borrow_mut().insert(Unknown { at, integration, reason: reason.into() });
     }
 
-    pub(crate) fn problem(&self, problem: Problem) {
-        self.problems.borrow_mut().push(problem);
+    pub(crate) fn schema_problem(&self, problem: Problem) {
+        self.schema_problems.borrow_mut().push(problem.of_the_schema());
     }
 }

@@ -66,8 +66,11 @@ impl Dialect {
         format!("{0}{1}{0}", self.quote, escaped.collect::<String>())
     }
 
-    /// A docstring or a documenting comment that nothing in `text` can end.
+    /// A docstring or a documenting comment that nothing in `text` can end. An empty text has none.
     pub(super) fn doc(&self, text: &str) -> String {
+        if text.is_empty() {
+            return String::new();
+        }
         let text = match self.is_python {
             true => one_line(text).replace('\\', "\\\\").replace('"', "'"),
             false => one_line(text).replace("*/", "* /"),

@@ -35,12 +35,12 @@ pub(super) fn draft(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<Sui
             (method.to_owned(), pattern(r"\{[^}]*\}").replace_all(path.trim_end_matches('/'), "{}").into_owned())
         };
         for Endpoint { method, path, .. } in module.endpoints.values() {
-            let wanted = route(method.name(), path);
+            let wanted = route(&method.to_string(), path);
             let known =
                 server.endpoints(drafts.project).into_iter().find(|known| route(&known.method, &known.path) == wanted);
             if known.is_some() || !routes.insert(wanted) {
                 let place = known.map_or("in this specification".into(), |existing| format!("at {}", existing.at));
-                return Err(Refusal(format!("api.{name}: {} {path} exists already, {place}", method.name())));
+                return Err(Refusal(format!("api.{name}: {method} {path} exists already, {place}")));
             }
         }
         all.push(draft_module(drafts, feature, (name, module), view, suites)?);
@@ -94,7 +94,7 @@ fn draft_module(
         }
         draft.task.integration_points.push(IntegrationPoint {
             kind: IntegrationKind::ApiCall,
-            target: format!("{} {}", endpoint.method.name(), endpoint.path),
+            target: format!("{} {}", endpoint.method, endpoint.path),
             target_file: Some(routes.clone()),
             description: String::new(),
             validation_test: Some(suite.path.clone()).filter(|_| module.tests.values().any(Option::is_some)),

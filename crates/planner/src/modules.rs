@@ -95,7 +95,7 @@ impl ModuleView {
         self.endpoints.push(json!({
             "name": name,
             "description": endpoint.description,
-            "method": endpoint.method.name(),
+            "method": endpoint.method,
             "path": endpoint.path,
             "status": endpoint.status.unwrap_or(200),
             "parameters": views(&parameters),

@@ -33,11 +33,11 @@ pub fn overview(project: &Project, specification: &Specification) -> Result<Valu
     });
     let tables = project.map.tables.iter().take(MAX_LISTED).map(|table| {
         let columns: Vec<String> =
-            table.columns.iter().map(|column| format!("{} {}", column.name, column.kind.name())).collect();
+            table.columns.iter().map(|column| format!("{} {}", column.name, column.kind)).collect();
         format!("{}({})", table.name, columns.join(", "))
     });
     let mut overview = json!({
-        "stack": server.as_ref().map(|server| server.framework.name()),
+        "stack": server.as_ref().map(|server| server.framework.to_string()),
         "server": server.as_ref().map(|server| side(&server.side)),
         "client": client.as_ref().map(|client| side(&client.side)),
         "endpoints": endpoints.collect::<Vec<_>>(),

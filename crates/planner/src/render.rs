@@ -92,7 +92,8 @@ impl Renderer {
 
     pub(super) fn file(&self, template: &str, variables: &Value) -> Result<Rendered, Refusal> {
         let spare_lines = pattern(if self.dialect.is_python { r"(\n\n\n)\n+" } else { r"(\n\n)\n+" });
-        let text = self.text(template, variables)?;
+        // An empty body or description leaves no line, so a template need not test for one.
+        let text = pattern(&format!("^[ \t]*{BODY}\n")).replace_all(&self.text(template, variables)?, "").into_owned();
         let mut file = Lines::default();
         spare_lines.replace_all(text.trim(), "$1").lines().for_each(|line| self.add_line(line, &mut file));
         let text: String = file.lines.iter().flat_map(|(line, _)| [line.as_str(), "\n"]).collect();
@@ -162,7 +163,7 @@ fn restyled(template: &str, dialect: &Dialect) -> String {
 
 fn add_filters(environment: &mut Environment<'static>, dialect: &Dialect) {
     type Spelling = fn(&str) -> String;
-    let spellings: [(&str, Spelling); 9] = [
+    let spellings: [(&str, Spelling); 8] = [
         ("snake", words::snake),
         ("camel", words::camel),
         ("pascal", words::pascal),
@@ -171,9 +172,9 @@ fn add_filters(environment: &mut Environment<'static>, dialect: &Dialect) {
         ("plural", words::plural),
         ("markdown", markdown),
         ("postgres_string", postgres_string),
-        ("code", encoded),
     ];
     spellings.into_iter().for_each(|(name, spell)| environment.add_filter(name, move |text: String| spell(&text)));
+    environment.add_filter("code", |code: Option<String>| encoded(&code.unwrap_or_default()));
     let for_filter = dialect.clone();
     environment.add_filter("literal", move |value: minijinja::Value| for_filter.literal(&json!(value)));
     let for_filter = dialect.clone();

@@ -63,7 +63,7 @@ impl Server {
             (Some(app), _) => fastify::server(project, specification, &app.at.file, Some(app))?,
             (None, Some(file)) => fastify::server(project, specification, file, None)?,
             (None, None) => {
-                let other = most_common(project.map.endpoints.iter().map(|endpoint| endpoint.framework.name()));
+                let other = most_common(project.map.endpoints.iter().map(|endpoint| endpoint.framework));
                 let seen = other.map(|name| format!(", only routes of {name}")).unwrap_or_default();
                 return Err(Refusal(format!(
                     "there is no Fastify or FastAPI application in {within}{seen}; the templates are for these two"
@@ -80,7 +80,7 @@ impl Server {
 
     /// The template of that name for its stack.
     pub(super) fn template(&self, name: &str) -> String {
-        format!("{}/{name}", self.framework.name())
+        format!("{}/{name}", self.framework)
     }
 
     /// A file from that template.

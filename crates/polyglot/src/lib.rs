@@ -4,10 +4,10 @@
 //! mutants. [`Search`] proposes rounds of calls, which the caller runs, and selects those that become tests.
 //! [`TestFile`] merges them into a test file, and takes out those that a gate rejects.
 
-mod go;
+pub mod go;
 mod inputs;
 mod instrument;
-mod js;
+pub mod js;
 mod labels;
 mod literal;
 mod model;
@@ -18,7 +18,7 @@ mod samples;
 mod scope;
 mod search;
 mod selection;
-mod syntax;
+pub mod syntax;
 mod test_file;
 #[cfg(test)]
 mod tests;

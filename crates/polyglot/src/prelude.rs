@@ -25,8 +25,7 @@ pub fn js_prelude(machine: Option<&Machine>) -> String {
 pub fn with_prelude(dialect: Dialect, file: &str) -> String {
     let parsed = Parsed::new(dialect, file);
     let statements = parsed.top_level();
-    let is_module = dialect != Dialect::JavaScript
-        || statements.iter().any(|statement| ["import_statement", "export_statement"].contains(&statement.kind()));
+    let is_module = dialect != Dialect::JavaScript || crate::js::has_module_syntax(&parsed);
     let loading =
         if is_module { format!("import \"./{JS_PRELUDE}\"; ") } else { format!("require(\"./{JS_PRELUDE}\"); ") };
     // A comment at the top may choose the environment.

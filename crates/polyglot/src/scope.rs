@@ -2,6 +2,7 @@
 
 use tree_sitter::Node;
 
+use crate::js::is_function_or_method;
 use crate::syntax::{Parsed, ancestors, descendants, fields, parts, parts_of};
 
 /// In Go, a name holds from the end of its declaration to the end of its block.
@@ -35,12 +36,8 @@ pub(crate) fn is_local_in_js(parsed: &Parsed, name: &str, place: Node) -> bool {
         }
         kind => kind.ends_with("_declaration") && parsed.field(statement, "name") == name,
     };
-    let is_function = |node: &Node| {
-        node.child_by_field_name("body").is_some()
-            && ["parameters", "parameter"].iter().any(|field| node.child_by_field_name(field).is_some())
-    };
     ancestors(place).filter(|outer| !matches!(outer.kind(), "program" | "export_statement")).any(|outer| {
-        let is_inside = is_function(&outer) || ancestors(outer).any(|above| is_function(&above));
+        let is_inside = is_function_or_method(outer) || ancestors(outer).any(is_function_or_method);
         let params = [fields(outer, "parameter"), parts_of(outer, "parameters")].concat();
         params.into_iter().any(is_in)
             || outer.kind() == "for_in_statement"
@@ -48,7 +45,7 @@ pub(crate) fn is_local_in_js(parsed: &Parsed, name: &str, place: Node) -> bool {
                 && fields(outer, "left").into_iter().any(is_in)
             || matches!(outer.kind(), "function_expression" | "class") && parsed.field(outer, "name") == name
             || is_inside && parts(outer).into_iter().any(declares)
-            || is_function(&outer)
+            || is_function_or_method(outer)
                 && descendants(outer).filter(|node| node.kind() == "variable_declaration").any(declares)
     })
 }

@@ -25,7 +25,7 @@ pub enum Dialect {
 pub(crate) type Splice = (Range<usize>, String);
 
 /// A text, without a byte order mark or `\r\n`, and its syntax tree.
-pub(crate) struct Parsed {
+pub struct Parsed {
     pub(crate) text: String,
     tree: Option<Tree>,
 }
@@ -56,14 +56,18 @@ impl Dialect {
 }
 
 impl Parsed {
-    pub(crate) fn new(dialect: Dialect, text: &str) -> Self {
+    pub fn new(dialect: Dialect, text: &str) -> Self {
         let grammar = match dialect {
             Dialect::Go => tree_sitter_go::LANGUAGE,
             Dialect::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
             Dialect::JavaScript | Dialect::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
         };
+        Self::with_grammar(&grammar.into(), text)
+    }
+
+    pub fn with_grammar(grammar: &tree_sitter::Language, text: &str) -> Self {
         let (text, mut parser) = (normalized(text), Parser::new());
-        Self { tree: parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(&text, None)), text }
+        Self { tree: parser.set_language(grammar).ok().and_then(|()| parser.parse(&text, None)), text }
     }
 
     pub(crate) fn within_limits(dialect: Dialect, text: &str) -> Result<Self, ModuleError> {
@@ -81,26 +85,26 @@ impl Parsed {
         Ok(parsed)
     }
 
-    pub(crate) fn top_level(&self) -> Vec<Node<'_>> {
+    pub fn top_level(&self) -> Vec<Node<'_>> {
         self.tree.iter().flat_map(|tree| children(tree.root_node())).collect()
     }
 
     /// All nodes, in the order of the text.
-    pub(crate) fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+    pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
         self.tree.iter().flat_map(|tree| descendants(tree.root_node()))
     }
 
-    pub(crate) fn nodes_of_kind(&self, kind: &str) -> impl Iterator<Item = Node<'_>> {
+    pub fn nodes_of_kind(&self, kind: &str) -> impl Iterator<Item = Node<'_>> {
         self.nodes().filter(move |node| node.kind() == kind)
     }
 
     /// The node's text.
-    pub(crate) fn of(&self, node: Node) -> &str {
+    pub fn of(&self, node: Node) -> &str {
         &self.text[node.byte_range()]
     }
 
     /// The text of one of the node's fields, which is empty if it has no such field.
-    pub(crate) fn field(&self, node: Node, name: &str) -> &str {
+    pub fn field(&self, node: Node, name: &str) -> &str {
         node.child_by_field_name(name).map_or("", |child| self.of(child))
     }
 
@@ -110,7 +114,7 @@ impl Parsed {
     }
 
     /// The names that a declaration such as Go's `a, b int` gives.
-    pub(crate) fn names_given_by(&self, declaration: Node) -> Vec<&str> {
+    pub fn names_given_by(&self, declaration: Node) -> Vec<&str> {
         fields(declaration, "name").into_iter().map(|name| self.of(name)).collect()
     }
 
@@ -137,7 +141,7 @@ fn children(node: Node) -> Vec<Node> {
 }
 
 /// The named children that are code.
-pub(crate) fn parts(node: Node) -> Vec<Node> {
+pub fn parts(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
 }
 
@@ -146,24 +150,24 @@ pub(crate) fn fields<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
 }
 
 /// The parts of one of the node's fields, such as each of its `parameters`.
-pub(crate) fn parts_of<'a>(node: Node<'a>, field: &str) -> Vec<Node<'a>> {
+pub fn parts_of<'a>(node: Node<'a>, field: &str) -> Vec<Node<'a>> {
     node.child_by_field_name(field).map(parts).unwrap_or_default()
 }
 
-pub(crate) fn field_or_self<'a>(node: Node<'a>, field: &str) -> Node<'a> {
+pub fn field_or_self<'a>(node: Node<'a>, field: &str) -> Node<'a> {
     node.child_by_field_name(field).unwrap_or(node)
 }
 
-pub(crate) fn first_argument(call: Node) -> Option<Node> {
+pub fn first_argument(call: Node) -> Option<Node> {
     call.child_by_field_name("arguments")?.named_child(0)
 }
 
-pub(crate) fn has_token(node: Node, token: &str) -> bool {
+pub fn has_token(node: Node, token: &str) -> bool {
     node.children(&mut node.walk()).any(|child| child.kind() == token)
 }
 
 /// The node itself and then all below it, including tokens.
-pub(crate) fn descendants(node: Node) -> impl Iterator<Item = Node> {
+pub fn descendants(node: Node) -> impl Iterator<Item = Node> {
     let mut cursor = Some(node.walk());
     std::iter::from_fn(move || {
         let walker = cursor.as_mut()?;
@@ -180,15 +184,15 @@ pub(crate) fn descendants(node: Node) -> impl Iterator<Item = Node> {
     })
 }
 
-pub(crate) fn ancestors(node: Node) -> impl Iterator<Item = Node> {
+pub fn ancestors(node: Node) -> impl Iterator<Item = Node> {
     std::iter::successors(node.parent(), Node::parent)
 }
 
-pub(crate) fn line_of(node: Node) -> u32 {
+pub fn line_of(node: Node) -> u32 {
     node.start_position().row as u32 + 1
 }
 
-pub(crate) fn unwrapped(mut node: Node) -> Node {
+pub fn unwrapped(mut node: Node) -> Node {
     while let Some(inner) = node.named_child(0).filter(|_| node.kind() == "parenthesized_expression") {
         node = inner;
     }
@@ -226,7 +230,7 @@ pub fn shortened(text: &str, limit: usize) -> String {
 }
 
 /// What a string or character literal holds, as far as JSON's escapes go.
-pub(crate) fn unquoted(literal: &str) -> String {
+pub fn unquoted(literal: &str) -> String {
     let inner = literal.get(1..literal.len().saturating_sub(1)).unwrap_or_default();
     let as_json = format!("\"{}\"", inner.replace("\\'", "'").replace("\\\"", "\"").replace('"', "\\\""));
     serde_json::from_str(&as_json).ok().filter(|_| !literal.starts_with('`')).unwrap_or(inner.to_owned())

@@ -74,7 +74,7 @@ impl TestFile {
         let header = match go::package_clause(&parsed) {
             Some(clause) => Header::Go {
                 head: text[..clause.start_byte()].trim_start().to_owned(),
-                package: parsed.of(clause).trim_start_matches("package").trim().to_owned(),
+                package: go::package_name(&parsed).unwrap_or_default().to_owned(),
                 imports: Vec::new(),
                 taken: BTreeSet::new(),
             },

@@ -36,6 +36,12 @@ impl Codebase {
         }
     }
 
+    /// The change that gives a file this text, unless it has that already.
+    pub(crate) fn change(&self, path: &RepoPath, after: String) -> Option<FileChange> {
+        let before = self.files.get(path).filter(|before| **before != after)?;
+        Some(FileChange { path: path.clone(), before: Some(before.clone()), after: Some(after) })
+    }
+
     /// Whether a file is a test, a `conftest.py` or a helper in a folder of tests.
     pub fn is_test_side(&self, path: &RepoPath) -> bool {
         let holds_tests = |folder: &RepoPath| self.test_files.iter().any(|test| test.is_within(folder));

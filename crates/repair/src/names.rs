@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use testcraft_conventions::absolute_import;
+use testcraft_domain::Module;
+
 use crate::codebase::File;
 use crate::python::{DEFINITIONS, first_part};
 use crate::syntax::Node;
@@ -46,9 +49,10 @@ impl Binding<'_> {
 
 impl File {
     pub(crate) fn bindings(&self) -> Vec<Binding<'_>> {
+        let importer = Module { path: self.path.clone(), import: self.module.clone(), ..Module::default() };
         let mut found = Vec::new();
         for statement in self.nodes().filter(|node| node.is_any(&["import_statement", "import_from_statement"])) {
-            let module = statement.field("module_name").map(|module| self.absolute(module.text()));
+            let module = statement.field("module_name").map(|module| absolute_import(&importer, module.text()));
             for item in statement.children().filter(|item| item.role() != "module_name") {
                 let name = item.field("name").unwrap_or(item).text();
                 let imported = match &module {
@@ -61,18 +65,6 @@ impl File {
             }
         }
         found
-    }
-
-    fn absolute(&self, written: &str) -> String {
-        let name = written.trim_start_matches('.');
-        if name == written {
-            return name.to_owned();
-        }
-        let levels = written.len() - name.len() - usize::from(self.path.name() == "__init__.py");
-        let mut parts: Vec<&str> = self.module.split('.').collect();
-        parts.truncate(parts.len().saturating_sub(levels));
-        parts.extend((!name.is_empty()).then_some(name));
-        parts.join(".")
     }
 }
 

@@ -62,7 +62,7 @@ fn rewound(age: usize, files: &BTreeSet<&RepoPath>, code: &Codebase) -> Option<R
     let rewind = |path: &&RepoPath| {
         let now = code.files.get(*path)?;
         let then = code.history[..=age].iter().try_fold(now.clone(), |text, later| without(later, path, &text))?;
-        (then != *now).then(|| FileChange { path: (*path).clone(), before: Some(now.clone()), after: Some(then) })
+        code.change(path, then)
     };
     let changes = Vec::from_iter(files.iter().filter_map(rewind));
     let rewinds_hunk = changes.iter().any(|change| change.path == hunk.path);
@@ -106,10 +106,7 @@ fn reversal_of(revision: &Revision, project: &Project, is_wanted: &dyn Fn(&Place
                 }
             }
         }
-        let after = apply(saved, &splices);
-        if after != *saved {
-            changes.push(FileChange { path: path.clone(), before: Some(saved.clone()), after: Some(after) });
-        }
+        changes.extend(project.code.change(path, apply(saved, &splices)));
     }
     // An import only serves the change that is worth showing.
     let (hunk, line) = undone.into_iter().min_by_key(|(hunk, _)| text_of(&hunk.after).contains("import "))?;

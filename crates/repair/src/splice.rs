@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use testcraft_domain::text::BOM;
+use testcraft_domain::text::without_bom;
 
 use crate::python::IMPORTS;
 use crate::syntax::{Node, Tree};
@@ -35,19 +35,13 @@ impl Splice {
 
     /// The same edit for a file with a byte order mark or `\r\n`.
     pub(crate) fn as_saved(&self, saved: &str) -> Self {
-        if !saved.contains('\r') && !saved.starts_with(BOM) {
+        let bom = saved.len() - without_bom(saved).len();
+        if !saved.contains('\r') && bom == 0 {
             return Self::new(self.range.clone(), &self.text);
         }
-        let offset = |clean: usize| {
-            let mut at = clean + if saved.starts_with(BOM) { BOM.len() } else { 0 };
-            for (line_end, _) in saved.match_indices("\r\n") {
-                if line_end >= at {
-                    break;
-                }
-                at += 1;
-            }
-            at
-        };
+        // Each `\r\n` before a place moves it one byte further.
+        let offset =
+            |clean: usize| saved.match_indices("\r\n").fold(clean + bom, |at, (end, _)| at + usize::from(end < at));
         let is_crlf = saved.matches("\r\n").count() * 2 > saved.matches('\n').count();
         let text = if is_crlf { self.text.replace('\n', "\r\n") } else { self.text.clone() };
         Self::new(offset(self.range.start)..offset(self.range.end), text)

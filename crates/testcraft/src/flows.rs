@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use testcraft_application::pipeline::applier::Applier;
-use testcraft_application::verify::{self, Verified};
+use testcraft_application::verify::{self, TestFinding};
 use testcraft_application::{
     Error, Guidance, ImportPolicy, Selection, Session, SessionState, Target, generate, history, init, parallel,
 };
@@ -133,7 +133,7 @@ impl Project<'_> {
         plan::plan(&self.python_ports(author.as_ref()), &selection, &self.guidance(), budget, keeps)
     }
 
-    pub fn verify(&self, files: &[String], allows_redundant: bool) -> Result<Vec<Verified>, Error> {
+    pub fn verify(&self, files: &[String], allows_redundant: bool) -> Result<Vec<TestFinding>, Error> {
         let (selection, budget) = (self.selection(files)?, self.budget(DEFAULT_BUDGET * 3, None));
         let request = verify::VerifyRequest { selection, budget, jobs: self.jobs(), secrets: self.secrets() };
         self.with_languages(|languages| verify::verify(&self.ports(None), languages, &request, allows_redundant))

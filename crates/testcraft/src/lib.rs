@@ -42,7 +42,7 @@ pub mod internal {
     pub use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome, PlanApprover, PlannedFeature};
     pub use testcraft_application::generate::meets_target;
     pub use testcraft_application::review::{ChangeKind, Choice, Decision, Editable, Judged, Pending, Stale, editable};
-    pub use testcraft_application::verify::{Finding, Verified};
+    pub use testcraft_application::verify::{Finding, TestFinding};
     pub use testcraft_application::{Approver, Error, Events, Session, SessionState, TestSpan};
     pub use testcraft_git::unified_diff;
     pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};

@@ -2,7 +2,7 @@
 
 use testcraft_application::feature::{Outcome, PlannedFeature};
 use testcraft_application::generate::meets_target;
-use testcraft_application::verify::Verified;
+use testcraft_application::verify::TestFinding;
 use testcraft_application::{Blame, Session, SessionState};
 use testcraft_domain::{
     Assistance, ModuleError, ModuleOutcome, ModuleReport, QaReport, Report, SkipReason, UnfixedKind,
@@ -89,7 +89,7 @@ pub fn of_report(report: &Report, target: Option<f64>) -> Status {
     Status::of_goal(target.is_none_or(|percent| meets_target(&report.modules, percent)))
 }
 
-pub fn of_verified(tests: &[Verified]) -> Status {
+pub fn of_verified(tests: &[TestFinding]) -> Status {
     Status::of_goal(tests.iter().all(|test| test.rejections.is_empty()))
 }
 

@@ -1,13 +1,13 @@
 //! Finds the function that builds a Go package's handler, and the constructors of its arguments.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
-use testcraft_domain::{Place, RepoPath, pattern};
+use testcraft_domain::{Place, RepoPath};
+use testcraft_polyglot::go;
+use testcraft_polyglot::syntax::{Dialect, Parsed, descendants, line_of, parts};
+use tree_sitter::Node;
 
 use super::{App, Entry, GoEntry};
-use crate::spec::line_at;
 
 const HANDLERS: [&str; 9] = [
     "http.Handler",
@@ -30,13 +30,15 @@ const MAX_DEPTH: usize = 3;
 
 struct Function<'a> {
     place: Place,
-    file: &'a str,
+    file: &'a Parsed,
     receiver: Option<&'a str>,
     name: &'a str,
     /// The types of the parameters, without a variadic one.
     parameters: Vec<&'a str>,
     results: Vec<&'a str>,
-    body: &'a str,
+    body: Node<'a>,
+    /// What the body calls: the package or value before the dot, and the name.
+    calls: BTreeSet<(&'a str, &'a str)>,
 }
 
 type Imports = BTreeSet<String>;
@@ -46,8 +48,9 @@ struct Packages<'a>(BTreeMap<RepoPath, Vec<Function<'a>>>);
 
 /// The applications in the sources of one Go module, at most one for each package.
 pub fn go_apps(files: &[(RepoPath, String)]) -> Vec<App> {
+    let files = Vec::from_iter(files.iter().map(|(path, text)| (path, Parsed::new(Dialect::Go, text))));
     let mut packages = Packages(BTreeMap::new());
-    files.iter().for_each(|(path, text)| packages.0.entry(path.parent()).or_default().extend(functions(path, text)));
+    files.iter().for_each(|(path, file)| packages.0.entry(path.parent()).or_default().extend(functions(path, file)));
     let builders = packages.0.values().flatten().filter(|function| packages.builds_a_handler(function));
     let found: Vec<(&Function, GoEntry)> =
         builders.filter_map(|function| Some((function, packages.entry(function)?))).collect();
@@ -55,41 +58,62 @@ pub fn go_apps(files: &[(RepoPath, String)]) -> Vec<App> {
     let is_a_part = |function: &Function, entry: &GoEntry| {
         found.iter().any(|(other, theirs)| {
             let is_near = other.place.path.parent() == function.place.path.parent();
-            let call =
-                if is_near { format!("{}(", function.name) } else { format!("{}.{}(", entry.package, function.name) };
-            other.place != function.place
-                && (other.body.contains(&call) || is_near && theirs.call.contains(&entry.call))
+            let is_used = match is_near {
+                true => other.calls_by_name(function) || theirs.call.contains(&entry.call),
+                false => other.calls.contains(&(entry.package.as_str(), function.name)),
+            };
+            other.place != function.place && is_used
         })
     };
     let mut outermost: Vec<_> = found.iter().filter(|(function, entry)| !is_a_part(function, entry)).collect();
-    outermost.sort_by_key(|(function, _)| (function.place.path.parent(), std::cmp::Reverse(function.body.len())));
+    outermost.sort_by_key(|(function, _)| {
+        (function.place.path.parent(), std::cmp::Reverse(function.body.byte_range().len()))
+    });
     outermost.dedup_by_key(|(function, _)| function.place.path.parent());
     outermost.iter().map(|(found, entry)| App { place: found.place.clone(), entry: Entry::Go(entry.clone()) }).collect()
 }
 
-fn functions<'a>(path: &RepoPath, text: &'a str) -> Vec<Function<'a>> {
-    static HEAD: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^func (?:\((?:\w+ )?(\*?\w+)\) )?(\w+)\(([^()]*)\) *([^{\n]*)\{"));
-    let function = |head: regex::Captures<'a>| {
-        let (whole, part) = (head.get(0)?, |index| head.get(index).map(|part| part.as_str()));
-        let rest = &text[whole.end()..];
-        let first_line = rest.lines().next().filter(|line| line.ends_with('}'));
+/// The file's functions and methods, without the generic ones.
+fn functions<'a>(path: &RepoPath, file: &'a Parsed) -> Vec<Function<'a>> {
+    let spelled = |types: Vec<Node>| Vec::from_iter(types.into_iter().map(|kind| file.of(kind)));
+    let function = |node: Node<'a>| {
+        let body = node.child_by_field_name("body").filter(|_| file.field(node, "type_parameters").is_empty())?;
+        let mut parameters = go::types_in(node.child_by_field_name("parameters")?);
+        parameters.pop_if(|last| last.parent().is_some_and(|entry| entry.kind() == "variadic_parameter_declaration"));
         Some(Function {
-            place: Place { path: path.clone(), line: line_at(text, whole.start()) },
-            file: text,
-            receiver: part(1),
-            name: part(2)?,
-            parameters: types(part(3)?).filter(|kind| !kind.starts_with("...")).collect(),
-            results: types(part(4)?.trim().trim_matches(['(', ')'])).collect(),
-            body: first_line.or(rest.split("\n}").next())?,
+            place: Place { path: path.clone(), line: line_of(node) },
+            file,
+            receiver: node.child_by_field_name("receiver").and_then(|list| spelled(go::types_in(list)).pop()),
+            name: file.field(node, "name"),
+            parameters: spelled(parameters),
+            results: spelled(go::result_types(node)),
+            body,
+            calls: descendants(body).filter_map(|node| go::callee(file, node)).collect(),
         })
     };
-    HEAD.captures_iter(text).filter_map(function).collect()
+    file.top_level().into_iter().filter_map(function).collect()
 }
 
-/// The types in a list of parameters. For `a, b int` the first comes out as `a`, for which no constructor is found.
-fn types(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',').filter_map(|item| item.split_whitespace().next_back())
+impl Function<'_> {
+    fn calls_by_name(&self, other: &Function) -> bool {
+        self.calls.iter().any(|(_, name)| *name == other.name)
+    }
+
+    /// Whether it makes a router, adds a route, looks at a request's path, or gives a server its handler.
+    fn has_routes(&self) -> bool {
+        let is_routing = |call: &(&str, &str)| {
+            matches!(
+                call,
+                (_, "Handle" | "HandleFunc" | "NewServeMux" | "NewRouter") | ("gin" | "echo", "New" | "Default")
+            )
+        };
+        let dispatches = |node: Node| match node.kind() {
+            "selector_expression" => self.file.of(node).ends_with("URL.Path"),
+            "keyed_element" => parts(node).first().is_some_and(|key| self.file.of(*key).ends_with("Handler")),
+            _ => false,
+        };
+        self.calls.iter().any(is_routing) || descendants(self.body).any(dispatches)
+    }
 }
 
 impl Packages<'_> {
@@ -98,21 +122,17 @@ impl Packages<'_> {
     }
 
     fn builds_a_handler(&self, function: &Function) -> bool {
-        static ROUTES: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"\.Handle(Func)?\(|New(ServeMux|Router)\(|\b(gin|echo)\.(New|Default)\(|URL\.Path|Handler: ")
-        });
         let [result, rest @ ..] = &function.results[..] else { return false };
         let is_its_type = |kind: &str| kind.trim_start_matches('*') == result.trim_start_matches('*');
         let serves = |method: &Function| method.name == "ServeHTTP" && method.receiver.is_some_and(is_its_type);
-        let is_called = |helper: &&Function| function.body.contains(&format!("{}(", helper.name));
-        let mut reached = self.beside(function).iter().filter(is_called).chain([function]);
-        let has_routes = HANDLERS.contains(result) && reached.any(|helper| ROUTES.is_match(helper.body));
+        let mut reached =
+            self.beside(function).iter().filter(|helper| function.calls_by_name(helper)).chain([function]);
+        let has_routes = HANDLERS.contains(result) && reached.any(Function::has_routes);
         matches!(rest, [] | ["error"]) && (has_routes || self.beside(function).iter().any(serves))
     }
 
     fn entry(&self, function: &Function) -> Option<GoEntry> {
-        let package =
-            function.file.lines().find_map(|line| line.strip_prefix("package "))?.split_whitespace().next()?;
+        let package = go::package_name(function.file)?;
         let (mut imports, can_fail) = (BTreeSet::new(), function.results.len() > 1);
         let call = self.call(function, "", &mut imports, 0)?;
         let call = match function.results[0] {
@@ -151,17 +171,20 @@ impl Packages<'_> {
             _ if depth > MAX_DEPTH || HANDLERS.contains(&kind) => return None,
             None => (self.beside(user), qualifier.to_owned(), bare),
             Some((package, name)) => {
-                let import = user.file.split('"').find(|path| path.ends_with(&format!("/{package}")))?;
+                let mut paths = go::imports(user.file).into_iter().map(|import| import.path);
+                let import = paths.find(|path| path.ends_with(&format!("/{package}")))?;
                 let shared = |folder: &RepoPath| {
                     folder.parts().rev().zip(import.rsplit('/')).take_while(|(a, b)| a == b).count()
                 };
                 let (_, functions) =
                     self.0.iter().filter(|(folder, _)| shared(folder) > 0).max_by_key(|(folder, _)| shared(folder))?;
-                needed.insert(import.to_owned());
+                needed.insert(import);
                 (&functions[..], format!("{package}."), name)
             }
         };
-        let is_interface = functions.iter().any(|candidate| candidate.file.contains(&format!("type {name} interface")));
+        let files = functions.chunk_by(|a, b| a.place.path == b.place.path).map(|in_file| in_file[0].file);
+        let is_interface =
+            files.filter_map(|file| go::type_definition(file, name)).any(|kind| kind.kind() == "interface_type");
         let gives_it = |candidate: &&Function| match candidate.results[..] {
             [result] if is_interface => result.to_lowercase().ends_with(&name.to_lowercase()),
             [result] => result == format!("{}{name}", &kind[..kind.len() - bare.len()]),
@@ -211,6 +234,19 @@ mod tests {
                 "NewServer(store.NewMemoryStore(), slog.Default()).Routes()".into(),
                 vec!["log/slog".into(), "shop/internal/store".into()]
             )]
+        );
+    }
+
+    #[test]
+    fn comments_and_strings_are_not_code() {
+        let no_routes = "func health() http.Handler {\n\t// http.NewServeMux()\n\treturn text(\"r.URL.Path\")\n}\n\
+            /*\nfunc Old() http.Handler {\n\treturn http.NewServeMux()\n}\n*/\n";
+        assert_eq!(calls(&[("main.go", no_routes)]), []);
+        let server = "func Serve(\n\tctx context.Context, // one (shared), or none\n\toptions ...Option,\n) *http.Server {\n\
+            \t_ = `\n}`\n\treturn &http.Server{Handler: nil}\n}\n";
+        assert_eq!(
+            calls(&[("main.go", server)]),
+            [("Serve(context.Background()).Handler".into(), vec!["context".into()])]
         );
     }
 

@@ -29,7 +29,7 @@ pub struct Case {
     pub(crate) request: HttpRequest,
 }
 
-/// Why a request is made, which decides how its answer is judged.
+/// Why a request is made, which decides what its answer should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CaseKind {
     /// Only what the operation requires.

@@ -11,9 +11,9 @@ use super::literals::go_text;
 use super::{Harness, Purpose, distortion};
 use crate::answer::Expected;
 use crate::apps::GoEntry;
-use crate::judge::Test;
 use crate::operation::Operation;
 use crate::request::{Body, FORM, HttpRequest, Step};
+use crate::selection::Test;
 
 const IMPORTS: [&str; 7] = ["encoding/json", "fmt", "net/http", "net/http/httptest", "reflect", "strings", "testing"];
 const HELPERS: [&str; 5] = ["apiCase", "apiStep", "apiRequest", "runAPICases", "apiHolds"];

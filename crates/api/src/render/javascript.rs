@@ -10,9 +10,9 @@ use super::literals::{js_template, js_text, js_value};
 use super::{Purpose, distortion};
 use crate::answer::Expected;
 use crate::apps::JsEntry;
-use crate::judge::Test;
 use crate::operation::Operation;
 use crate::request::{Body, HttpRequest, Step};
+use crate::selection::Test;
 
 /// How the project writes its tests.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -14,8 +14,8 @@ pub use self::javascript::JsSetting;
 pub use self::python::Redirects;
 use crate::answer::{Expected, State, distorted};
 use crate::apps::Entry;
-use crate::judge::Test;
 use crate::operation::Api;
+use crate::selection::Test;
 
 /// A template for the head of a test file could not be rendered.
 pub type RenderError = minijinja::Error;

@@ -10,10 +10,10 @@ use super::literals::{python_dict, python_template, python_text, python_value};
 use super::{Purpose, distortion};
 use crate::answer::{Expected, State};
 use crate::apps::{PythonEntry, PythonKind};
-use crate::judge::Test;
 use crate::names;
 use crate::operation::Operation;
 use crate::request::{Body, FORM, HttpRequest, Step};
+use crate::selection::Test;
 use crate::spec::entries;
 
 /// Names that the test file defines or imports itself.

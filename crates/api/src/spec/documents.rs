@@ -6,7 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use testcraft_domain::{Place, RepoPath, Unreached, read_document};
 
-use super::{BadSpecification, Load, MAX_SPECIFICATION_SIZE, line_at};
+use super::lines::line_at;
+use super::{BadSpecification, Load, MAX_SPECIFICATION_SIZE};
 
 const MAX_FILES: usize = 2000;
 const MAX_HOPS: usize = 64;

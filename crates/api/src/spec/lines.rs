@@ -37,6 +37,6 @@ impl<'a> LineIndex<'a> {
     }
 }
 
-pub(crate) fn line_at(text: &str, offset: usize) -> u32 {
+pub(super) fn line_at(text: &str, offset: usize) -> u32 {
     text[..offset].split('\n').count() as u32
 }

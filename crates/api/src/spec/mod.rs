@@ -14,7 +14,6 @@ use testcraft_domain::{Place, RepoPath, pattern};
 
 pub(crate) use self::documents::Documents;
 use self::lines::LineIndex;
-pub(crate) use self::lines::line_at;
 use crate::operation::{Api, BodySpec, Location, METHODS, Operation, Origin, Parameter, ResponseSpec, SecurityScheme};
 use crate::request::FORM;
 

@@ -1,4 +1,4 @@
-//! From a specification's text to requests, and from answers to verdicts.
+//! From a specification's text to requests, and from answers to proposed tests.
 
 mod written;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use testcraft_domain::{RepoPath, Secrets};
 
 use crate::answer::Expected;
-use crate::{Api, Case, JudgedCases, Origin, Plan, Recording, judge_cases};
+use crate::{Api, Case, Origin, Plan, Recording, SelectedCases, select_cases};
 
 const HEAD: &str = "openapi: 3.1.0\npaths:\n  /pets:\n    post:\n";
 
@@ -32,18 +32,18 @@ fn requests(plan: &Plan) -> Vec<String> {
 }
 
 /// `answer` is asked twice for each case, with the number of the run.
-fn sifted(plan: &Plan, answer: impl Fn(&Case, usize) -> (u16, Value)) -> JudgedCases {
+fn selected(plan: &Plan, answer: impl Fn(&Case, usize) -> (u16, Value)) -> SelectedCases {
     let (cases, mut recording, mut secrets) = (plan.cases(true).0, Recording::default(), Secrets::default());
     for (run, (number, case)) in (0..2).flat_map(|run| cases.iter().enumerate().map(move |case| (run, case))) {
         let (status, body) = answer(case, run);
         recording.read(&json!({ "number": number, "status": status, "text": body.to_string() }).to_string());
     }
     secrets.learn("API_KEY = 'zebra-91x'");
-    judge_cases(&plan.api, &cases, &recording, &secrets)
+    select_cases(&plan.api, &cases, &recording, &secrets)
 }
 
-fn symptoms(sifted: &JudgedCases) -> Vec<&str> {
-    sifted.findings.suspicions.iter().map(|suspicion| suspicion.symptom.as_str()).collect()
+fn symptoms(selected: &SelectedCases) -> Vec<&str> {
+    selected.findings.suspicions.iter().map(|suspicion| suspicion.symptom.as_str()).collect()
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn what_contradicts_the_specification_is_no_test() {
     let plan = plan_for(
         json!({ "required": ["age"], "properties": { "age": { "type": "integer", "minimum": 0, "maximum": 9 } } }),
     );
-    let sifted = sifted(&plan, |case, _| match case.title.as_str() {
+    let selected = selected(&plan, |case, _| match case.title.as_str() {
         "valid" => (201, json!({ "age": 1 })),
         "with age at its minimum" => (201, json!({})),
         "with age at its maximum" => (400, json!({})),
@@ -148,7 +148,7 @@ fn what_contradicts_the_specification_is_no_test() {
         _ => (400, json!({})),
     });
     assert_eq!(
-        symptoms(&sifted),
+        symptoms(&selected),
         [
             "answers 201, but body lacks age",
             "answers 400 with age at its maximum, which the specification allows",
@@ -158,7 +158,7 @@ fn what_contradicts_the_specification_is_no_test() {
         ]
     );
     assert_eq!(
-        Vec::from_iter(sifted.tests.iter().map(|test| &test.case.title)),
+        Vec::from_iter(selected.tests.iter().map(|test| &test.case.title)),
         ["valid", "with age of the wrong type"]
     );
 }
@@ -170,15 +170,15 @@ fn a_secured_operation_that_lets_a_stranger_in_is_suspicious() {
     );
     let mut plan = Plan::new(read_with(&text, &[]).unwrap());
     plan.learn(&[], &Recording::default());
-    let sifted = sifted(&plan, |case, _| (if case.request.headers.is_empty() { 401 } else { 200 }, json!({})));
-    assert_eq!((symptoms(&sifted), sifted.tests.len()), (vec!["is accepted with wrong credentials"], 1));
+    let selected = selected(&plan, |case, _| (if case.request.headers.is_empty() { 401 } else { 200 }, json!({})));
+    assert_eq!((symptoms(&selected), selected.tests.len()), (vec!["is accepted with wrong credentials"], 1));
 }
 
 #[test]
 fn only_what_agrees_and_is_neither_a_time_nor_a_secret_is_asserted() {
     let answer = |run| json!({ "id": run, "name": "Rex", "born": "2024-01-02", "stamp": 1_700_000_000, "token": "t", "note": "zebra-91x" });
-    let sifted = sifted(&plan_for(json!({ "type": "object" })), |_, run| (201, answer(run)));
-    assert_eq!(sifted.tests[0].body, Expected::Part(json!({ "name": "Rex" })));
+    let selected = selected(&plan_for(json!({ "type": "object" })), |_, run| (201, answer(run)));
+    assert_eq!(selected.tests[0].body, Expected::Part(json!({ "name": "Rex" })));
 }
 
 #[test]
@@ -212,15 +212,15 @@ fn a_field_that_goes_one_way_may_be_required_in_another_part() {
     let fields = json!({ "password": { "type": "string", "writeOnly": true }, "id": { "readOnly": true } });
     let plan = plan_for(json!({ "allOf": [{ "properties": fields }, { "required": ["password", "id"] }] }));
     assert_eq!(requests(&plan)[0], r#"valid: POST /pets {"password":"Example-pass-1"}"#);
-    let judged = |body: Value| {
-        sifted(&plan, |case, _| if case.title == "valid" { (201, body.clone()) } else { (400, json!({})) })
+    let answered_with = |body: Value| {
+        selected(&plan, |case, _| if case.title == "valid" { (201, body.clone()) } else { (400, json!({})) })
     };
-    assert_eq!(symptoms(&judged(json!({ "id": 1 }))), [""; 0]);
-    assert_eq!(symptoms(&judged(json!({}))), ["answers 201, but body lacks id"]);
+    assert_eq!(symptoms(&answered_with(json!({ "id": 1 }))), [""; 0]);
+    assert_eq!(symptoms(&answered_with(json!({}))), ["answers 201, but body lacks id"]);
 }
 
 /// A route that shows `form_page`, and gives `answer` to what is posted to it. Each test's title and request.
-fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, JudgedCases) {
+fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, SelectedCases) {
     let mut api = read_with("openapi: 3.1.0\npaths: {/join: {get: {}}}", &[]).unwrap();
     api.origin = Origin::Routes;
     let record = |cases: &[Case]| {
@@ -237,9 +237,9 @@ fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, 
     plan.learn(&plan.first_requests(), &record(&plan.first_requests()));
     assert!(plan.read_forms(true));
     let cases = plan.cases(true).0;
-    let sifted = judge_cases(&plan.api, &cases, &record(&cases), &Secrets::default());
-    let shown = sifted.tests.iter().skip(1).map(|test| format!("{}: {}", test.case.title, test.case.request));
-    (shown.collect(), sifted)
+    let selected = select_cases(&plan.api, &cases, &record(&cases), &Secrets::default());
+    let shown = selected.tests.iter().skip(1).map(|test| format!("{}: {}", test.case.title, test.case.request));
+    (shown.collect(), selected)
 }
 
 fn page(text: &str) -> Value {
@@ -261,18 +261,18 @@ fn a_form_is_read_off_its_page_and_sent_filled() {
 fn a_token_is_taken_off_the_page_first() {
     let form_page =
         r#"<form method="post"><input name="csrf_token" type="hidden" value="a1"><input name="nick"></form>"#;
-    let (tests, sifted) = form_tests(form_page, |_| json!({ "status": 302, "location": "/welcome" }));
+    let (tests, selected) = form_tests(form_page, |_| json!({ "status": 302, "location": "/welcome" }));
     assert_eq!(tests, ["valid: POST /join csrf_token=%7Bcsrf_token%7D&nick=example"]);
-    let visit = &sifted.tests[1].case.given[0];
+    let visit = &selected.tests[1].case.given[0];
     assert_eq!(visit.text_before.as_deref(), Some(r#"name="csrf_token" type="hidden" value=""#));
 }
 
 #[test]
 fn a_sign_in_that_leads_back_to_its_form_is_not_accepted() {
     let form_page = "<form method=post><input name=password type=password></form>";
-    let (tests, sifted) = form_tests(form_page, |_| json!({ "status": 302, "location": "/join" }));
+    let (tests, selected) = form_tests(form_page, |_| json!({ "status": 302, "location": "/join" }));
     assert_eq!(tests, ["leads back to the form: POST /join password=Example-pass-1"]);
-    assert!(!sifted.tests[1].is_accepted());
+    assert!(!selected.tests[1].is_accepted());
 }
 
 #[test]
@@ -284,10 +284,10 @@ fn a_form_that_is_refused_is_never_called_valid() {
         (plain, "<p>The CSRF token is missing.</p>".to_owned(), "without a CSRF token"),
         (&guarded, guarded.clone(), "without a CSRF token"),
     ] {
-        let (tests, sifted) = form_tests(form_page, |_| page(&answer));
+        let (tests, selected) = form_tests(form_page, |_| page(&answer));
         assert_eq!(tests, [format!("{title}: POST /join nick=example")]);
-        assert!(!sifted.tests[1].is_accepted());
-        assert_eq!(sifted.findings.unreached.len(), usize::from(title.contains("CSRF")));
+        assert!(!selected.tests[1].is_accepted());
+        assert_eq!(selected.findings.unreached.len(), usize::from(title.contains("CSRF")));
     }
 }
 

@@ -5,7 +5,7 @@ use testcraft_domain::{RepoPath, Secrets};
 
 use super::read_with;
 use crate::{
-    Case, Entry, Harness, JsSetting, Plan, Purpose, PythonEntry, PythonKind, Recording, go_apps, js_app, judge_cases,
+    Case, Entry, Harness, JsSetting, Plan, Purpose, PythonEntry, PythonKind, Recording, go_apps, js_app, select_cases,
 };
 
 const SPECIFICATION: &str = r#"openapi: 3.1.0
@@ -61,7 +61,7 @@ fn written(harness: &Harness) -> String {
     let mut plan = Plan::new(read_with(SPECIFICATION, &[]).unwrap());
     plan.learn(&plan.first_requests(), &record(&plan.first_requests()));
     let cases = plan.cases(true).0;
-    let tests = judge_cases(&plan.api, &cases, &record(&cases), &Secrets::default()).tests;
+    let tests = select_cases(&plan.api, &cases, &record(&cases), &Secrets::default()).tests;
     let with_steps = tests.iter().position(|test| !test.case.given.is_empty()).unwrap();
     let one = |purpose| harness.tests(&plan.api, &tests[with_steps..=with_steps], purpose);
     harness.file(&plan.api, &tests, Purpose::Tests).unwrap() + &one(Purpose::Probe) + &one(Purpose::Distorted)

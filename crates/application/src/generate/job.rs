@@ -175,7 +175,7 @@ impl Work<'_> {
             self.try_out(Batch::new(proposal, false), started + budget + self.grace)?;
         }
         if let Some(proposer) = proposer {
-            let coverage = &self.candidate.standing().covered.coverage;
+            let coverage = &self.candidate.coverage_so_far().covered.coverage;
             let request = CodeRequest { module, source: subject.source(), test_file: &placement.path, coverage };
             self.try_authored(subject.adopt(self, &proposer.propose(&request)?), Instant::now())?;
         }
@@ -189,9 +189,10 @@ impl Work<'_> {
 
     /// The result, once the whole suite has run.
     pub(super) fn finish(self) -> Result<GeneratedModule, Error> {
-        let (standing, outcome) = (self.candidate.standing(), self.settled.clone().unwrap_or_else(|| self.outcome()));
+        let (so_far, outcome) =
+            (self.candidate.coverage_so_far(), self.settled.clone().unwrap_or_else(|| self.outcome()));
         let file = self.candidate.change().cloned();
-        tracing::debug!("killed mutants of {}: {:?}", self.job.module.path, Vec::from_iter(&standing.killed));
+        tracing::debug!("killed mutants of {}: {:?}", self.job.module.path, Vec::from_iter(&so_far.killed));
         if let Some(Skeleton { file, problem: Some(problem) }) = &self.skeleton {
             tracing::warn!("{} is not written: {}", file.path, self.run.project.secrets.redact(problem));
         }
@@ -199,8 +200,8 @@ impl Work<'_> {
         Ok(GeneratedModule {
             report: ModuleReport {
                 outcome,
-                after: file.as_ref().map(|_| standing.covered.coverage.clone()),
-                mutants: standing.mutants_killed(),
+                after: file.as_ref().map(|_| so_far.covered.coverage.clone()),
+                mutants: so_far.mutants_killed(),
                 rejections: self.candidate.rejections().cloned().collect(),
                 skeleton: self.report.skeleton.filter(|_| skeleton.is_some()),
                 ..self.report

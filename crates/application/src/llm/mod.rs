@@ -111,8 +111,12 @@ impl<'a> LlmSession<'a> {
         self.send(Message { step, text, system_length, temperature: None, deadline }, conversation)
     }
 
-    /// Sends the message and counts its tokens.
-    pub fn send(
+    /// Sends the message and counts its tokens. The thread's core is free until the answer is in.
+    pub fn send(&self, message: Message, conversation: Option<&mut dyn Conversation>) -> Result<Reply, AskError> {
+        parallel::while_idle(|| self.exchange(message, conversation))
+    }
+
+    fn exchange(
         &self,
         Message { step, text, system_length, temperature, deadline }: Message,
         conversation: Option<&mut dyn Conversation>,
@@ -152,12 +156,11 @@ impl<'a> LlmSession<'a> {
         })
     }
 
-    /// Every wait for a model, an agent or the ledger goes through here. The thread's core is free meanwhile.
     fn wait<T: Send>(
         &self,
         request: impl Future<Output = Result<T, LlmError>> + Send,
         deadline: Instant,
     ) -> Result<T, AskError> {
-        parallel::while_idle(|| wait_for(request, deadline, self.project.ports.cancel))
+        wait_for(request, deadline, self.project.ports.cancel)
     }
 }

@@ -1,5 +1,6 @@
 //! The registry of prompt templates, in which a project's own take the place of ours.
 
+use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
@@ -22,13 +23,8 @@ pub(super) struct Prompts(Environment<'static>);
 impl Prompts {
     pub(super) fn load(ports: &Ports, files: &[RepoPath], guidance: &Guidance) -> Result<Self, Error> {
         let mut environment = Environment::new();
-        environment.set_syntax(
-            minijinja::syntax::SyntaxConfig::builder()
-                .trim_blocks(true)
-                .keep_trailing_newline(true)
-                .build()
-                .map_err(failure)?,
-        );
+        let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+        environment.set_syntax(syntax.map_err(failure)?);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_fuel(Some(FUEL));
@@ -52,12 +48,8 @@ impl Prompts {
     }
 }
 
-fn failure(error: minijinja::Error) -> Error {
-    Error::Template(cause_of(&error))
-}
-
 /// An error in an included template is the cause of one in the includer.
-fn cause_of(error: &minijinja::Error) -> String {
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+fn failure(error: minijinja::Error) -> Error {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    Error::Template(causes.last().map(ToString::to_string).unwrap_or_default())
 }

@@ -52,12 +52,8 @@ impl Reply {
     pub fn missing_symbols(&self) -> Vec<String> {
         let object = self.object_with(&["missing_symbols"]).unwrap_or_default();
         let names = object.get("missing_symbols").and_then(Value::as_array).into_iter().flatten();
-        let named = names.filter_map(|name| name.as_str().or(name["name"].as_str()));
-        named
-            .filter(|name| !name.trim().is_empty())
-            .take(12)
-            .map(|name| name.trim().chars().take(200).collect())
-            .collect()
+        let named = names.filter_map(|name| name.as_str().or(name["name"].as_str())).map(str::trim);
+        named.filter(|name| !name.is_empty()).take(12).map(|name| name.chars().take(200).collect()).collect()
     }
 
     /// Why nothing in it could be used, given that it should have held `wanted`.

@@ -138,6 +138,7 @@ impl<'a> Applier<'a> {
     }
 
     fn session(&self, command: &str, change: &Change, patch: &Patch) -> Session {
+        let gate_reports = change.gate_reports().iter().filter(|report| patch.paths().contains(&report.file));
         Session {
             id: 0,
             created: SystemTime::now(),
@@ -146,12 +147,7 @@ impl<'a> Applier<'a> {
             standing: change.standing(),
             patch: patch.clone(),
             new_folders: new_folders(self.workspace, patch),
-            gate_reports: change
-                .gate_reports()
-                .iter()
-                .filter(|report| patch.paths().contains(&report.file))
-                .cloned()
-                .collect(),
+            gate_reports: gate_reports.cloned().collect(),
             fix: None,
             feature: None,
         }

@@ -73,24 +73,14 @@ impl Baseline {
     }
 
     /// Adds what these tests of a trial did for the module at `target`.
-    pub(crate) fn credit<'a>(
-        &mut self,
-        evidence: &Evidence,
-        tests: impl Iterator<Item = &'a TestId>,
-        target: &RepoPath,
-    ) {
+    pub(crate) fn credit(&mut self, evidence: &Evidence, tests: &[&TestId], target: &RepoPath) {
         let (first, coverage) = (&evidence.first, &mut self.covered.coverage);
-        let tests: Vec<&TestId> = tests.collect();
         if tests.is_empty() {
             return;
         }
         // What runs on import belongs to no one test.
-        let of_tests: BTreeSet<u32> = first
-            .executed
-            .values()
-            .filter_map(|files| files.get(target))
-            .flat_map(|ran| ran.lines.iter().copied())
-            .collect();
+        let executed = first.executed.values().filter_map(|files| files.get(target));
+        let of_tests: BTreeSet<u32> = executed.flat_map(|ran| ran.lines.iter().copied()).collect();
         if let Some(whole) = first.coverage.get(target) {
             let lines: Vec<u32> = whole.covered_lines.difference(&of_tests).copied().collect();
             let starts_there = |(from, _): &(i32, i32)| u32::try_from(*from).is_ok_and(|line| lines.contains(&line));

@@ -54,8 +54,8 @@ impl Batch {
         }
     }
 
-    /// Takes out the tests that have not passed every gate up to `last`, and returns how many there were.
-    pub(super) fn withdraw_rejected(&mut self, last: Gate) -> usize {
+    /// Takes out the tests that have not passed every gate up to `last`.
+    pub(super) fn withdraw_rejected(&mut self, last: Gate) {
         let rejected = self.draft.tests.iter().filter_map(|test| {
             let (id, judgement) = self.evidence.judged.get(&test.key)?;
             let (gate, verdict) = judgement.blocking_gate(last)?;
@@ -65,24 +65,22 @@ impl Batch {
             let ran_out_of_time = *verdict == Verdict::NotMeasured && !has_met_its_mutants;
             Some(Rejected { key: test.key, rejection, ran_out_of_time })
         });
-        self.withdraw(rejected.collect())
+        self.withdraw(rejected.collect());
     }
 
-    /// Takes out these functions of `file`, and returns how many tests they held.
-    pub(super) fn refuse(&mut self, functions: &BTreeSet<String>, file: &RepoPath, gate: Gate, reason: &str) -> usize {
+    /// Takes out these functions of `file`.
+    pub(super) fn refuse(&mut self, functions: &BTreeSet<String>, file: &RepoPath, gate: Gate, reason: &str) {
         let rejected = self.draft.tests.iter().filter(|test| functions.contains(&test.function)).map(|test| {
             let rejection = Rejection { test: format!("{file}::{}", test.function), gate, reason: reason.to_owned() };
             Rejected { key: test.key, rejection, ran_out_of_time: false }
         });
-        self.withdraw(rejected.collect())
+        self.withdraw(rejected.collect());
     }
 
-    fn withdraw(&mut self, rejected: Vec<Rejected>) -> usize {
-        let count = rejected.len();
-        if count > 0 {
+    fn withdraw(&mut self, rejected: Vec<Rejected>) {
+        if !rejected.is_empty() {
             self.rejections.extend(rejected);
             self.draft = self.proposal.draft(&self.rejections.iter().map(|rejected| rejected.key).collect());
         }
-        count
     }
 }

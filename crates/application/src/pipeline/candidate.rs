@@ -72,20 +72,19 @@ impl<'a> Candidate<'a> {
     }
 
     /// What the existing tests and the accepted ones do together.
-    pub fn standing(&self) -> Baseline {
-        let mut standing = self.baseline.clone();
+    pub fn coverage_so_far(&self) -> Baseline {
+        let mut so_far = self.baseline.clone();
         for batch in &self.batches {
-            standing.credit(&batch.evidence, batch.judged().map(|(id, _)| id), self.subject);
+            so_far.credit(&batch.evidence, &Vec::from_iter(batch.judged().map(|(id, _)| id)), self.subject);
         }
-        standing
+        so_far
     }
 
     /// The verdicts on the tests that are left, and what those add.
     pub fn gate_report(&self) -> Result<GateReport, Error> {
-        let (branches, mutants) = self.standing().gains_since(&self.baseline);
+        let (branches, mutants) = self.coverage_so_far().gains_since(&self.baseline);
         let of_batch = |batch: &Batch| {
-            let judged = batch.judged().map(|(id, judgement)| (id, judgement));
-            report::by_function(judged, |ids| Some(self.baseline.gain_of(&batch.evidence, ids, self.subject)))
+            report::by_function(batch.judged(), |ids| Some(self.baseline.gain_of(&batch.evidence, ids, self.subject)))
         };
         let subject = Some(self.project.ports.judged_source(self.subject)?);
         let tests = self.batches.iter().flat_map(of_batch).collect();
@@ -94,7 +93,8 @@ impl<'a> Candidate<'a> {
 
     /// Judges each of the batch's tests, and then the file without those that failed, until no more fall out.
     pub fn try_out(&mut self, batch: Batch, trial: &Trial, oracle: Oracle) -> Result<(), Error> {
-        let (covered, is_authored, earlier) = (self.standing().covered, batch.is_authored, self.source().to_owned());
+        let (covered, is_authored, earlier) =
+            (self.coverage_so_far().covered, batch.is_authored, self.source().to_owned());
         let undivided = batch.draft.tests.iter().filter(|test| test.row.is_none()).map(|test| test.function.clone());
         let undivided = Vec::from_iter(undivided);
         let (validator, copy) =
@@ -159,16 +159,12 @@ impl<'a> Candidate<'a> {
         self.withdraw(self.batches.len().saturating_sub(1), copy, |batch| batch.refuse(tests, &file, gate, reason))
     }
 
-    fn withdraw(
-        &mut self,
-        from: usize,
-        copy: &ProjectCopy,
-        take_out: impl Fn(&mut Batch) -> usize,
-    ) -> Result<bool, Error> {
+    fn withdraw(&mut self, from: usize, copy: &ProjectCopy, take_out: impl Fn(&mut Batch)) -> Result<bool, Error> {
         let (secrets, mut has_changed) = (self.project.secrets, false);
         for batch in &mut self.batches[from..] {
             let start = batch.rejections.len();
-            has_changed |= take_out(batch) > 0;
+            take_out(batch);
+            has_changed |= batch.rejections.len() > start;
             for Rejection { test, gate, reason } in batch.rejections[start..].iter_mut().map(|new| &mut new.rejection) {
                 (*test, *reason) = (secrets.redact(test), secrets.redact(reason));
                 tracing::info!("rejected {test} ({gate}): {reason}");
@@ -182,12 +178,9 @@ impl<'a> Candidate<'a> {
             true => self.project.secrets.private_values().clone(),
             false => self.project.secrets.all(),
         };
-        // A line that the file had already is not these tests' doing, unless they repeat it.
-        let count = |text: &str, line: &str| text.lines().filter(|other| *other == line).count();
-        let is_new = |line: &str| count(self.source(), line) > count(earlier, line);
-        let lines = (1..).zip(self.source().lines()).filter(|(_, line)| secrets.is_in(line) && is_new(line));
-        let tests = lines.flat_map(|(line, _)| self.format.tests_that_need(self.source(), line)).collect();
-        self.refuse(&tests, Gate::Contained, "it spells out a secret", copy).map(drop)
+        let lines = gates::lines_with_secrets(self.source(), earlier, &secrets).into_iter();
+        let tests = lines.flat_map(|line| self.format.tests_that_need(self.source(), line)).collect();
+        self.refuse(&tests, Gate::Contained, gates::SPELLS_OUT_A_SECRET, copy).map(drop)
     }
 
     /// A bad import or a line that does not compile fails the whole file, but should cost only the tests that need it.

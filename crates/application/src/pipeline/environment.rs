@@ -33,7 +33,7 @@ pub struct TestEnvironment<'a> {
     pub starts_from_repository_root: bool,
     /// The runner leaves a copy's files alone, so several runs can share one copy.
     pub runs_in_parallel: bool,
-    /// What a test touches can be seen on this system.
+    /// What a test touches can be seen, by the watcher of system calls or by the runner's own hooks.
     pub can_watch: bool,
     /// Why no test can run here, if none can.
     pub error: Option<ModuleError>,

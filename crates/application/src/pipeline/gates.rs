@@ -4,8 +4,8 @@
 
 use testcraft_conventions::is_test_path;
 use testcraft_domain::{
-    Covered, Ending, ErrorDetails, ErrorKind, Gate, Judgement, MutantTrial, Outcome, RepoPath, TestId, TestResult,
-    TestRun, Verdict,
+    Covered, Ending, ErrorDetails, ErrorKind, Gate, Judgement, MutantTrial, Outcome, RepoPath, Secrets, TestId,
+    TestResult, TestRun, Verdict,
 };
 
 use super::evidence::Evidence;
@@ -51,6 +51,21 @@ fn contained(evidence: &Evidence, result: Option<&TestResult>) -> Verdict {
     let Some(result) = result else { return Verdict::NotMeasured };
     let on_import = evidence.first.import_violation.as_ref().map(|violation| format!("it {}", violation.what));
     Verdict::unless(on_import.filter(|_| result.violation.is_none()).or(result.side_effect()))
+}
+
+/// The verdict on containment for a test of unknown conduct that this system cannot watch.
+pub(super) fn unwatched() -> Verdict {
+    Verdict::Failed("this system offers no way to watch what it does".into())
+}
+
+/// Why the tests that need one of the [`lines_with_secrets`] are not contained.
+pub(crate) const SPELLS_OUT_A_SECRET: &str = "it spells out a secret";
+
+/// The lines of `source` that hold a secret. A line that `earlier` had already counts only if it is repeated.
+pub(crate) fn lines_with_secrets(source: &str, earlier: &str, secrets: &Secrets) -> Vec<u32> {
+    let count = |text: &str, line: &str| text.lines().filter(|other| *other == line).count();
+    let is_new = |line: &str| count(source, line) > count(earlier, line);
+    (1..).zip(source.lines()).filter(|(_, line)| secrets.is_in(line) && is_new(line)).map(|(line, _)| line).collect()
 }
 
 /// The test passes alone, in other orders and on other machines, and it makes no other test fail.

@@ -36,11 +36,8 @@ pub fn change(parser: &dyn Parser, path: &RepoPath, before: Option<&str>, marker
     let has_crlf = before.is_some_and(|text| text.contains("\r\n"));
     let body = if has_crlf { body.replace("\r\n", "\n").replace('\n', "\r\n") } else { body.to_owned() };
     let marker = Marker { syntax: parser.syntax_digest(path, &body), ..marker.clone() };
-    FileChange {
-        path: path.clone(),
-        before: before.map(str::to_owned),
-        after: Some(parser.with_marker(path, &marker, &body)),
-    }
+    let after = parser.with_marker(path, &marker, &body);
+    FileChange { path: path.clone(), before: before.map(str::to_owned), after: Some(after) }
 }
 
 /// Whether the code differs from what was written. Reformatting is no edit.

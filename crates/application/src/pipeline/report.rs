@@ -7,11 +7,13 @@ use crate::Error;
 /// The verdicts that carry over when a file is judged again.
 #[derive(Default)]
 pub struct CarriedVerdicts<'a> {
-    /// Tests that the user has already. They need only go on passing.
+    /// Tests that the user has already. They need not add anything.
     pub earlier_tests: Vec<String>,
-    /// Tests whose assertions were found real, and that have not been edited since.
+    /// Tests whose assertions were found real, and that have not been edited since. Neither have their helpers.
     pub asserting: Vec<String>,
-    /// The gates that count as passed for every test but the earlier ones.
+    /// Tests that were found to add value in a way that `verify` cannot measure.
+    pub valuable: Vec<String>,
+    /// The gates that count as passed for every test.
     pub gates: &'a [Gate],
 }
 
@@ -21,9 +23,10 @@ impl CarriedVerdicts<'_> {
     }
 
     pub fn apply(&self, test: &str, judgement: &mut Judgement) {
-        let gates = if self.is_earlier(test) { &[Gate::RealAssertion, Gate::AddsValue] } else { self.gates };
-        let asserts = self.asserting.iter().any(|name| name == test).then_some(&Gate::RealAssertion);
-        gates.iter().chain(asserts).for_each(|gate| judgement.record(*gate, Verdict::Passed));
+        let has = |names: &[String]| names.iter().any(|name| name == test);
+        let asserts = has(&self.asserting).then_some(&Gate::RealAssertion);
+        let adds_value = (has(&self.earlier_tests) || has(&self.valuable)).then_some(&Gate::AddsValue);
+        self.gates.iter().chain(asserts).chain(adds_value).for_each(|gate| judgement.record(*gate, Verdict::Passed));
     }
 }
 
@@ -38,7 +41,7 @@ pub fn verified(patch: Patch, reports: Vec<GateReport>) -> Result<Change, Error>
 
 /// The rows of a function stand or fall together, since that is how a person takes them.
 pub fn by_function<'a>(
-    judged: impl Iterator<Item = (&'a TestId, &'a Judgement)>,
+    judged: impl Iterator<Item = &'a (TestId, Judgement)>,
     gain: impl Fn(&[&TestId]) -> Option<CoverageGain>,
 ) -> Vec<TestVerdicts> {
     let mut functions: Vec<(Vec<&TestId>, Judgement)> = Vec::new();

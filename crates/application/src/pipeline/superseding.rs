@@ -63,8 +63,7 @@ pub(super) fn find(
             of_redundant.entry(id.clone()).or_default().extend(contributions(index, new.reached_by(id), kills));
         }
     }
-    let fewest_for = |id: &TestId| fewest(of_redundant.remove(id).unwrap_or_default(), &of_kept);
-    Ok(redundant.iter().cloned().zip(redundant.iter().map(fewest_for)).collect())
+    Ok(redundant.iter().map(|id| (id.clone(), fewest(of_redundant.remove(id).unwrap_or_default(), &of_kept))).collect())
 }
 
 fn contributions(

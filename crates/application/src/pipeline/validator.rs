@@ -17,7 +17,6 @@ const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
 const MIN_TIME_WHEN_ASSEMBLED: Duration = Duration::from_secs(15);
 /// More numbers than any module has mutants. With all of them settled, a runner only runs each test alone.
 const ALL_MUTANTS: Range<usize> = 0..20_000;
-const UNWATCHED: &str = "this system offers no way to watch what it does";
 
 /// Judges the tests of the file in `trial` by the gates up to `AddsValue`. [`super::suite`] decides the last two.
 #[derive(Clone, Copy)]
@@ -48,6 +47,12 @@ pub trait WrongResponses {
     fn mutant_time(&self) -> Duration;
 }
 
+/// A start of the runner that does not depend on another.
+enum Job<'a> {
+    Run(Condition),
+    Mutants(&'a RepoPath),
+}
+
 impl Validator<'_> {
     /// Judges `tests`, which the file in the copy holds. `covered` is what other tests do for an oracle's module.
     pub fn judge(
@@ -61,7 +66,7 @@ impl Validator<'_> {
         let unknown = |test: &DraftTest| TestId(format!("{}::{}", self.trial.file, test.function));
         if self.is_authored && !self.trial.environment.can_watch {
             evidence.judged = tests.iter().map(|test| (test.key, (unknown(test), Judgement::default()))).collect();
-            evidence.record_all(Gate::Contained, &Verdict::Failed(UNWATCHED.into()));
+            evidence.record_all(Gate::Contained, &gates::unwatched());
             return Ok(evidence);
         }
         let (measured, target) = match oracle {
@@ -124,13 +129,13 @@ impl Validator<'_> {
         target: Option<&RepoPath>,
         covered: &Covered,
     ) -> Result<(Vec<TestRun>, Option<MutantTrial>), Error> {
-        let (trial, cores) = (&self.trial, self.trial.parallel_runs());
+        let (trial, cores, settled) = (&self.trial, self.trial.parallel_runs(), &covered.settled_mutants);
         let conditions = [FIRST, RERUNS[0], RERUNS[1]].into_iter().take(if cores > 1 { 3 } else { 1 });
-        let jobs = Vec::from_iter(target.map(Err).into_iter().chain(conditions.map(Ok)));
+        let jobs = Vec::from_iter(target.map(Job::Mutants).into_iter().chain(conditions.map(Job::Run)));
         let done = parallel::map(&jobs, cores, |job| match *job {
-            Ok(FIRST) => Ok((Some(self.first_run(measured)?), None)),
-            Ok(condition) => Ok((Some(trial.run_past_crashes(trial.request(condition))?), None)),
-            Err(target) => Ok((None, Some(trial.try_mutants(target, Aim::Count, None, &covered.settled_mutants)?))),
+            Job::Run(FIRST) => Ok((Some(self.first_run(measured)?), None)),
+            Job::Run(condition) => Ok((Some(trial.run_past_crashes(trial.request(condition))?), None)),
+            Job::Mutants(target) => Ok((None, Some(trial.try_mutants(target, Aim::Count, None, settled)?))),
         })?;
         let (runs, mutants): (Vec<_>, Vec<_>) = done.into_iter().unzip();
         Ok((runs.into_iter().flatten().collect(), mutants.into_iter().flatten().next()))

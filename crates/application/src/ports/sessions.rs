@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use testcraft_domain::{FixSession, GateReport, Patch, RepoPath, SessionId, Standing};
 use testcraft_feature::{Plan, Progress};
@@ -26,7 +27,8 @@ pub struct Session {
 }
 
 /// How far a session's change has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[display(rename_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum SessionState {
     Pending,
@@ -45,20 +47,6 @@ pub enum SessionState {
 impl Session {
     pub fn plan(&self) -> Option<&Plan> {
         self.feature.as_deref().map(|progress| &progress.plan)
-    }
-}
-
-impl std::fmt::Display for SessionState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Pending => "pending",
-            Self::Applied => "applied",
-            Self::Undone => "undone",
-            Self::Unfinished => "unfinished",
-            Self::Committed => "committed",
-            Self::Fruitless => "fruitless",
-            Self::RolledBack => "rolled_back",
-        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use testcraft_domain::GateStatus::{Failed, NotApplicable, NotMeasured, Passed};
 use testcraft_domain::{
     Counts, FileTally, GateStatus, Language, Omission, Outcome, QaGate, QaReport, Ratio, RepoPath, Shard, SuiteReport,
     TestCounts,
@@ -25,7 +26,7 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
     if request.runs_tests {
         add("flakiness", "all", flakiness(report, request));
     } else if request.shards.is_empty() {
-        add("tests", "all", (GateStatus::NotApplicable, "--no-tests runs none".into()));
+        add("tests", "all", (NotApplicable, "--no-tests runs none".into()));
     }
     let of_suites =
         report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| report.changed.is_none());
@@ -35,17 +36,13 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
     };
     let mut ran = report.suites.iter().filter(is_gated).filter(|suite| suite.steady(Outcome::Passed).next().is_some());
     if let Some(suite) = ran.find(|suite| report.shard.is_some() && suite.run.coverage.is_none()) {
-        add("lines", "all", (GateStatus::NotMeasured, format!("{} gave no coverage", suite.project)));
+        add("lines", "all", (NotMeasured, format!("{} gave no coverage", suite.project)));
     } else if report.shard.is_some() {
-        add(
-            "lines",
-            "all",
-            (GateStatus::NotApplicable, "a shard sees only a part; merge them with --no-tests --coverage".into()),
-        );
+        add("lines", "all", (NotApplicable, "a shard sees only a part; merge them with --no-tests --coverage".into()));
     } else if languages.is_empty() && report.changed.is_some() {
-        add("lines", "all", (GateStatus::NotApplicable, "no statement has changed".into()));
+        add("lines", "all", (NotApplicable, "no statement has changed".into()));
     } else if languages.is_empty() {
-        add("lines", "all", (GateStatus::NotMeasured, "no report covers a file here".into()));
+        add("lines", "all", (NotMeasured, "no report covers a file here".into()));
     }
     for (language, thresholds) in
         request.thresholds.iter().filter(|(language, _)| languages.contains(language) && report.shard.is_none())
@@ -64,7 +61,7 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
         add("lines", language.name(), threshold(counts.lines, thresholds.lines, unit, gap.clone()));
         let blind = (!files().any(|tally| tally.has_branch_data)).then(|| "no report measures its branches".to_owned());
         let branches = match language.measures_only_statements() {
-            true => (GateStatus::NotApplicable, format!("{} measures no branches", language.title())),
+            true => (NotApplicable, format!("{} measures no branches", language.title())),
             false => threshold(counts.branches, thresholds.branches, "branches", gap.or(blind)),
         };
         add("branches", language.name(), branches);
@@ -94,10 +91,10 @@ fn shards(results: &[ShardResult]) -> Verdict {
         .map(|index| Shard { index, count })
         .find(|shard| results.iter().all(|result| result.shard != *shard));
     match (failure, missing, results.iter().map(|result| result.passed_tests).sum::<usize>()) {
-        (Some(failure), ..) => (GateStatus::Failed, failure),
-        (_, Some(shard), _) => (GateStatus::NotMeasured, format!("shard {shard} has left no result")),
-        (.., 0) => (GateStatus::Failed, "no test passed in any shard".into()),
-        (.., passed) => (GateStatus::Passed, format!("{passed} passed")),
+        (Some(failure), ..) => (Failed, failure),
+        (_, Some(shard), _) => (NotMeasured, format!("shard {shard} has left no result")),
+        (.., 0) => (Failed, "no test passed in any shard".into()),
+        (.., passed) => (Passed, format!("{passed} passed")),
     }
 }
 
@@ -105,25 +102,25 @@ fn tests(suite: &SuiteReport, report: &QaReport) -> Verdict {
     let TestCounts { passed, failed, skipped } = suite.counts();
     let skipped = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };
     match (&suite.run.lacks, &suite.run.problem) {
-        (Some(lack), _) => (GateStatus::NotMeasured, lack.clone()),
-        (_, Some(problem)) => (GateStatus::Failed, problem.clone()),
-        _ if failed > 0 => (GateStatus::Failed, format!("{failed} failed, {passed} passed{skipped}")),
+        (Some(lack), _) => (NotMeasured, lack.clone()),
+        (_, Some(problem)) => (Failed, problem.clone()),
+        _ if failed > 0 => (Failed, format!("{failed} failed, {passed} passed{skipped}")),
         _ if suite.steady(Outcome::Failed).next().is_some() => {
-            (GateStatus::Failed, "its script fails, though no test is known to; see its log".into())
+            (Failed, "its script fails, though no test is known to; see its log".into())
         }
-        _ if passed > 0 => (GateStatus::Passed, format!("{passed} passed{skipped}")),
-        _ if report.shard.is_some() => (GateStatus::NotApplicable, "none of its tests ran in this shard".into()),
-        _ if suite.run.tests.is_empty() => (GateStatus::Failed, "no test is known to have run".into()),
-        _ => (GateStatus::Failed, "each of its tests is skipped or flaky".into()),
+        _ if passed > 0 => (Passed, format!("{passed} passed{skipped}")),
+        _ if report.shard.is_some() => (NotApplicable, "none of its tests ran in this shard".into()),
+        _ if suite.run.tests.is_empty() => (Failed, "no test is known to have run".into()),
+        _ => (Failed, "each of its tests is skipped or flaky".into()),
     }
 }
 
 fn flakiness(report: &QaReport, request: &QaRequest) -> Verdict {
     match report.suites.iter().map(|suite| suite.flaky.len()).sum() {
-        0 if request.reruns == 0 => (GateStatus::NotApplicable, "`qa.reruns` is 0".into()),
-        0 => (GateStatus::Passed, "no failed or generated test changed its outcome".into()),
-        count if request.quarantines => (GateStatus::NotApplicable, format!("{count} flaky, and quarantined")),
-        count => (GateStatus::Failed, format!("{count} flaky")),
+        0 if request.reruns == 0 => (NotApplicable, "`qa.reruns` is 0".into()),
+        0 => (Passed, "no failed or generated test changed its outcome".into()),
+        count if request.quarantines => (NotApplicable, format!("{count} flaky, and quarantined")),
+        count => (Failed, format!("{count} flaky")),
     }
 }
 
@@ -132,13 +129,11 @@ fn threshold(ratio: Ratio, least: f64, unit: &str, gap: Option<String>) -> Verdi
     // Rounded down, so that a figure below its threshold never reads as equal to it.
     let figure = format!("{covered} of {total} {unit}, {}%", (covered * 1000 / total.max(1)) as f64 / 10.0);
     match gap {
-        _ if least == 0.0 && (gap.is_some() || total == 0) => (GateStatus::NotApplicable, "its threshold is 0".into()),
-        Some(gap) => (GateStatus::NotMeasured, gap),
-        None if total == 0 => (GateStatus::NotApplicable, format!("there are no {unit}")),
-        None if covered as f64 * 100.0 >= least * total as f64 => {
-            (GateStatus::Passed, format!("{figure}, at least {least}%"))
-        }
-        None => (GateStatus::Failed, format!("{figure}, below {least}%")),
+        _ if least == 0.0 && (gap.is_some() || total == 0) => (NotApplicable, "its threshold is 0".into()),
+        Some(gap) => (NotMeasured, gap),
+        None if total == 0 => (NotApplicable, format!("there are no {unit}")),
+        None if covered as f64 * 100.0 >= least * total as f64 => (Passed, format!("{figure}, at least {least}%")),
+        None => (Failed, format!("{figure}, below {least}%")),
     }
 }
 
@@ -155,16 +150,16 @@ mod tests {
             passed_tests: 3,
             omitted: Default::default(),
         };
-        assert_eq!(shards(&[result(1, None), result(2, None)]), (GateStatus::Passed, "6 passed".into()));
-        assert_eq!(shards(&[result(2, None)]), (GateStatus::NotMeasured, "shard 1/2 has left no result".into()));
+        assert_eq!(shards(&[result(1, None), result(2, None)]), (Passed, "6 passed".into()));
+        assert_eq!(shards(&[result(2, None)]), (NotMeasured, "shard 1/2 has left no result".into()));
         let failed = shards(&[result(1, None), result(2, Some("1 flaky"))]);
-        assert_eq!(failed, (GateStatus::Failed, "shard 2/2: 1 flaky".into()));
+        assert_eq!(failed, (Failed, "shard 2/2: 1 flaky".into()));
     }
 
     #[test]
     fn a_threshold_is_met_exactly_and_missed_by_any_amount() {
         let verdict = |covered, total| threshold(Ratio { covered, total }, 80.0, "lines", None);
-        assert_eq!(verdict(4, 5).0, GateStatus::Passed);
-        assert_eq!(verdict(79_999, 100_000), (GateStatus::Failed, "79999 of 100000 lines, 79.9%, below 80%".into()));
+        assert_eq!(verdict(4, 5).0, Passed);
+        assert_eq!(verdict(79_999, 100_000), (Failed, "79999 of 100000 lines, 79.9%, below 80%".into()));
     }
 }

@@ -23,24 +23,18 @@ pub trait Suites {
     fn projects(&self) -> &[QaProject];
     /// Whether one of the earlier suites has run all of this project's tests.
     fn has_run(&self, project: &QaProject, earlier: &[SuiteReport]) -> bool;
-    /// Runs the whole suite with coverage or, if `units` are given, only those without coverage. `log` receives each
-    /// printed line.
+    /// Runs the whole suite with coverage or, if `units` are given, only those without coverage.
     fn run(&self, project: &QaProject, units: &[String], request: &QaRequest, log: Log) -> Result<SuiteRun, Error>;
     /// Whether testcraft wrote tests in this file or package.
     fn is_generated(&self, project: &QaProject, unit: &str) -> bool;
     /// Whether the project counts as a suite. One that has no tests of its own, and needs none, does not.
     fn is_a_suite(&self, suite: &SuiteReport, earlier: &Measured, is_sharded: bool) -> bool;
     /// Adds `measured` to the report's coverage, and then each source file that no report mentions.
-    fn count(
-        &self,
-        report: &mut QaReport,
-        measured: Measured,
-        request: &QaRequest,
-        changes: Option<&Changes>,
-    ) -> Result<(), Error>;
+    fn count(&self, report: &mut QaReport, measured: Measured, request: &QaRequest) -> Result<(), Error>;
 }
 
-type Log<'a> = &'a mut dyn FnMut(&str);
+/// Receives each line that a tool prints.
+pub type Log<'a> = &'a mut dyn FnMut(&str);
 
 /// What `qa` should run, and the thresholds that it applies.
 pub struct QaRequest {
@@ -79,7 +73,7 @@ pub struct Thresholds {
 }
 
 pub fn qa(ports: &Ports, found: &dyn Suites, mut request: QaRequest) -> Result<QaReport, Error> {
-    let (started, reported, changes) = (Instant::now(), std::mem::take(&mut request.reported), request.changes.take());
+    let (started, reported) = (Instant::now(), std::mem::take(&mut request.reported));
     let (mut suites, mut measured) = (Vec::new(), Measured::default());
     for project in found.projects().iter().filter(|_| request.runs_tests) {
         if found.has_run(project, &suites) {
@@ -97,8 +91,8 @@ pub fn qa(ports: &Ports, found: &dyn Suites, mut request: QaRequest) -> Result<Q
         true => report.coverage = reported,
         false => add(&mut measured, reported),
     }
-    found.count(&mut report, measured, &request, changes.as_ref())?;
-    if let Some(changes) = changes {
+    found.count(&mut report, measured, &request)?;
+    if let Some(changes) = request.changes.take() {
         changed::narrow(ports, &mut report, changes)?;
     }
     (report.gates, report.elapsed) = (gates::judge(&report, &request), started.elapsed());

@@ -45,11 +45,8 @@ pub fn decide(reviewer: Reviewer, change: &Pending, choices: &[Choice]) -> Resul
     if let Some(name) =
         without(&[Choice::Accept]).into_iter().find(|name| without(&[Choice::Reject, Choice::Skip]).contains(name))
     {
-        let path = change.patch.in_words();
-        return Err(Error::BadFile {
-            path,
-            reason: format!("two of its tests are called {name}; rename one with an edit"),
-        });
+        let reason = format!("two of its tests are called {name}; rename one with an edit");
+        return Err(Error::BadFile { path: change.patch.in_words(), reason });
     }
     let mut decision = Decision::default();
     if chosen(Choice::Accept) || choices.is_empty() {
@@ -96,10 +93,8 @@ fn part_of(reviewer: Reviewer, change: &Pending, unwanted: &[&str]) -> Result<(P
     }
     let left = part.file().map(|file| test_file::new_tests(reviewer.ports, file)).unwrap_or_default();
     if let Some(test) = left.iter().find(|test| unwanted.contains(&test.name.as_str())) {
-        return Err(Error::BadFile {
-            path: file.path.to_string(),
-            reason: format!("only an edit can take {} out of it", test.name),
-        });
+        let reason = format!("only an edit can take {} out of it", test.name);
+        return Err(Error::BadFile { path: file.path.to_string(), reason });
     }
     let judged = judging::of_tests(reviewer, part, change, is_verified && !has_aged)?;
     Ok((judged.change.ok_or(Error::NotVerified)?, judged.objections))

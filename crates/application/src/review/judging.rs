@@ -8,8 +8,8 @@ use testcraft_domain::{
 use testcraft_feature::{Plan, Progress, Severity};
 
 use super::{ChangeKind, Pending, Reviewer, listing, test_file, text_of};
-use crate::pipeline::marker;
 use crate::pipeline::report::CarriedVerdicts;
+use crate::pipeline::{gates, marker};
 use crate::{Error, Patched, Ports, Selection, Target, feature, verify};
 
 /// A text for a person to edit.
@@ -71,17 +71,20 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_
         return Err(Error::NothingTo("judge"));
     };
     let application = Marker::split(text_of(file)).and_then(|(marker, _)| marker::application_of(&marker));
-    let gates: &[Gate] = match application {
-        _ if is_a_part => &[Gate::RealAssertion, Gate::AddsValue],
-        // An API test is justified by the operation that it tests, not by the branches that it covers.
-        Some(_) => &[Gate::AddsValue],
-        None => &[],
+    let gates: &[Gate] = if is_a_part { &[Gate::RealAssertion, Gate::AddsValue] } else { &[] };
+    let edit = FileChange { before: whole.file().and_then(|whole_file| whole_file.after.clone()), ..file.clone() };
+    let earlier_tests = test_file::untouched_tests(ports, file);
+    // Many API tests check a framework's response, which no mutant changes, so their verdicts cannot be measured again.
+    let has_passed = |name: &String, gate: Gate| {
+        let passes = |test: &TestVerdicts| test.judgement.blocking_gate(gate).is_none();
+        earlier_tests.contains(name) || application.is_some() && earlier.test(name).is_some_and(passes)
     };
-    let since = FileChange { before: whole.file().and_then(|whole_file| whole_file.after.clone()), ..file.clone() };
-    let mut asserting = test_file::untouched_tests(ports, &since);
-    let may_carry_over = application.is_some() && test_file::has_the_same_helpers(ports, &since);
-    asserting.retain(|name| may_carry_over && earlier.test(name).is_some_and(TestVerdicts::asserts));
-    let carried = CarriedVerdicts { earlier_tests: test_file::untouched_tests(ports, file), asserting, gates };
+    let mut asserting = test_file::untouched_tests(ports, &edit);
+    let has_the_same_helpers = test_file::has_the_same_helpers(ports, &edit);
+    asserting.retain(|name| has_the_same_helpers && has_passed(name, Gate::RealAssertion));
+    let names = earlier.tests.iter().map(|test| test.name.clone());
+    let valuable = names.filter(|name| has_passed(name, Gate::AddsValue)).collect();
+    let carried = CarriedVerdicts { earlier_tests, asserting, valuable, gates };
     let measured = verify_file(reviewer, &change.patch, carried)?;
     let tests = test_file::new_tests(ports, file);
     // A test that the runner never reached has no verdicts, and so is not verified.
@@ -92,7 +95,12 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_
         |verdicts: &&TestVerdicts| !verdicts.name.is_empty() && tests.iter().all(|test| test.name != verdicts.name);
     let harmed = measured.tests.iter().filter(is_other).filter(|verdicts| verdicts.blocking_gate().is_some()).cloned();
     let mut gate_report = GateReport {
-        tests: lost_tests(ports, file).into_iter().chain(new).chain(harmed).collect(),
+        tests: lost_tests(ports, file)
+            .into_iter()
+            .chain(leaks(reviewer, &edit, earlier)?)
+            .chain(new)
+            .chain(harmed)
+            .collect(),
         ..measured.clone()
     };
     // An application spans many files, so the figures of one would mislead.
@@ -119,6 +127,17 @@ fn lost_tests(ports: &Ports, file: &FileChange) -> Vec<TestVerdicts> {
     let gone = gone.map(|old| TestVerdicts::failing(&old.name, Gate::HarmsNoTest, "the edit deletes it"));
     gone.chain(hidden.map(|test| TestVerdicts::failing(&test.name, Gate::Collected, "two tests have this name")))
         .collect()
+}
+
+/// Returns a failing verdict for each line that an edit has given a secret.
+fn leaks(reviewer: Reviewer, edit: &FileChange, earlier: &GateReport) -> Result<Vec<TestVerdicts>, Error> {
+    let mut secrets = reviewer.guidance.secrets.clone();
+    if let Some(subject) = &earlier.subject {
+        secrets.learn(&reviewer.ports.text(&subject.path)?);
+    }
+    let lines = gates::lines_with_secrets(text_of(edit), edit.before.as_deref().unwrap_or_default(), &secrets);
+    let failing = |line| TestVerdicts::failing(&format!("line {line}"), Gate::Contained, gates::SPELLS_OUT_A_SECRET);
+    Ok(lines.into_iter().map(failing).collect())
 }
 
 fn verify_file(reviewer: Reviewer, patch: &Patch, carried: CarriedVerdicts) -> Result<GateReport, Error> {

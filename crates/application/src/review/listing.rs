@@ -1,7 +1,7 @@
 //! Splits the pending sessions into changes that a person can judge one at a time.
 
 use testcraft_conventions::is_test_bootstrap;
-use testcraft_domain::{FileChange, GateReport, JudgedSource, Marker, MarkerKind, Patch, RepoPath, Standing, TestPlan};
+use testcraft_domain::{FileChange, GateReport, Marker, MarkerKind, Patch, RepoPath, Standing, TestPlan};
 
 use super::{ChangeKind, Pending, Stale, test_file, text_of};
 use crate::pipeline::applier::Applier;
@@ -61,11 +61,8 @@ fn changes_of(ports: &Ports, session: &Session, all: &[Session]) -> Vec<Pending>
             _ => {
                 let gate_report =
                     gate_report.unwrap_or(GateReport { file: file.path.clone(), ..GateReport::default() });
-                change(
-                    ChangeKind::Tests { gate_report, tests: test_file::new_tests(ports, file) },
-                    changes,
-                    session.standing,
-                )
+                let tests = test_file::new_tests(ports, file);
+                change(ChangeKind::Tests { gate_report, tests }, changes, session.standing)
             }
         }
     };
@@ -89,15 +86,13 @@ pub(super) fn stale(ports: &Ports, change: &Pending) -> Result<Option<Stale>, Er
     if matches!(change.kind, ChangeKind::Feature(_)) {
         return Ok(None);
     }
-    match (ports.workspace.check(&change.patch), &change.kind) {
-        (Err(Error::Refused(refusal)), _) => Ok(Some(Stale::Refused(refusal.cause()))),
-        (Err(error), _) => Ok(Some(Stale::Refused(error.to_string()))),
-        (
-            _,
-            ChangeKind::Tests {
-                gate_report: GateReport { subject: Some(judged @ JudgedSource { path, .. }), .. }, ..
-            },
-        ) => Ok((ports.judged_source(path)? != *judged).then(|| Stale::SourceChanged(path.clone()))),
-        _ => Ok(None),
+    match ports.workspace.check(&change.patch) {
+        Err(Error::Refused(refusal)) => return Ok(Some(Stale::Refused(refusal.cause()))),
+        Err(error) => return Ok(Some(Stale::Refused(error.to_string()))),
+        Ok(()) => {}
     }
+    let ChangeKind::Tests { gate_report: GateReport { subject: Some(judged), .. }, .. } = &change.kind else {
+        return Ok(None);
+    };
+    Ok((ports.judged_source(&judged.path)? != *judged).then(|| Stale::SourceChanged(judged.path.clone())))
 }

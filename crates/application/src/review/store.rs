@@ -42,7 +42,7 @@ pub(super) fn write(
     if ports.sessions.all()?.iter().any(|other| other.id > session.id && other.state != SessionState::Undone) {
         session.id = ports.sessions.exchange(session.id, &[Session { id: 0, ..session.clone() }])?;
     }
-    Ok(history::write(Applier::new(ports), session)?.id)
+    Applier::new(ports).write(session.id, &session.patch).map(|()| session.id)
 }
 
 /// Replaces `change` with one session for each of `parts`, and returns the last. The original session's id stays with
@@ -71,12 +71,10 @@ fn others(ports: &Ports, session: &Session, change: &Pending) -> Option<Session>
     others.patch.changes.extend(change.patch.changes.iter().filter(|file| is_test_bootstrap(&file.path)).cloned());
     others.gate_reports.retain(|gate_report| others.patch.paths().contains(&gate_report.file));
     // If no gate report remains, the other files are all skeletons.
-    let standing = if others.gate_reports.is_empty() && !session.gate_reports.is_empty() {
-        Standing::Unverified
-    } else {
-        session.standing
-    };
-    Some(Session { new_folders: new_folders(ports.workspace, &others.patch), standing, ..others })
+    if others.gate_reports.is_empty() && !session.gate_reports.is_empty() {
+        others.standing = Standing::Unverified;
+    }
+    Some(Session { new_folders: new_folders(ports.workspace, &others.patch), ..others })
 }
 
 fn holding(ports: &Ports, session: Session, change: &Pending) -> Session {

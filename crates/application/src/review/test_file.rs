@@ -10,37 +10,34 @@ pub(super) fn earlier_tests(ports: &Ports, file: &FileChange) -> Vec<TestSpan> {
     ports.parser.tests_in(&file.path, file.before.as_deref().unwrap_or_default())
 }
 
-/// Returns the names of the earlier tests that are unchanged, ignoring whitespace.
+/// Returns the names of the earlier tests that are unchanged, apart from their formatting.
 pub(super) fn untouched_tests(ports: &Ports, file: &FileChange) -> Vec<String> {
-    let words = |text: &str, test: &TestSpan| -> String {
-        let lines = (1..).zip(text.lines()).filter(|(number, _)| test.lines.contains(number));
-        lines.flat_map(|(_, line)| line.split_whitespace()).collect()
-    };
+    let code = |text: &str, test: &TestSpan| code_of(ports, file, text, |line| test.lines.contains(&line));
     let (before, now) = (file.before.as_deref().unwrap_or_default(), ports.parser.tests_in(&file.path, text_of(file)));
-    let is_untouched = |old: &TestSpan| {
-        now.iter().any(|test| test.name == old.name && words(text_of(file), test) == words(before, old))
-    };
+    let is_untouched =
+        |old: &TestSpan| now.iter().any(|test| test.name == old.name && code(text_of(file), test) == code(before, old));
     earlier_tests(ports, file).into_iter().filter(is_untouched).map(|test| test.name).collect()
 }
 
-/// Whether everything outside the file's tests is unchanged, ignoring whitespace.
+/// Whether everything outside the file's tests is unchanged, apart from its formatting.
 pub(super) fn has_the_same_helpers(ports: &Ports, file: &FileChange) -> bool {
-    let helpers = |text: &str| -> String {
+    let helpers = |text: &str| {
         let tests = ports.parser.tests_in(&file.path, text);
-        let lines = (1..).zip(text.lines()).filter(|(number, _)| tests.iter().all(|test| !test.lines.contains(number)));
-        lines.flat_map(|(_, line)| line.split_whitespace()).collect()
+        code_of(ports, file, text, |line| tests.iter().all(|test| !test.lines.contains(&line)))
     };
     helpers(file.before.as_deref().unwrap_or_default()) == helpers(text_of(file))
 }
 
+/// Some lines of `text`, in a form to compare. The digest tells indentation that matters from indentation that does not.
+fn code_of(ports: &Ports, file: &FileChange, text: &str, is_wanted: impl Fn(u32) -> bool) -> (String, String) {
+    let lines = (1..).zip(text.split_inclusive('\n')).filter(|(number, _)| is_wanted(*number));
+    let code: String = lines.map(|(_, line)| line).collect();
+    (code.split_whitespace().collect(), ports.parser.syntax_digest(&file.path, &code))
+}
+
 pub(super) fn new_tests(ports: &Ports, file: &FileChange) -> Vec<TestSpan> {
-    let earlier = earlier_tests(ports, file);
-    ports
-        .parser
-        .tests_in(&file.path, text_of(file))
-        .into_iter()
-        .filter(|test| earlier.iter().all(|old| old.name != test.name))
-        .collect()
+    let (earlier, now) = (earlier_tests(ports, file), ports.parser.tests_in(&file.path, text_of(file)));
+    now.into_iter().filter(|test| earlier.iter().all(|old| old.name != test.name)).collect()
 }
 
 /// The file without these tests, and without the imports and helpers that only they needed.

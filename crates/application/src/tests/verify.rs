@@ -6,10 +6,10 @@ use super::fakes::{World, path};
 use super::generate::{request, run};
 use super::language::{ByName, FAKE, names};
 use crate::review::{self, Choice, Editable, RepairJudge, Reviewer};
-use crate::verify::{Finding, Verified, VerifyRequest, verify};
+use crate::verify::{Finding, TestFinding, VerifyRequest, verify};
 use crate::{Error, Selection, Target};
 
-fn verified(tests: &str, allows_redundant: bool) -> ByName<Verified> {
+fn verified(tests: &str, allows_redundant: bool) -> ByName<TestFinding> {
     let world = World::new(&[("a.py", ""), ("tests/test_old.py", "old 8 9"), ("tests/test_new.py", tests)]);
     let targets = vec![Target { path: path("tests/test_new.py"), symbol: None }];
     let selection = Selection { targets, ..Selection::default() };
@@ -75,7 +75,8 @@ impl RepairJudge for NoRepairs {
 
 /// Reviews a file that has the test `one`, and would gain `two`, `three` and `four`.
 fn reviewing(check: impl FnOnce(&World, Reviewer, review::Pending)) {
-    let (world, request) = (World::new(&[("a.py", "one 1")]), request());
+    let (world, mut request) = (World::new(&[("a.py", "one 1")]), request());
+    request.guidance.secrets.learn("API_TOKEN = 'hunter2hunter2hunter2'");
     run(&world, &request);
     world.files.set("a.py", "two 2\nthree 3\nfour 4");
     run(&world, &request);
@@ -116,6 +117,9 @@ fn a_persons_edit_meets_the_same_gates() {
         assert_eq!(judge("two 2", "two 5"), (Standing::Verified, String::new()));
         let weak = "two (real assertion): no mutant of the code that it runs makes its assertions fail";
         assert_eq!(judge("two 2", "two ~2"), (Standing::Unverified, weak.into()));
+        let (standing, objections) = judge("two 2", "two 2 hunter2hunter2hunter2");
+        assert_eq!(standing, Standing::Unverified);
+        assert!(objections.ends_with("(contained): it spells out a secret"), "{objections}");
         assert_eq!(judge("one 1\n", ""), (Standing::Unverified, "one (harms no test): the edit deletes it".into()));
     });
 }

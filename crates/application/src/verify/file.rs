@@ -7,7 +7,7 @@ use testcraft_domain::{
 };
 
 use super::gains::Gains;
-use super::{Finding, References, Verified};
+use super::{Finding, References, TestFinding};
 use crate::pipeline::evidence::Evidence;
 use crate::pipeline::gates;
 use crate::pipeline::suite::NewFile;
@@ -69,7 +69,7 @@ impl TestFile {
     }
 
     /// One result for each variant of each test.
-    pub(super) fn verified(&self) -> Vec<Verified> {
+    pub(super) fn verified(&self) -> Vec<TestFinding> {
         let mut all = Vec::new();
         for (id, judgement) in self.evidence.judged.values() {
             let variants = Vec::from_iter(self.results().filter(|test| test.id == *id));
@@ -93,8 +93,8 @@ impl TestFile {
         !self.evidence.first.executed.contains_key(id) && self.references.checking_tests.contains(id)
     }
 
-    fn described(&self, id: &TestId, variant: &TestId, judgement: &Judgement) -> Verified {
-        let blocking = judgement.blocking_gate(Gate::HarmsNoTest);
+    fn described(&self, id: &TestId, variant: &TestId, judgement: &Judgement) -> TestFinding {
+        let blocking = judgement.blocking_gate(Gate::LAST);
         let finding = match blocking {
             None => Finding::Accepted,
             Some((_, Verdict::NotMeasured)) => Finding::NotMeasured,
@@ -105,7 +105,7 @@ impl TestFile {
         };
         let mut against: Vec<(Gate, &Verdict)> = judgement.failures().collect();
         against.extend(blocking.filter(|_| against.is_empty()));
-        Verified {
+        TestFinding {
             id: variant.clone(),
             finding,
             ran_out_of_time: against.iter().any(|(_, verdict)| **verdict == Verdict::NotMeasured),
@@ -152,10 +152,10 @@ impl NewFile for TestFile {
     }
 }
 
-fn skipped(test: &TestResult) -> Verified {
+fn skipped(test: &TestResult) -> TestFinding {
     let (id, rejections) =
         (test.variant.clone(), vec![rejection(&test.variant, Gate::Passes, &gates::clean_pass(test))]);
-    Verified { id, finding: Finding::NotMeasured, rejections, superseded_by: Vec::new(), ran_out_of_time: false }
+    TestFinding { id, finding: Finding::NotMeasured, rejections, superseded_by: Vec::new(), ran_out_of_time: false }
 }
 
 fn rejection(test: &TestId, gate: Gate, verdict: &Verdict) -> Rejection {

@@ -24,11 +24,8 @@ pub(super) fn measure(verifier: &Verifier, file: &TestFile) -> Result<Gains, Err
     let (mut gains, mut seen) = (Gains::default(), BTreeSet::new());
     let (Verifier { environment, copy, .. }, first) = (verifier, &file.evidence.first);
     for module in file.modules() {
-        let tests = Vec::from_iter(
-            file.evidence
-                .passing(Gate::AddsValue)
-                .filter(|id| first.executed_by(id, &module).is_some() && seen.insert(*id)),
-        );
+        let valuable = file.evidence.passing(Gate::AddsValue);
+        let tests = Vec::from_iter(valuable.filter(|id| first.executed_by(id, &module).is_some() && seen.insert(*id)));
         if tests.is_empty() && gains.subject.is_some() {
             continue;
         }
@@ -40,17 +37,15 @@ pub(super) fn measure(verifier: &Verifier, file: &TestFile) -> Result<Gains, Err
         let settled = &baseline.covered.settled_mutants;
         let mutants = verifier.trial(&file.change.path).try_mutants(&module, Aim::Count, Some(in_order), settled);
         let evidence = Evidence { first: first.clone(), mutants: mutants?, ..Evidence::default() };
-        baseline.credit(&evidence, earlier.into_iter(), &module);
+        baseline.credit(&evidence, &earlier, &module);
         for rows in new.chunk_by(|a, b| a.function() == b.function()) {
-            let (gain, more) = (
-                gains.by_function.entry(rows[0].function().into()).or_default(),
-                baseline.gain_of(&evidence, rows, &module),
-            );
+            let gain = gains.by_function.entry(rows[0].function().into()).or_default();
+            let more = baseline.gain_of(&evidence, rows, &module);
             *gain = CoverageGain { branches: gain.branches + more.branches, mutants: gain.mutants + more.mutants };
         }
         if gains.subject.is_none() {
             let before = baseline.clone();
-            baseline.credit(&evidence, new.into_iter(), &module);
+            baseline.credit(&evidence, &new, &module);
             (gains.branches, gains.mutants) = baseline.gains_since(&before);
             gains.subject = Some(module);
         }

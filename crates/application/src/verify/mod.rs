@@ -51,7 +51,7 @@ pub struct References {
 }
 
 /// The result for one test, or for a file that has none.
-pub struct Verified {
+pub struct TestFinding {
     pub id: TestId,
     pub finding: Finding,
     pub rejections: Vec<Rejection>,
@@ -88,7 +88,7 @@ pub fn verify(
     languages: &[&dyn LanguageAdapter],
     request: &VerifyRequest,
     allows_redundant: bool,
-) -> Result<Vec<Verified>, Error> {
+) -> Result<Vec<TestFinding>, Error> {
     let gates: &[Gate] = if allows_redundant { &[Gate::AddsValue] } else { &[] };
     let carried = CarriedVerdicts { gates, ..CarriedVerdicts::default() };
     Ok(judge_all(ports, languages, request, &carried, false)?.iter().flat_map(TestFile::verified).collect())
@@ -103,9 +103,8 @@ pub(crate) fn gate_report(
 ) -> Result<GateReport, Error> {
     let file = judge_all(ports, languages, request, carried, true)?.pop().ok_or(Error::NothingTo("judge"))?;
     let gains::Gains { subject, branches, mutants, by_function } = file.gains;
-    let judged = file.evidence.judged.values().map(|(id, judgement)| (id, judgement));
     Ok(GateReport {
-        tests: report::by_function(judged, |rows| by_function.get(rows[0].function()).copied()),
+        tests: report::by_function(file.evidence.judged.values(), |rows| by_function.get(rows[0].function()).copied()),
         file: file.change.path,
         subject: subject.map(|path| ports.judged_source(&path)).transpose()?,
         branches,

@@ -1,5 +1,6 @@
 //! What a feature is made of. These comments are the schema's descriptions.
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -163,8 +164,9 @@ pub struct Endpoint {
 }
 
 // An HTTP method.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "UPPERCASE")]
+#[display(rename_all = "UPPERCASE")]
 pub enum Method {
     #[default]
     Get,
@@ -219,16 +221,4 @@ pub struct Form {
     /// The prop that holds the values to start with.
     #[serde(skip_serializing_if = "is_default")]
     pub initial: Option<String>,
-}
-
-impl Method {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Get => "GET",
-            Self::Post => "POST",
-            Self::Put => "PUT",
-            Self::Patch => "PATCH",
-            Self::Delete => "DELETE",
-        }
-    }
 }

@@ -9,10 +9,8 @@ pub fn unified_diff(patch: &Patch) -> String {
         let name = |side: &str, text: &Option<String>| {
             if text.is_some() { format!("{side}/{}", change.path) } else { "/dev/null".into() }
         };
-        let diff = TextDiff::from_lines(
-            change.before.as_deref().unwrap_or_default(),
-            change.after.as_deref().unwrap_or_default(),
-        );
+        let [before, after] = [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
+        let diff = TextDiff::from_lines(before, after);
         diff.unified_diff().header(&name("a", &change.before), &name("b", &change.after)).to_string()
     });
     files.collect()

@@ -72,8 +72,7 @@ impl Repository {
     /// Writes a report at a path that the user has chosen, or with `None` removes it. A link in the repository must
     /// not redirect that.
     pub fn publish(&self, path: &Path, text: Option<&str>) -> Result<(), Error> {
-        let inside = path.strip_prefix(&self.root).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok());
-        if let Some(inside) = inside {
+        if let Some(inside) = path.strip_prefix(&self.root).ok().and_then(listing::repo_path) {
             refuse_unsafe_target(&self.root, &FileChange::create(inside, String::new()))?;
         }
         match text {

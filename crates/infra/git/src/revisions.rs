@@ -6,11 +6,8 @@ use testcraft_domain::{FileChange, RepoPath, Revision};
 pub(crate) const SEPARATOR: &str = "\u{1}";
 
 pub(crate) fn revisions(patches: &str) -> Vec<Revision> {
-    patches
-        .split(SEPARATOR)
-        .map(revision)
-        .filter(|revision| !revision.renames.is_empty() || !revision.changes.is_empty())
-        .collect()
+    let all = patches.split(SEPARATOR).map(revision);
+    all.filter(|revision| !revision.renames.is_empty() || !revision.changes.is_empty()).collect()
 }
 
 fn revision(patch: &str) -> Revision {
@@ -30,11 +27,8 @@ fn revision(patch: &str) -> Revision {
             // A hunk that leaves no line names the one before it.
             let start = number.unwrap_or(0).saturating_sub(usize::from(!after.is_empty()));
             revision.spans.push(start..start + after.len());
-            revision.changes.push(FileChange {
-                path: path.clone(),
-                before: Some(before.join("\n")),
-                after: Some(after.join("\n")),
-            });
+            let [before, after] = [before, after].map(|lines| Some(lines.join("\n")));
+            revision.changes.push(FileChange { path: path.clone(), before, after });
         }
     }
     revision

@@ -12,18 +12,8 @@ use crate::revisions::{SEPARATOR, revisions};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const RECENT_COMMITS: &str = "--max-count=200";
-const PYTHON_PATCHES: [&str; 10] = [
-    "--patch",
-    "--unified=0",
-    "--find-renames",
-    "--diff-filter=MR",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--dst-prefix=b/",
-    "--",
-    "*.py",
-];
+const PYTHON_PATCHES: &str = "--patch --unified=0 --find-renames --diff-filter=MR \
+    --no-color --no-ext-diff --no-textconv --dst-prefix=b/ -- *.py";
 const PLAIN_FILE: &str = "100644";
 
 /// Runs git commands in a repository.
@@ -76,10 +66,9 @@ impl Git {
     fn run(&self, command: &Command) -> Result<Output, Error> {
         let output = testcraft_process::run(command, TIMEOUT, &self.cancel).map_err(GitError::NotStarted)?;
         if output.exit == Exit::Cancelled {
-            Err(Error::Interrupted)
-        } else {
-            self.require_trust(&output).map(|()| output)
+            return Err(Error::Interrupted);
         }
+        self.require_trust(&output).map(|()| output)
     }
 
     fn output_of(&self, command: &Command) -> Result<String, Error> {
@@ -100,7 +89,8 @@ impl Versions for Git {
         // Oldest first, since it is the end of a long output that is kept.
         let commands: [&[&str]; 2] =
             [&["log", RECENT_COMMITS, "--reverse", "--no-merges", &format], &["diff-index", "HEAD"]];
-        let patches = commands.map(|args| self.ask(&[args, &PYTHON_PATCHES].concat()).unwrap_or_default());
+        let options = Vec::from_iter(PYTHON_PATCHES.split(' '));
+        let patches = commands.map(|args| self.ask(&[args, &options].concat()).unwrap_or_default());
         revisions(&patches.join(SEPARATOR)).into_iter().rev().collect()
     }
 

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use crate::packaging::read_setup_cfg;
-use crate::project::Declarations;
 use crate::{children, parse, text, walk};
 
 /// The keys of `pyproject.toml` that name packages, or a distribution that usually has its package's name.
@@ -20,6 +19,15 @@ const PYTHON_PACKAGES: [&str; 9] = [
 ];
 /// Build output folders. An entry point may be in one, but its source is not.
 const BUILD_OUTPUT: [&str; 2] = ["dist", "build"];
+
+/// The members and folders that one manifest names, relative to its folder.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Declarations {
+    /// Globs of a workspace's members. One that starts with `!` excludes members.
+    pub(crate) members: Vec<String>,
+    /// The folders of its packages and entry points. An entry point at the top level is listed itself.
+    pub(crate) folders: Vec<String>,
+}
 
 pub(crate) fn declarations(file_name: &str, source: &str) -> Declarations {
     let json = || serde_json::from_str::<Value>(source).unwrap_or_default();

@@ -28,9 +28,7 @@ const LONGEST_SIGNATURE: usize = 300;
 
 pub fn facts(source: &str) -> Facts {
     let (source, mut facts) = (source.replace("\r\n", "\n"), Facts::default());
-    let Some(tree) = Some(&source).filter(|source| source.len() <= LARGEST_SOURCE).and_then(|text| parse(text)) else {
-        return facts;
-    };
+    let Some(tree) = (source.len() <= LARGEST_SOURCE).then(|| parse(&source)).flatten() else { return facts };
     walk(tree.root_node(), |node, _| {
         facts.bindings.extend(imports::bindings(node, &source));
         node.kind() == "module" || holds_definitions(node) && node.kind() != "expression_statement"

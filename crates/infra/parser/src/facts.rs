@@ -120,12 +120,15 @@ impl Binding {
         self.alias.as_deref().or(self.name.as_deref()).unwrap_or(head(&self.module))
     }
 
+    /// What follows the word `import`, such as `path` or `numpy as np`.
+    pub(crate) fn imported(&self) -> String {
+        let name = self.name.as_ref().unwrap_or(&self.module);
+        self.alias.as_ref().map_or(name.clone(), |alias| format!("{name} as {alias}"))
+    }
+
     pub fn statement(&self) -> String {
-        let alias = self.alias.as_ref().map(|alias| format!(" as {alias}")).unwrap_or_default();
-        match &self.name {
-            Some(name) => format!("from {} import {name}{alias}", self.module),
-            None => format!("import {}{alias}", self.module),
-        }
+        let from = self.name.as_ref().map(|_| format!("from {} ", self.module)).unwrap_or_default();
+        format!("{from}import {}", self.imported())
     }
 }
 

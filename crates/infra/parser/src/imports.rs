@@ -6,7 +6,7 @@ use testcraft_conventions::{import_from, is_standard_module};
 use tree_sitter::Node;
 
 use crate::blocks::blocks;
-use crate::python::Binding;
+use crate::python::{Binding, head};
 use crate::{children, line, text, with_line_ends_of};
 
 /// What an import statement binds; nothing for any other node.
@@ -57,7 +57,7 @@ pub fn skim(source: &str) -> Vec<String> {
 /// them all.
 pub(crate) fn written(bindings: &[Binding], packages: &[String], first: Option<&str>) -> String {
     let section = |binding: &Binding| {
-        let package = binding.module.split('.').next().unwrap_or_default();
+        let package = head(&binding.module);
         let whole = format!("{}.{}", binding.module, binding.name.as_deref().unwrap_or_default());
         match package {
             "__future__" => 0,
@@ -71,10 +71,9 @@ pub(crate) fn written(bindings: &[Binding], packages: &[String], first: Option<&
     let mut sections: BTreeMap<usize, (BTreeSet<String>, NamesByModule)> = BTreeMap::new();
     for binding in bindings {
         let (plain, from) = sections.entry(section(binding)).or_default();
-        match (binding.name.as_deref(), &binding.alias) {
-            (None | Some("*"), _) => _ = plain.insert(binding.statement()),
-            (Some(name), Some(alias)) => from.entry(&binding.module).or_default().push(format!("{name} as {alias}")),
-            (Some(name), None) => from.entry(&binding.module).or_default().push(name.to_owned()),
+        match binding.name.as_deref() {
+            None | Some("*") => _ = plain.insert(binding.statement()),
+            Some(_) => from.entry(&binding.module).or_default().push(binding.imported()),
         }
     }
     let sections = sections.into_values().map(|(plain, from)| {

@@ -3,7 +3,8 @@
 use testcraft_conventions::import_from;
 
 use crate::blocks::{Block, Key, blocks};
-use crate::{from_import, parse, with_line_ends_of};
+use crate::python::Binding;
+use crate::with_line_ends_of;
 
 /// Merges `addition` into `existing`. A helper that both define is taken from `addition`, whose tests need that
 /// version.
@@ -14,7 +15,8 @@ pub fn merge(existing: &str, addition: &str) -> String {
         let existing_at = merged.iter().position(|old| old.key == new.key);
         match (existing_at, &new.key) {
             (Some(at), Key::From(module)) => {
-                let names = [&merged[at].source, &new.source].map(|source| imported_names(source)).concat();
+                merged[at].bindings.append(&mut new.bindings);
+                let names = Vec::from_iter(merged[at].bindings.iter().map(Binding::imported));
                 merged[at].source = import_from(module, names.iter().map(String::as_str));
                 next_import = at + 1;
             }
@@ -40,11 +42,6 @@ pub fn merge(existing: &str, addition: &str) -> String {
     }
     let text = merged.iter().flat_map(|block| [block.gap.as_str(), &block.source]).collect::<String>() + "\n";
     with_line_ends_of(existing, text)
-}
-
-fn imported_names(statement: &str) -> Vec<String> {
-    let names = parse(statement).and_then(|tree| Some(from_import(tree.root_node().named_child(0)?, statement)?.1));
-    names.unwrap_or_default().into_iter().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

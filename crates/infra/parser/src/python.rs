@@ -63,10 +63,6 @@ impl Outline {
 }
 
 impl AdoptionContext<'_> {
-    pub(crate) fn mentions_import_of(&self, package: &str) -> bool {
-        self.importable.iter().any(|binding| head(&binding.module) == package)
-    }
-
     pub(crate) fn defines(&self, name: &str) -> bool {
         self.defined.iter().any(|defined| defined == name)
     }

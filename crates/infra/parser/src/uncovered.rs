@@ -20,7 +20,6 @@ const INERT: [&str; 8] = [
 pub fn uncovered(path: &RepoPath, source: &str) -> FileTally {
     let (mut tally, language) = (FileTally::default(), Language::of(path));
     let mut count = |line: u32| tally.blocks.push(Block::of_line(line, false));
-    let mut forks = Vec::new();
     if language == Language::Python {
         statements::lines(source).iter().for_each(|lines| count(*lines.start()));
     } else if let Some(tree) = parse_file(path, source)
@@ -31,12 +30,11 @@ pub fn uncovered(path: &RepoPath, source: &str) -> FileTally {
                 count(line(node));
             }
             if language == Language::JavaScript && matches!(node.kind(), "if_statement" | "ternary_expression") {
-                forks.push(LineBranches { line: line(node), total: 2, covered: 0, taken: None });
+                tally.forks.push(LineBranches { line: line(node), total: 2, covered: 0, taken: None });
             }
             !INERT.contains(&node.kind())
         });
     }
-    tally.forks = forks;
     tally.settle();
     tally
 }

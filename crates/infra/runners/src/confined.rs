@@ -69,12 +69,12 @@ impl<'a> Confined<'a> {
         is_go: bool,
         options: &RunOptions,
     ) -> Result<(Command, Option<Isolation>), Error> {
-        let (tools, mut command) =
-            (self.tools_folder()?, Command { input: options.input.clone().into(), ..Command::default() });
-        let isolation = options.is_judged.then(|| self.isolation(copy, is_go, options.machine, &tools)).transpose()?;
+        let mut command = Command { input: options.input.clone().into(), ..Command::default() };
+        let isolation = options.is_judged.then(|| self.isolation(copy, is_go, options)).transpose()?;
         match &isolation {
             Some(isolation) => isolation.apply(&mut command),
             None => {
+                let tools = self.tools_folder()?;
                 let writable = [&self.allowances.paths[..], &[copy.copy.clone(), tools.clone()]].concat();
                 command.sandbox = Some(Policy { writable, network: self.allowances.network, ..Policy::default() });
                 command.set("TMPDIR", tools);
@@ -91,13 +91,7 @@ impl<'a> Confined<'a> {
         Ok((command, isolation))
     }
 
-    fn isolation(
-        &self,
-        copy: &ProjectCopy,
-        is_go: bool,
-        machine: Option<&'static Machine>,
-        tools: &Path,
-    ) -> Result<Isolation, Error> {
+    fn isolation(&self, copy: &ProjectCopy, is_go: bool, options: &RunOptions) -> Result<Isolation, Error> {
         let installed = match is_go {
             true => self.go.get().into_iter().flatten().flat_map(|go| [go.root.clone(), go.modules.clone()]).collect(),
             false => Vec::from_iter(self.node().and_then(|node| node.ancestors().nth(2)).map(Path::to_owned)),
@@ -107,10 +101,10 @@ impl<'a> Confined<'a> {
             copy: &copy.copy,
             stand_ins: &copy.stand_ins,
             settings: copy.settings,
-            machine,
+            machine: options.machine,
             allowances: &self.allowances,
             installed,
-            runners_files: vec![tools.to_owned()],
+            runners_files: vec![self.tools_folder()?],
             // A Go program runs project code from the start, whereas a JS/TS test file signals when the runner reaches
             // it.
             first_mark: if is_go { Mark::Import(Mark::FILE) } else { Mark::Runner },
@@ -248,7 +242,7 @@ impl<'a> Confined<'a> {
             false => ("prettier", vec!["--stdin-filepath".into(), file.under(&copy.copy).into()]),
         };
         // Use only the project's own Prettier, not one that happens to be installed on this machine.
-        let is_meant = |program: &PathBuf| name == "gofmt" || program.starts_with(&copy.copy);
+        let is_meant = |program: &PathBuf| is_go || program.starts_with(&copy.copy);
         let Some(program) = program_in(name, &copy.copy, &copy.member).filter(is_meant) else {
             return Ok(source.to_owned());
         };

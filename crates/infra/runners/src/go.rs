@@ -67,7 +67,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         event.output.lines().filter(|line| !line.starts_with("=== ")).for_each(&mut *log);
         results.take(event);
     })?;
-    let mut run = launch.finish(results.into_run(), exit, &report, "out", log);
+    let mut run = launch.finish(results.into_run(), exit, &report, log);
     let measured = run.coverage.iter().flat_map(|coverage| coverage.files.keys());
     let has_several_packages = BTreeSet::from_iter(measured.map(RepoPath::parent)).len() > 1;
     run.note = (has_several_packages && !names_its_packages).then_some(ACROSS_PACKAGES);

@@ -12,10 +12,10 @@ const LATER: &str = include_str!("../go/later.go");
 /// library.
 pub(crate) fn is_read_in(folder: &Path) -> bool {
     let asks = |text: String| ["time.Now", "time.Since", "time.Until"].iter().any(|call| text.contains(call));
-    let is_own =
+    let is_source =
         |name: &str| !["vendor", "node_modules", "testcraftprobe"].contains(&name) && !name.ends_with("_test.go");
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.filter(|entry| is_own(&entry.file_name().to_string_lossy())).any(|entry| {
+    entries.filter(|entry| is_source(&entry.file_name().to_string_lossy())).any(|entry| {
         let path = entry.path();
         match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             true => is_read_in(&path),

@@ -121,9 +121,8 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
                 .get_or_insert(format!("{unit} fails outside its tests: {}", lines.next().unwrap_or("see its log")));
         }
         let id = |test: &Test| format!("{unit}::{}", test.full_name.trim());
-        run.retried.extend(
-            assertion_results.iter().map(|test| (id(test), test.failed_tries())).filter(|(_, tries)| *tries > 0),
-        );
+        let tries = assertion_results.iter().map(|test| (id(test), test.failed_tries()));
+        run.retried.extend(tries.filter(|(_, failed)| *failed > 0));
         run.tests.extend(assertion_results.into_iter().map(|test| QaTest {
             id: id(&test),
             unit: unit.clone(),
@@ -136,7 +135,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
             message: plain(&test.failure_messages.unwrap_or_default().join("\n")),
         }));
     }
-    let mut run = launch.finish(run, exit, &out.join("lcov.info"), "lcov", log);
+    let mut run = launch.finish(run, exit, &out.join("lcov.info"), log);
     if !launch.unreported(&run).is_empty() {
         let settings =
             if is_jest { jests_settings(launch, bare)? } else { read_json(&launch.out.join("settings.json")) };

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use testcraft_application::Error;
+use testcraft_application::qa::Log;
 use testcraft_coverage::{Locator, read_report};
 use testcraft_domain::text::decode;
 use testcraft_domain::{Cancel, Outcome, RepoPath, RunnerKind, SuiteRun};
@@ -58,7 +59,7 @@ struct Launch<'a> {
 }
 
 impl Runners<'_> {
-    fn run(&self, order: &SuiteOrder, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
+    fn run(&self, order: &SuiteOrder, log: Log) -> Result<SuiteRun, Error> {
         let out = tempfile::tempdir_in(self.temp)?;
         let Self { root, commands, cancel, .. } = *self;
         let locator = order.units.is_empty().then_some(self.locator);
@@ -83,14 +84,14 @@ impl Launch<'_> {
         read_json(&self.folder().join("package.json")).unwrap_or_default()
     }
 
-    fn own_command(&self) -> Option<Vec<String>> {
+    fn custom_command(&self) -> Option<Vec<String>> {
         let (project, commands) = (self.order.project, self.commands);
         commands.get(&project.to_string()).or(commands.get(project.runner.name())).cloned()
     }
 
     /// The user's command, or else `usual`.
     fn command(&self, usual: &[&str]) -> Result<Command, String> {
-        self.found(&self.own_command().unwrap_or_else(|| usual.iter().map(|&word| word.to_owned()).collect()))
+        self.found(&self.custom_command().unwrap_or_else(|| usual.iter().map(|&word| word.to_owned()).collect()))
     }
 
     /// Builds a command, finding the program as the project's scripts would. The error says what is not installed.
@@ -102,7 +103,7 @@ impl Launch<'_> {
         Ok(Command { program, args, folder: Some(self.folder()), ..self.base.clone() })
     }
 
-    fn execute(&self, command: &Command, on_line: &mut dyn FnMut(&str)) -> Result<Exit, Error> {
+    fn execute(&self, command: &Command, on_line: Log) -> Result<Exit, Error> {
         stream(command, self.order.limit, self.cancel, on_line)
     }
 
@@ -124,14 +125,7 @@ impl Launch<'_> {
     }
 
     /// Adds the coverage to the run, and a problem if the exit status is not explained by a failing test.
-    fn finish(
-        &self,
-        mut run: SuiteRun,
-        exit: Exit,
-        report: &Path,
-        ending: &'static str,
-        log: &mut dyn FnMut(&str),
-    ) -> SuiteRun {
+    fn finish(&self, mut run: SuiteRun, exit: Exit, report: &Path, log: Log) -> SuiteRun {
         let has_failures = run.tests.iter().any(|test| test.outcome == Outcome::Failed);
         run.problem = match exit {
             Exit::TimedOut => {
@@ -145,15 +139,17 @@ impl Launch<'_> {
         if let Some(locator) = self.locator.filter(|_| report.exists()) {
             let measured = read_report(report, &locator.from_folder(&self.order.project.folder));
             run.coverage = measured.inspect_err(|error| log(&format!("its coverage cannot be used: {error}"))).ok();
+            let ending = ["json", "out"].into_iter().find(|ending| report.extension() == Some(ending.as_ref()));
             let is_wanted = self.order.shard.is_some() && run.coverage.is_some();
-            run.report = is_wanted.then(|| Some((ending, fs_err::read_to_string(report).ok()?))).flatten();
+            run.report =
+                is_wanted.then(|| Some((ending.unwrap_or("lcov"), fs_err::read_to_string(report).ok()?))).flatten();
         }
         run
     }
 }
 
 /// Runs the command, and hands over each line that it prints. A cancellation is an error.
-fn stream(command: &Command, limit: Duration, cancel: &Cancel, on_line: &mut dyn FnMut(&str)) -> Result<Exit, Error> {
+fn stream(command: &Command, limit: Duration, cancel: &Cancel, on_line: Log) -> Result<Exit, Error> {
     let exit = testcraft_process::stream(command, limit, cancel, on_line)?;
     if exit == Exit::Cancelled { Err(Error::Interrupted) } else { Ok(exit) }
 }

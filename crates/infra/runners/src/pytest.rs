@@ -77,7 +77,7 @@ pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(
         None => failing(format!("pytest did not finish{cause}")),
     };
     let exit = if exit == NO_TESTS && run.tests.is_empty() { Exit::Status(0) } else { exit };
-    Ok(launch.finish(run, exit, &report, "json", log))
+    Ok(launch.finish(run, exit, &report, log))
 }
 
 /// The last line of a traceback, or a complaint about the command line.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use testcraft_application::Error;
+use testcraft_application::qa::Log;
 use testcraft_domain::{Outcome, QaTest, SuiteRun, TestCounts};
 use testcraft_process::Exit;
 
@@ -14,8 +15,6 @@ const USUAL: [&str; 2] = ["npm", "test"];
 const REPORTS: [&str; 3] = ["coverage/lcov.info", "lcov.info", "coverage/coverage-final.json"];
 /// The folder in which each tool leaves its raw coverage data, whichever reports it was asked for.
 const RAW_COVERAGE: [(&str, &str); 2] = [(".nyc_output", "nyc"), ("coverage/tmp", "c8")];
-
-type Log<'a> = &'a mut dyn FnMut(&str);
 
 /// Runs the script, which counts as one test because its tests cannot be told apart. A zero exit status is not enough:
 /// the script must also print that some test passed.
@@ -54,10 +53,8 @@ pub(crate) fn run(launch: &Launch, log: Log) -> Result<SuiteRun, Error> {
             lcov_from(RAW_COVERAGE.into_iter().find(|(name, _)| is_fresh(name)).map(|(_, tool)| tool), launch, log)?
         }
     };
-    let ending = if report.extension().is_some_and(|ending| ending == "json") { "json" } else { "lcov" };
-    let mut run =
-        launch.finish(SuiteRun { tests, counts: Some(counts), ..SuiteRun::default() }, exit, &report, ending, log);
-    let words = launch.own_command().unwrap_or_else(|| USUAL.map(String::from).into());
+    let mut run = launch.finish(SuiteRun { tests, counts: Some(counts), ..SuiteRun::default() }, exit, &report, log);
+    let words = launch.custom_command().unwrap_or_else(|| USUAL.map(String::from).into());
     run.omitted = CoverageSettings::of_script(&folder, &launch.package(), words).omitted(launch, &run);
     Ok(run)
 }
@@ -69,7 +66,7 @@ pub(crate) fn between_hooks(
     log: Log,
     runner: fn(&Launch, Log) -> Result<SuiteRun, Error>,
 ) -> Result<SuiteRun, Error> {
-    let (package, is_whole) = (launch.package(), launch.order.units.is_empty() && launch.own_command().is_none());
+    let (package, is_whole) = (launch.package(), launch.order.units.is_empty() && launch.custom_command().is_none());
     let has = |hook: &str| is_whole && package["scripts"]["test"].is_string() && package["scripts"][hook].is_string();
     if has("pretest")
         && let Some(failed) = run_hook("pretest", launch, log)?

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use testcraft_api::{
-    Api, Case, Entry, Harness, JudgedCases, Origin, Plan, Purpose, PythonKind, Recording, State, Test, judge_cases,
+    Api, Case, Entry, Harness, Origin, Plan, Purpose, PythonKind, Recording, SelectedCases, State, Test, select_cases,
 };
 use testcraft_application::llm::{LlmRequest, LlmSession};
 use testcraft_application::pipeline::gates;
@@ -31,7 +31,7 @@ pub(super) struct Prober<'a> {
 
 pub(super) struct Recorded {
     pub(super) api: Api,
-    pub(super) judged: JudgedCases,
+    pub(super) selected: SelectedCases,
     pub(super) state: Vec<State>,
     /// The number of requests that a model proposed, and its contribution for the report.
     pub(super) advice: Option<(usize, Contribution)>,
@@ -57,11 +57,11 @@ impl Prober<'_> {
             self.probe(&plan.api, &tests, Some(rerun), &mut recording)?;
             tests.reverse();
         }
-        let mut judged = judge_cases(&plan.api, &cases, &recording, &self.service.secrets);
+        let mut selected = select_cases(&plan.api, &cases, &recording, &self.service.secrets);
         unreached.iter_mut().for_each(|gap| gap.reason = self.service.secrets.redact(&gap.reason));
-        judged.findings.unreached.append(&mut unreached);
-        judged.findings.unreached.sort_by(|a, b| a.place.cmp(&b.place));
-        Ok(Recorded { api: plan.api, judged, state: recording.state(), advice })
+        selected.findings.unreached.append(&mut unreached);
+        selected.findings.unreached.sort_by(|a, b| a.place.cmp(&b.place));
+        Ok(Recorded { api: plan.api, selected, state: recording.state(), advice })
     }
 
     fn without_a_file(&self) -> Result<Api, ProposeError> {

@@ -6,6 +6,7 @@ use testcraft_conventions::is_importable;
 use testcraft_domain::{DefinitionKind, Module, Place, RepoPath};
 use testcraft_parser::python;
 use testcraft_parser::python::{Facts, Symbol, head, tail};
+use testcraft_polyglot::syntax::{Parsed, has_token, parts_of};
 
 const CLASSES: [(&str, PythonKind); 4] = [
     ("FastAPI", PythonKind::FastApi),
@@ -102,16 +103,8 @@ fn made_by<'a>(facts: &'a Facts, factory: &str) -> Option<&'a Symbol> {
 }
 
 fn needs_no_arguments(function: &Symbol) -> bool {
-    let (mut depth, mut list) = (0, String::new());
-    for character in function.source.split_once("def ").map_or("", |(_, rest)| rest).chars() {
-        depth -= i32::from(")]}".contains(character));
-        if depth == 0 && character == ')' {
-            break;
-        }
-        list.extend((depth == 1).then_some(character));
-        depth += i32::from("([{".contains(character));
-    }
-    let is_optional =
-        |parameter: &str| parameter.is_empty() || parameter.contains('=') || parameter.starts_with(['*', '/']);
-    !function.signature.starts_with("async") && list.split(',').map(str::trim).all(is_optional)
+    let parsed = Parsed::with_grammar(&tree_sitter_python::LANGUAGE.into(), &function.source);
+    let Some(definition) = parsed.nodes_of_kind("function_definition").next() else { return false };
+    let is_optional = |parameter| parsed.of(parameter).starts_with(['*', '/']) || has_token(parameter, "=");
+    !has_token(definition, "async") && parts_of(definition, "parameters").into_iter().all(is_optional)
 }

@@ -91,7 +91,7 @@ impl<'a> ApiTests<'a> {
         service: &'a Service,
         placer: &Placer,
         fresh: &RepoPath,
-        Recorded { api, judged, state, advice }: Recorded,
+        Recorded { api, selected, state, advice }: Recorded,
         budget: Duration,
     ) -> Result<Self, Error> {
         let earlier = Vec::from_iter(placer.marked().iter().filter(|file| service.owns(file)));
@@ -113,7 +113,7 @@ impl<'a> ApiTests<'a> {
             }
         }
         let is_new = |test: &Test| !earlier.iter().any(|file| harness.is_in(&file.body, &api, test));
-        let (tests, known) = judged.tests.into_iter().partition(is_new);
+        let (tests, known) = selected.tests.into_iter().partition(is_new);
         let rejection = |(test, gate, reason): (Test, _, String)| {
             let test = format!("{}::{}", placement.path, harness.name_of(&api, &test));
             let reason = service.secrets.redact(&reason);
@@ -122,8 +122,8 @@ impl<'a> ApiTests<'a> {
         };
         let (proposed, contribution) = advice.unzip();
         let report = ModuleReport {
-            findings: judged.findings,
-            rejections: judged.rejected.into_iter().map(rejection).collect(),
+            findings: selected.findings,
+            rejections: selected.omitted.into_iter().map(rejection).collect(),
             contribution,
             ..ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(SkipReason::NothingLeft))
         };

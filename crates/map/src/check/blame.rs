@@ -5,24 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::RepoPath;
 use testcraft_feature::{Finding, Severity, SimulatedTask};
 
-use super::problem::{Key, Problem};
+use super::problem::{Key, Problem, Remedy};
 use super::{Texts, modules};
 use crate::model::{ExistingProblem, Location, ProjectMap};
 
 /// The rules that must hold after every task. A task that breaks one has its dependencies wrong.
 const NEEDED_AT_ONCE: [&str; 6] =
     ["missing_module", "missing_export", "missing_table", "missing_column", "missing_endpoint", "wrong_method"];
-/// The rules that a command may satisfy by changing the schema.
-const DATABASE_RULES: [&str; 8] = [
-    "missing_table",
-    "missing_column",
-    "missing_value",
-    "unmigrated_table",
-    "unmigrated_column",
-    "already_exists",
-    "missing_revision",
-    "several_heads",
-];
 /// Commands that change a schema in ways that no file of the plan shows.
 const SCHEMA_COMMANDS: [&str; 5] = ["autogenerate", "makemigrations", "db push", "migrate dev", "db migrate"];
 
@@ -131,7 +120,7 @@ impl<'a> ProblemTracker<'a> {
         let provider = steps.flat_map(|step| &step.task.commands).find(|command| may_fix(&command.command, problem));
         let (severity, hint) = match (fixed_by.map(|later| &self.simulated[later].task.id), provider) {
             (Some(_), _) if problem.severity == Severity::Warning => return None,
-            (_, Some(_)) if problem.rule == "undeclared_package" => return None,
+            (_, Some(_)) if problem.remedy == Remedy::InstallPackage => return None,
             (_, Some(command)) => (Severity::Warning, Some(format!("`{}` may see to it", command.command))),
             (Some(later), _)
                 if NEEDED_AT_ONCE.contains(&problem.rule)
@@ -157,17 +146,20 @@ fn existing(Problem { rule, at, subject, message, .. }: Problem) -> ExistingProb
 
 /// Whether running the command may fix the problem.
 fn may_fix(command: &str, problem: &Problem) -> bool {
-    if DATABASE_RULES.contains(&problem.rule) {
-        let command = command.to_lowercase();
-        let name = problem.subject.rsplit('.').next().unwrap_or_default().to_lowercase();
-        let has = |words: &&str| command.contains(words);
-        SCHEMA_COMMANDS.iter().any(has)
-            || (["create table", "alter table"].iter().any(has) && has_word(&command, &name))
-    } else if problem.rule == "undeclared_package" {
-        command.contains(&problem.subject)
-    } else {
-        let mut names = problem.wanted.iter().filter_map(|path| path.rsplit('/').next());
-        names.any(|name| name.contains('.') && !name.starts_with("__") && has_word(command, name))
+    match &problem.remedy {
+        Remedy::None => false,
+        Remedy::MakeFile(paths) => {
+            let mut names = paths.iter().filter_map(|path| path.rsplit('/').next());
+            names.any(|name| name.contains('.') && !name.starts_with("__") && has_word(command, name))
+        }
+        Remedy::InstallPackage => command.contains(&problem.subject),
+        Remedy::ChangeSchema => {
+            let command = command.to_lowercase();
+            let name = problem.subject.rsplit('.').next().unwrap_or_default().to_lowercase();
+            let has = |words: &&str| command.contains(words);
+            SCHEMA_COMMANDS.iter().any(has)
+                || (["create table", "alter table"].iter().any(has) && has_word(&command, &name))
+        }
     }
 }
 

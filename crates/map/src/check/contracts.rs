@@ -23,8 +23,9 @@ pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
     let is_literal = !nodes.any(|node| matches!(node.text(), "wrapIdentifier" | "knexSnakeCaseMappers"));
     let mut problems = served(map, program.sees_all_routes());
     problems.extend(map.calls.iter().flat_map(|call| of_call(map, call)));
-    problems.extend(map.queries.iter().flat_map(|query| of_query(map, query, sees_tables, is_literal)));
-    problems.extend(map.tables.iter().flat_map(|table| of_table(map, table, sees_tables)));
+    let of_queries = map.queries.iter().flat_map(|query| of_query(map, query, sees_tables, is_literal));
+    let of_tables = map.tables.iter().flat_map(|table| of_table(map, table, sees_tables));
+    problems.extend(of_queries.chain(of_tables).map(Problem::of_the_schema));
     problems.extend(map.events.iter().flat_map(of_event));
     problems.extend(of_react(map));
     problems
@@ -100,8 +101,7 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
                     .push(problem("unknown_field", false, &sent.name, message).near(&sent.name, endpoint.body.names()));
             }
             Some(taken) if clashes(taken.kind, sent.kind) => {
-                let message =
-                    format!("{name} takes {} as {}, and is sent {}", taken.name, taken.kind.name(), sent.kind.name());
+                let message = format!("{name} takes {} as {}, and is sent {}", taken.name, taken.kind, sent.kind);
                 problems.push(problem("wrong_type", false, &taken.name, message));
             }
             _ => {}

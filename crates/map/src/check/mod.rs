@@ -14,6 +14,7 @@ use testcraft_domain::text::without_bom;
 use testcraft_feature::SimulatedTask;
 
 use self::blame::ProblemTracker;
+use self::problem::Remedy;
 pub(crate) use self::problem::{Problem, blocker_if};
 use crate::codebase::{Codebase, File, Reader};
 use crate::map_of;
@@ -85,7 +86,7 @@ pub fn check(
 
 fn map_with_problems(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Problem>) {
     let map = map_of(program);
-    let mut problems = program.problems.take();
+    let mut problems = program.schema_problems.take();
     problems.extend(modules::problems(program, &map));
     problems.extend(contracts::problems(program, &map));
     // A file that git ignores is not in the map, but it is not missing.
@@ -94,7 +95,8 @@ fn map_with_problems(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Probl
             && !program.locator.paths.is_folder(path.as_str())
             && texts.disk.exists(&path)
     };
-    problems.retain(|problem| !problem.wanted.iter().filter_map(|path| RepoPath::new(path).ok()).any(is_ignored));
+    let is_there = |name: &String| RepoPath::new(name).is_ok_and(is_ignored);
+    problems.retain(|problem| !matches!(&problem.remedy, Remedy::MakeFile(paths) if paths.iter().any(is_there)));
     problems.sort_by(|a, b| (&a.at, a.rule, &a.subject).cmp(&(&b.at, b.rule, &b.subject)));
     problems.dedup_by(|a, b| (&a.at, a.rule, &a.subject) == (&b.at, b.rule, &b.subject));
     (map, problems)

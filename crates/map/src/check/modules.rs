@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use testcraft_domain::{Language, RepoPath};
 use testcraft_feature::Severity;
 
-use super::problem::{Problem, blocker_if};
+use super::problem::{Problem, Remedy, blocker_if};
 use crate::http::MOUNTS;
 use crate::imports::{Located, cyclic_groups, imported_names, loading, shortest_cycle, split_package};
 use crate::model::{Loading, Location, ProjectMap};
@@ -66,7 +66,7 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
             .unwrap_or_default();
         let beside = program.locator.paths.files_in(folder).iter().map(|file| file.path.stem());
         let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
-        Problem { wanted: wanted.to_vec(), ..problem }.near(stem, beside)
+        Problem { remedy: Remedy::MakeFile(wanted.to_vec()), ..problem }.near(stem, beside)
     };
     let of_name = |(name, node): (&str, Node<'a>)| match (located, program.locator.paths.submodule(located, name)) {
         _ if matches!(name, "" | "*") || import.file.is_go() => None,
@@ -85,8 +85,9 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
             let is_lenient =
                 file.is_script() && (node.is(Kind::Pair) || file.exports().any(|export| export.has(Mark::Whole)));
             let fails = is_certain(import) && !(is_lenient && name == "default");
-            let wanted = if let Some(Located::Missing(wanted)) = inner { wanted } else { Vec::new() };
-            is_absent.then(|| Problem { wanted, ..absent(map, &file.path, name, node.location(), fails) })
+            let remedy =
+                if let Some(Located::Missing(wanted)) = inner { Remedy::MakeFile(wanted) } else { Remedy::None };
+            is_absent.then(|| Problem { remedy, ..absent(map, &file.path, name, node.location(), fails) })
         }
         _ => None,
     };
@@ -99,7 +100,8 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
                 split_package(specifier).0
             };
             let message = format!("it imports {package}, which is neither in the project nor among its dependencies");
-            vec![Problem::new(Severity::Warning, "undeclared_package", &import.location(), package, message)]
+            let problem = Problem::new(Severity::Warning, "undeclared_package", &import.location(), package, message);
+            vec![Problem { remedy: Remedy::InstallPackage, ..problem }]
         }
         _ => imported_names(import).into_iter().filter_map(of_name).collect(),
     }

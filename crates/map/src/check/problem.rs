@@ -20,8 +20,18 @@ pub(crate) struct Problem {
     /// The other side.
     pub(super) related: Option<Location>,
     pub(super) hint: Option<String>,
-    /// Any of these files would fix it.
-    pub(super) wanted: Vec<String>,
+    pub(super) remedy: Remedy,
+}
+
+/// What a command of the plan would have to do to fix a problem.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) enum Remedy {
+    #[default]
+    None,
+    /// Any one of these files would do.
+    MakeFile(Vec<String>),
+    InstallPackage,
+    ChangeSchema,
 }
 
 /// Identifies a problem even if its line moves.
@@ -34,6 +44,10 @@ impl Problem {
 
     pub(crate) fn beside(self, other: &Location) -> Self {
         Self { related: Some(other.clone()), ..self }
+    }
+
+    pub(crate) fn of_the_schema(self) -> Self {
+        Self { remedy: Remedy::ChangeSchema, ..self }
     }
 
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {

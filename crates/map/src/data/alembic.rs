@@ -109,11 +109,17 @@ pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
         let other_head = heads.iter().find(|((there, other), _)| there == folder && other != revision);
         if let Some(lost) = earlier.iter().find(|name| !revisions.keys().any(|(_, known)| known == *name)) {
             let message = format!("it revises {lost}, which does not exist");
-            program.problem(Problem::new(Severity::Blocker, "missing_revision", &down.location(), revision, message));
+            program.schema_problem(Problem::new(
+                Severity::Blocker,
+                "missing_revision",
+                &down.location(),
+                revision,
+                message,
+            ));
         } else if let Some((_, (other, _))) = other_head.filter(|_| is_head(revision)) {
             let message = "the revisions have several heads, so `upgrade head` fails".into();
             let problem = Problem::new(Severity::Warning, "several_heads", &down.location(), revision, message);
-            program.problem(problem.beside(&other.location()));
+            program.schema_problem(problem.beside(&other.location()));
         }
     }
     let depth = |revision: &String| depths.get(revision.as_str()).copied().unwrap_or(usize::MAX);

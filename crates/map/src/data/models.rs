@@ -126,7 +126,7 @@ impl<'p, 'a> Models<'p, 'a> {
             let (subject, message) = (format!("{model}.{name}"), format!("the model {model} has no column {name}"));
             let problem = Problem::new(Severity::Blocker, "missing_column", &used.location(), &subject, message);
             let known = lineage.iter().flat_map(|ancestor| ancestor.all_bindings()).map(Node::text);
-            self.program.problem(problem.beside(&class.location()).near(name, known));
+            self.program.schema_problem(problem.beside(&class.location()).near(name, known));
         }
     }
 }

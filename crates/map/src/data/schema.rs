@@ -41,7 +41,7 @@ impl<'p, 'a> Schema<'p, 'a> {
                 _ => {
                     let severity = blocker_if(self.tables.values().any(|other| is_in_series(&other.at)));
                     let message = format!("it changes the table {name}, which no earlier migration creates");
-                    self.program.problem(Problem::new(severity, "missing_table", &at, &name, message));
+                    self.program.schema_problem(Problem::new(severity, "missing_table", &at, &name, message));
                     (if let Step::Add(column) = step { vec![column] } else { Vec::new() }, false)
                 }
             };
@@ -60,7 +60,7 @@ impl<'p, 'a> Schema<'p, 'a> {
                 if !may_exist && table.at.file != at.file && is_in_series(&table.at) {
                     let (subject, message) = (format!("the table {name}"), format!("the table {name} already exists"));
                     let problem = Problem::new(Severity::Blocker, "already_exists", &at, &subject, message);
-                    self.program.problem(problem.beside(&table.at));
+                    self.program.schema_problem(problem.beside(&table.at));
                 }
                 table.is_complete &= is_complete;
                 columns.into_iter().for_each(|column| add(table, Column { is_required: false, ..column }));

@@ -101,7 +101,7 @@ impl<'a> Patterns<'_, 'a> {
 
     /// Each chain of `include`s that leads to the pattern, with the whole path as its prefix.
     fn mount_chains(&self, pattern: Node<'a>) -> Vec<MountChain> {
-        let found = self.program.step(|| {
+        self.program.step_or_default(|| {
             let text = self.program.text(pattern.argument(0)?);
             let text = if pattern.word() == "path" { text } else { from_regex(&text) };
             let includers = pattern.around().find_map(|outer| self.includers.get(&outer)).into_iter().flatten();
@@ -115,8 +115,7 @@ impl<'a> Patterns<'_, 'a> {
             }
             mount_chains.iter_mut().for_each(|chain| chain.prefix.push_str(&text));
             Some(mount_chains)
-        });
-        found.unwrap_or_default()
+        })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use testcraft_domain::RepoPath;
+
 use super::python::PythonRoots;
 use super::script::Packages;
 use crate::codebase::{Codebase, File};
@@ -117,15 +119,7 @@ impl<'a> Paths<'a> {
 
 /// The path from the folder, or `None` if it leaves the repository.
 pub(crate) fn joined(folder: &str, path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            name => parts.push(name),
-        }
-    }
-    Some(parts.join("/"))
+    Some(RepoPath::new(&format!("./{folder}/{path}")).ok()?.as_str().to_owned())
 }
 
 pub(crate) fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {

@@ -5,7 +5,8 @@ use testcraft_feature::Finding;
 use super::Location;
 
 /// A kind of connection between two parts of a project.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub enum Integration {
     Import,
     Api,
@@ -32,16 +33,4 @@ pub struct IntegrationReport {
     pub checked: Vec<(String, usize)>,
     /// What was broken before the plan, and still is after it.
     pub already_broken: Vec<ExistingProblem>,
-}
-
-impl Integration {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Import => "import",
-            Self::Api => "api",
-            Self::Database => "database",
-            Self::Event => "event",
-            Self::File => "file",
-        }
-    }
 }

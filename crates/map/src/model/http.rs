@@ -1,5 +1,6 @@
 //! Routers, endpoints and the requests that reach them.
 
+use derive_more::Display;
 use testcraft_domain::RepoPath;
 
 use super::{Field, Location, Named, Shape};
@@ -10,7 +11,8 @@ pub const UNKNOWN_PART: &str = "{?}";
 pub const ANY_METHOD: &str = "ANY";
 
 /// A web framework whose routes are recognised.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display(rename_all = "lowercase")]
 pub enum Framework {
     FastApi,
     Flask,
@@ -21,6 +23,7 @@ pub enum Framework {
     Hono,
     Nest,
     Next,
+    #[display("net/http")]
     NetHttp,
     Gin,
     Chi,
@@ -114,27 +117,5 @@ impl Endpoint {
 
     pub fn is_served(&self) -> bool {
         self.root.as_ref().is_none_or(|root| root.is_application)
-    }
-}
-
-impl Framework {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::FastApi => "fastapi",
-            Self::Flask => "flask",
-            Self::Django => "django",
-            Self::Express => "express",
-            Self::Fastify => "fastify",
-            Self::Koa => "koa",
-            Self::Hono => "hono",
-            Self::Nest => "nest",
-            Self::Next => "next",
-            Self::NetHttp => "net/http",
-            Self::Gin => "gin",
-            Self::Chi => "chi",
-            Self::Echo => "echo",
-            Self::Gorilla => "gorilla",
-            Self::Fiber => "fiber",
-        }
     }
 }

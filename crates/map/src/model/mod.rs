@@ -77,13 +77,16 @@ pub struct Field {
     pub format: Option<String>,
 }
 
-/// A field's type, as JSON has it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// A field's type. It is displayed by its name in JSON Schema.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub enum FieldKind {
+    #[display("string")]
     Text,
     Integer,
     Number,
     Boolean,
+    #[display("array")]
     List,
     Object,
     #[default]
@@ -107,21 +110,6 @@ impl Shape {
     /// Whether it certainly has no such field.
     pub fn lacks(&self, name: &str) -> bool {
         self.is_complete && self.field(name).is_none()
-    }
-}
-
-impl FieldKind {
-    /// The type's name in JSON Schema.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Text => "string",
-            Self::Integer => "integer",
-            Self::Number => "number",
-            Self::Boolean => "boolean",
-            Self::List => "array",
-            Self::Object => "object",
-            Self::Unknown => "unknown",
-        }
     }
 }
 

@@ -105,7 +105,7 @@ impl<'a> Program<'a> {
         }
         if let Some(export) = exported() {
             let value = || export.under(Kind::Alias).map_or_else(|| self.value(export), |alias| self.of_alias(alias));
-            return Some(self.step(|| Some(value())).unwrap_or_default());
+            return Some(self.step_or_default(|| Some(value())));
         }
         let whole = self.value(file.exports().rfind(|export| export.has(Mark::Whole))?);
         let is_listed = whole.node().is_some_and(|object| object.entry(name).is_some());

@@ -39,7 +39,7 @@ impl<'a> Value<'a> {
 
 impl<'a> Program<'a> {
     pub(crate) fn value(&self, node: Node<'a>) -> Value<'a> {
-        self.step(|| self.evaluate(node)).unwrap_or_default()
+        self.step_or_default(|| self.evaluate(node))
     }
 
     pub(crate) fn made(&self, node: Node<'a>, kind: Kind) -> Option<Node<'a>> {
@@ -145,15 +145,14 @@ impl<'a> Program<'a> {
     }
 
     pub(crate) fn of_binding(&self, binding: Node<'a>) -> Value<'a> {
-        let found = self.step(|| {
+        self.step_or_default(|| {
             let holder = binding.parent()?;
             Some(match holder.kind() {
                 Kind::Function | Kind::Class => Value::Node(holder),
                 Kind::Alias => self.of_alias(holder),
                 _ => self.of_target(binding).or_else(|| self.of_self(holder)).unwrap_or(Value::Node(binding)),
             })
-        });
-        found.unwrap_or_default()
+        })
     }
 
     /// What is given to a binding or a pattern.
@@ -184,7 +183,7 @@ impl<'a> Program<'a> {
     }
 
     pub(crate) fn member(&self, object: &Value<'a>, name: &str) -> Value<'a> {
-        let found = self.step(|| match object {
+        self.step_or_default(|| match object {
             Value::External(path) if name == "default" => Some(Value::External(path.clone())),
             Value::External(path) => Some(Value::External(format!("{path}.{name}"))),
             Value::Module(file) => self.export(file, name).found(),
@@ -196,8 +195,7 @@ impl<'a> Program<'a> {
                 self.lineage(self.class_of(*holder)?).into_iter().find_map(|class| self.in_class(class, name))
             }
             Value::Unknown => None,
-        });
-        found.unwrap_or_default()
+        })
     }
 
     /// What a function of the project returns, if it returns only one thing.

@@ -14,7 +14,7 @@ const WRAPPERS: [&str; 8] =
 impl<'a> Program<'a> {
     /// The fields of an object that the code builds.
     pub(crate) fn given(&self, node: Node<'a>) -> Shape {
-        self.step(|| {
+        self.step_or_default(|| {
             let value = self.value(node).node()?;
             let mut shape = match (value.kind(), value.word()) {
                 (Kind::Call, "stringify" | "dumps" | "jsonify") if value.argument(0).is_some() => {
@@ -30,7 +30,6 @@ impl<'a> Program<'a> {
             shape.is_complete &= !is_changed(node);
             Some(shape)
         })
-        .unwrap_or_default()
     }
 
     /// The pairs and spreads of an object, a call or an element.
@@ -65,7 +64,7 @@ impl<'a> Program<'a> {
 
     /// The fields of a TypeScript type, a Python class, or a schema of JSON Schema, TypeBox, zod, Joi or yup.
     pub(crate) fn declared(&self, node: Node<'a>) -> Shape {
-        self.step(|| {
+        self.step_or_default(|| {
             let value = self.value(node).node()?;
             match (value.kind(), value.text()) {
                 (Kind::Object, _) if value.has(Mark::Type) => {
@@ -82,7 +81,6 @@ impl<'a> Program<'a> {
                 _ => None,
             }
         })
-        .unwrap_or_default()
     }
 
     fn instance(&self, applied: Node<'a>) -> Option<Shape> {
@@ -182,7 +180,7 @@ impl<'a> Program<'a> {
 
     /// Describes a field from its type or its schema.
     pub(crate) fn field(&self, name: &str, declared: Node<'a>, is_required: bool) -> Field {
-        let (kind, format) = self.step(|| self.kind_of_type(declared)).unwrap_or_default();
+        let (kind, format) = self.step_or_default(|| self.kind_of_type(declared));
         Field { name: name.to_owned(), kind, is_required, format }
     }
 

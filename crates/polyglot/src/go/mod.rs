@@ -13,12 +13,13 @@ use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
 use self::fakes::Fake;
+pub(crate) use self::package::imports_text;
 use self::package::{Declaration, Package};
-pub(crate) use self::package::{Import, imports, imports_text};
+pub use self::package::{Import, imports};
 pub(crate) use self::render::{probe, skeleton, tests};
 use self::types::Types;
 use crate::model::{self, Function, Param, Receiver, Repository, Type, lower_first};
-use crate::syntax::{Parsed, fields, parts, parts_of};
+use crate::syntax::{Parsed, field_or_self, fields, parts, parts_of};
 
 pub(crate) const RUNTIME: &str = include_str!("probe.go");
 const PROBE_FOLDER: &str = "testcraftprobe";
@@ -56,11 +57,10 @@ pub(crate) fn read(
             functions.push(function);
         }
     }
-    let clause = package_clause(parsed);
     let mut head = parsed.text.lines().take_while(|line| !line.starts_with("package"));
     let context = PackageInfo {
-        package: clause.and_then(|clause| clause.named_child(0)).map_or("", |name| parsed.of(name)).to_owned(),
-        after_package_clause: clause.map_or(0, |clause| clause.end_byte()),
+        package: package_name(parsed).unwrap_or_default().to_owned(),
+        after_package_clause: package_clause(parsed).map_or(0, |clause| clause.end_byte()),
         constraint: head.find(|line| line.starts_with("//go:build")).map(Into::into),
         siblings: package.files.iter().map(|(file, _)| file.clone()).filter(|file| file != path).collect(),
         imports: imports(parsed),
@@ -74,6 +74,22 @@ pub(crate) fn read(
 
 pub(crate) fn package_clause(parsed: &Parsed) -> Option<Node<'_>> {
     parsed.top_level().into_iter().find(|node| node.kind() == "package_clause")
+}
+
+pub fn package_name(parsed: &Parsed) -> Option<&str> {
+    Some(parsed.of(package_clause(parsed)?.named_child(0)?))
+}
+
+/// The definition of a type that the file declares at the top level.
+pub fn type_definition<'a>(parsed: &'a Parsed, name: &str) -> Option<Node<'a>> {
+    let is_it = |declared: &Declaration| declared.name == name && declared.node.kind() == "type_spec";
+    package::declarations(parsed).into_iter().find(is_it)?.node.child_by_field_name("type")
+}
+
+/// What a call names, as `("chi", "NewRouter")` or `("", "routes")`. It is `None` for any other node.
+pub fn callee<'a>(parsed: &'a Parsed, call: Node) -> Option<(&'a str, &'a str)> {
+    let function = call.child_by_field_name("function")?;
+    Some((parsed.field(function, "operand"), parsed.of(field_or_self(function, "field"))))
 }
 
 /// Whether the node has the form `owner.name`, where the owner may be a package.
@@ -159,12 +175,12 @@ fn params(parsed: &Parsed, function: Node, types: &mut Types) -> Vec<Param> {
 }
 
 /// The type of each entry in a list of parameters or results.
-fn types_in(list: Node) -> Vec<Node> {
+pub fn types_in(list: Node) -> Vec<Node> {
     let repeated = |entry| vec![Node::child_by_field_name(&entry, "type"); fields(entry, "name").len().max(1)];
     parts(list).into_iter().flat_map(repeated).flatten().collect()
 }
 
-pub(crate) fn result_types(function: Node) -> Vec<Node> {
+pub fn result_types(function: Node) -> Vec<Node> {
     match function.child_by_field_name("result") {
         Some(list) if list.kind() == "parameter_list" => types_in(list),
         only => Vec::from_iter(only),

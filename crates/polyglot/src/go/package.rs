@@ -26,8 +26,8 @@ pub(super) struct Declaration<'a> {
 
 /// One imported package.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Import {
-    pub(crate) path: String,
+pub struct Import {
+    pub path: String,
     pub(crate) alias: Option<String>,
 }
 
@@ -131,7 +131,7 @@ pub(crate) fn imports_text(imports: BTreeSet<&Import>) -> String {
     }
 }
 
-pub(crate) fn imports(file: &Parsed) -> Vec<Import> {
+pub fn imports(file: &Parsed) -> Vec<Import> {
     let statements = file.top_level().into_iter().filter(|node| node.kind() == "import_declaration");
     let import = |spec: Node| Import {
         path: unquoted(file.field(spec, "path")),

@@ -14,8 +14,7 @@ use testcraft_render::js::is_identifier;
 use tree_sitter::Node;
 
 pub(crate) use self::imports::{Import, import_of, imports_text};
-use self::module::Module;
-pub use self::module::{imported_files, specifier};
+pub use self::module::{Module, imported_files, specifier};
 pub use self::render::JsConventions;
 pub(crate) use self::render::{has_single_quotes, probe, skeleton, tests, with_single_quotes};
 use self::types::Types;
@@ -139,9 +138,14 @@ fn params(module: &Module, types: &Types, function: Node, scope: Node) -> (Vec<P
 }
 
 /// The nodes of a function's parameters. An arrow function may have one without brackets.
-fn parameters(function: Node) -> Vec<Node> {
+pub fn parameters(function: Node) -> Vec<Node> {
     let listed = function.child_by_field_name("parameters").map(parts);
     listed.unwrap_or_else(|| Vec::from_iter(function.child_by_field_name("parameter")))
+}
+
+/// Whether the file is an ES module.
+pub fn has_module_syntax(parsed: &Parsed) -> bool {
+    parsed.top_level().iter().any(|statement| matches!(statement.kind(), "import_statement" | "export_statement"))
 }
 
 fn optional(kind: Type) -> Type {
@@ -152,6 +156,6 @@ fn nothing() -> Type {
     Type::spelled("undefined")
 }
 
-pub(crate) fn is_function_or_method(node: Node) -> bool {
+pub fn is_function_or_method(node: Node) -> bool {
     FUNCTIONS.contains(&node.kind()) || node.kind() == "method_definition"
 }

@@ -13,32 +13,43 @@ use crate::syntax::{Dialect, Parsed, field_or_self, first_argument, has_token, p
 const ENDINGS: [&str; 10] = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", "/index.ts", "/index.js"];
 
 /// The top level of one parsed file.
-pub(super) struct Module<'a> {
-    pub(super) path: &'a RepoPath,
-    pub(super) parsed: &'a Parsed,
+pub struct Module<'a> {
+    pub path: &'a RepoPath,
+    pub parsed: &'a Parsed,
     pub(super) repository: Repository<'a>,
     /// For each imported local name, the module's specifier and the name of the export.
     pub(super) bindings: BTreeMap<String, (String, String)>,
     /// The local name of each export.
     pub(super) exports: BTreeMap<String, String>,
+    /// Each export with the node that it stands for: a definition, or the name of one.
+    pub exported_nodes: Vec<(String, Node<'a>)>,
     /// The specifiers of all that it imports, requires or re-exports, even if only for the side effect.
     pub(super) specifiers: Vec<String>,
     pub(super) is_common_js: bool,
     /// Each defined name with its function, class, type or value, in the order of the file.
-    pub(super) definitions: Vec<(String, Node<'a>)>,
+    pub definitions: Vec<(String, Node<'a>)>,
 }
 
 impl<'a> Module<'a> {
-    pub(super) fn new(path: &'a RepoPath, parsed: &'a Parsed, repository: Repository<'a>) -> Self {
-        let (bindings, exports, definitions) = Default::default();
+    pub fn new(path: &'a RepoPath, parsed: &'a Parsed, repository: Repository<'a>) -> Self {
+        let (bindings, exports, exported_nodes, definitions) = Default::default();
         let specifier = |node: Node| match parsed.field(node, "function") {
             "require" => first_argument(node).map(|argument| unquoted(parsed.of(argument))),
             _ if parsed.of(node).starts_with("import type ") => None,
             _ => node.child_by_field_name("source").map(|source| unquoted(parsed.of(source))),
         };
         let specifiers = parsed.nodes().filter_map(specifier).collect();
-        let mut module =
-            Self { path, parsed, repository, bindings, exports, specifiers, is_common_js: false, definitions };
+        let mut module = Self {
+            path,
+            parsed,
+            repository,
+            bindings,
+            exports,
+            exported_nodes,
+            specifiers,
+            is_common_js: false,
+            definitions,
+        };
         for statement in parsed.top_level() {
             match (import_of(parsed, statement), statement.kind()) {
                 (Some(Import { from, names, .. }), _) => {
@@ -67,8 +78,8 @@ impl<'a> Module<'a> {
         Some(visitor(&Module::new(&path, &self.repository.parse(&path)?, self.repository)))
     }
 
-    /// Records what the statement defines, and gives the names.
-    fn define(&mut self, statement: Node<'a>) -> Vec<String> {
+    /// Records what the statement defines, and gives those definitions.
+    fn define(&mut self, statement: Node<'a>) -> Vec<(String, Node<'a>)> {
         let nodes = match statement.kind() {
             "lexical_declaration" | "variable_declaration" => parts(statement),
             "function_signature" => Vec::new(),
@@ -80,20 +91,23 @@ impl<'a> Module<'a> {
         };
         let found: Vec<(String, Node)> = nodes.into_iter().filter_map(definition).collect();
         self.definitions.extend(found.iter().cloned());
-        found.into_iter().map(|(name, _)| name).collect()
+        found
     }
 
     fn export(&mut self, statement: Node<'a>) {
         let parsed = self.parsed;
         let declaration = statement.child_by_field_name("declaration");
-        for name in declaration.map(|declaration| self.define(declaration)).unwrap_or_default() {
-            self.exports.insert(if has_token(statement, "default") { "default".into() } else { name.clone() }, name);
+        for (name, node) in declaration.map(|declaration| self.define(declaration)).unwrap_or_default() {
+            let export = if has_token(statement, "default") { "default".into() } else { name.clone() };
+            self.exported_nodes.extend(is_identifier(&export).then(|| (export.clone(), node)));
+            self.exports.insert(export, name);
         }
         statement.child_by_field_name("value").into_iter().for_each(|value| self.export_value("default", value));
         let from = unquoted(parsed.field(statement, "source"));
         for specifier in parts(statement).into_iter().filter(|part| part.kind() == "export_clause").flat_map(parts) {
             let local = parsed.field(specifier, "name").to_owned();
             let name = specifier.child_by_field_name("alias").map_or(local.as_str(), |alias| parsed.of(alias));
+            self.exported_nodes.push((name.to_owned(), field_or_self(specifier, "name")));
             self.exports.insert(name.to_owned(), local.clone());
             self.bindings.extend((!from.is_empty()).then(|| (local.clone(), (from.clone(), local))));
         }
@@ -125,6 +139,7 @@ impl<'a> Module<'a> {
             defined if name == "default" => defined,
             _ => name,
         };
+        self.exported_nodes.extend(is_identifier(name).then(|| (name.to_owned(), unwrapped(value))));
         if is_identifier(local) && is_identifier(name) {
             self.definitions.extend((!is_name).then(|| (local.to_owned(), unwrapped(value))));
             self.exports.insert(name.to_owned(), local.to_owned());

@@ -1,6 +1,6 @@
 //! Rules for ways of writing tests that pytest has dropped.
 
-use testcraft_domain::{FileChange, Patch, RepoPath};
+use testcraft_domain::Patch;
 
 use super::{Failures, Rule};
 use crate::codebase::File;
@@ -185,13 +185,10 @@ fn marked_rows(_: &Failures, file: &File) -> Vec<Splice> {
 
 fn settings_section(failures: &Failures) -> Option<Repair> {
     failures.says(r"\[pytest\] section in setup.cfg")?;
-    let files = failures.project.code.files.iter().filter(|(path, _)| path.name() == "setup.cfg");
-    let change = |(path, text): (&RepoPath, &String)| FileChange {
-        path: path.clone(),
-        before: Some(text.clone()),
-        after: Some(text.replace("[pytest]", "[tool:pytest]")),
-    };
-    let patch = Patch { changes: files.filter(|(_, text)| text.contains("[pytest]")).map(change).collect() };
+    let code = failures.project.code;
+    let files = code.files.iter().filter(|(path, _)| path.name() == "setup.cfg");
+    let changes = files.filter_map(|(path, text)| code.change(path, text.replace("[pytest]", "[tool:pytest]")));
+    let patch = Patch { changes: changes.collect() };
     let explanation = "pytest's section of setup.cfg is now [tool:pytest]";
     (!patch.is_empty()).then(|| Repair::new(RepairKind::Deprecation, explanation, patch))
 }

@@ -7,8 +7,7 @@ mod source;
 mod suite;
 mod tokens;
 
-use std::fmt;
-
+use derive_more::Display;
 use testcraft_domain::{FileChange, Patch, Place, TestError};
 
 use self::renames::Renames;
@@ -16,29 +15,13 @@ use crate::codebase::{File, Project};
 use crate::{Codebase, RepairKind, known_repairs};
 
 /// One way in which a patch makes the suite check less.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Weakening {
-    ExpectedValue {
-        place: Place,
-        old: String,
-        new: String,
-    },
+    #[display("{place} changes an expected value from {old} to {new}")]
+    ExpectedValue { place: Place, old: String, new: String },
     /// Anything else. `what` completes a sentence about the patch, such as "deletes test_total".
-    Other {
-        place: Place,
-        what: String,
-    },
-}
-
-impl fmt::Display for Weakening {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ExpectedValue { place, old, new } => {
-                write!(f, "{}:{} changes an expected value from {old} to {new}", place.path, place.line)
-            }
-            Self::Other { place, what } => write!(f, "{}:{} {what}", place.path, place.line),
-        }
-    }
+    #[display("{place} {what}")]
+    Other { place: Place, what: String },
 }
 
 /// Every way in which a patch weakens the suite. `code` is the project before it, and `errors` what it should repair.

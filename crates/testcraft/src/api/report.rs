@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use testcraft_application::verify::Verified;
+use testcraft_application::verify::TestFinding;
 use testcraft_application::{Session, SessionState};
 use testcraft_domain::{
     self as domain, Delivery, FileCoverage, GateStatus, ModuleOutcome, ModuleReport, Patch, QaGate, Ratio, Rejection,
@@ -274,7 +274,7 @@ impl Module {
 }
 
 impl Test {
-    pub(super) fn of(test: &Verified) -> Self {
+    pub(super) fn of(test: &TestFinding) -> Self {
         Self { id: test.id.to_string(), reasons: test.rejections.iter().map(ToString::to_string).collect() }
     }
 }

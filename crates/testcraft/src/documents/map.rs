@@ -35,8 +35,10 @@ impl Serialize for Document<'_> {
         out.serialize_entry("events", &List(map.events.iter().map(event)))?;
         out.serialize_entry("components", &List(map.components.iter().map(component)))?;
         out.serialize_entry("contexts", &List(map.contexts.iter().map(context)))?;
-        let unknowns =
-            map.unknowns.iter().map(|gap| at(&gap.at, json!({ "kind": gap.integration.name(), "reason": gap.reason })));
+        let unknowns = map
+            .unknowns
+            .iter()
+            .map(|gap| at(&gap.at, json!({ "kind": gap.integration.to_string(), "reason": gap.reason })));
         out.serialize_entry("unknown", &List(unknowns))?;
         out.end()
     }
@@ -122,7 +124,7 @@ fn export(export: &Export) -> Value {
 }
 
 fn field(field: &Field) -> Value {
-    json!({ "name": field.name, "type": field.kind.name(), "required": field.is_required })
+    json!({ "name": field.name, "type": field.kind.to_string(), "required": field.is_required })
 }
 
 /// Null where nothing is known.
@@ -137,7 +139,7 @@ fn endpoint(endpoint: &Endpoint, calls: &[&ApiCall]) -> Value {
     let fields = [
         ("method", endpoint.method.as_str().into()),
         ("path", endpoint.path.as_str().into()),
-        ("framework", endpoint.framework.name().into()),
+        ("framework", endpoint.framework.to_string().into()),
         ("handler", endpoint.handler.as_ref().map(named).into()),
         ("mounted", endpoint.is_served().into()),
         ("authentication", endpoint.authentication.as_deref().into()),
@@ -163,7 +165,7 @@ fn call(call: &ApiCall) -> Value {
 
 fn table(table: &Table, queries: &[&Query]) -> Value {
     let column = |column: &Column| {
-        at(&column.at, json!({ "name": column.name, "type": column.kind.name(), "references": column.references }))
+        at(&column.at, json!({ "name": column.name, "type": column.kind.to_string(), "references": column.references }))
     };
     let fields = [
         ("name", table.name.as_str().into()),
@@ -177,7 +179,7 @@ fn table(table: &Table, queries: &[&Query]) -> Value {
 }
 
 fn query(query: &Query) -> Value {
-    at(&query.at, json!({ "table": query.table, "operation": query.operation.name(), "columns": query.columns }))
+    at(&query.at, json!({ "table": query.table, "operation": query.operation.to_string(), "columns": query.columns }))
 }
 
 fn event(event: &EventChannel) -> Value {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use testcraft_application::Session;
-use testcraft_application::verify::Verified;
+use testcraft_application::verify::TestFinding;
 use testcraft_domain::{
     Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
     Module, ModuleError, ModuleOutcome, ModuleReport, NewValue, Patch, Place, Ratio, Rejection, RepoPath, Report,
@@ -52,8 +52,8 @@ pub fn report(command: &str, report: &Report, status: Status) -> Value {
     })
 }
 
-pub fn verified(tests: &[Verified], status: Status) -> Value {
-    let test = |test: &Verified| {
+pub fn verified(tests: &[TestFinding], status: Status) -> Value {
+    let test = |test: &TestFinding| {
         let reasons: Value = test.rejections.iter().map(ToString::to_string).collect();
         json!({
             "id": test.id,

@@ -19,7 +19,7 @@ use testcraft_feature::{Plan, SimulatedTask};
 
 use self::rules::Rules;
 use self::scan::{Entry, Name, Scanner};
-use crate::{Git, GitError, journal, try_lock};
+use crate::{Git, GitError, OWNER_ONLY, journal, try_lock};
 
 const FOLDER: &str = "features";
 const LEDGER: &str = "ledger.json";
@@ -227,6 +227,6 @@ fn logs_folder(root: &Path) -> io::Result<PathBuf> {
         return Err(io::Error::other(format!("{STATE_FOLDER}/{FOLDER} is a symbolic link")));
     }
     fs_err::create_dir_all(&folder)?;
-    fs_err::set_permissions(&folder, PermissionsExt::from_mode(0o700))?;
+    fs_err::set_permissions(&folder, PermissionsExt::from_mode(OWNER_ONLY))?;
     Ok(folder)
 }

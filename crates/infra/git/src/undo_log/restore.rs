@@ -5,10 +5,9 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
-use testcraft_domain::RepoPath;
-
 use super::scan::{Entry, Name, Scanner};
 use crate::journal;
+use crate::listing::repo_path;
 
 /// Keeps test runners from collecting the copies.
 const COPY_ENDING: &str = "kept";
@@ -55,9 +54,8 @@ fn clear(scanner: &mut Scanner, name: &Name, wanted: Option<&Entry>, copies: &Pa
         (Entry::Folder { .. }, Some(Entry::Folder { .. })) => Ok(()),
         (Entry::Folder { .. }, _) => {
             // A folder stays if it holds ignored files, or files that somebody has put there since.
-            let folder = name.0.to_str().and_then(|name| RepoPath::new(name).ok());
             if fs_err::remove_dir(path).is_err() {
-                journal::remove_folders(&scanner.root, folder.as_slice());
+                journal::remove_folders(&scanner.root, repo_path(&name.0).as_slice());
             }
             Ok(())
         }

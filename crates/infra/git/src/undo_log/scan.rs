@@ -70,10 +70,7 @@ impl Scanner {
         let mut found: BTreeMap<_, _> = rules.iter().flat_map(|rules| rules.visible(&self.root)).collect();
         let others = named.iter().chain(rules.iter().flat_map(|rules| &rules.tracked));
         found.extend(others.filter_map(|name| Some((name.clone(), self.metadata(name)?))));
-        found
-            .into_iter()
-            .map(|(name, metadata)| self.entry(&name, &metadata, keeps).map(|entry| (name, entry)))
-            .collect()
+        found.iter().map(|(name, metadata)| Ok((name.clone(), self.entry(name, metadata, keeps)?))).collect()
     }
 
     pub(super) fn look(&mut self, name: &Name) -> io::Result<Option<Entry>> {

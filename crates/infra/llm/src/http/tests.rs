@@ -7,8 +7,10 @@ mod server;
 use testcraft_application::Stop;
 use testcraft_domain::Usage;
 
-use self::server::{PROVIDERS, Server, Turn, says};
+use self::server::{Server, Turn, says};
 use super::*;
+
+const PROVIDERS: [&str; 3] = ["openai", "anthropic", "ollama"];
 
 const KEY: &str = "key-0123456789";
 const AT_ONCE: &str = "retry-after-ms: 1\r\n";

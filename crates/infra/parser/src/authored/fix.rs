@@ -6,7 +6,7 @@ use testcraft_conventions::is_standard_module;
 
 use crate::blocks::{Block, Key, blocks};
 use crate::digest::syntax_digest;
-use crate::python::{AdoptionContext, Binding};
+use crate::python::{AdoptionContext, Binding, head};
 use crate::{children, definition, imports, names, parse, replaced, text, walk};
 
 const OFTEN_FORGOTTEN: [(&str, &[&str]); 5] = [
@@ -63,9 +63,10 @@ fn canonical(binding: &Binding, around: &AdoptionContext) -> Vec<Binding> {
     let is_above_root =
         |part: &&str| !is_the_projects(part) && (part.is_empty() || target.root.parts().any(|folder| folder == *part));
     let stripped = parts.iter().copied().skip_while(is_above_root).collect::<Vec<_>>().join(".");
-    let package = stripped.split('.').next().unwrap_or_default();
+    let package = head(&stripped);
     let (parent, last) = target.import.rsplit_once('.').unwrap_or_default();
-    let is_unknown = !is_the_projects(package) && !is_standard_module(package) && !around.mentions_import_of(package);
+    let is_importable = around.importable.iter().any(|known| head(&known.module) == package);
+    let is_unknown = !is_the_projects(package) && !is_standard_module(package) && !is_importable;
     let is_above_target = target.import.starts_with(&format!("{stripped}."));
     let module = match binding.name.as_deref() {
         None if is_unknown && stripped == last => {

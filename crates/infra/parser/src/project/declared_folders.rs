@@ -7,16 +7,9 @@ use testcraft_application::{Ports, ProjectIndex};
 use testcraft_conventions::{Manifest, manifest_language};
 use testcraft_domain::{Language, Module, Omission, RepoPath};
 
-const WORKSPACE_FILES: [&str; 3] = ["pnpm-workspace.yaml", "lerna.json", "go.work"];
+use crate::declarations::{Declarations, declarations};
 
-/// The members and folders that one manifest names, relative to its folder.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Declarations {
-    /// Globs of a workspace's members. One that starts with `!` excludes members.
-    pub(crate) members: Vec<String>,
-    /// The folders of its packages and entry points. An entry point at the top level is listed itself.
-    pub(crate) folders: Vec<String>,
-}
+const WORKSPACE_FILES: [&str; 3] = ["pnpm-workspace.yaml", "lerna.json", "go.work"];
 
 pub(crate) fn in_manifests(ports: &Ports, index: &ProjectIndex, python: &[Manifest]) -> Vec<RepoPath> {
     let manifests = Vec::from_iter(index.files.iter().filter(|file| manifest_language(file.name()).is_some()));
@@ -31,8 +24,7 @@ pub(crate) fn in_manifests(ports: &Ports, index: &ProjectIndex, python: &[Manife
             continue;
         }
         // An unreadable file is treated as empty.
-        let Declarations { members, folders } =
-            crate::declarations::declarations(file.name(), &ports.text(file).unwrap_or_default());
+        let Declarations { members, folders } = declarations(file.name(), &ports.text(file).unwrap_or_default());
         let home = file.parent();
         let roots = python.iter().filter(|manifest| manifest.folder == home).flat_map(|manifest| &manifest.roots);
         let named = roots.chain([&home]).flat_map(|root| folders.iter().filter_map(|folder| root.join(folder).ok()));

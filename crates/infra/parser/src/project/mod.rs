@@ -11,7 +11,6 @@ use testcraft_application::{Error, Ports, ProjectIndex, parallel};
 use testcraft_conventions::{ImportMap, Manifest, SourceTree};
 use testcraft_domain::RepoPath;
 
-pub(crate) use self::declared_folders::Declarations;
 pub use self::test_files::{PYTEST_SETTINGS, matches, test_modules, tested_members};
 
 const READERS: usize = 4;

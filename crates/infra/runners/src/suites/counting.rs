@@ -3,11 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_application::qa::ShardResult;
-use testcraft_application::{Changes, Error, Ports, Sources, parallel};
+use testcraft_application::qa::QaRequest;
+use testcraft_application::{Error, Ports, Sources, parallel};
 use testcraft_conventions::{header_comments, is_generated};
 use testcraft_domain::{FileTally, Language, LeftOut, Measured, Omission, QaProject, QaReport, RepoPath, RunnerKind};
 use testcraft_parser::project::test_modules;
+
+use super::FoundSuites;
 
 /// How istanbul, c8, vitest and Node.js are told to pass over a whole file.
 const IGNORE_HINTS: [&str; 5] =
@@ -32,48 +34,41 @@ const SIGNS_OF_TESTS: [&str; 14] = [
 const GO_PLATFORMS: &str = "aix android darwin dragonfly freebsd hurd illumos ios js linux nacl netbsd openbsd plan9 \
     solaris wasip1 windows zos 386 amd64 arm arm64 loong64 mips mips64 mips64le mipsle ppc64 ppc64le riscv64 s390x wasm";
 
-pub(super) struct Counter<'a> {
-    ports: &'a Ports<'a>,
-    sources: &'a Sources<'a>,
-    /// The projects, or `None` if only the user's own reports are judged.
-    projects: Option<Vec<QaProject>>,
-    /// Each file of code, with the reason why its path excludes it from the source, if any.
-    files: Vec<(&'a RepoPath, Option<LeftOut>)>,
-}
-
 enum Part {
     Measured,
     Unreported(FileTally),
     LeftOut(LeftOut),
 }
 
-impl<'a> Counter<'a> {
-    pub(super) fn new(ports: &'a Ports<'a>, sources: &'a Sources<'a>, projects: Option<Vec<QaProject>>) -> Self {
-        let tests = BTreeSet::from_iter(test_modules(ports, sources.index).into_iter().map(|module| &module.path));
-        let code = sources.index.files.iter().filter(|path| Language::of(path) != Language::Other);
-        // A submodule without a suite is a dependency. git tracks none of its files.
-        let folders = BTreeSet::from_iter(code.clone().map(RepoPath::parent));
-        let folders = BTreeSet::from_iter(folders.iter().flat_map(RepoPath::ancestors));
-        let has_suite = |folder: &RepoPath| projects.iter().flatten().any(|project| project.folder.is_within(folder));
-        let is_dependency = |folder: &RepoPath| {
-            !sources.scope.is_within(folder) && ports.workspace.exists(&folder.child(".git")) && !has_suite(folder)
-        };
-        let dependencies = Vec::from_iter(folders.into_iter().filter(is_dependency));
-        let files = code.filter(|path| path.is_within(sources.scope)).map(|path| {
-            let test = tests.contains(path).then(|| LeftOut { place: path.clone(), reason: Omission::Test });
-            let dependency = dependencies.iter().find(|folder| path.is_within(folder));
-            let vendored = dependency.map(|folder| LeftOut { place: folder.clone(), reason: Omission::Vendored });
-            // A name such as `src/ab-test.js` or `shop/test/client.py` is not enough: the text must mention tests too.
-            let is_borne_out = |by_path: &LeftOut| {
-                let mentions_tests =
-                    |text: String| SIGNS_OF_TESTS.iter().any(|sign| text.to_lowercase().contains(sign));
-                by_path.reason != Omission::TestSupport || ports.text(path).is_ok_and(mentions_tests)
-            };
-            (path, test.or_else(|| sources.left_out(path).filter(is_borne_out)).or(vendored))
-        });
-        Self { ports, sources, projects, files: files.collect() }
-    }
+/// Each file of code, with the reason why its path excludes it from the source, if any.
+pub(super) type CodeFiles<'a> = Vec<(&'a RepoPath, Option<LeftOut>)>;
 
+pub(super) fn code_files<'a>(ports: &Ports, sources: &Sources<'a>, projects: &[QaProject]) -> CodeFiles<'a> {
+    let tests = BTreeSet::from_iter(test_modules(ports, sources.index).into_iter().map(|module| &module.path));
+    let code = sources.index.files.iter().filter(|path| Language::of(path) != Language::Other);
+    // A submodule without a suite is a dependency. git tracks none of its files.
+    let folders = BTreeSet::from_iter(code.clone().map(RepoPath::parent));
+    let folders = BTreeSet::from_iter(folders.iter().flat_map(RepoPath::ancestors));
+    let has_suite = |folder: &RepoPath| projects.iter().any(|project| project.folder.is_within(folder));
+    let is_dependency = |folder: &RepoPath| {
+        !sources.scope.is_within(folder) && ports.workspace.exists(&folder.child(".git")) && !has_suite(folder)
+    };
+    let dependencies = Vec::from_iter(folders.into_iter().filter(is_dependency));
+    let files = code.filter(|path| path.is_within(sources.scope)).map(|path| {
+        let test = tests.contains(path).then(|| LeftOut { place: path.clone(), reason: Omission::Test });
+        let dependency = dependencies.iter().find(|folder| path.is_within(folder));
+        let vendored = dependency.map(|folder| LeftOut { place: folder.clone(), reason: Omission::Vendored });
+        // A name such as `src/ab-test.js` or `shop/test/client.py` is not enough: the text must mention tests too.
+        let is_borne_out = |by_path: &LeftOut| {
+            let mentions_tests = |text: String| SIGNS_OF_TESTS.iter().any(|sign| text.to_lowercase().contains(sign));
+            by_path.reason != Omission::TestSupport || ports.text(path).is_ok_and(mentions_tests)
+        };
+        (path, test.or_else(|| sources.left_out(path).filter(is_borne_out)).or(vendored))
+    });
+    files.collect()
+}
+
+impl<'a> FoundSuites<'a> {
     pub(super) fn sources_in(&self, project: &QaProject, nested: &[RepoPath]) -> Vec<&'a RepoPath> {
         // Only pytest is kept out of the nested projects.
         let is_nested = |path: &RepoPath| {
@@ -85,12 +80,11 @@ impl<'a> Counter<'a> {
     }
 
     /// Adds the suites' coverage to the user's own reports in `report`, and then the files that no report mentions.
-    pub(super) fn count(
+    pub(super) fn tally(
         &self,
         report: &mut QaReport,
         mut measured: Measured,
-        shards: &[ShardResult],
-        changes: Option<&Changes>,
+        request: &QaRequest,
     ) -> Result<(), Error> {
         report.coverage.files.retain(|path, _| self.sources.is_in_scope(path));
         report.coverage.unmatched.append(&mut measured.unmatched);
@@ -99,11 +93,11 @@ impl<'a> Counter<'a> {
         let mut reported = given.iter().chain(&measured.files);
         let has_javascript_branches =
             reported.any(|(path, tally)| Language::of(path) == Language::JavaScript && tally.has_branch_data);
-        let mut omitted = BTreeMap::from_iter(shards.iter().flat_map(|shard| &shard.omitted));
+        let mut omitted = BTreeMap::from_iter(request.shards.iter().flat_map(|shard| &shard.omitted));
         for suite in &report.suites {
-            let is_its_own =
+            let is_in_suite =
                 |path: &RepoPath| report.suite_of(path).is_some_and(|owner| owner.project == suite.project);
-            omitted.extend(suite.run.omitted.iter().filter(|(path, _)| is_its_own(path)));
+            omitted.extend(suite.run.omitted.iter().filter(|(path, _)| is_in_suite(path)));
         }
         let parts = parallel::map(&self.files, parallel::cores(), |(path, by_path)| {
             let (is_given, language) = (given.contains_key(*path), Language::of(path));
@@ -129,20 +123,20 @@ impl<'a> Counter<'a> {
             // Branches are estimated only for JS/TS, and count only beside some that were measured.
             let has_branch_data = language == Language::JavaScript && has_javascript_branches;
             let tally = FileTally { has_branch_data, ..testcraft_parser::uncovered(path, &text) };
-            let is_changed = changes.is_some_and(|changes| changes.files.contains_key(*path));
+            let is_changed = request.changes.as_ref().is_some_and(|changes| changes.files.contains_key(*path));
             let without_coverage = report.suite_of(path).filter(|suite| suite.run.coverage.is_none());
-            match (&self.projects, without_coverage) {
+            match without_coverage {
                 // It has nothing to cover, such as a file of types.
                 _ if tally.blocks.is_empty() => Ok(Part::Measured),
                 // A changed file counts as uncovered unless it is explicitly excluded, so that no change passes
                 // unchecked.
                 _ if is_changed => Ok(Part::Unreported(tally)),
                 _ if by_runner.is_some() => left_out(Omission::NotIncluded),
-                (_, Some(suite)) => {
+                Some(suite) => {
                     Ok(Part::LeftOut(LeftOut { place: suite.project.folder.clone(), reason: Omission::NoCoverage }))
                 }
-                (None, _) if !languages.contains(&language) => left_out(Omission::NoReport),
-                (Some(projects), _) if !self.is_in_a_project(path, projects) => left_out(Omission::NoProject),
+                None if self.projects.is_empty() && !languages.contains(&language) => left_out(Omission::NoReport),
+                None if !self.projects.is_empty() && !self.is_in_a_project(path) => left_out(Omission::NoProject),
                 _ => Ok(Part::Unreported(tally)),
             }
         })?;
@@ -165,8 +159,8 @@ impl<'a> Counter<'a> {
         Ok(())
     }
 
-    fn is_in_a_project(&self, path: &RepoPath, projects: &[QaProject]) -> bool {
-        let language = Language::of(path);
+    fn is_in_a_project(&self, path: &RepoPath) -> bool {
+        let (language, projects) = (Language::of(path), &self.projects);
         projects.iter().any(|project| project.runner.language() == language && path.is_within(&project.folder))
             // A `package.json` beside no JS/TS suite at all is there for tools.
             || (language != Language::JavaScript || projects.iter().any(|project| project.runner.language() == language))

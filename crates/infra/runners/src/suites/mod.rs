@@ -3,12 +3,12 @@
 mod counting;
 mod projects;
 
-use testcraft_application::qa::{QaRequest, Suites};
-use testcraft_application::{AdapterError, Blame, Changes, Error, Ports, Sources};
+use testcraft_application::qa::{Log, QaRequest, Suites};
+use testcraft_application::{AdapterError, Blame, Error, Ports, Sources};
 use testcraft_conventions::go_module;
 use testcraft_domain::{Marker, Measured, QaProject, QaReport, RepoPath, RunnerKind, SuiteReport, SuiteRun};
 
-use self::counting::Counter;
+use self::counting::CodeFiles;
 use crate::{Runners, SuiteOrder};
 
 /// Why there is no suite to run.
@@ -38,8 +38,9 @@ pub struct FoundSuites<'a> {
     runners: &'a Runners<'a>,
     ports: &'a Ports<'a>,
     sources: &'a Sources<'a>,
+    /// Empty if only the user's own reports are judged.
     projects: Vec<QaProject>,
-    counter: Counter<'a>,
+    files: CodeFiles<'a>,
 }
 
 impl<'a> FoundSuites<'a> {
@@ -52,9 +53,8 @@ impl<'a> FoundSuites<'a> {
         let commanded = Vec::from_iter(runners.commands.keys().cloned());
         // The user's own reports need no suite.
         let is_whole = request.runs_tests || !request.shards.is_empty();
-        let found = is_whole.then(|| projects::find(ports, sources, &commanded)).transpose()?;
-        let counter = Counter::new(ports, sources, found.clone());
-        Ok(Self { runners, ports, sources, projects: found.unwrap_or_default(), counter })
+        let projects = if is_whole { projects::find(ports, sources, &commanded)? } else { Vec::new() };
+        Ok(Self { runners, ports, sources, files: counting::code_files(ports, sources, &projects), projects })
     }
 }
 
@@ -67,15 +67,9 @@ impl Suites for FoundSuites<'_> {
         projects::has_run(project, earlier, self.sources.index)
     }
 
-    fn run(
-        &self,
-        project: &QaProject,
-        units: &[String],
-        request: &QaRequest,
-        log: &mut dyn FnMut(&str),
-    ) -> Result<SuiteRun, Error> {
+    fn run(&self, project: &QaProject, units: &[String], request: &QaRequest, log: Log) -> Result<SuiteRun, Error> {
         let nested = projects::nested(project, &self.projects);
-        let sources = self.counter.sources_in(project, &nested);
+        let sources = self.sources_in(project, &nested);
         let modules = Vec::from_iter(sources.iter().filter_map(|path| self.sources.index.map.module(path)));
         let (shard, limit) = (request.shard.filter(|_| units.is_empty()), request.limit);
         let order = SuiteOrder { project, sources: &sources, modules: &modules, nested: &nested, units, shard, limit };
@@ -99,13 +93,7 @@ impl Suites for FoundSuites<'_> {
             && !projects::has_only_run_members(suite, &self.projects, self.sources.index)
     }
 
-    fn count(
-        &self,
-        report: &mut QaReport,
-        measured: Measured,
-        request: &QaRequest,
-        changes: Option<&Changes>,
-    ) -> Result<(), Error> {
-        self.counter.count(report, measured, &request.shards, changes)
+    fn count(&self, report: &mut QaReport, measured: Measured, request: &QaRequest) -> Result<(), Error> {
+        self.tally(report, measured, request)
     }
 }

@@ -36,9 +36,9 @@ pub(super) fn find(ports: &Ports, sources: &Sources, commanded: &[String]) -> Re
             found.insert(QaProject { folder: file.parent(), runner: RunnerKind::Go });
         } else if file.name() == "package.json" && sources.is_the_projects(file, Language::JavaScript) {
             let package = packages::manifest(ports, file)?;
-            javascript.extend(
-                packages::runner_of(&package).map(|runner| (QaProject { folder: file.parent(), runner }, package)),
-            );
+            if let Some(runner) = packages::runner_of(&package) {
+                javascript.push((QaProject { folder: file.parent(), runner }, package));
+            }
         }
     }
     for (project, package) in &javascript {
@@ -90,13 +90,13 @@ pub(super) fn is_tested_from_outside(suite: &SuiteReport, measured: &Tallies) ->
 pub(super) fn has_only_run_members(suite: &SuiteReport, all: &[QaProject], index: &ProjectIndex) -> bool {
     let (root, run) = (&suite.project, &suite.run);
     let members = members_of(root, all);
-    let is_its_own = |file: &&RepoPath| members.iter().all(|member| !file.is_within(member));
+    let is_outside_members = |file: &&RepoPath| members.iter().all(|member| !file.is_within(member));
     let is_a_test = |file: &RepoPath| {
         let left_out = index.tree.left_out(file, None, &root.folder);
         Language::of(file) == Language::JavaScript && left_out.is_some_and(|out| out.reason == Omission::Test)
     };
     let has_passed = run.problem.is_none() && run.lacks.is_none() && suite.steady(Outcome::Failed).next().is_none();
-    let mut files = index.files.iter().filter(|file| file.is_within(&root.folder)).filter(is_its_own);
+    let mut files = index.files.iter().filter(|file| file.is_within(&root.folder)).filter(is_outside_members);
     root.runner == RunnerKind::Npm && has_passed && !members.is_empty() && !files.any(is_a_test)
 }
 

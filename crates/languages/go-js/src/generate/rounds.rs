@@ -120,7 +120,7 @@ impl<'a> Asking<'a> {
     fn rounds(&mut self, subject: &GoJsSubject, work: &mut Work) -> Result<Option<&'static str>, AskError> {
         let mut feedback = Feedback::default();
         for round in 0.. {
-            let covered = work.candidate.standing().covered;
+            let covered = work.candidate.coverage_so_far().covered;
             feedback.gaps = self.gaps(&settled(self.code, &covered));
             let idle_rounds = self.contribution.rounds.iter().rev().take_while(|round| round.accepted == 0).count();
             let is_at_target = self.run.request.target_percent.is_some_and(|goal| covered.coverage.percent() >= goal);
@@ -141,7 +141,7 @@ impl<'a> Asking<'a> {
             let shown = |test: &Rejected| json!({ "name": test.rejection.to_string(), "text": texts[&test.key] });
             feedback.rejected = curable.take(MAX_REJECTIONS).map(shown).collect();
             feedback.problem = if texts.is_empty() { why_not } else { String::new() };
-            let percent = Some(work.candidate.standing().covered.coverage.percent());
+            let percent = Some(work.candidate.coverage_so_far().covered.coverage.percent());
             self.contribution.rounds.push(Round { proposed: texts.len(), accepted: batch.draft.tests.len(), percent });
         }
         Ok(None)

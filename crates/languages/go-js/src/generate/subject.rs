@@ -190,7 +190,7 @@ impl Subject for GoJsSubject<'_> {
     }
 
     fn conclude(&self, work: &mut Work) -> Result<(), Error> {
-        let coverage = work.candidate.standing().covered.coverage;
+        let coverage = work.candidate.coverage_so_far().covered.coverage;
         work.report.findings.unreached = self.unreached(&coverage);
         skeleton::add(self, work, &coverage)
     }

@@ -99,10 +99,10 @@ impl Rounds<'_> {
 
     /// Returns the remaining gaps. There are none once the coverage target is reached.
     fn gaps(&self, work: &Work) -> Gaps {
-        let standing = work.candidate.standing();
+        let so_far = work.candidate.coverage_so_far();
         match work.run.request.target_percent {
-            Some(target) if standing.covered.coverage.percent() >= target => Gaps::default(),
-            _ => Gaps::find(&self.module.target, &self.module.subject.symbols, &standing, self.writer.llm.guidance),
+            Some(target) if so_far.covered.coverage.percent() >= target => Gaps::default(),
+            _ => Gaps::find(&self.module.target, &self.module.subject.symbols, &so_far, self.writer.llm.guidance),
         }
     }
 
@@ -128,7 +128,7 @@ impl Rounds<'_> {
 
     /// Records a round: stores the module's coverage summary, and appends a line to the history.
     fn record(&mut self, work: &Work, gaps: &Gaps, proposed: usize, accepted: usize) -> Result<(), Error> {
-        let (coverage, subject) = (work.candidate.standing().covered.coverage, self.module.subject);
+        let (coverage, subject) = (work.candidate.coverage_so_far().covered.coverage, self.module.subject);
         self.writer.contribution.rounds.push(Round { proposed, accepted, percent: Some(coverage.percent()) });
         if work.run.request.is_dry_run {
             return Ok(());

@@ -76,7 +76,7 @@ impl<'p, 'a> Routers<'p, 'a> {
 
     /// Every chain of mounts from an outermost router to what `at` adds to this one.
     pub(super) fn mount_chains(&self, router: Node<'a>, at: Node<'a>, path: &str) -> Vec<MountChain> {
-        let found = self.program.step(|| {
+        self.program.step_or_default(|| {
             let details = self.all.get(&router)?;
             let covers = |(guarded, call, prefix, _): &&(Node, Node, String, String)| {
                 let is_in_time = details.framework == Framework::Fastify
@@ -106,8 +106,7 @@ impl<'p, 'a> Routers<'p, 'a> {
                 mount_chains.push(MountChain { prefix: details.prefix.clone(), guard, root: self.described(router) });
             }
             Some(mount_chains)
-        });
-        found.unwrap_or_default()
+        })
     }
 
     pub(super) fn listed(&self) -> Vec<Router> {

@@ -30,9 +30,7 @@ fn tables(map: &ProjectMap) -> Vec<String> {
 fn queries(map: &ProjectMap) -> Vec<String> {
     map.queries
         .iter()
-        .map(|query| {
-            format!("{} {} {} {}", query.at.line, query.operation.name(), query.table, query.columns.join(","))
-        })
+        .map(|query| format!("{} {} {} {}", query.at.line, query.operation, query.table, query.columns.join(",")))
         .collect()
 }
 

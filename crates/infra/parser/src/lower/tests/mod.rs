@@ -50,7 +50,7 @@ fn shape(shape: &Shape) -> String {
     let fields = shape
         .fields
         .iter()
-        .map(|field| format!("{}{}:{}", field.name, if field.is_required { "" } else { "?" }, field.kind.name()));
+        .map(|field| format!("{}{}:{}", field.name, if field.is_required { "" } else { "?" }, field.kind));
     let all: Vec<String> =
         fields.map(|field| field.replace(":unknown", "")).chain((!shape.is_complete).then(|| "..".into())).collect();
     format!("{{{}}}", all.join(",")).replace("{..}", "")

@@ -1,4 +1,5 @@
-//! Judges the answered cases, and sorts them into tests, suspected bugs and what could not be reached.
+//! Chooses which of the answered cases to propose as tests, and which to report as suspected bugs or as unreached.
+//! This is only the generator's own filter: the pipeline's gates judge the proposed tests afterwards.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -25,22 +26,23 @@ pub struct Test {
     pub(crate) body: Expected,
 }
 
-/// The cases after judging: tests, findings to report, and rejected cases with the gate that each failed.
+/// The tests to propose, the findings to report, and the omitted cases with the gate that each would fail.
 #[derive(Default)]
-pub struct JudgedCases {
+pub struct SelectedCases {
     pub tests: Vec<Test>,
     pub findings: Findings,
-    pub rejected: Vec<(Test, Gate, String)>,
+    pub omitted: Vec<(Test, Gate, String)>,
 }
 
 /// What becomes of one case.
-enum Verdict {
-    Kept,
+enum Choice {
+    Propose,
     /// The index of the answer that shows a bug, and the symptom.
     Suspicious(usize, String),
     /// The reason, and the `sandbox.allow` entry that would help.
     Unreached(String, Option<String>),
-    Rejected(Gate, &'static str),
+    /// The gate that its test would fail, and why.
+    Omit(Gate, &'static str),
 }
 
 impl Test {
@@ -61,28 +63,28 @@ impl Test {
     }
 }
 
-/// Judges each case. `recording` holds the answers to `cases` from two runs.
-pub fn judge_cases(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets) -> JudgedCases {
-    let (mut judged, varying, mut reported) = (JudgedCases::default(), recording.varying(), BTreeSet::new());
+/// Chooses what to do with each case. `recording` holds the answers to `cases` from two runs.
+pub fn select_cases(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets) -> SelectedCases {
+    let (mut selected, varying, mut reported) = (SelectedCases::default(), recording.varying(), BTreeSet::new());
     let mut plain = None;
     for test in Test::unanswered(cases) {
         let (case, answers) = (&test.case, recording.of(test.number));
         let (operation, sent) = (&api.operations[case.operation], case.text());
         plain = plain.filter(|(operation, _)| *operation == case.operation);
-        let mut earlier = judged.tests.iter().rev().take_while(|earlier| earlier.operation() == case.operation);
+        let mut earlier = selected.tests.iter().rev().take_while(|earlier| earlier.operation() == case.operation);
         let is_repeat = earlier.any(|earlier| earlier.case.request == case.request && earlier.case.given == case.given);
         let is_its_page = |other: &Case| other.request.method == "GET" && other.request.target == case.request.target;
         let form_page = cases.iter().position(is_its_page).and_then(|number| recording.first(number));
-        let verdict = match verdict(api, case, answers, plain.map(|(_, answer)| answer), form_page) {
-            Verdict::Kept if secrets.is_in(&sent) => Verdict::Unreached("would put a secret into a test".into(), None),
-            Verdict::Kept if is_repeat => Verdict::Rejected(Gate::AddsValue, "an earlier test makes the same request"),
-            verdict => verdict,
+        let choice = match choose(api, case, answers, plain.map(|(_, answer)| answer), form_page) {
+            Choice::Propose if secrets.is_in(&sent) => Choice::Unreached("would put a secret into a test".into(), None),
+            Choice::Propose if is_repeat => Choice::Omit(Gate::AddsValue, "an earlier test makes the same request"),
+            choice => choice,
         };
         if case.kind == CaseKind::Plain {
             plain = answers.first().map(|answer| (case.operation, answer));
         }
-        match verdict {
-            Verdict::Kept => {
+        match choice {
+            Choice::Propose => {
                 let body = AssertionFilter { sent: &sent, varying: &varying, secrets }.expected(answers, form_page);
                 let mut case = case.clone();
                 if case.kind == CaseKind::Plain {
@@ -90,31 +92,31 @@ pub fn judge_cases(api: &Api, cases: &[Case], recording: &Recording, secrets: &S
                 }
                 let needs_a_token = lacks_a_token(&case.request, &answers[0], form_page);
                 if needs_a_token && reported.insert((case.operation, NEEDS_A_TOKEN.into())) {
-                    judged.findings.unreached.push(operation.unreached(NEEDS_A_TOKEN, None));
+                    selected.findings.unreached.push(operation.unreached(NEEDS_A_TOKEN, None));
                 }
-                judged.tests.push(Test { status: answers[0].status, body, case, ..test });
+                selected.tests.push(Test { status: answers[0].status, body, case, ..test });
             }
-            Verdict::Rejected(gate, reason) => judged.rejected.push((test, gate, reason.into())),
-            Verdict::Suspicious(index, symptom) => {
+            Choice::Omit(gate, reason) => selected.omitted.push((test, gate, reason.into())),
+            Choice::Suspicious(index, symptom) => {
                 // Exceptions that are raised at one place are one bug, whatever their messages.
                 let raised_at = answers[index].place.as_ref();
                 if reported.insert((case.operation, raised_at.map_or(symptom.clone(), ToString::to_string))) {
-                    judged.findings.suspicions.push(Suspicion {
+                    selected.findings.suspicions.push(Suspicion {
                         place: raised_at.unwrap_or(&operation.place).clone(),
                         reproduction: secrets.redact(&case.request.to_string()),
                         symptom: secrets.redact(&symptom),
                     });
                 }
             }
-            Verdict::Unreached(reason, allow) if reported.insert((case.operation, reason.clone())) => {
+            Choice::Unreached(reason, allow) if reported.insert((case.operation, reason.clone())) => {
                 let gap = operation.unreached(&reason, allow);
-                judged.findings.unreached.push(Unreached { reason: secrets.redact(&gap.reason), ..gap });
+                selected.findings.unreached.push(Unreached { reason: secrets.redact(&gap.reason), ..gap });
             }
-            Verdict::Unreached(..) => {}
+            Choice::Unreached(..) => {}
         }
     }
-    judged.findings.executions = (0..cases.len()).map(|number| recording.of(number).len() as u64).sum();
-    judged
+    selected.findings.executions = (0..cases.len()).map(|number| recording.of(number).len() as u64).sum();
+    selected
 }
 
 /// Retitles a plain request that was not clearly accepted, so that its test is not called "valid".
@@ -132,22 +134,22 @@ fn rename_for_its_answer(case: &mut Case, answer: &Answer, form_page: Option<&An
     }
 }
 
-/// Judges one case. `plain` is the answer to the operation's plain request, and `form_page` the page that a form is
-/// sent from.
-fn verdict(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, form_page: Option<&Answer>) -> Verdict {
+/// Chooses for one case. `plain` is the answer to the operation's plain request, and `form_page` the page that a form
+/// is sent from.
+fn choose(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, form_page: Option<&Answer>) -> Choice {
     if let Some((what, allow)) = answers.iter().find_map(blocked) {
-        return Verdict::Unreached(what, allow);
+        return Choice::Unreached(what, allow);
     }
     let mut contradictions = answers.iter().map(|answer| contradiction(api, case, answer, plain)).enumerate();
     if let Some((index, symptom)) = contradictions.find_map(|(index, symptom)| Some((index, symptom?))) {
-        return Verdict::Suspicious(index, symptom);
+        return Choice::Suspicious(index, symptom);
     }
     let [first, _, ..] = answers else {
         return match case.kind {
             CaseKind::Plain => {
-                Verdict::Unreached("gave no answer, or a request that goes before it failed".into(), None)
+                Choice::Unreached("gave no answer, or a request that goes before it failed".into(), None)
             }
-            _ => Verdict::Rejected(Gate::Passes, "it got no answer, or a request that goes before it failed"),
+            _ => Choice::Omit(Gate::Passes, "it got no answer, or a request that goes before it failed"),
         };
     };
     let is_a_refusal = |answer: &Answer| answer.status >= 400 || refuses(&case.request, answer, form_page);
@@ -157,27 +159,27 @@ fn verdict(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, f
         is_refused && plain.is_some_and(|answer| answer.status == first.status && is_a_refusal(answer));
     match case.kind {
         _ if answers.iter().any(|answer| answer.status != first.status) => {
-            Verdict::Rejected(Gate::Stable, "its status depends on the requests that go before it")
+            Choice::Omit(Gate::Stable, "its status depends on the requests that go before it")
         }
         CaseKind::Plain if is_refused => {
             let words = Some(shortened(first.text.trim())).filter(|text| !text.contains(['<', '\n']));
             let refusal = format!("{} {}", first.status, words.unwrap_or_default());
-            Verdict::Unreached(format!("refuses the valid request that was made for it: {}", refusal.trim_end()), None)
+            Choice::Unreached(format!("refuses the valid request that was made for it: {}", refusal.trim_end()), None)
         }
         CaseKind::Extended | CaseKind::Boundary if is_refused => {
-            Verdict::Rejected(Gate::AddsValue, "it is meant to be accepted, and is not")
+            Choice::Omit(Gate::AddsValue, "it is meant to be accepted, and is not")
         }
         CaseKind::Invalid if !is_refused => {
-            Verdict::Rejected(Gate::AddsValue, "it is accepted, and no specification says whether that is right")
+            Choice::Omit(Gate::AddsValue, "it is accepted, and no specification says whether that is right")
         }
-        CaseKind::UnknownId if first.status == 404 => Verdict::Kept,
+        CaseKind::UnknownId if first.status == 404 => Choice::Propose,
         CaseKind::Invalid | CaseKind::UnknownId if is_like_the_plain => {
-            Verdict::Rejected(Gate::AddsValue, "the valid request is refused in the same way")
+            Choice::Omit(Gate::AddsValue, "the valid request is refused in the same way")
         }
         CaseKind::Unauthenticated if !matches!(first.status, 300..=399 | 401 | 403) => {
-            Verdict::Rejected(Gate::AddsValue, "it is refused for something other than its credentials")
+            Choice::Omit(Gate::AddsValue, "it is refused for something other than its credentials")
         }
-        _ => Verdict::Kept,
+        _ => Choice::Propose,
     }
 }
 
