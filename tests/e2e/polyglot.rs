@@ -257,6 +257,8 @@ fn verify_judges_a_go_file() {
     let (project, head) = (go_module(SIGN), "package sign\n\nimport \"testing\"\n");
     project.write("old_test.go", format!("{head}{}", test("Zero", 0, "positive")));
     let tests = [test("Negative", -1, "negative"), test("Wrong", 1, "one"), test("Known", 0, "positive")].concat();
+    project.write("example_test.go", "package sign\n\nfunc ExampleSign() {\n\tSign(1)\n}\n");
+    project.run(&["verify", "example_test.go"]).exits(2).warns("name whole files that hold tests");
     project.write("sign_test.go", format!("{head}{tests}\nfunc TestHollow(t *testing.T) {{\n\tSign(2)\n}}\n"));
     let before = project.tree();
     assert_eq!(

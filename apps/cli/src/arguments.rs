@@ -70,7 +70,7 @@ pub(crate) enum Command {
         /// Time for one file against one module that it tests [default: 60s]
         #[arg(long, value_name = "TIME")]
         budget: Option<Period>,
-        /// Runs of pytest at once [default: one for each core]
+        /// Test runs at once [default: one for each core]
         #[arg(long, short, value_name = "N", value_parser = at_least_one::<NonZeroUsize>)]
         jobs: Option<NonZeroUsize>,
     },

@@ -116,7 +116,7 @@ pub(crate) fn is_in_place(workspace: &dyn Workspace, sessions: &[Session], file:
 fn refuse_if_built_upon(applier: Applier, session: &Session) -> Result<(), Error> {
     let later: Vec<Session> =
         sessions(applier)?.into_iter().filter(|s| s.id > session.id && s.state == SessionState::Applied).collect();
-    for file in session.patch.paths().into_iter().filter(|path| is_test_bootstrap(path)) {
+    for file in session.patch.paths().into_iter().filter(is_test_bootstrap) {
         let needs_it =
             |path: &RepoPath| is_test_file(path) && path.is_within(&file.parent()) && applier.workspace.exists(path);
         if let Some(later) = later.iter().find(|later| later.patch.paths().iter().any(needs_it)) {

@@ -68,6 +68,8 @@ pub(crate) fn lines_with_secrets(source: &str, earlier: &str, secrets: &Secrets)
     (1..).zip(source.lines()).filter(|(_, line)| secrets.is_in(line) && is_new(line)).map(|(line, _)| line).collect()
 }
 
+pub(super) const FAILS_ALONE: &str = "it fails when run alone";
+
 /// The test passes alone, in other orders and on other machines, and it makes no other test fail.
 pub fn stable(evidence: &Evidence, id: &TestId) -> Verdict {
     let Evidence { reruns, unstable, mutants, .. } = evidence;
@@ -78,7 +80,7 @@ pub fn stable(evidence: &Evidence, id: &TestId) -> Verdict {
     let start_error = reruns.iter().find_map(|run| run.uncollected.values().next().or(run.startup_error()));
     match mutants.alone.get(id) {
         _ if let Some(reason) = unstable.get(id) => Verdict::Failed(reason.clone()),
-        Some(alone) if !alone.passes => Verdict::Failed("it fails when run alone".into()),
+        Some(alone) if !alone.passes => Verdict::Failed(FAILS_ALONE.into()),
         Some(alone) if alone.needs_set_order => Verdict::Failed("it depends on the order of a set".into()),
         _ if let Some(violation) = reruns.iter().find_map(|run| run.import_violation.as_ref()) => {
             Verdict::Failed(format!("on another machine, importing its file {}", violation.what))

@@ -6,7 +6,7 @@ use testcraft_domain::{Ending, Gate, Outcome, TestId, TestResult, TestRun};
 
 use super::evidence::Evidence;
 use super::gates;
-use super::trial::{RERUNS, Trial};
+use super::trial::{FIRST, RERUNS, Trial};
 use crate::{Condition, Error, RunRequest};
 
 /// Stores the reruns, and fails the tests that are to blame for their failures. A rerun in which a test polluted
@@ -46,12 +46,17 @@ fn blame(
     condition: Condition,
 ) -> Result<BTreeMap<TestId, String>, Error> {
     let apart = run_only(trial, failed.to_vec(), condition)?;
+    // On this machine too, such a test needs what another one leaves.
+    let here = unclean(&apart).next().map(|_| run_only(trial, failed.to_vec(), FIRST)).transpose()?.unwrap_or_default();
     let reason = |test: &TestResult| match &test.violation {
         Some(violation) => format!("on another machine, it {}", violation.what),
         None if let Some(leftover) = &test.leftover => {
             format!("in another order or on another machine, it {leftover}")
         }
         None if test.outcome == Outcome::Skipped => "it is skipped on another machine".to_owned(),
+        None if here.result(&test.id).is_some_and(|test| test.outcome == Outcome::Failed) => {
+            gates::FAILS_ALONE.to_owned()
+        }
         None => "it fails on another machine, on another day or with other local settings".to_owned(),
     };
     let unstable: BTreeMap<_, _> = unclean(&apart).map(|test| (test.id.clone(), reason(test))).collect();

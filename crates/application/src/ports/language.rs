@@ -5,8 +5,8 @@ use std::time::Instant;
 use testcraft_domain::{FileCoverage, Module, ModuleError, RepoPath};
 
 use crate::generate::{GenerateRun, Generated, SelectedFile};
-use crate::verify::FileToVerify;
-use crate::{Changes, Error, Project, Selection, TestEnvironment};
+use crate::verify::JudgeFiles;
+use crate::{Changes, Error, Project, Selection};
 
 /// Finds a language's source and test files, prepares their projects, and proposes tests. The pipeline judges them.
 pub trait LanguageAdapter: Sync {
@@ -35,7 +35,7 @@ pub trait LanguageAdapter: Sync {
         project: Project,
         selection: &Selection,
         files: &[RepoPath],
-        judge: &mut dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error>,
+        judge: &mut JudgeFiles,
     ) -> Result<(), Error>;
 
     /// The formatted file without these tests, and without the imports and helpers that only they needed.

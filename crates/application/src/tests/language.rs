@@ -7,7 +7,8 @@
 //! | `fails`, `skips`, `crashes`, `network`, `leaks`, `unparsable` | does so in every run |
 //! | `local` | fails on another machine |
 //! | `pollutes`, `fragile` | a `fragile` test fails after one that `pollutes` |
-//! | `needy` | fails when run alone |
+//! | `needy` | fails when it is run alone for the mutants |
+//! | `follows` | fails when it is the first of a run |
 //! | `slow` | has no time to meet the mutants |
 //! | `hidden`, `harms` | is missing from the whole suite, or makes the other files' tests fail there |
 //!
@@ -28,7 +29,7 @@ use crate::llm::{LlmSession, Message};
 use crate::pipeline::batch::Batch;
 use crate::pipeline::candidate::TestFormat;
 use crate::pipeline::placement::{Placer, numbered};
-use crate::verify::{FileToVerify, References};
+use crate::verify::{FileToVerify, JudgeFiles, References};
 use crate::{
     Changes, Error, LanguageAdapter, MutantRequest, Order, Project, ProjectCopy, ProposeError, RunRequest, Selection,
     TestEnvironment, TestRunner,
@@ -102,6 +103,7 @@ impl TestRunner for Runner {
             let fails = test.says("fails")
                 || test.says("local") && request.condition.machine.is_some()
                 || test.says("fragile") && tests[..at].iter().any(|earlier| earlier.says("pollutes"))
+                || test.says("follows") && at == 0
                 || tests.iter().any(|other| other.says("harms") && other.id.path() != test.id.path());
             let outcome = if test.says("skips") { Outcome::Skipped } else { Outcome::Passed };
             let mut result =
@@ -281,7 +283,7 @@ impl LanguageAdapter for Fake<'_> {
         project: Project,
         _: &Selection,
         files: &[RepoPath],
-        judge: &mut dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error>,
+        judge: &mut JudgeFiles,
     ) -> Result<(), Error> {
         let runner = Runner(project.index.files.clone());
         let to_verify = |path: &RepoPath| FileToVerify {

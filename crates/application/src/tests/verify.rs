@@ -61,6 +61,13 @@ fn a_file_that_harms_the_suite_is_unsound_throughout() {
     assert!(verified("first 1\nsecond 2 harms", false).values().all(|test| test.finding == Finding::Unsound));
 }
 
+#[test]
+fn a_test_that_needs_an_earlier_one_is_not_said_to_depend_on_the_machine() {
+    let reason = |tests: &str| verified(tests, true)["second"].rejections[0].reason.clone();
+    assert_eq!(reason("first 1\nsecond 2 follows"), "it fails when run alone");
+    assert!(reason("first 1\nsecond 2 local").starts_with("it fails on another machine"));
+}
+
 struct NoRepairs;
 
 impl RepairJudge for NoRepairs {

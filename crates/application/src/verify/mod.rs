@@ -38,8 +38,13 @@ pub struct FileToVerify<'a> {
     pub sources: Vec<RepoPath>,
     pub import_problem: Option<String>,
     /// Tells from the file's first run what its tests may check without running it.
-    pub references: Box<dyn Fn(&TestRun) -> Result<References, Error> + Sync + 'a>,
+    pub references: Box<FindReferences<'a>>,
 }
+
+type FindReferences<'a> = dyn Fn(&TestRun) -> Result<References, Error> + Sync + 'a;
+
+/// Judges the test files of one project.
+pub type JudgeFiles<'a> = dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error> + 'a;
 
 /// What a file's tests refer to. A test may check a table or a class's fields, and run no line of the project.
 #[derive(Default)]
@@ -154,7 +159,7 @@ fn test_files(
             files.extend(Vec::from_iter(found.into_iter().filter(|file| !files.contains(file))));
         }
         if !has_any {
-            let reason = "name whole test files that git does not ignore".into();
+            let reason = "name whole files that hold tests, and that git does not ignore".into();
             return Err(Error::BadFile { path: target.to_string(), reason });
         }
     }

@@ -57,7 +57,10 @@ impl Ignored {
             let is_allowed = allowed.iter().any(|allowed| allowed.starts_with(&entry) || entry.starts_with(allowed));
             let is_stale = is_output && !is_in_package && !is_embedded && !is_allowed;
             let files = if is_stale { Vec::new() } else { files_if_few(&entry) };
-            let is_built = is_output || is_embedded || name.ends_with(".egg-info") || name.ends_with(".dist-info");
+            // Go refuses to build with a part of its `vendor`. Without any of it, it uses the module cache.
+            let is_installed = has_ending(&name, &["egg-info", "dist-info"])
+                || entry.join("modules.txt").is_file() && name == "vendor";
+            let is_built = is_output || is_embedded || is_installed;
             let may_hold_settings = files.len() <= MAX_SETTINGS && !TOOL_FOLDERS.contains(&&*name);
             for file in files {
                 let is_wanted = is_built || allowed.iter().any(|allowed| file.starts_with(allowed));

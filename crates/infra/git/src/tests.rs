@@ -117,17 +117,18 @@ fn a_copy_has_build_products_and_stand_ins_but_no_other_ignored_file() {
 
 #[test]
 fn a_copy_has_what_the_compilers_need_of_the_ignored_files() {
-    let needed = [".kit/tsconfig.json", "lib/cart.js", "web/dist/index.html"];
+    let needed = [".kit/tsconfig.json", "lib/cart.js", "web/dist/index.html", "vendor/modules.txt"];
     let (_folder, repository) = repository(&[
-        (".gitignore", "dist/\n.kit/\nlib/\n"),
+        (".gitignore", "dist/\n.kit/\nlib/\nvendor/\n"),
         ("web/files.go", "package web\n\n//go:embed all:dist\nvar files embed.FS\n"),
         ("lib/cart.js.map", ""),
         (needed[0], "'kept'"),
         (needed[1], "'kept'"),
         (needed[2], "'kept'"),
+        (needed[3], "'kept'"),
     ]);
     let scratch = repository.scratch().unwrap();
-    assert_eq!(needed.map(|name| scratch.text(&path(name)).unwrap()), ["'kept'"; 3]);
+    assert_eq!(needed.map(|name| scratch.text(&path(name)).unwrap()), ["'kept'"; 4]);
 }
 
 #[test]

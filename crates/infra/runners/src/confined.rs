@@ -96,6 +96,8 @@ impl<'a> Confined<'a> {
             true => self.go.get().into_iter().flatten().flat_map(|go| [go.root.clone(), go.modules.clone()]).collect(),
             false => Vec::from_iter(self.node().and_then(|node| node.ancestors().nth(2)).map(Path::to_owned)),
         };
+        // vitest 1 stores its results there while the last test still counts as running.
+        let vites_caches = copy.member.ancestors().map(|folder| folder.under(&copy.copy).join("node_modules/.vite"));
         let setup = IsolationSetup {
             original: self.root,
             copy: &copy.copy,
@@ -104,7 +106,7 @@ impl<'a> Confined<'a> {
             machine: options.machine,
             allowances: &self.allowances,
             installed,
-            runners_files: vec![self.tools_folder()?],
+            runners_files: vites_caches.chain([self.tools_folder()?]).collect(),
             // A Go program runs project code from the start, whereas a JS/TS test file signals when the runner reaches
             // it.
             first_mark: if is_go { Mark::Import(Mark::FILE) } else { Mark::Runner },

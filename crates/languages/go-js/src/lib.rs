@@ -9,10 +9,9 @@ mod verify;
 use std::collections::BTreeMap;
 
 use testcraft_application::generate::{GenerateRun, Generated, SelectedFile};
-use testcraft_application::verify::FileToVerify;
+use testcraft_application::verify::JudgeFiles;
 use testcraft_application::{
     AdapterError, Blame, Changes, Error, LanguageAdapter, Ports, Project, ProjectCopy, Selection, Sources,
-    TestEnvironment,
 };
 use testcraft_domain::{FileChange, Language, Module, ModuleError, QaProject, RepoPath, RunnerKind};
 use testcraft_parser::project::packages::Packages;
@@ -75,7 +74,12 @@ impl LanguageAdapter for GoJs<'_> {
             layout::is_test_file(file) && !is_foreign(file) && package_of(project.ports, &mut packages, file).is_ok()
         };
         let within = project.index.files.iter().filter(|file| file.is_within(path) && self.owns(file));
-        Ok(within.filter(|file| *file == path || is_run(file)).cloned().collect())
+        // A Go file may hold only helpers, examples or benchmarks.
+        let has_tests = |file: &&RepoPath| {
+            let tests = || project.ports.parser.tests_in(file, &project.ports.text(file).unwrap_or_default());
+            Dialect::of(file) != Some(Dialect::Go) || !tests().is_empty()
+        };
+        Ok(within.filter(|file| *file == path || is_run(file)).filter(has_tests).cloned().collect())
     }
 
     fn with_environments(
@@ -83,7 +87,7 @@ impl LanguageAdapter for GoJs<'_> {
         project: Project,
         selection: &Selection,
         files: &[RepoPath],
-        judge: &mut dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error>,
+        judge: &mut JudgeFiles,
     ) -> Result<(), Error> {
         let (mut packages, mut by_package) = (Packages::default(), BTreeMap::<QaProject, Vec<RepoPath>>::new());
         for file in files {

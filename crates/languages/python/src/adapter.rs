@@ -2,8 +2,8 @@
 
 use testcraft_application::generate::{GenerateRun, Generated, SelectedFile};
 use testcraft_application::review::{RepairJudge, Reviewer};
-use testcraft_application::verify::FileToVerify;
-use testcraft_application::{Changes, Error, LanguageAdapter, Ports, Project, ProjectCopy, Selection, TestEnvironment};
+use testcraft_application::verify::JudgeFiles;
+use testcraft_application::{Changes, Error, LanguageAdapter, Ports, Project, ProjectCopy, Selection};
 use testcraft_conventions::is_test_file;
 use testcraft_domain::{FileChange, FixSession, Language, Module, Patch, RepoPath, Verdict};
 use testcraft_parser::python;
@@ -66,7 +66,7 @@ impl LanguageAdapter for Python<'_> {
         project: Project,
         selection: &Selection,
         files: &[RepoPath],
-        judge: &mut dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error>,
+        judge: &mut JudgeFiles,
     ) -> Result<(), Error> {
         verify::with_environments(&self.with(project.ports), project.index, selection, files, judge)
     }

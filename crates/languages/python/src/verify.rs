@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_application::pipeline::environment::SUITE_LIMIT;
-use testcraft_application::verify::{FileToVerify, References};
-use testcraft_application::{Error, Ports, ProjectIndex, RunRequest, Selection, TestEnvironment};
+use testcraft_application::verify::{FileToVerify, JudgeFiles, References};
+use testcraft_application::{Error, Ports, ProjectIndex, RunRequest, Selection};
 use testcraft_conventions::absolute_import;
 use testcraft_domain::{Module, RepoPath, TestId, TestRun};
 use testcraft_parser::python;
@@ -18,7 +18,7 @@ pub(crate) fn with_environments(
     index: &ProjectIndex,
     selection: &Selection,
     files: &[RepoPath],
-    judge: &mut dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error>,
+    judge: &mut JudgeFiles,
 ) -> Result<(), Error> {
     let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
     for file in files.iter().filter_map(|path| index.map.module(path)) {

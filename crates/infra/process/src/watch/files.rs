@@ -211,7 +211,14 @@ impl FileRules {
         let is_json = path.extension().is_some_and(|ending| ending == "json");
         let stem = if is_json { path.with_extension("") } else { path.to_owned() };
         let is_module = |ending: &&str| stem.with_added_extension(ending).is_file();
-        !self.bounds.is_python && (self.bounds.lookups.endings.iter().any(is_module) || stem != path && stem.is_dir())
+        // vitest 1 tries the name of each imported package as a path in the project first.
+        let folders = || stem.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.bounds.copy));
+        let name =
+            folders().find(|folder| folder.join("package.json").exists()).and_then(|at| stem.strip_prefix(at).ok());
+        let is_package =
+            || name.is_some_and(|name| folders().any(|above| above.join("node_modules").join(name).exists()));
+        let is_source = || self.bounds.lookups.endings.iter().any(is_module) || stem != path && stem.is_dir();
+        !self.bounds.is_python && (is_source() || is_package())
     }
 
     fn is_installed(&self, path: &Path) -> bool {
