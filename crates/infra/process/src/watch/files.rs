@@ -164,7 +164,9 @@ impl FileRules {
             Err(_) if name_of(inside).contains(".env") && !original.join(inside).exists() => true,
             Err(_) if self.may_hold_data(inside) => false,
             Err(_) => {
-                let is_page = access == Access::Read && inside.extension().is_some_and(|ending| ending == "html");
+                // Vite also looks for an `index.html` as it resolves an import.
+                let is_page = access == Access::Read && inside.extension().is_some_and(|ending| ending == "html")
+                    || !is_python && name_of(inside) == "index.html";
                 is_lookup || is_page || names_a_frame(inside) || self.is_code(inside) || self.names_a_module(&path)
             }
         }

@@ -233,7 +233,9 @@ pub(crate) fn test_ids(path: &RepoPath, file: &TestFile) -> Vec<TestId> {
 
 /// Whether a JS/TS test failed at one of its own checks.
 pub fn is_assertion_failure(test: &QaTest) -> bool {
-    ASSERTION_SIGNS.iter().any(|sign| test.message.lines().next().unwrap_or_default().contains(sign))
+    let line = test.message.lines().next().unwrap_or_default();
+    // vitest 1 leaves out the error's name, so only the form of its sentence tells.
+    ASSERTION_SIGNS.iter().any(|sign| line.contains(sign)) || line.starts_with("expected ") && line.contains(" to ")
 }
 
 /// One result from all that a runner reported for a test. None if it reported nothing.
@@ -287,4 +289,24 @@ fn lines_named(words: &str, file: &RepoPath) -> Vec<u32> {
         words[at + name.len()..].strip_prefix([':', '('])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     };
     words.match_indices(file.name()).filter(starts_a_word).filter_map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_assertion_is_told_from_a_crash_under_each_runner() {
+        for (message, is_assertion) in [
+            ("Error: expect(received).toBe(expected)", true),
+            ("AssertionError: expected 1 to be 2", true),
+            ("expected 'a' to deeply equal 'b'", true),
+            ("Error: expected a name to look up", false),
+            ("expected a string", false),
+        ] {
+            let (id, unit) = (String::new(), String::new());
+            let test = QaTest { id, unit, outcome: Outcome::Failed, seconds: 0.0, message: message.into() };
+            assert_eq!(is_assertion_failure(&test), is_assertion, "{message}");
+        }
+    }
 }
