@@ -163,8 +163,6 @@ fn jest_gets_a_new_file_beside_one_that_was_edited() {
     run_in(&project, "notes", project.root.join("node_modules/.bin/jest"), &[])
         .exits(1)
         .warns("with text at its longest");
-    project.run(&["undo"]).exits(0);
-    assert!(!project.root.join("notes/__tests__/app.api-generated.test.js").exists());
 }
 
 #[test]

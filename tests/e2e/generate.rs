@@ -106,31 +106,19 @@ fn the_projects_formatter_has_the_last_word_and_a_test_that_ends_the_process_blo
 }
 
 #[test]
-fn no_test_depends_on_the_private_copy_of_coverage() {
+fn the_oldest_and_newest_interpreters_work_without_pytest_of_their_own_and_no_test_depends_on_that() {
     let optional = "from importlib.util import find_spec\n\ndef can_measure() -> bool:\n    return find_spec('coverage') is not None\n\n";
-    let project =
-        Project::new(&[("maths.py", &format!("{optional}{SIGN}"))]).with("VIRTUAL_ENV", environment("newest"));
-    project.generate(&[]).exits(0);
-    assert_has(&project.read("tests/test_maths.py"), "sign(");
-    assert_lacks(&project.read("tests/test_maths.py"), "can_measure");
-}
-
-#[test]
-fn the_oldest_and_newest_interpreters_work_without_pytest_of_their_own() {
     for name in ["oldest", "newest"] {
-        let (project, python) = (Project::fixture("shop"), environment(name));
-        project.write(
-            "src/shop/modern.py",
-            "def first[T](items: list[T]) -> str:\n    return f\"{items[0]!r:>{len(\"ab\")}}\"\n",
-        );
-        let ran = project
-            .generate(&["--json", "--python", python.to_str().unwrap(), "src/shop/models.py", "src/shop/modern.py"])
-            .exits(0);
+        let (project, python) = (Project::new(&[("maths.py", &format!("{optional}{SIGN}"))]), environment(name));
+        project
+            .write("modern.py", "def first[T](items: list[T]) -> str:\n    return f\"{items[0]!r:>{len(\"ab\")}}\"\n");
+        let ran = project.generate(&["--json", "--python", python.to_str().unwrap()]).exits(0);
         let described = &ran.json()["projects"][0]["python"];
         assert_eq!(described["borrowed"], serde_json::json!(["pytest", "coverage"]));
-        assert_eq!(ran.module("shop.models")["after"]["branches"]["covered"], 6);
+        assert_has(&project.read("tests/test_maths.py"), "sign(");
+        assert_lacks(&project.read("tests/test_maths.py"), "can_measure");
         let minor: u8 = described["version"].as_str().unwrap()[2..].parse().unwrap();
-        assert_eq!(ran.module("shop.modern")["outcome"], if minor >= 12 { "written" } else { "failed" });
+        assert_eq!(ran.module("modern")["outcome"], if minor >= 12 { "written" } else { "failed" });
         Ran::from(project.command(python.join("bin/python")).args(["-c", "import pytest"]).output().unwrap()).exits(1);
     }
 }

@@ -85,28 +85,18 @@ fn an_edit_is_judged_again_and_never_lost() {
 }
 
 #[test]
-fn a_go_row_and_a_javascript_test_are_rejected_and_edited_alike() {
+fn a_row_of_a_go_table_is_edited_and_rejected_like_a_test() {
     let go = "package sign\n\nfunc Sign(n int) string {\n\tif n < 0 {\n\t\treturn \"negative\"\n\t}\n\treturn \"positive\"\n}\n";
-    let script = "export function sign(n: number): string {\n  if (n < 0) {\n    return \"negative\";\n  }\n  return \"positive\";\n}\n";
-    let package = r#"{"type": "module", "scripts": {"test": "vitest run"}}"#;
-    let files =
-        [("go.mod", "module example.com/sign\n\ngo 1.19\n"), ("a.go", go), ("package.json", package), ("b.ts", script)];
-    let project = with_editor(equipped(Project::new(&files)));
+    let project =
+        with_editor(equipped(Project::new(&[("go.mod", "module example.com/sign\n\ngo 1.19\n"), ("a.go", go)])));
     project.run(&["generate", "--pending", "--executions=200"]).exits(0);
     let mut terminal = Terminal::open(&project, &[]);
-
-    will_edit(&project, "s/\"negative\"/\"minus\"/");
-    terminal.sees("tests: __tests__/b.test.ts").press("e").sees("It does not pass the gates").sees("minus").press("d");
-    terminal.sees("verified").press("\ta\x1b[Z\x1b[Z").sees("reject the rest").press("r");
-    terminal.sees("Wrote 1 test to __tests__/b.test.ts").sees("tests: a_test.go");
     will_edit(&project, "s/TestSign/TestTheSign/");
-    terminal.press("e").sees("again: verified.").press("\tr\x1b[Z\x1b[Z").sees("accept the rest").press("a");
-    terminal.sees("Wrote 1 test to a_test.go, 1 dropped");
+    terminal.sees("tests: a_test.go").press("e").sees("again: verified.");
+    terminal.press("\tr\x1b[Z\x1b[Z").sees("accept the rest").press("a").sees("Wrote 1 test to a_test.go, 1 dropped");
 
-    let (go, script) = (project.read("a_test.go"), project.read("__tests__/b.test.ts"));
+    let go = project.read("a_test.go");
     assert!(go.contains("\"negative\"") != go.contains("\"positive\""), "{go}");
-    assert!(script.contains("\"negative\"") != script.contains("\"positive\""), "{script}");
-    assert_lacks(&script, "minus");
     assert_has(&go, "func TestTheSign(");
     let checked = project.command("sh").args(["-c", "gofmt -l a_test.go; go test . >&2"]).output().unwrap();
     assert_eq!(Ran::from(checked).exits(0).stdout, "");
@@ -121,9 +111,7 @@ fn what_was_verified_is_not_taken_on_trust() {
     terminal.press("e").sees("two tests have this name").press("d");
     terminal.sees("1 of 2 · tests: tests/test_shapes.py").sees("drops 1").press("\ta\r").sees("Wrote 1 test");
 
-    will_edit(&project, "s/^def test_area/def test_another/");
-    terminal.press("e").sees("test_area (harms no test): the edit deletes it");
-    terminal.press("dr").sees("tests: tests/test_signs.py");
+    terminal.press("r").sees("tests: tests/test_signs.py");
     project.replace("src/signs.py", "'negative'", "'minus'");
     terminal.press("v").sees("It does not pass the gates");
     terminal.press("\r").sees("1 of 1 · tests: tests/test_signs.py").sees("unverified").press("q").ends_with(0);

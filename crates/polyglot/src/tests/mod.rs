@@ -179,3 +179,11 @@ fn a_table_is_split_into_rows_only_if_one_subtest_is_named_after_them() {
     assert_eq!(units("t.Run(\"fixed\", check)"), ["TestA"]);
     assert_eq!(units("t.Run(tt.name, check); t.Run(tt.name, again)"), ["TestA"]);
 }
+
+#[test]
+fn a_rejected_javascript_test_takes_its_empty_group_and_its_import_along() {
+    let source = "import { half, twice } from './a';\n\ndescribe('half', () => {\n  it('halves', () => {\n    \
+                  expect(half(4)).toBe(2);\n  });\n});\n\nit('doubles', () => {\n  expect(twice(4)).toBe(8);\n});\n";
+    let left = crate::TestFile::standing_alone(crate::Dialect::JavaScript, source).without(&[0].into()).text();
+    assert_eq!(left, "import { twice } from './a';\n\nit('doubles', () => {\n  expect(twice(4)).toBe(8);\n});\n");
+}
