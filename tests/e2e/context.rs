@@ -66,7 +66,9 @@ fn pack(project: &Project) -> Value {
 
 fn names(pack: &Value) -> Vec<String> {
     let definitions = pack["resolved_defs"].as_array().unwrap().iter();
-    definitions.map(|own| format!("{} {}", own["kind"].as_str().unwrap(), own["name"].as_str().unwrap())).collect()
+    definitions
+        .map(|definition| format!("{} {}", definition["kind"].as_str().unwrap(), definition["name"].as_str().unwrap()))
+        .collect()
 }
 
 #[test]

@@ -22,7 +22,8 @@ pub(crate) struct Postgres {
 
 /// Where tests/setup-toolchains looks, and then where it installs.
 fn programs() -> PathBuf {
-    let debians = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|own| own.path().join("bin"));
+    let debians =
+        fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|entry| entry.path().join("bin"));
     let path = std::env::var_os("PATH").unwrap();
     let places = std::env::split_paths(&path).chain(debians).chain([checkout().join("target/postgresql/bin")]);
     let initdb = places.filter_map(|folder| folder.join("initdb").canonicalize().ok()).next();

@@ -29,6 +29,6 @@ fn polyglot() -> Project {
 fn gate(document: &Value, gate: &str, scope: &str) -> String {
     let mut gates = document["gates"].as_array().unwrap().iter();
     let found =
-        gates.find(|own| own["gate"] == gate && own["scope"] == scope).unwrap_or_else(|| panic!("{document:#}"));
+        gates.find(|entry| entry["gate"] == gate && entry["scope"] == scope).unwrap_or_else(|| panic!("{document:#}"));
     format!("{}: {}", found["status"].as_str().unwrap(), found["reason"].as_str().unwrap())
 }

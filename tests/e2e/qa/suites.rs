@@ -56,7 +56,12 @@ fn shards_share_the_tests_and_merge_to_the_same_figures() {
     let project = polyglot();
     let passed = |shard: &str| {
         let document = project.run(&["qa", "--shard", shard, "--json"]).exits(0).json();
-        document["projects"].as_array().unwrap().iter().map(|own| own["passed"].as_u64().unwrap()).collect::<Vec<_>>()
+        document["projects"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|project| project["passed"].as_u64().unwrap())
+            .collect::<Vec<_>>()
     };
     assert_eq!([passed("1/2"), passed("2/2")], [[1, 1, 2, 1], [1, 1, 0, 1]]);
     let merged = project.run(&["qa", "--no-tests", "--coverage", "artifacts/coverage", "--soft-fail", "--json"]);
