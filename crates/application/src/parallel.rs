@@ -63,6 +63,20 @@ pub fn map<T: Sync, R: Send>(
     map_with(items, threads, |(): &mut (), item| work(item))
 }
 
+/// Like [`map`], for runs of one project in one folder. Runs that load it at the same moment can collide, as when each
+/// creates the same database. So a run that has not started, where another has, is repeated alone.
+pub fn map_runs<T: Sync, R: Send>(
+    items: &[T],
+    threads: usize,
+    run: impl Fn(&T) -> Result<R, Error> + Sync,
+    has_started: impl Fn(&R) -> bool,
+) -> Result<Vec<R>, Error> {
+    let first = map(items, threads, &run)?;
+    let may_have_collided = threads > 1 && first.iter().any(&has_started);
+    let settled = |(item, result)| if may_have_collided && !has_started(&result) { run(item) } else { Ok(result) };
+    items.iter().zip(first).map(settled).collect()
+}
+
 thread_local! {
     /// The pool from which this thread holds a core, if it does.
     static HELD: RefCell<Option<Cores>> = const { RefCell::new(None) };
@@ -109,4 +123,24 @@ pub(crate) fn while_idle<R>(wait: impl FnOnce() -> R) -> R {
     // The first hold is still in scope, and gives this core back in the end.
     std::mem::forget(pool.map(|pool| pool.take()));
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each item is the number of times that its run fails to start. Returns how often each was run.
+    fn attempts(failures: &[usize], threads: usize) -> Vec<usize> {
+        let items = Vec::from_iter(failures.iter().map(|failures| (*failures, AtomicUsize::new(0))));
+        let run = |(failures, runs): &(usize, AtomicUsize)| Ok(runs.fetch_add(1, Ordering::Relaxed) >= *failures);
+        map_runs(&items, threads, run, |has_started| *has_started).unwrap();
+        items.into_iter().map(|(_, runs)| runs.into_inner()).collect()
+    }
+
+    #[test]
+    fn only_a_run_that_may_have_collided_is_repeated_and_only_once() {
+        assert_eq!(attempts(&[1, 0, 9], 2), [2, 1, 2]);
+        assert_eq!(attempts(&[1, 0], 1), [1, 1]);
+        assert_eq!(attempts(&[1, 1], 2), [1, 1]);
+    }
 }

@@ -77,9 +77,7 @@ impl<'a> Trial<'a> {
         let run = |settings| {
             runner.run(&self.copy.in_twin(settings)?, &RunRequest { limit: self.remaining(), ..request.clone() })
         };
-        let mut result = on_machine(machine, run, |run| {
-            run.has_called_a_test || matches!(run.ending, Ending::OutOfTime | Ending::Crashed(_))
-        })?;
+        let mut result = on_machine(machine, run, has_started)?;
         if self.copy.settings == LocalSettings::NoFiles && machine == Machine::OTHERS[0] {
             self.watch_with_real_settings(request, &mut result)?;
         }
@@ -124,6 +122,11 @@ impl<'a> Trial<'a> {
         };
         self.environment.runner.try_mutants(self.copy, &request)
     }
+}
+
+/// False if the project failed as it loaded, before any test had its turn.
+pub(crate) fn has_started(run: &TestRun) -> bool {
+    run.has_called_a_test || matches!(run.ending, Ending::OutOfTime | Ending::Crashed(_))
 }
 
 /// Tries the machine's local settings in turn, and gives the first result with which the project starts, or the last.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use testcraft_domain::{Covered, DraftTest, Gate, Judgement, MutantTrial, RepoPath, TestId, TestRun, Verdict};
 
 use super::evidence::{Evidence, result_of};
-use super::trial::{FIRST, RERUNS, Trial};
+use super::trial::{FIRST, RERUNS, Trial, has_started};
 use super::value::{self, NewTest};
 use super::{gates, stability};
 use crate::{Aim, Condition, Error, RunRequest, parallel};
@@ -112,7 +112,8 @@ impl Validator<'_> {
             return Ok(());
         }
         let run = |condition: &Condition| self.trial.run_past_crashes(self.trial.request(*condition));
-        stability::add_reruns(&self.trial, evidence, parallel::map(&RERUNS, self.trial.parallel_runs(), run)?)
+        let reruns = parallel::map_runs(&RERUNS, self.trial.parallel_runs(), run, has_started)?;
+        stability::add_reruns(&self.trial, evidence, reruns)
     }
 
     /// Runs the file as it stands after some tests were taken out.
@@ -132,10 +133,13 @@ impl Validator<'_> {
         let (trial, cores, settled) = (&self.trial, self.trial.parallel_runs(), &covered.settled_mutants);
         let conditions = [FIRST, RERUNS[0], RERUNS[1]].into_iter().take(if cores > 1 { 3 } else { 1 });
         let jobs = Vec::from_iter(target.map(Job::Mutants).into_iter().chain(conditions.map(Job::Run)));
-        let done = parallel::map(&jobs, cores, |job| match *job {
+        let run = |job: &Job| match *job {
             Job::Run(FIRST) => Ok((Some(self.first_run(measured)?), None)),
             Job::Run(condition) => Ok((Some(trial.run_past_crashes(trial.request(condition))?), None)),
             Job::Mutants(target) => Ok((None, Some(trial.try_mutants(target, Aim::Count, None, settled)?))),
+        };
+        let done = parallel::map_runs(&jobs, cores, run, |(run, mutants)| {
+            run.as_ref().is_some_and(has_started) || mutants.as_ref().is_some_and(|trial| !trial.alone.is_empty())
         })?;
         let (runs, mutants): (Vec<_>, Vec<_>) = done.into_iter().unzip();
         Ok((runs.into_iter().flatten().collect(), mutants.into_iter().flatten().next()))

@@ -13,7 +13,7 @@ use testcraft_domain::{Event, Gate, GateReport, Rejection, RepoPath, Secrets, Te
 use self::file::TestFile;
 use crate::pipeline::report::{self, CarriedVerdicts};
 use crate::pipeline::suite::{NewFile, WholeSuite};
-use crate::pipeline::trial::Trial;
+use crate::pipeline::trial::{Trial, has_started};
 use crate::pipeline::value;
 use crate::{Error, KnownSecrets, LanguageAdapter, Ports, Project, ProjectCopy, Selection, TestEnvironment, parallel};
 
@@ -171,7 +171,8 @@ impl Verifier<'_> {
         let (ports, environment) = (self.ports, self.environment);
         let threads = if environment.runs_in_parallel { self.request.jobs } else { 1 };
         let cores = (threads / files.len().max(1)).max(1);
-        let mut files = parallel::map(files, threads, |file| soundness::judge(self, file, cores))?;
+        let judge = |file: &FileToVerify| soundness::judge(self, file, cores);
+        let mut files = parallel::map_runs(files, threads, judge, |file| has_started(&file.evidence.first))?;
         // The suite comes before value, so that no test is said to repeat one that is rejected.
         let suite = WholeSuite { ports, environment, checks_repository_root: false, deadline: None };
         suite.judge(files.iter_mut().map(|file| file as &mut dyn NewFile).collect())?;

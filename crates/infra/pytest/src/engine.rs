@@ -52,11 +52,14 @@ impl Engine for Pytest {
         let worker = move |copy, condition| Worker::new(self, assignment, copy, condition, import_limit);
         let count =
             if let Limit::Until(_) = assignment.limit { assignment.lanes.clamp(1, MAX_WORKERS) } else { FIXED_WORKERS };
-        let mut lanes: Vec<Worker> =
-            (0..count).map(|_| worker(assignment.copy.clone(), Condition::default())).collect();
+        let start = |(): &()| {
+            let mut lane = worker(assignment.copy.clone(), Condition::default());
+            Ok((lane.wait_until_ready(), lane))
+        };
         let launched = Instant::now();
-        lanes.iter_mut().try_for_each(Worker::start)?;
-        let catalog = python::complete_catalog(lanes[0].wait_until_ready()?);
+        let started = parallel::map_runs(&vec![(); count], count, start, |(catalog, _)| catalog.is_ok())?;
+        let (mut catalogs, lanes): (Vec<_>, Vec<Worker>) = started.into_iter().unzip();
+        let catalog = python::complete_catalog(catalogs.swap_remove(0)?);
         let (limit, is_slow_to_start) = after_import(assignment.limit, launched.elapsed());
         let in_twin = move |settings: &LocalSettings| Ok(worker(assignment.copy.in_twin(*settings)?, ELSEWHERE));
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
