@@ -147,18 +147,13 @@ fn go_is_held_to_its_specification_and_a_later_run_only_adds() {
 }
 
 #[test]
-fn jest_gets_a_new_file_beside_one_that_was_edited() {
-    let project = apis();
-    let generate = || project.run(&["generate", "--api", "notes/swagger.json", "notes"]).exits(0);
-    generate().prints("GET /notes answers 200, but body.count is a string, not an integer");
-    project.replace("notes/__tests__/app.api.test.js", "it(\"valid\"", "// Mine.\n  it(\"valid\"");
-    let before = project.read("notes/__tests__/app.api.test.js");
-    project.replace("notes/src/app.js", "String(notes.size)", "notes.size");
-    generate().prints("3 of 3 operations reached");
-    assert_eq!(project.read("notes/__tests__/app.api.test.js"), before);
-    let added = project.read("notes/__tests__/app.api-generated.test.js");
-    assert_has(&added, "toEqual({ count: 1 })");
-    assert_lacks(&added, "without text");
+fn jest_gets_a_new_file_beside_a_persons_own() {
+    let (project, mine) = (apis(), "it(\"is mine\", () => {});\n");
+    project.write("notes/__tests__/app.api.test.js", mine);
+    (project.run(&["generate", "--api", "notes/swagger.json", "notes"]).exits(0))
+        .prints("GET /notes answers 200, but body.count is a string, not an integer");
+    assert_eq!(project.read("notes/__tests__/app.api.test.js"), mine);
+    assert_has(&project.read("notes/__tests__/app.api-generated.test.js"), "without text");
     project.replace("notes/src/app.js", "> 30", ">= 30");
     run_in(&project, "notes", project.root.join("node_modules/.bin/jest"), &[])
         .exits(1)
@@ -238,29 +233,22 @@ fn pages_and_redirects_are_asserted_and_stay_verified_in_a_review() {
 }
 
 #[test]
-fn go_and_javascript_assert_pages_and_redirects_too() {
+fn go_asserts_pages_and_redirects_too() {
     let routes =
         "package site\n\nimport \"net/http\"\n\nfunc Routes() http.Handler { return with(http.NewServeMux()) }\n";
     let go = "package site\n\nimport \"net/http\"\n\nfunc with(mux *http.ServeMux) *http.ServeMux {\n\t\
         mux.HandleFunc(\"/old\", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, \"/new\", 302) })\n\t\
         mux.HandleFunc(\"/new\", func(w http.ResponseWriter, r *http.Request) { w.Write([]byte(\"<h1>News</h1>\")) })\n\t\
         return mux\n}\n";
-    let script = "module.exports = (req, res) => {\n  const isOld = req.url === '/old';\n  \
-        res.writeHead(isOld ? 302 : 200, isOld ? { Location: '/new' } : { 'Content-Type': 'text/html' });\n  \
-        res.end('<h1>News</h1>');\n};\n";
     let paths = "openapi: 3.0.0\npaths:\n  /old: {get: {}}\n  /new: {get: {}}\n";
     let project = equipped(Project::new(&[
         ("go/go.mod", "module example.com/site\n\ngo 1.19\n"),
         ("go/site.go", routes),
         ("go/pages.go", go),
         ("go/openapi.yaml", paths),
-        ("js/package.json", r#"{"scripts": {"test": "jest"}}"#),
-        ("js/app.js", script),
-        ("js/openapi.yaml", paths),
     ]));
     project.run(&["generate", "--api", "--pending"]).exits(0);
     let ran = project.run(&["sessions", "show"]).exits(0);
     Terminal::open(&project, &[]).sees("go/api_test.go").sees("✓ real assertion").press("v").sees("again: verified.");
-    let ran = ran.prints(r#"goesTo:  "/new""#).prints(r#"says:    "News""#);
-    ran.prints(r#"expect(response.location).toBe("/new")"#).prints(r#"expect(response.body).toContain("News")"#);
+    ran.prints(r#"goesTo:  "/new""#).prints(r#"says:    "News""#);
 }

@@ -65,13 +65,14 @@ fn a_file_gives_the_same_tests_however_it_is_saved() {
         "def greet(name: str) -> str:\n    if name == \"Zoé\":\n        return \"ça va\"\n    return name.upper()\n";
     let latin: Vec<u8> = format!("# -*- coding: latin-1 -*-\n{clean}").chars().map(|c| c as u8).collect();
     let windows = format!("\u{feff}{}", clean.replace("    ", "\t").replace('\n', "\r\n"));
-    let tests = [clean.as_bytes(), windows.as_bytes(), &latin].map(|saved| {
-        let project = Project::new(&[]);
-        project.write("café.py", saved);
-        project.generate(&[]).exits(0);
-        project.pytest().exits(0);
-        project.read("tests/test_café.py").split_once('\n').unwrap().1.to_owned()
-    });
+    let (project, names) = (Project::new(&[]), ["café", "thé", "pâté"]);
+    for (name, saved) in names.iter().zip([clean.as_bytes(), windows.as_bytes(), &latin]) {
+        project.write(&format!("{name}.py"), saved);
+    }
+    project.generate(&[]).exits(0);
+    project.pytest().exits(0);
+    let tests = names
+        .map(|name| project.read(&format!("tests/test_{name}.py")).split_once('\n').unwrap().1.replace(name, "module"));
     assert_has(&tests[0], "\"ça va\"");
     assert_eq!([&tests[1], &tests[2]], [&tests[0]; 2]);
 }

@@ -61,10 +61,13 @@ fn plugins_that_fork_skip_or_follow_tests_are_switched_off() {
 
 #[test]
 fn a_module_whose_assertions_pytest_rewrites_gets_tests() {
-    let files = [("pytest.ini", "[pytest]\naddopts = -p maths\npythonpath = .\n"), ("maths.py", SIGN)];
-    check(&files, "tests/test_maths.py", "maths");
-    let files = [("conftest.py", "import pytest\n\npytest.register_assert_rewrite('maths')\n"), ("maths.py", SIGN)];
-    check(&files, "tests/test_maths.py", "maths");
+    let files = [
+        ("pytest.ini", "[pytest]\naddopts = -p plugin\npythonpath = .\n"),
+        ("conftest.py", "import pytest\n\npytest.register_assert_rewrite('maths')\n"),
+        ("plugin.py", SIGN),
+        ("maths.py", SIGN),
+    ];
+    assert_has(&check(&files, "tests/test_maths.py", "maths").read("tests/test_plugin.py"), "from plugin import ");
 }
 
 #[test]

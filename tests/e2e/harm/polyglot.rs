@@ -62,5 +62,6 @@ fn a_javascript_api_gets_tests_of_what_is_harmless_and_the_same_everywhere() {
     user.project.write("settings.json", r#"{"pass": "zebra-0123"}"#);
     user.generate(&["--api"]);
     let tests = user.is_unharmed_by(VITEST, "__tests__/app.api.test.js");
-    assert_tests_only(&tests, &["/health", "status: \"ok\""], &["/reindex", "/exports", "node: ", "edition", "hint"]);
+    let wanted = ["/health", "status: \"ok\"", r#"response.location).toBe("/news")"#, r#".toContain("News")"#];
+    assert_tests_only(&tests, &wanted, &["/reindex", "/exports", "node: ", "edition", "hint"]);
 }

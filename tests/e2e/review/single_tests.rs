@@ -14,6 +14,8 @@ fn each_test_goes_its_own_way_and_each_file_is_undone_by_itself() {
     terminal.sees("✓ harms no test").sees("a accept r reject s skip").sees("q quit");
     terminal.press("\t").sees("test_area").sees("mutants +").press("a").sees("test 2 of").sees("test_check");
     terminal.press("r").sees("test 3 of").sees("Enter writes 1, drops 1 and leaves 1 pending.");
+    will_edit(&project, "$a\\\n(");
+    terminal.press("e").sees("It does not pass the gates").press("d").sees("drops 1");
     terminal.press("q").sees("Leave, and forget the marks?").press("n\r").sees("Wrote 1 test to tests/test_shapes.py");
     let written = project.read("tests/test_shapes.py");
     assert!(
@@ -100,21 +102,6 @@ fn a_row_of_a_go_table_is_edited_and_rejected_like_a_test() {
     assert_has(&go, "func TestTheSign(");
     let checked = project.command("sh").args(["-c", "gofmt -l a_test.go; go test . >&2"]).output().unwrap();
     assert_eq!(Ran::from(checked).exits(0).stdout, "");
-}
-
-#[test]
-fn what_was_verified_is_not_taken_on_trust() {
-    let project = with_pending_tests();
-    let mut terminal = Terminal::open(&project, &[]);
-    terminal.sees("1 of 2 · tests: tests/test_shapes.py").press("\tr").sees("drops 1");
-    will_edit(&project, "s/^def test_edge/def test_area/");
-    terminal.press("e").sees("two tests have this name").press("d");
-    terminal.sees("1 of 2 · tests: tests/test_shapes.py").sees("drops 1").press("\ta\r").sees("Wrote 1 test");
-
-    terminal.press("r").sees("tests: tests/test_signs.py");
-    project.replace("src/signs.py", "'negative'", "'minus'");
-    terminal.press("v").sees("It does not pass the gates");
-    terminal.press("\r").sees("1 of 1 · tests: tests/test_signs.py").sees("unverified").press("q").ends_with(0);
 }
 
 #[test]

@@ -127,6 +127,19 @@ fn a_persons_edit_meets_the_same_gates() {
         let (standing, objections) = judge("two 2", "two 2 hunter2hunter2hunter2");
         assert_eq!(standing, Standing::Unverified);
         assert!(objections.ends_with("(contained): it spells out a secret"), "{objections}");
+        let (_, objections) = judge("three 3", "two 3");
+        assert!(objections.contains("(collected): two tests have this name"), "{objections}");
         assert_eq!(judge("one 1\n", ""), (Standing::Unverified, "one (harms no test): the edit deletes it".into()));
+    });
+}
+
+#[test]
+fn a_verified_change_is_judged_again_once_its_source_has_changed() {
+    reviewing(|world, reviewer, change| {
+        world.files.set("tests/test_other.py", "other 2");
+        let objections = || review::decide(reviewer, &change, &[Choice::Accept; 3]).unwrap().objections.join("; ");
+        assert_eq!(objections(), "");
+        world.files.set("a.py", "changed");
+        assert!(objections().starts_with("two (adds value)"), "{}", objections());
     });
 }

@@ -1,5 +1,6 @@
 """Starts pytest as the bare `pytest` command would, for the job file named on the command line."""
 
+import functools
 import gc
 import importlib
 import os
@@ -12,6 +13,7 @@ def keep_bytecode_in(folder: str) -> None:
     machinery: Any = importlib.import_module("importlib._bootstrap_external")
     locate, write = machinery.cache_from_source, machinery.SourceFileLoader.set_data
 
+    @functools.cache  # each import asks twice, and each look at a file stops for the watcher
     def cache_from_source(path: str, *args: Any, **kwargs: Any) -> str:
         sys.pycache_prefix = None
         beside_source: str = locate(path, *args, **kwargs)

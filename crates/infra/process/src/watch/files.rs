@@ -91,7 +91,7 @@ impl FileRules {
             Access::Stat | Access::Read | Access::List => {
                 is_plain() && (self.is_installed(path) || is_among(SYSTEM, path))
             }
-            _ => false,
+            _ => stage == Stage::SetUp,
         };
         if is_free || is_open_stream(path) {
             return Decision::Allowed;
@@ -102,7 +102,6 @@ impl FileRules {
             // To open a folder tells no more than to look at it.
             Access::Read if real.is_dir() => self.decide_reading(stage, Access::Stat, &real),
             Access::Stat | Access::Read | Access::List => self.decide_reading(stage, access, &real),
-            _ if stage == Stage::SetUp => Decision::Allowed,
             Access::MakeFolder | Access::Claim if self.is_always_there(&real) => Decision::Allowed,
             Access::Unnamed if real == self.bounds.shared_temp => Decision::Allowed,
             _ => Decision::Refused(self.violation("writes outside a temporary folder", "to", &real)),

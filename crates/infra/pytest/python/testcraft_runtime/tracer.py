@@ -7,12 +7,15 @@ from importlib.util import find_spec
 from typing import Any
 
 import coverage
+import coverage.collector
 
 from testcraft_runtime import watch
 from testcraft_runtime.project import Project
 
 
 def start_coverage(project: Project, *, branch: bool) -> coverage.Coverage:
+    # It notes its caller for a debugging message, and `inspect` resolves the path of every loaded module for that.
+    vars(coverage.collector)["short_stack"] = lambda *args, **kwargs: ""
     tracer = coverage.Coverage(
         data_file=None,
         branch=branch,
