@@ -307,3 +307,49 @@ fn holds_modules(folder: &Path, depth: usize) -> bool {
         path.extension().is_some_and(|ending| ending == "py") || depth > 0 && holds_modules(&path, depth - 1)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use testcraft_domain::{LocalSettings, Mark};
+
+    use super::*;
+    use crate::{Command, Isolation, IsolationSetup};
+
+    #[test]
+    fn a_javascript_test_may_look_for_code_but_not_for_data() {
+        let folder = tempfile::tempdir().unwrap();
+        let temp = folder.path().canonicalize().unwrap();
+        let (original, copy) = (temp.join("original"), temp.join("copy"));
+        fs_err::create_dir_all(copy.join("node_modules/left-pad")).unwrap();
+        ["package.json", "cart.ts"].into_iter().for_each(|name| fs_err::write(copy.join(name), "").unwrap());
+        let setup = IsolationSetup {
+            original: &original,
+            copy: &copy,
+            stand_ins: &[],
+            settings: LocalSettings::StandIns,
+            machine: None,
+            allowances: &Default::default(),
+            installed: Vec::new(),
+            runners_files: Vec::new(),
+            first_mark: Mark::Runner,
+            is_python: false,
+        };
+        let (isolation, mut command) = (Isolation::new(&temp, setup).unwrap(), Command::new("node", [""; 0]));
+        isolation.enclose(&mut command);
+        let mut rules = FileRules::new(command.sandbox.unwrap().bounds.unwrap(), false);
+        for (stage, access, name, is_allowed) in [
+            (Stage::Test, Access::Read, "cart.ts", true),
+            (Stage::Test, Access::Stat, "cart", true),
+            (Stage::Test, Access::Stat, "cart.json", true),
+            (Stage::Test, Access::Stat, "left-pad", true),
+            (Stage::Test, Access::Stat, "uploads", false),
+            (Stage::Test, Access::Stat, "orders.json", false),
+            (Stage::Test, Access::Write, "cart.ts", false),
+            (Stage::Import, Access::MakeFolder, "uploads", false),
+            (Stage::SetUp, Access::MakeFolder, "uploads", true),
+        ] {
+            let decision = rules.decide(stage, access, &copy.join(name));
+            assert_eq!(decision == Decision::Allowed, is_allowed, "{stage:?} {access:?} {name}");
+        }
+    }
+}
