@@ -284,10 +284,14 @@ test('wrong', () => {
 test('hollow', () => {
   subtotal([{ price: 1, count: 1 }]);
 });
+
+test('weak', () => {
+  expect(subtotal([{ price: 1, count: 1 }])).toBeDefined();
+});
 ";
     project.write("legacy/test/cart.spec.js", tests);
     assert_eq!(
         verdicts(&project, "legacy/test/cart.spec.js"),
-        ["adds: verified", "wrong: passes", "hollow: real assertion"]
+        ["adds: verified", "wrong: passes", "hollow: real assertion", "weak: real assertion"]
     );
 }

@@ -45,6 +45,13 @@ pub struct Mutant {
     pub(crate) replacement: String,
 }
 
+impl Mutant {
+    /// Whether it only takes a result away, which any check notices.
+    pub fn drops_result(&self) -> bool {
+        self.replacement == "undefined"
+    }
+}
+
 /// The mutants of one function. Those that matter most come first: boundaries, then results, then the rest.
 pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant> {
     let (parsed, is_go) = (&source.parsed, source.dialect == Dialect::Go);

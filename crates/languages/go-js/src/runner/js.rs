@@ -7,7 +7,7 @@ use testcraft_application::{Aim, Error, MutantRequest, ProjectCopy, RunRequest};
 use testcraft_domain::{
     Ending, Mark, MutantTrial, Outcome, QaTest, RepoPath, RunnerKind, TestId, TestResult, TestRun, digest,
 };
-use testcraft_polyglot::{Instrumented, JS_PRELUDE, MutantsByUnit, js_prelude, tag_in, with_prelude};
+use testcraft_polyglot::{Instrumented, JS_PRELUDE, Mutant, MutantsByUnit, js_prelude, tag_in, with_prelude};
 use testcraft_runners::{RunOptions, RunOutput};
 
 use super::instrument::Probes;
@@ -23,6 +23,8 @@ const EXISTING_LIMIT: Duration = Duration::from_secs(90);
 const MAX_TURNS: usize = 2500;
 /// How many existing files are tried for one source file. Each costs two starts of the runner.
 const MAX_RELATED: usize = 3;
+/// How jest and vitest word the failure of a check that holds for every value.
+const ONLY_DEFINED: [&str; 4] = ["toBeDefined()", "not.toBeUndefined()", " to be defined", " not to be undefined"];
 /// The turn of a test that runs without a mutant.
 const UNMUTATED: usize = 0;
 
@@ -104,7 +106,11 @@ pub(super) fn try_mutants(
         let under_a_mutant = turns.windows(2).filter(|pair| passes && is_clean(pair[0])).flat_map(|pair| pair[1]);
         let killed = Vec::from_iter(under_a_mutant.filter(|(_, test)| test.outcome == Outcome::Failed));
         trial.kills.insert(id.clone(), killed.iter().map(|(number, _)| number - 1).collect());
-        let asserts = killed.iter().any(|(_, test)| is_assertion_failure(test));
+        let is_weak = |number: usize, test: &QaTest| {
+            code.mutants.get(number - 1).is_some_and(Mutant::drops_result)
+                && ONLY_DEFINED.iter().any(|sign| test.message.lines().next().unwrap_or_default().contains(sign))
+        };
+        let asserts = killed.iter().any(|(number, test)| is_assertion_failure(test) && !is_weak(*number, test));
         trial.asserts.extend((asserts || is_complete).then(|| (id.clone(), asserts)));
         trial.tried.extend(is_complete.then(|| id.clone()));
     }
