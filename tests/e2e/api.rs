@@ -87,26 +87,8 @@ fn a_model_signs_in_to_fastapi_and_its_requests_meet_the_same_gates() {
 }
 
 #[test]
-fn flask_is_tested_from_its_routes_and_kept_from_writing() {
-    let project = Project::new(&[("shop.py", SHOP)]).with("VIRTUAL_ENV", environment("frameworks"));
-    let before = project.users_files();
-    (project.run(&["generate", "--api", "--dry-run"]).exits(0))
-        .prints("2 of 3 operations reached, from its routes")
-        .prints(r#"client.post("/orders", data={"item": "example"})"#)
-        .prints("def test_post_orders_without_item(")
-        .prints("GET /orders/987654 raises IndexError")
-        .prints("POST /export writes outside a temporary folder, to orders.txt");
-    assert_eq!(project.users_files(), before);
-}
-
-#[test]
-fn a_request_that_the_users_own_test_makes_adds_no_value() {
+fn flask_is_tested_from_its_routes_and_kept_from_writing_and_from_repeating_the_users_test() {
     let mine = "from shop import create_app
-
-
-def test_an_order_needs_an_item():
-    response = create_app().test_client().post('/orders')
-    assert (response.status_code, response.json) == (400, {'error': 'no item'})
 
 
 def test_an_order_is_stored(monkeypatch):
@@ -114,11 +96,17 @@ def test_an_order_is_stored(monkeypatch):
     response = create_app().test_client().post('/orders', data={'item': 'tea'})
     assert (response.status_code, response.json) == (201, {'id': 1, 'item': 'tea'})
 ";
-    let project = Project::new(&[("shop.py", SHOP), ("test_mine.py", mine)]);
-    let ran = project.with("VIRTUAL_ENV", environment("frameworks")).run(&["generate", "--api", "--json"]);
-    let rejected = ran.module("shop")["rejected"].as_array().unwrap().clone();
-    let repeat = rejected.iter().find(|test| test["id"].as_str().unwrap().ends_with("::test_post_orders_valid"));
-    assert_eq!(repeat.unwrap_or_else(|| panic!("{}", ran.stdout))["gate"], "adds_value");
+    let project =
+        Project::new(&[("shop.py", SHOP), ("test_mine.py", mine)]).with("VIRTUAL_ENV", environment("frameworks"));
+    let before = project.users_files();
+    (project.run(&["generate", "--api", "--dry-run", "-v"]).exits(0))
+        .prints("2 of 3 operations reached, from its routes")
+        .prints(r#"client.post("/orders", data={"item": "example"})"#)
+        .prints("def test_post_orders_without_item(")
+        .prints("GET /orders/987654 raises IndexError")
+        .prints("POST /export writes outside a temporary folder, to orders.txt")
+        .warns("test_post_orders_valid (adds value)");
+    assert_eq!(project.users_files(), before);
 }
 
 #[test]

@@ -164,7 +164,11 @@ impl<'a> ApiTests<'a> {
             };
             return Ok(report.into());
         };
-        let (api, reached) = (&self.proposal.api, accepted.iter().chain(&self.known).filter(|test| test.is_accepted()));
+        // A test that only repeats one of the user's has reached its operation too.
+        let rejected = candidate.batches.iter().flat_map(|batch| &batch.rejections);
+        let repeats = rejected.filter(|test| test.rejection.gate == Gate::AddsValue);
+        let (api, repeats) = (&self.proposal.api, self.proposal.with_keys(repeats.map(|test| test.key)));
+        let reached = accepted.iter().chain(&self.known).chain(&repeats).filter(|test| test.is_accepted());
         let reached = BTreeSet::from_iter(reached.map(Test::operation)).len();
         let note =
             format!("{reached} of {} operations reached, from {}", api.operation_count(), self.service.source(api));
