@@ -1,10 +1,7 @@
 use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks, environment};
 
-#[test]
-fn the_example_gets_tests_that_pass_read_well_and_kill_mutants() {
-    let project = Project::fixture("shop");
-    let ran = project.run(&["generate", "--executions", "4000"]).exits(0).prints("src layout · Python 3.");
-    ran.prints("shop.pricing     0 → 100%").prints(", 0) raises DivisionByZero").prints("Wrote 3 files under tests/");
+/// The README's test generates the example's tests, and calls this.
+pub(crate) fn assert_the_example_passes_reads_well_and_kills_mutants(project: &Project) {
     project.pytest().exits(0);
 
     let tests = project.read("tests/test_pricing.py");
@@ -95,17 +92,6 @@ fn a_run_that_is_out_of_time_says_so_and_writes_nothing_unverified() {
 }
 
 #[test]
-fn the_projects_formatter_has_the_last_word_and_a_test_that_ends_the_process_blocks_nothing() {
-    let project = Project::new(&[
-        ("maths.py", SIGN),
-        ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n"),
-        ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n"),
-    ]);
-    project.generate(&[]).exits(0).prints("tests/test_old.py::test_exit").prints("Wrote 2 files");
-    assert_has(&project.read("tests/test_maths.py"), "'negative'");
-}
-
-#[test]
 fn the_oldest_and_newest_interpreters_work_without_pytest_of_their_own_and_no_test_depends_on_that() {
     let optional = "from importlib.util import find_spec\n\ndef can_measure() -> bool:\n    return find_spec('coverage') is not None\n\n";
     for name in ["oldest", "newest"] {
@@ -137,11 +123,18 @@ fn doctor_shows_what_generate_would_find_and_writes_nothing() {
 }
 
 #[test]
-fn a_project_that_runs_unittest_is_told_and_no_warning_is_left_over() {
+fn a_projects_formatter_runner_and_crashing_test_are_respected_and_no_warning_is_left_over() {
     let old = "import warnings\n\n\ndef old() -> int:\n    warnings.warn('old is going', DeprecationWarning)\n    \
                warnings.warn('so is its module', DeprecationWarning)\n    return 3\n";
-    let project = Project::new(&[("legacy.py", old), ("tox.ini", "[testenv]\ncommands = python -m unittest\n")]);
-    project.run(&["generate", "--executions=100"]).exits(0).prints("note: tox.ini runs unittest");
+    let project = Project::new(&[
+        ("legacy.py", &format!("{old}\n\n{SIGN}")),
+        ("tox.ini", "[testenv]\ncommands = python -m unittest\n"),
+        ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n"),
+        ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n"),
+    ]);
+    project.generate(&[]).exits(0).prints("note: tox.ini runs unittest").prints("tests/test_old.py::test_exit");
+    assert_has(&project.read("tests/test_legacy.py"), "'negative'");
+    project.write("tests/test_old.py", "");
     assert_has(&project.read("tests/test_legacy.py"), "pytest.warns(DeprecationWarning)");
     project.with("PYTEST_ADDOPTS", "-W error").pytest().exits(0);
 }

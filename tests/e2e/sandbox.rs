@@ -50,22 +50,14 @@ fn hazards_touch_nothing_and_their_harmless_parts_get_tests() {
 }
 
 #[test]
-fn a_connection_counts_as_blocked_even_if_the_code_shrugs_it_off() {
+fn code_that_deletes_what_it_finds_or_shrugs_off_a_connection_is_moved_aside_or_gets_no_test() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    let source = format!(
-        "import socket\n\ndef is_up() -> bool:\n    try:\n        socket.create_connection(('127.0.0.1', {})).close()\n    \
-         except OSError:\n        return False\n    return True\n\n{SIGN}",
+    let probe = format!(
+        "def is_up() -> bool:\n    try:\n        socket.create_connection(('127.0.0.1', {})).close()\n    \
+         except OSError:\n        return False\n    return True\n\n",
         listener.local_addr().unwrap().port()
     );
-    let project = Project::new(&[("probe.py", &source)]);
-    project.generate(&[]).exits(0).prints("probe.py:5   uses the network (sandbox.allow: \"network\")");
-    assert_lacks(&project.read("tests/test_probe.py"), "is_up");
-    assert!(listener.accept().is_err());
-}
-
-#[test]
-fn code_that_would_delete_what_it_happens_to_find_is_moved_aside_or_gets_no_test() {
     let project = Project::new(&[("keep.bak", "precious")]);
     let remover = |name: &str, pattern: &str| {
         format!(
@@ -75,17 +67,19 @@ fn code_that_would_delete_what_it_happens_to_find_is_moved_aside_or_gets_no_test
     let (here, elsewhere) =
         (remover("tidy", "*.bak"), remover("purge", &format!("{}/*", project.outside("cache").display())));
     let starter = "def ask() -> str:\n    return os.popen('true').read()\n";
-    project.write("chores.py", format!("import glob, os\n\n{here}{elsewhere}{starter}"));
+    project.write("chores.py", format!("import glob, os, socket\n\n{probe}{here}{elsewhere}{starter}"));
     project
         .generate(&[])
         .exits(0)
         .prints("depends on files outside a temporary folder")
+        .prints("chores.py:5    uses the network (sandbox.allow: \"network\")")
         .prints("starts another program (sandbox.allow: \"processes\")");
     let tests = project.read("tests/test_chores.py");
-    assert_lacks(&tests, "purge");
+    ["purge", "is_up"].into_iter().for_each(|name| assert_lacks(&tests, name));
     assert_has(&tests, "tidy()");
     project.pytest().exits(0);
     assert_eq!(project.read("keep.bak"), "precious");
+    assert!(listener.accept().is_err());
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn the_product_gives_each_message() {
 
     let project = copy_of("unimportable").with("VIRTUAL_ENV", environment("frameworks"));
     for (path, start) in [
-        ("endless.py", "while True:\n    pass"),
+        ("endless.py", "import time\nwhile True: time.sleep(1)"),
         ("logs.py", "open('app.log', 'w')"),
         ("site_name.py", "from django.conf import settings\nNAME = settings.SITE_NAME"),
         ("egg.py", "from hen import sign as other"),

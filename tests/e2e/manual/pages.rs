@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::markdown::Page;
 use super::reader::{Reader, copy_of};
+use crate::generate::assert_the_example_passes_reads_well_and_kills_mutants;
 use crate::project::{Project, Ran, checkout};
 use crate::qa::equipped;
 use crate::server::{code, says};
@@ -31,7 +32,7 @@ fn every_page_that_shows_commands_has_its_test() {
 #[test]
 fn readme() {
     Reader::of("README.md", copy_of("shop").with("TESTCRAFT_EXECUTIONS", "4000"))
-        .sees_excerpts_of("tests/test_pricing.py")
+        .sees_excerpts_of("tests/test_pricing.py", assert_the_example_passes_reads_well_and_kills_mutants)
         .only_parses("cargo install *")
         .skips("./try-example")
         .skips("tests/run")

@@ -21,10 +21,12 @@ pub(super) struct Reader {
     project: Project,
     exceptions: BTreeMap<&'static str, Exception>,
     moves: BTreeMap<&'static str, Project>,
-    excerpted: Option<&'static str>,
+    excerpted: Option<(&'static str, Check)>,
     replies: Vec<Turn>,
     agents_turns: Value,
 }
+
+type Check = fn(&Project);
 
 enum Exception {
     Exits(i32),
@@ -83,9 +85,9 @@ impl Reader {
         self
     }
 
-    /// The page's Python blocks are parts of this file, as the first command writes it.
-    pub(super) fn sees_excerpts_of(mut self, file: &'static str) -> Self {
-        self.excerpted = Some(file);
+    /// The page's Python blocks are parts of this file, as the first command writes it. `check` then gets the project.
+    pub(super) fn sees_excerpts_of(mut self, file: &'static str, check: Check) -> Self {
+        self.excerpted = Some((file, check));
         self
     }
 
@@ -125,10 +127,11 @@ impl Reader {
                     }
                 }
             }
-            if let Some(file) = self.excerpted.take() {
+            if let Some((file, check)) = self.excerpted.take() {
                 let (written, excerpts) = (self.project.read(file), self.page.blocks_of("python"));
                 assert!(!excerpts.is_empty(), "{} shows no Python", self.page.path);
                 excerpts.iter().for_each(|excerpt| assert_has(&written, excerpt));
+                check(&self.project);
             }
         }
         assert_eq!(server.requests().len(), self.replies.len(), "{}: requests to the model", self.page.path);

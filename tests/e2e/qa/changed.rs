@@ -72,6 +72,6 @@ fn generate_targets_the_changed_functions_and_its_shards_share_the_modules() {
     assert_has(&project.read("tests/test_maths.py"), "sign(");
     assert_lacks(&project.read("tests/test_maths.py"), "other");
     assert!(!project.tree().contains_key("tests/test_signs.py"));
-    let modules = project.generate(&["--shard", "2/2", "--json"]).exits(0).json()["modules"].clone();
+    let modules = project.generate(&["--shard", "2/2", "--json", "--target=0"]).exits(0).json()["modules"].clone();
     assert_eq!((modules.as_array().unwrap().len(), &modules[0]["import"]), (1, &json!("signs")));
 }

@@ -67,7 +67,7 @@ class Scratch:
         """Launches pytest as Rust does, with `channel` as descriptor 3."""
         command = [sys.executable, "-B", LAUNCHER, job_file, self.bytecode]
         env = {"PATH": os.defpath, "HOME": self.home, "TMPDIR": self.shared_temp, "PYTHONHASHSEED": "0"}
-        env.update(variables, OPENBLAS_NUM_THREADS="1", COVERAGE_CORE="ctrace")
+        env.update(variables, OPENBLAS_NUM_THREADS="1", COVERAGE_CORE="ctrace", PYTHONDONTWRITEBYTECODE="1")
         shell = ["sh", "-c", 'exec "$@" 3<&0 </dev/null', "sh"]
         return subprocess.Popen([*shell, *command], cwd=self.copy, env=env, stdin=channel)
 
