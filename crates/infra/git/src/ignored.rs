@@ -40,8 +40,8 @@ pub(crate) struct Ignored {
 }
 
 impl Ignored {
-    pub(crate) fn of(root: &Path, allowed: &[PathBuf], skipped: &Path) -> Self {
-        let (listing, mut ignored) = (Listing::of(root), Self::default());
+    pub(crate) fn of(root: &Path, listing: &Listing, allowed: &[PathBuf], skipped: &Path) -> Self {
+        let mut ignored = Self::default();
         let entries =
             listing.folders.iter().flat_map(|folder| root.join(folder).read_dir().into_iter().flatten().flatten());
         for entry in entries.map(|entry| entry.path()) {

@@ -27,6 +27,7 @@ pub use versions::Git;
 
 use self::error::GitError;
 use self::ignored::Ignored;
+use self::listing::Listing;
 
 /// About the size of a new session store.
 const PROBE_BYTES: usize = 32 << 10;
@@ -38,13 +39,16 @@ pub struct Repository {
     root: PathBuf,
     copies: PathBuf,
     allowed: Vec<PathBuf>,
+    /// Taken once, for the submodules and the ignored files.
+    first_listing: OnceLock<Listing>,
     ignored: OnceLock<Arc<Ignored>>,
 }
 
 impl Repository {
     /// Scratch copies are made under `copies`.
     pub fn new(root: &Path, copies: &Path) -> Self {
-        Self { root: root.to_owned(), copies: copies.to_owned(), allowed: Vec::new(), ignored: OnceLock::new() }
+        let (allowed, first_listing, ignored) = Default::default();
+        Self { root: root.to_owned(), copies: copies.to_owned(), allowed, first_listing, ignored }
     }
 
     /// Git-ignored files at or below these paths are copied as they are.
@@ -60,13 +64,17 @@ impl Repository {
 
     /// The folders that are repositories of their own.
     pub fn submodules(&self) -> Vec<RepoPath> {
-        let folders =
-            listing::Listing::of(&self.root).folders.into_iter().filter_map(|folder| listing::repo_path(&folder));
+        let folders = self.first_listing().folders.iter().filter_map(|folder| listing::repo_path(folder));
         folders.filter(|folder| !folder.is_root() && self.exists(&folder.child(".git"))).collect()
     }
 
+    fn first_listing(&self) -> &Listing {
+        self.first_listing.get_or_init(|| Listing::of(&self.root))
+    }
+
     fn ignored(&self) -> &Arc<Ignored> {
-        self.ignored.get_or_init(|| Arc::new(Ignored::of(&self.root, &self.allowed, &self.copies)))
+        self.ignored
+            .get_or_init(|| Arc::new(Ignored::of(&self.root, self.first_listing(), &self.allowed, &self.copies)))
     }
 
     /// Writes a report at a path that the user has chosen, or with `None` removes it. A link in the repository must
