@@ -104,3 +104,16 @@ def test_the_passive_guard_records_and_does_not_block(attempt, tmp_path):
     code = f"socket.create_connection(address); open({str(tmp_path / 'went on')!r}, 'w')"
     assert attempt(code, PassiveGuard)["what"] == "uses the network"
     assert (tmp_path / "went on").exists()
+
+
+def test_the_alarm_of_a_time_limit_is_no_doing_of_the_code(attempt):
+    code = """
+from testcraft_runtime import limits
+limits.install_alarm()
+try:
+    with limits.within(0.01):
+        while True: pass
+except limits.OutOfTime:
+    pass
+"""
+    assert attempt(code) is None

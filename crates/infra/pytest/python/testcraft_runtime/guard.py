@@ -198,6 +198,8 @@ class Guard:
                 self._refuse("opens a file descriptor by number", None)
         elif args[0] == self._bounds.shared_temp:
             return  # `tempfile` makes a file without a name
+        elif sys._getframe(2).f_globals.get("__name__") == "testcraft_runtime.limits":
+            return  # the alarm interrupts the code, and asks how busy the machine is
         elif args[2] & _WRITE_FLAGS:
             if args[2] & os.O_EXCL and sys._getframe(2).f_globals.get("__name__") == "tempfile":
                 self._claim(event, args)
