@@ -146,6 +146,8 @@ fn jest_gets_a_new_file_beside_a_persons_own() {
     run_in(&project, "notes", project.root.join("node_modules/.bin/jest"), &[])
         .exits(1)
         .warns("with text at its longest");
+    project.run(&["undo"]).exits(0);
+    assert!(!project.root.join("notes/__tests__/app.api-generated.test.js").exists());
 }
 
 #[test]

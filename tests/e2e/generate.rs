@@ -101,6 +101,7 @@ fn the_oldest_and_newest_interpreters_work_without_pytest_of_their_own_and_no_te
         let ran = project.generate(&["--json", "--python", python.to_str().unwrap()]).exits(0);
         let described = &ran.json()["projects"][0]["python"];
         assert_eq!(described["borrowed"], serde_json::json!(["pytest", "coverage"]));
+        assert_eq!(ran.module("maths")["after"]["branches"]["covered"], 2);
         assert_has(&project.read("tests/test_maths.py"), "sign(");
         assert_lacks(&project.read("tests/test_maths.py"), "can_measure");
         let minor: u8 = described["version"].as_str().unwrap()[2..].parse().unwrap();
@@ -132,7 +133,8 @@ fn a_projects_formatter_runner_and_crashing_test_are_respected_and_no_warning_is
         ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n"),
         ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n"),
     ]);
-    project.generate(&[]).exits(0).prints("note: tox.ini runs unittest").prints("tests/test_old.py::test_exit");
+    let ran = project.generate(&[]).exits(0).prints("note: tox.ini runs unittest");
+    ran.prints("tests/test_old.py::test_exit").prints("Wrote 2 files");
     assert_has(&project.read("tests/test_legacy.py"), "'negative'");
     project.write("tests/test_old.py", "");
     assert_has(&project.read("tests/test_legacy.py"), "pytest.warns(DeprecationWarning)");
