@@ -4,7 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::Deserialize;
 
-use crate::catalog::OpId;
+use crate::catalog::{Catalog, OpId};
+use crate::recipe::Template;
 
 /// Identifies a step within its case, wherever the step is moved.
 pub type StepId = u8;
@@ -100,6 +101,8 @@ pub enum Value {
     Local(StepId),
     /// In an expected value: the object that one of the test's variables holds.
     Variable(String),
+    /// What a recipe makes of other values, such as a row's id. The search does not look inside it.
+    Derived(Box<Template>, Vec<Value>),
     Call(Call),
 }
 
@@ -151,6 +154,10 @@ impl Symbol {
 }
 
 impl Step {
+    pub(crate) fn stores_row(&self, catalog: &Catalog) -> bool {
+        self.call().is_some_and(|call| catalog.operations[call.op].stores_row)
+    }
+
     pub(crate) fn call(&self) -> Option<&Call> {
         if let Action::Call(call) = &self.action { Some(call) } else { None }
     }
@@ -364,7 +371,9 @@ impl Value {
 
     pub fn children(&self) -> Vec<&Self> {
         match self {
-            Self::List(items) | Self::Tuple(items) | Self::Set(items) => items.iter().collect(),
+            Self::List(items) | Self::Tuple(items) | Self::Set(items) | Self::Derived(_, items) => {
+                items.iter().collect()
+            }
             Self::Dict(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).collect(),
             Self::Make(make) => make.args.iter().chain(make.keywords.iter().map(|(_, value)| value)).collect(),
             Self::Returning(_, value) | Self::Temp { content: Some(value), .. } => vec![value],
@@ -375,7 +384,9 @@ impl Value {
 
     pub fn children_mut(&mut self) -> Vec<&mut Self> {
         match self {
-            Self::List(items) | Self::Tuple(items) | Self::Set(items) => items.iter_mut().collect(),
+            Self::List(items) | Self::Tuple(items) | Self::Set(items) | Self::Derived(_, items) => {
+                items.iter_mut().collect()
+            }
             Self::Dict(pairs) => pairs.iter_mut().flat_map(|(key, value)| [key, value]).collect(),
             Self::Make(make) => make.args.iter_mut().chain(make.keywords.iter_mut().map(|(_, value)| value)).collect(),
             Self::Returning(_, value) | Self::Temp { content: Some(value), .. } => vec![value],

@@ -69,6 +69,10 @@ pub struct Operation {
     pub uses_globals: bool,
     /// A constructor that only stores its arguments.
     pub is_inert: bool,
+    /// It stores a row in a database. Each row is a step of its own, so that other rows can refer to it.
+    pub stores_row: bool,
+    /// Words for the name of a test that has it as set-up, such as `when_signed_in`.
+    pub circumstance: Option<String>,
     #[serde(rename = "manner")]
     pub call_style: CallStyle,
 }
@@ -187,6 +191,8 @@ pub enum Type {
         params: Option<usize>,
         returns: Box<Type>,
     },
+    /// Only the parameter's hints and the executor's suggestions say what belongs here.
+    Suggested,
     Unbuildable,
 }
 
@@ -267,6 +273,17 @@ pub struct Mutant {
 }
 
 impl Catalog {
+    /// Whether its cases make requests or use a database, and so are slow and steered by suggestions.
+    pub fn is_application(&self) -> bool {
+        let is_steered = |operation: &Operation| operation.params.iter().any(|param| param.element == Type::Suggested);
+        self.operations.iter().any(|operation| operation.stores_row || is_steered(operation))
+    }
+
+    /// The operation that stores a row of the class, if it is a table's.
+    pub(crate) fn row_maker(&self, class: usize) -> Option<OpId> {
+        self.operations.iter().position(|operation| operation.stores_row && operation.returns == Type::Instance(class))
+    }
+
     pub(crate) fn function_of(&self, mutant: MutantId) -> usize {
         self.goals[self.mutants[mutant].goal].function
     }
@@ -308,6 +325,8 @@ impl Operation {
             changes_state: false,
             uses_globals: false,
             is_inert: false,
+            stores_row: false,
+            circumstance: None,
             call_style: CallStyle::Direct,
         }
     }
@@ -400,7 +419,7 @@ impl Type {
     /// Whether no part of it is unknown.
     pub(crate) fn is_precise(&self) -> bool {
         match self {
-            Self::Any | Self::Callable { .. } => false,
+            Self::Any | Self::Suggested | Self::Callable { .. } => false,
             Self::List(item) | Self::Iterator(item) | Self::Set(item) | Self::Many(item) => item.is_precise(),
             Self::Dict(key, item) => key.is_precise() && item.is_precise(),
             Self::Tuple(parts) | Self::Union(parts) => parts.iter().all(Self::is_precise),

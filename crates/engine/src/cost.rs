@@ -17,9 +17,14 @@ const FAKE: u32 = 10;
 pub(crate) const TYPE_MISMATCH: u32 = 14;
 /// 0, 1 and emptiness hide arithmetic mutants, and tell a reader nothing.
 const TRIVIAL: u32 = 4;
+/// A suggested text that takes less effort than this is as good as any.
+const SUGGESTED_TEXT: u32 = 16;
 const MAX_STEPS: usize = 9;
 const MAX_VALUES: usize = 90;
 const MAX_TEXT_LENGTH: usize = 400;
+/// Rows come on top of the other steps, since each takes a line and most become fixtures.
+const MAX_ROWS: usize = 12;
+const VALUES_PER_ROW: usize = 10;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
@@ -31,7 +36,9 @@ pub(crate) struct Cost {
 /// `None` for a case that is malformed or too large, or that contradicts an annotation.
 pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     let slots = slots(catalog, case);
-    if !case.is_well_formed() || case.steps.len() > MAX_STEPS || slots.len() > MAX_VALUES {
+    let rows = case.steps.iter().filter(|step| step.stores_row(catalog)).count().min(MAX_ROWS);
+    if !case.is_well_formed() || case.steps.len() > MAX_STEPS + rows || slots.len() > MAX_VALUES + rows * VALUES_PER_ROW
+    {
         return None;
     }
     let mut cost = Cost { total: 0, type_mismatches: 0 };
@@ -82,6 +89,9 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
 }
 
 fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
+    if matches!(value, Value::Derived(..)) {
+        return true;
+    }
     if let Value::Local(id) = value {
         let returns = case.step(*id).and_then(Step::call).map(|call| &catalog.operations[call.op].returns);
         return can_stand_for(catalog, returns.unwrap_or(&Type::Any), &slot.kind);
@@ -133,6 +143,8 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
             }
             (Some(Value::List(items)), ParamKind::VarPositional) if !items.is_empty() => {}
             (Some(_), ParamKind::VarKeyword | ParamKind::VarPositional) => return None,
+            // Rows that are alike from test to test can be shared, so their usual columns are left in.
+            (Some(_), _) if operation.stores_row && param.is_usual => {}
             (Some(value), _) if !param.is_required => {
                 total += if param.default.as_ref() == Some(value) { 6 } else { 3 }
             }
@@ -161,7 +173,10 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_example = || slot.param(catalog).is_some_and(|param| is_in_hints(param, value)) || is_listed(slot, value);
     let has_duplicates =
         |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
+    let is_sample = slot.kind == Type::Suggested || slot.is_in_row(catalog);
     Some(match value {
+        _ if is_sample && slot.param(catalog).is_some_and(|param| param.hints.contains(value)) => 0,
+        Value::Local(_) if is_sample => 0,
         Value::Str(number) if is_component && number.parse::<f64>().is_ok() => {
             u32::from(number != "10.00")
                 + digits(number.trim_end_matches('0')) / 2
@@ -184,6 +199,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             let effort = match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
                 Some(rank) => rank.min(2) as u32,
                 None if content.is_empty() => TRIVIAL,
+                None if slot.kind.options().contains(&Type::Suggested) && text::effort(&content) < SUGGESTED_TEXT => 0,
                 None if is_document() => 2 + text::effort(&content) / 2,
                 None if is_example() => 2 + text::effort(&content) / 4,
                 None => 2 + text::effort(&content),
@@ -207,6 +223,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             unusual as u32 + if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { TYPE_MISMATCH }
         }
         Value::Local(_) if slot.role == Role::Receiver => 0,
+        Value::Derived(..) => 2,
         Value::Code(code) => 3 + code.len() as u32 / 12,
         Value::Temp { .. } if is_example() => 2,
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,

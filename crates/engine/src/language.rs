@@ -105,6 +105,7 @@ impl Language {
     pub fn is_plain(&self, value: &Value) -> bool {
         value.descendants().into_iter().all(|part| match part {
             Value::Local(_) | Value::Variable(_) | Value::Call(_) | Value::Temp { .. } | Value::Timer => false,
+            Value::Derived(..) => false,
             _ => !self.is_stream(part) && !self.is(Standard::Iterator, part),
         })
     }

@@ -14,6 +14,7 @@ pub mod observation;
 pub mod recipe;
 mod search;
 mod slots;
+pub mod suggestion;
 
 use std::ops::RangeInclusive;
 

@@ -8,6 +8,7 @@ use testcraft_domain::{Place, Violation};
 use crate::case::{Case, Symbol, Value};
 use crate::catalog::{Catalog, GoalId, MutantId, Type};
 use crate::inputs::Pattern;
+use crate::suggestion::{Admission, Suggestion};
 
 /// Runs cases against the module and its mutants.
 pub trait Executor {
@@ -68,6 +69,8 @@ pub struct Observation {
     /// What one run took. Zero where the budget is counted in executions, so that nothing depends on it.
     pub seconds: f64,
     pub reads_clock: bool,
+    pub suggestions: Vec<Suggestion>,
+    pub admission: Option<Admission>,
     pub detail: Option<Detail>,
 }
 
@@ -174,7 +177,7 @@ pub struct Detail {
 /// Something that a test could assert.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Check {
-    /// A variable, or `error`, `stdout` or `stderr`.
+    /// A variable, a name to import as `module:name`, or `error`, `stdout` or `stderr`.
     pub root: String,
     pub path: Vec<Access>,
     pub test: Test,
@@ -182,6 +185,8 @@ pub struct Check {
     pub changed: bool,
     /// A reader expects it even where it kills no mutant: a status code, a mail that was sent.
     pub is_essential: bool,
+    /// A call that must come first, as a root and a path. It makes the check see what was stored.
+    pub reload: Option<(String, Vec<Access>)>,
 }
 
 /// One step from a check's root towards the value that it looks at.

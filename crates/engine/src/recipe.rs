@@ -6,7 +6,7 @@ use crate::case::{Symbol, Value};
 
 /// How a call is spelled. Each part stands for any number of expressions: an argument that a case
 /// leaves out takes its keyword, entry or option with it.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Template {
     Value(Value),

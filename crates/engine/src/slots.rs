@@ -51,6 +51,11 @@ impl Slot {
         self.param.map(|(op, index)| &catalog.operations[op].params[index])
     }
 
+    /// Whether it is part of a step that stores a row.
+    pub(crate) fn is_in_row(&self, catalog: &Catalog) -> bool {
+        self.param.is_some_and(|(op, _)| catalog.operations[op].stores_row)
+    }
+
     pub(crate) fn name<'a>(&'a self, catalog: &'a Catalog) -> &'a str {
         match &self.field {
             _ if self.role == Role::Key => "key",
@@ -110,7 +115,7 @@ fn of_call(catalog: &Catalog, call: &Call) -> Vec<Expected> {
 
 fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpId, usize)>) -> Vec<Expected> {
     let children = value.children();
-    if children.is_empty() {
+    if children.is_empty() || matches!(value, Value::Derived(..)) {
         return Vec::new();
     }
     // A listed sample says nothing of what its parts may become.
@@ -120,6 +125,16 @@ fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpI
     match (value, chosen) {
         (Value::Call(call), _) => of_call(catalog, call),
         (_, Type::OneOf(_)) => children.iter().map(|child| element(&Type::OneOf(vec![(*child).clone()]))).collect(),
+        (Value::Dict(pairs), Type::Suggested) => {
+            let entry = |(key, item): &(Value, Value)| {
+                let like_it = Type::Union(vec![type_of(&catalog.language, item), Type::Suggested]);
+                let is_text_or_number = matches!(item, Value::Str(_) | Value::Int(_) | Value::Bool(_));
+                let kind = if is_text_or_number { like_it } else { Type::Suggested };
+                [(Type::OneOf(vec![key.clone()]), param, Role::Key), element(&kind)]
+            };
+            pairs.iter().flat_map(entry).collect()
+        }
+        (_, Type::Suggested) => vec![element(&Type::Suggested); children.len()],
         (Value::Make(_), Type::Iterator(item)) => vec![element(&Type::List(item.clone()))],
         (Value::Make(_) | Value::Temp { .. }, _) => {
             children.iter().map(|child| (type_of(&catalog.language, child), param, Role::Component)).collect()
@@ -200,7 +215,7 @@ pub(crate) fn type_of(language: &Language, value: &Value) -> Type {
 /// Whether the value belongs to the type, leaving its contents aside.
 pub(crate) fn has_shape(catalog: &Catalog, value: &Value, kind: &Type) -> bool {
     match (value, kind) {
-        (_, Type::Any) => true,
+        (_, Type::Any | Type::Suggested) => true,
         (_, Type::Union(options)) => options.iter().any(|option| has_shape(catalog, value, option)),
         (_, Type::OneOf(values)) => values.contains(value),
         (Value::Call(call), _) => can_stand_for(catalog, &catalog.operations[call.op].returns, kind),
@@ -227,7 +242,7 @@ pub(crate) fn has_shape(catalog: &Catalog, value: &Value, kind: &Type) -> bool {
 /// Whether a result of one type may be passed for another. An unknown result may: running it will tell.
 pub(crate) fn can_stand_for(catalog: &Catalog, given: &Type, wanted: &Type) -> bool {
     let matches = |given: &Type, wanted: &Type| match (given, wanted) {
-        (Type::Any, _) | (_, Type::Any) => true,
+        (Type::Any, _) | (_, Type::Any | Type::Suggested) => true,
         (Type::Instance(class), Type::Instance(base)) => catalog.classes[*class].bases.contains(base),
         _ => discriminant(given) == discriminant(wanted),
     };

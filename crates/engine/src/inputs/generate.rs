@@ -6,6 +6,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::RngExt;
+use super::rows::RowRecipe;
 use crate::case::{Action, Call, Case, Step, StepId, Value};
 use crate::catalog::{Catalog, Form, OpId, Operation, ParamKind, Type};
 use crate::language::Language;
@@ -33,6 +34,7 @@ pub(crate) struct Generator<'a> {
     pub(super) reach: Vec<Vec<usize>>,
     /// The sets of words that the code tests membership in.
     pub(super) word_sets: Vec<Vec<String>>,
+    pub(super) row_recipes: BTreeMap<OpId, RowRecipe>,
 }
 
 /// What a new value may refer to.
@@ -80,6 +82,7 @@ impl<'a> Generator<'a> {
             constants: constants.collect(),
             reach,
             word_sets: Vec::new(),
+            row_recipes: BTreeMap::new(),
         }
     }
 
@@ -87,10 +90,21 @@ impl<'a> Generator<'a> {
     pub(crate) fn case(&mut self, op: OpId) -> Option<Case> {
         let mut case = Case::default();
         self.append(&mut case, op)?;
-        for _ in 0..*self.rng.pick_early(&[0, 1, 2, 3])? {
+        let setups: &[u8] = if self.catalog.is_application() { &[0, 0, 0, 0, 1] } else { &[0, 1, 2, 3] };
+        for _ in 0..*self.rng.pick_early(setups)? {
             self.insert_setup(&mut case);
         }
         self.surround(&mut case);
+        self.settle_rows(&mut case);
+        Some(case)
+    }
+
+    /// A case that ends in `op`, and has only what that needs.
+    pub(crate) fn opening(&mut self, op: OpId) -> Option<Case> {
+        let mut case = Case::default();
+        self.append(&mut case, op)?;
+        self.surround(&mut case);
+        self.settle_rows(&mut case);
         Some(case)
     }
 
@@ -233,6 +247,10 @@ impl<'a> Generator<'a> {
 
     pub(super) fn call(&mut self, op: OpId, receiver: Option<Value>, scope: &Scope) -> Option<Call> {
         let operation = &self.catalog.operations[op];
+        if operation.stores_row {
+            let nth = scope.locals_where(|given| *given == operation.returns).len();
+            return self.row(Call { op, receiver: None, args: Vec::new() }, nth, scope);
+        }
         let mut scope = scope.clone();
         scope.ops.insert(0, op);
         let optional = operation.params.iter().filter(|param| !param.is_required).count() as u32;
@@ -259,6 +277,9 @@ impl<'a> Generator<'a> {
     pub(super) fn argument(&mut self, op: OpId, index: usize, scope: &Scope) -> Option<Value> {
         let param = &self.catalog.operations[op].params[index];
         let kind = param.whole_type();
+        if kind == Type::Suggested {
+            return self.rng.pick_early(&param.hints).cloned();
+        }
         if let Some(related) = self.rng.percent(45).then(|| self.related(&kind, &param.name, scope)).flatten() {
             return Some(related);
         }

@@ -1,6 +1,7 @@
 //! Makes cases, and variations of them.
 
 mod combine;
+mod edits;
 mod feedback;
 mod generate;
 mod mutate;
@@ -8,6 +9,7 @@ pub(crate) mod numbers;
 mod objects;
 mod pattern;
 mod relations;
+mod rows;
 mod simplify;
 mod standard;
 mod surroundings;

@@ -22,6 +22,7 @@ impl Generator<'_> {
                 break;
             }
         }
+        self.settle_rows(&mut changed);
         changed
     }
 
@@ -73,6 +74,8 @@ impl Generator<'_> {
             (Role::Receiver, _) => 0.0,
             (Role::Component, Value::Str(number)) if number.parse::<f64>().is_ok() => 0.0,
             _ if matches!(&slot.kind, Type::OneOf(only) if only.len() == 1) => 0.0,
+            (_, Value::Derived(..)) => 0.1,
+            _ if slot.is_in_row(self.catalog) || slot.kind == Type::Suggested => 0.4,
             (Role::Component, Value::Int(_)) => 0.5,
             (_, Value::Str(text)) => 1.0 + (text.len() as f64 / 10.0).min(3.0),
             _ => 1.0,
@@ -102,6 +105,11 @@ impl Generator<'_> {
         let name = slot.name(self.catalog);
         if matches!(slot.kind, Type::OneOf(_)) {
             return None;
+        }
+        if slot.kind == Type::Suggested {
+            let Value::Dict(mut pairs) = value.clone() else { return None };
+            pairs.remove(self.rng.choice(0..pairs.len())?);
+            return Some(Value::Dict(pairs));
         }
         if let Some(number) = self.language.as_quantity(value) {
             let (step, other) = (self.language.smallest_step(value), self.number(scope));

@@ -16,6 +16,10 @@ impl Generator<'_> {
         if let Some(member) = self.rng.pick(&catalog.classes[class].members) {
             return Some(member.clone());
         }
+        if let Some(op) = catalog.row_maker(class).filter(|_| !wants_exact || self.rng.percent(90)) {
+            let stored = scope.local_of(class).filter(|_| !wants_exact && self.rng.percent(80));
+            return stored.or_else(|| self.call(op, None, scope).map(Value::Call));
+        }
         let makers = || catalog.operations.iter().filter(|operation| operation.returns == Type::Instance(class));
         let has_recipe = makers().any(|maker| matches!(maker.form, Form::Template(_)));
         let takes_subclasses = !wants_exact || !makers().any(|maker| matches!(maker.form, Form::Construct(_)));

@@ -123,6 +123,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
     }
     match value {
         Value::Str(number) if slot.role == Role::Component && number.parse::<f64>().is_ok() => {}
+        Value::Str(_) | Value::Bytes(_) if slot.kind == Type::Suggested => {}
         Value::Str(_) | Value::Bytes(_) => {
             let content = value.as_text().unwrap_or_default();
             let samples = words::for_name(slot.name(catalog)).iter().take(3).map(|word| (*word).to_owned());
@@ -154,7 +155,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         }
         _ => {}
     }
-    if let Some(number) = language.as_quantity(value) {
+    if let Some(number) = language.as_quantity(value).filter(|_| slot.kind != Type::Suggested) {
         let scale = 10_f64.powf(number.abs().max(1.0).log10().floor());
         let rounder =
             [3.0, 2.0, 10.0, -number, (number / scale).round() * scale, (number / 10.0).round(), number.round()];

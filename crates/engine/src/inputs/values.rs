@@ -15,7 +15,7 @@ const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size
 
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
-        let is_reusable = !matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_));
+        let is_reusable = !matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_) | Type::Suggested);
         if is_reusable && let Some(reused) = self.reused(kind, scope) {
             return Some(reused);
         }
@@ -80,7 +80,7 @@ impl Generator<'_> {
                 Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
             }
             Type::Callable { params, .. } => standard::function(language, &mut self.rng, *params)?,
-            Type::Unbuildable => return None,
+            Type::Suggested | Type::Unbuildable => return None,
         })
     }
 

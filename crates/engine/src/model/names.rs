@@ -10,7 +10,7 @@ use testcraft_domain::snake_case;
 
 use super::{TestCase, TestModel};
 use crate::case::{Action, Step, Value, variable};
-use crate::catalog::{Catalog, Form, GoalId, GoalKind, Param};
+use crate::catalog::{Catalog, Form, GoalId, GoalKind, Param, Type};
 use crate::inputs::distinct;
 use crate::observation::{Check, Test};
 use crate::slots::{Role, slots};
@@ -57,6 +57,7 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
     let mut qualifiers = [
         when(0),
         given(catalog, first, others),
+        circumstance(catalog, first, others),
         after(catalog, first),
         when(1),
         agreed(group.iter().map(|test| summary(test))),
@@ -189,9 +190,20 @@ fn passed_params<'a>(catalog: &'a Catalog, test: &'a TestCase) -> impl Iterator<
 
 /// The optional arguments that this test passes and some of the others do not. The act's come first.
 fn given(catalog: &Catalog, test: &TestCase, others: &[&TestCase]) -> Option<String> {
-    let is_option = |param: &&Param| !param.is_required && !param.is_usual && !param.is_variadic();
     let options = |test: &TestCase| {
-        Vec::from_iter(passed_params(catalog, test).filter(is_option).map(|param| snake_case(&param.name)))
+        let calls = test.selected.case.steps.iter().rev().filter_map(Step::call);
+        let args = calls.flat_map(|call| {
+            call.args.iter().map(|(index, value)| (&catalog.operations[call.op].params[*index], value))
+        });
+        let names = args.flat_map(|(param, value)| match value {
+            Value::Dict(pairs) if param.element == Type::Suggested => {
+                pairs.iter().filter_map(|(key, _)| key.as_text()).collect()
+            }
+            _ => Vec::from_iter(
+                (!param.is_required && !param.is_usual && !param.is_variadic()).then(|| param.name.clone()),
+            ),
+        });
+        Vec::from_iter(names.map(|name| snake_case(&name)))
     };
     let mut passed = options(test);
     passed.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
@@ -199,6 +211,16 @@ fn given(catalog: &Catalog, test: &TestCase, others: &[&TestCase]) -> Option<Str
     passed.sort_by_key(|name| others.iter().filter(|other| options(other).contains(name)).count());
     passed.truncate(if passed.iter().take(2).map(String::len).sum::<usize>() > 24 { 1 } else { 2 });
     (!passed.is_empty()).then(|| format!("with_{}", passed.join("_and_")))
+}
+
+/// What a set-up step says of itself, where the others lack that step.
+fn circumstance(catalog: &Catalog, test: &TestCase, others: &[&TestCase]) -> Option<String> {
+    let of = |test: &TestCase| {
+        let calls = test.selected.case.steps.iter().filter_map(Step::call);
+        Vec::from_iter(calls.filter_map(|call| catalog.operations[call.op].circumstance.clone()))
+    };
+    let sharers = |words: &String| others.iter().filter(|other| of(other).contains(words)).count();
+    of(test).into_iter().min_by_key(sharers).filter(|words| sharers(words) < others.len())
 }
 
 fn after(catalog: &Catalog, test: &TestCase) -> Option<String> {

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use crate::case::{Case, Symbol};
 use crate::catalog::{Catalog, GoalId};
 use crate::inputs::RngExt;
+use crate::suggestion::Suggestion;
 
 const MAX_ALTERNATIVES: usize = 4;
 /// Added to the rank of a case that reaches a goal and then crashes. Such a case only serves to be varied.
@@ -19,6 +20,7 @@ pub(super) struct Entry {
     pub(super) is_testable: bool,
     pub(super) raised: Option<Symbol>,
     pub(super) reads_clock: bool,
+    pub(super) suggestions: Vec<Suggestion>,
 }
 
 pub(super) struct Archive<'a> {

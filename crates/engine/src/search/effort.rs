@@ -12,6 +12,8 @@ const MANY_TURNS: u64 = 5000;
 const FAIR_TRIES: u32 = 20;
 /// An operation that takes no longer than this, or than a few times the usual, is never held back.
 const QUICK_SECONDS: f64 = 0.002;
+/// The same for an application, where a page takes far longer than a redirect.
+const QUICK_SECONDS_IN_APPLICATION: f64 = 0.08;
 const SLOW_SECONDS: f64 = 0.03;
 
 #[derive(Clone, Default)]
@@ -29,11 +31,13 @@ struct Record {
 pub(super) struct Effort {
     records: Vec<Record>,
     usual_seconds: f64,
+    quick_seconds: f64,
 }
 
 impl Effort {
     pub(super) fn new(catalog: &Catalog) -> Self {
-        Self { records: vec![Record::default(); catalog.operations.len()], usual_seconds: 0.0 }
+        let quick_seconds = if catalog.is_application() { QUICK_SECONDS_IN_APPLICATION } else { QUICK_SECONDS };
+        Self { records: vec![Record::default(); catalog.operations.len()], usual_seconds: 0.0, quick_seconds }
     }
 
     pub(super) fn note(&mut self, op: OpId, seen: &Observation) {
@@ -81,7 +85,7 @@ impl Effort {
     }
 
     fn affordable(&self) -> f64 {
-        QUICK_SECONDS.max(3.0 * self.usual_seconds)
+        self.quick_seconds.max(3.0 * self.usual_seconds)
     }
 }
 

@@ -13,6 +13,7 @@ use super::choose::{ObservedCase, mutants_among};
 use super::effort::Effort;
 use super::objectives::Objectives;
 use super::runner::Runner;
+use super::suggestions::Suggestions;
 use super::suspects::Suspects;
 use crate::Stopped;
 use crate::case::Case;
@@ -20,16 +21,25 @@ use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId, Type};
 use crate::cost::{Cost, cost};
 use crate::inputs::{Candidate, Feedback, Generator, RngExt};
 use crate::observation::{Batch, Depth, Observation, Outcome};
+use crate::suggestion::{Aim, Suggestion};
 
 const BATCH: usize = 160;
 const MIN_BATCH: usize = 24;
+/// An application's cases build on each other's suggestions, which takes many rounds.
+const APPLICATION_BATCH: usize = 16;
 const INSPECTION_BATCH: usize = 32;
+/// A mutant that one of an application's cases kills should not cost the others a run.
+const APPLICATION_INSPECTION_BATCH: usize = 6;
+/// Nor should every case of an application be tried against a mutant that several have missed.
+const MAX_APPLICATION_INSPECTIONS: u32 = 4;
 const MAX_QUEUE_LENGTH: usize = 1500;
 const MUTANTS_TO_INSPECT: usize = 48;
 const MUTANTS_PER_CASE: usize = 6;
 /// How many runs without progress the search allows for each open goal or mutant before it gives up.
 const PATIENCE: usize = 260;
 const MIN_PATIENCE: usize = 500;
+/// Where suggestions steer the search, chance finds little once they have run out.
+const APPLICATION_IMPATIENCE: usize = 6;
 /// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
 const UNCALLED_FUNCTION: u32 = 40;
 
@@ -43,6 +53,7 @@ pub(super) struct Explorer<'a> {
     /// The cases that could be tests.
     pub(super) pool: Vec<ObservedCase>,
     queue: VecDeque<Candidate>,
+    suggestions: Suggestions,
     tried: HashSet<u64>,
     /// Cases that did what no test may, which can cost a process each time.
     forbidden: HashSet<u64>,
@@ -69,6 +80,11 @@ impl<'a> Explorer<'a> {
         let seeds = catalog.seeds.iter().cloned();
         let first_tries: Vec<Case> =
             (0..3).flat_map(|_| &objectives.acts).filter_map(|op| generator.case(*op)).collect();
+        let mut suggestions = Suggestions::default();
+        // Each request must be made once before anything can be suggested for it.
+        let openings =
+            objectives.acts.iter().filter(|_| catalog.is_application()).filter_map(|op| generator.opening(*op));
+        openings.for_each(|case| suggestions.retry(case));
         Self {
             catalog,
             objectives,
@@ -78,6 +94,7 @@ impl<'a> Explorer<'a> {
             suspects,
             pool: Vec::new(),
             queue: seeds.chain(first_tries).map(Candidate::from).collect(),
+            suggestions,
             tried: HashSet::new(),
             forbidden: HashSet::new(),
             inspected: HashSet::new(),
@@ -100,7 +117,11 @@ impl<'a> Explorer<'a> {
             if self.runs_without_progress > self.patience(&open, 0) {
                 break;
             }
-            let attempts = self.attempts(batch_size(runner, until, 1), |explorer| explorer.seek_goal(&open));
+            // A few suggestions lead to more, so they do not wait for a batch that chance has filled.
+            let suggested =
+                Some(self.suggestions.len()).filter(|count| *count > 0).map_or(usize::MAX, |count| count + 1);
+            let size = batch_size(runner, until, 1).min(suggested);
+            let attempts = self.attempts(size, |explorer| explorer.seek_goal(&open));
             self.run(runner, attempts, &open, until)?;
             self.generator.keeps_to_types = false;
         }
@@ -142,7 +163,12 @@ impl<'a> Explorer<'a> {
 
     fn patience(&self, open: &[GoalId], live_mutants: usize) -> usize {
         let branches = open.iter().filter(|goal| self.catalog.goals[**goal].kind == GoalKind::Block).count();
-        MIN_PATIENCE + PATIENCE * (2 * branches + live_mutants) + PATIENCE / 4 * (open.len() - branches)
+        let patience = MIN_PATIENCE + PATIENCE * (2 * branches + live_mutants) + PATIENCE / 4 * (open.len() - branches);
+        if self.catalog.is_application() && self.suggestions.is_empty() {
+            patience / APPLICATION_IMPATIENCE
+        } else {
+            patience
+        }
     }
 
     /// Up to `count` cases that are sound and new.
@@ -173,6 +199,12 @@ impl<'a> Explorer<'a> {
     }
 
     fn seek_goal(&mut self, open: &[GoalId]) -> Option<(Candidate, Vec<MutantId>)> {
+        if !self.suggestions.is_empty()
+            && self.generator.rng.percent(85)
+            && let Some(suggested) = self.suggestions.next(&mut self.generator)
+        {
+            return Some((suggested.into(), Vec::new()));
+        }
         let rng = &mut self.generator.rng;
         if let Some(queued) = rng.percent(50).then(|| self.queue.pop_front()).flatten() {
             return Some((queued, Vec::new()));
@@ -224,9 +256,19 @@ impl<'a> Explorer<'a> {
         let beside =
             self.archive.neighbour(goal, rng).and_then(|other| self.archive.any_for(other, rng)).filter(reaches);
         let base = beside.filter(|_| rng.bool()).or_else(|| self.archive.any_for(goal, rng))?;
+        let line = self.catalog.mutants[mutant].line;
+        let weight = |suggestion: &Suggestion| {
+            let is_near = suggestion.lines.iter().any(|near| near.abs_diff(line) <= 2);
+            (if suggestion.aim == Aim::NearMiss { 3.0 } else { 1.0 }) * if is_near { 8.0 } else { 1.0 }
+        };
+        let weights = Vec::from_iter(base.suggestions.iter().map(weight));
         let case = match rng.u8(..10) {
             0 => base.case.clone(),
             1 => self.fresh_for(goal)?,
+            2..8 if !weights.is_empty() => {
+                let chosen = rng.weighted(&weights)?;
+                self.generator.edited(&base.case, &base.suggestions[chosen].edits)?
+            }
             _ => self.vary(&base),
         };
         let function = self.catalog.function_of(mutant);
@@ -263,12 +305,16 @@ impl<'a> Explorer<'a> {
         Ok(is_progress)
     }
 
-    fn absorb(&mut self, attempt: Attempt, seen: Observation) -> bool {
-        let Attempt { candidate, cost, .. } = attempt;
+    fn absorb(&mut self, attempt: Attempt, mut seen: Observation) -> bool {
+        let Attempt { candidate, cost, mutants } = attempt;
         let Some(op) = candidate.case.op() else { return false };
         if matches!(seen.outcome, Outcome::NotRun) {
+            if self.catalog.is_application() && mutants.is_empty() && self.tried.remove(&candidate.case.fingerprint()) {
+                self.suggestions.retry(candidate.case);
+            }
             return false;
         }
+        self.take_suggestions(&candidate.case, &seen);
         self.effort.note(op, &seen);
         self.suspects.note(self.catalog, &candidate.case, cost, &seen.outcome);
         if self.effort.is_too_slow(op, &seen) {
@@ -303,8 +349,9 @@ impl<'a> Explorer<'a> {
         }
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
         let raised = seen.outcome.raised().map(|raised| raised.class.clone());
+        let suggestions = std::mem::take(&mut seen.suggestions);
         self.keep(&case, total, seen, false);
-        let entry = Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock });
+        let entry = Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock, suggestions });
         let is_progress = self.archive.add(&entry, &mut self.generator.rng);
         if is_progress && is_testable && entry.raised.is_none() {
             self.generator.note_furthest(&entry.case);
@@ -315,6 +362,24 @@ impl<'a> Explorer<'a> {
             (1..entry.case.steps.len()).for_each(|end| self.queue.push_front(entry.case.cut_to(end).into()));
         }
         is_progress
+    }
+
+    fn take_suggestions(&mut self, case: &Case, seen: &Observation) {
+        let (catalog, archive, objectives) = (self.catalog, &self.archive, self.objectives);
+        let is_progress = seen.goals.iter().any(|goal| archive.best(*goal).is_none());
+        let is_open = |line: u32| {
+            let is_near = |goal: &&GoalId| {
+                let goal = &catalog.goals[**goal];
+                goal.line.abs_diff(line) <= 2 || goal.fork.is_some_and(|fork| fork.abs_diff(line) <= 2)
+            };
+            objectives.sought.iter().filter(is_near).any(|goal| archive.best(*goal).is_none())
+        };
+        self.suggestions.note(case, seen, is_progress, &is_open);
+        seen.admission
+            .into_iter()
+            .for_each(|admission| self.suggestions.note_admission(&self.generator, case, admission));
+        let failed = if let Outcome::SetupFailed(step) = seen.outcome { step } else { case.steps.len() };
+        self.generator.learn_rows(case, failed);
     }
 
     /// A function that is returned shows what it does only when it is called.
@@ -350,7 +415,13 @@ impl<'a> Explorer<'a> {
         let mut entries: Vec<Rc<Entry>> =
             best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
         entries.sort_by_key(|entry| entry.cost);
-        for chunk in entries.chunks(INSPECTION_BATCH) {
+        let mut size = INSPECTION_BATCH;
+        if self.catalog.is_application() {
+            // A request that was turned away seems to reach code that it never ran, so the others go first.
+            entries.sort_by_key(|entry| std::cmp::Reverse(entry.goals.len()));
+            size = APPLICATION_INSPECTION_BATCH;
+        }
+        for chunk in entries.chunks(size) {
             let trials = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry))).collect();
             for (entry, seen) in chunk.iter().zip(runner.run(trials, Depth::Checks, until)?) {
                 self.keep(&entry.case, entry.cost, seen, true);
@@ -362,6 +433,8 @@ impl<'a> Explorer<'a> {
     fn mutants_for(&mut self, entry: &Entry) -> Vec<MutantId> {
         let is_reached = |mutant: &MutantId| entry.goals.binary_search(&self.catalog.mutants[*mutant].goal).is_ok();
         let mut mutants: Vec<MutantId> = self.surviving.iter().copied().filter(is_reached).collect();
+        let most = if self.catalog.is_application() { MAX_APPLICATION_INSPECTIONS } else { u32::MAX };
+        mutants.retain(|mutant| self.mutant_tries[*mutant] < most);
         mutants.sort_by_key(|mutant| self.mutant_tries[*mutant]);
         mutants.truncate(MUTANTS_TO_INSPECT);
         mutants.iter().for_each(|mutant| self.mutant_tries[*mutant] += 1);
@@ -371,5 +444,10 @@ impl<'a> Explorer<'a> {
 
 /// Where few executions are left, smaller batches build on each other's finds sooner, and overrun less.
 fn batch_size(runner: &Runner, until: f64, runs_per_case: usize) -> usize {
-    if runner.executions == 0 { BATCH } else { (runner.room(until) / (2 * runs_per_case)).clamp(MIN_BATCH, BATCH) }
+    let most = if runner.catalog.is_application() { APPLICATION_BATCH } else { BATCH };
+    if runner.executions == 0 {
+        most
+    } else {
+        (runner.room(until) / (2 * runs_per_case)).clamp(MIN_BATCH.min(most), most)
+    }
 }

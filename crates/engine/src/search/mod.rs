@@ -14,6 +14,7 @@ mod objectives;
 mod pairs;
 mod runner;
 mod shrink;
+mod suggestions;
 mod suspects;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,8 @@ const MUTANTS_END: f64 = 0.55;
 /// With fewer executions left than this, shrinking needs a larger share of them.
 const FEW_EXECUTIONS: usize = 2000;
 const MUTANTS_END_IF_SLOW: f64 = 0.45;
+/// The first two for an application, whose cases are slow, and need little shrinking since suggestions build them.
+const APPLICATION_ENDS: (f64, f64) = (0.36, 0.68);
 const SHRINKING_END: f64 = 0.9;
 /// The part of stage 3 that goes to trying the selected cases against each other's mutants.
 const COMPARING_SHARE: f64 = 0.2;
@@ -49,9 +52,11 @@ pub(crate) fn run(
     let objectives = Objectives::new(catalog, request);
     let mut runner = Runner { catalog, objectives: &objectives, executor, executions: 0 };
     let mut explorer = Explorer::new(catalog, &objectives, Suspects::new(renderer), request.seed);
-    explorer.explore(&mut runner, EXPLORING_END)?;
+    let ends = catalog.is_application().then_some(APPLICATION_ENDS);
+    explorer.explore(&mut runner, ends.map_or(EXPLORING_END, |(end, _)| end))?;
     runner.log("explored");
     let mutants_end = if runner.room(1.0) < FEW_EXECUTIONS { MUTANTS_END_IF_SLOW } else { MUTANTS_END };
+    let mutants_end = ends.map_or(mutants_end, |(_, end)| end);
     let was_cut_short = explorer.kill_mutants(&mut runner, mutants_end)?;
     let shrinking_share = select_and_shrink(&mut runner, &mut explorer.pool)?;
     // If shrinking was quick, its time goes back to the search. A second pass finds less, so it needs less shrinking.

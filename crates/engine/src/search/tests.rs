@@ -128,7 +128,14 @@ impl FakeExecutor {
             Depth::Checks | Depth::Fresh => true,
         };
         let root = variable(case.steps.last().unwrap().id);
-        let check = Check { root, path: Vec::new(), test: Test::Equals(result), changed: true, is_essential: false };
+        let check = Check {
+            root,
+            path: Vec::new(),
+            test: Test::Equals(result),
+            changed: true,
+            is_essential: false,
+            reload: None,
+        };
         let detail = has_detail.then(|| Detail { checks: vec![check], kills, act_goals: goals, ..Detail::default() });
         Observation { outcome: Outcome::Returned(Type::Int), runs: 1 + mutants.len() as u64, detail, ..seen }
     }

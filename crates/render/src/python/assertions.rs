@@ -22,6 +22,11 @@ pub(super) fn deep_mock(check: &Check) -> Option<(&str, usize)> {
     }
 }
 
+/// A variable, or a name that is imported.
+pub(super) fn root(name: &str) -> Expr {
+    name.split_once(':').map_or_else(|| Expr::Var(name.to_owned()), |(module, path)| symbol(module, path))
+}
+
 pub(super) fn subject(root: Expr, path: &[Access]) -> Expr {
     path.iter().fold(root, |subject, access| match access {
         Access::Attribute(name) => subject.attribute(name),

@@ -101,8 +101,13 @@ impl<'a> Body<'a> {
                 "error" => var("excinfo").attribute("value"),
                 "stdout" => captured().attribute("out"),
                 "stderr" => captured().attribute("err"),
-                variable => Expr::Var(variable.to_owned()),
+                other => assertions::root(other),
             };
+            let reload = check.reload.as_ref().map(|(root, path)| assertions::subject(assertions::root(root), path));
+            if let Some(reload) = reload.filter(|reload| !self.conditions.contains(reload)) {
+                self.conditions.push(reload);
+                self.asserts_itself.push(true);
+            }
             let (root, rest) = match assertions::deep_mock(check) {
                 Some((method, length)) => {
                     let alias = Expr::Var(format!("{method}_mock"));
@@ -207,7 +212,7 @@ pub(super) fn drop_unused_targets(statements: &mut [Statement], later: &[Expr]) 
 pub(super) fn inline(statements: &mut Vec<Statement>, later: &[Expr], width: usize) {
     for defined in (0..statements.len().saturating_sub(1)).rev() {
         let definition = &statements[defined];
-        let keeps_name = matches!(definition.purpose, Purpose::Opens | Purpose::MakesFake);
+        let keeps_name = matches!(definition.purpose, Purpose::Opens | Purpose::MakesFake | Purpose::Named);
         let Some(name) = definition.target.as_ref().filter(|_| !keeps_name) else { continue };
         // A plain value may move past other statements; a call may not.
         let reach = if definition.is_active { defined + 2 } else { statements.len() };

@@ -38,6 +38,8 @@ pub(super) enum Purpose {
     MaybeLazy,
     /// A constructor that only stores its arguments.
     Assembles,
+    /// It keeps its name however it is used, as a stored row does.
+    Named,
     MakesFake,
     /// Puts the fake before it in the place of a real function or class.
     Patches,
@@ -199,8 +201,9 @@ impl<'a> Lowering<'a> {
         let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
         let required = operation.params.iter().filter(|param| param.is_required).count();
         let takes_values = || operation.params.iter().any(|param| !param.element.is_object());
-        let prefers_names =
-            required > 4 || (required > 2 && matches!(operation.form, Form::Construct(_)) && takes_values());
+        let prefers_names = operation.stores_row
+            || required > 4
+            || (required > 2 && matches!(operation.form, Form::Construct(_)) && takes_values());
         let (mut args, mut is_unbroken) = (Vec::new(), true);
         for (position, (index, value)) in call.args.iter().enumerate() {
             let param = &operation.params[*index];
@@ -301,6 +304,10 @@ impl<'a> Lowering<'a> {
             Value::Local(id) => self.aliases.get(id).cloned().unwrap_or_else(|| Expr::Var(variable(*id))),
             Value::Variable(name) if self.catalog.fixtures.contains(name) => self.fixture(name),
             Value::Variable(name) => Expr::Var(name.clone()),
+            Value::Derived(template, parts) => {
+                let call = Call { op: usize::MAX, receiver: None, args: parts.iter().cloned().enumerate().collect() };
+                Expr::Join(self.fill(template, &call, &text("")))
+            }
             Value::Call(call) => {
                 let before = self.statements.len();
                 let (expr, operation) = (self.call(call), &self.catalog.operations[call.op]);
@@ -335,6 +342,7 @@ impl<'a> Lowering<'a> {
 fn purpose_of(operation: &Operation) -> Purpose {
     match operation.call_style {
         CallStyle::Entered => Purpose::Opens,
+        _ if operation.stores_row => Purpose::Named,
         _ if operation.is_inert => Purpose::Assembles,
         _ => Purpose::MaybeLazy,
     }

@@ -90,6 +90,7 @@ fn is_one_table(bodies: &[Body], users: &[usize]) -> bool {
 /// The statements that do the same if they run before the test's body.
 fn movable<'a>(body: &'a Body) -> impl Iterator<Item = &'a Statement> {
     let setup = &body.statements[..body.statements.len().saturating_sub(1)];
+    let rows = setup.iter().take_while(|statement| statement.purpose == Purpose::Named).count();
     let can_move = move |(index, statement): &(usize, &Statement)| {
         let needs_only_fixtures = needs(&statement.expr).iter().all(|name| body.fixtures.contains(&name.flat()));
         let is_call = |part: &&Expr| matches!(part, Expr::Group(Bracket::Arguments, _));
@@ -97,6 +98,7 @@ fn movable<'a>(body: &'a Body) -> impl Iterator<Item = &'a Statement> {
         match statement.purpose {
             _ if !needs_only_fixtures => false,
             Purpose::MakesFake => true,
+            Purpose::Named => *index < rows,
             Purpose::Assembles => *index == 0 || calls == 1,
             Purpose::MaybeLazy => *index == 0,
             _ => false,

@@ -28,14 +28,15 @@ impl Lowering<'_> {
     }
 
     pub(super) fn fill(&mut self, template: &Template, call: &Call, receiver: &Expr) -> Vec<Expr> {
-        let params = &self.catalog.operations[call.op].params;
+        let params = self.catalog.operations.get(call.op).map_or(&[][..], |operation| &operation.params);
+        let name = |index: usize| params.get(index).map_or("value", |param| &param.name);
         let mut all =
             |parts: &[Template]| parts.iter().flat_map(|part| self.fill(part, call, receiver)).collect::<Vec<_>>();
         let mut one = |part: &Template| all(std::slice::from_ref(part)).pop();
         let filled = match template {
             Template::Value(value) => Some(self.value(value)),
             Template::Receiver => Some(receiver.clone()),
-            Template::Argument(index) => call.get(*index).map(|value| self.inner(value, &params[*index].name)),
+            Template::Argument(index) => call.get(*index).map(|value| self.inner(value, name(*index))),
             Template::Attribute(owner, name) => one(owner).map(|owner| owner.attribute(name)),
             Template::Call(callee, args) => one(callee).map(|callee| callee.call(all(args))),
             Template::Keyword(name, value) => one(value).map(|value| keyword(name, value)),
@@ -53,11 +54,11 @@ impl Lowering<'_> {
                     Template::Value(value) => Some(value),
                     _ => None,
                 };
-                Some(Expr::Str(parts.iter().filter_map(value).filter_map(as_word).collect()).cell(column))
+                Some(self.joined(column, &Vec::from_iter(parts.iter().filter_map(value))))
             }
             Template::Words(option, index) => {
                 let value = call.get(*index).unwrap_or(&Value::None);
-                return self.words(option.as_deref(), value, &params[*index].name);
+                return self.words(option.as_deref(), value, name(*index));
             }
             Template::After(first, then) => {
                 one(first).into_iter().for_each(|first| self.prepare(first, Purpose::Plain));
@@ -65,6 +66,26 @@ impl Lowering<'_> {
             }
         };
         filled.into_iter().collect()
+    }
+
+    /// A string, or an f-string if some part is known only as the test runs.
+    fn joined(&mut self, column: &str, parts: &[&Value]) -> Expr {
+        if !parts.iter().any(|part| matches!(part, Value::Derived(..))) {
+            return Expr::Str(parts.iter().copied().filter_map(as_word).collect()).cell(column);
+        }
+        let mut pieces = vec![text("f\"")];
+        for part in parts {
+            if let Value::Derived(..) = part {
+                let field = self.value(part);
+                // Before Python 3.12, an f-string cannot hold its own quotes.
+                let is_simple = !field.flat().contains(['"', '\'', '(']);
+                let field = if is_simple { field } else { self.bind(field, Some("token"), true, Purpose::Named) };
+                pieces.extend([text("{"), field, text("}")]);
+            } else if let Some(last) = pieces.pop() {
+                pieces.push(text(last.flat() + &in_f_string(&as_word(part).unwrap_or_default())));
+            }
+        }
+        Expr::Join([pieces, vec![text("\"")]].concat())
     }
 
     fn words(&mut self, option: Option<&str>, value: &Value, column: &str) -> Vec<Expr> {
@@ -77,6 +98,18 @@ impl Lowering<'_> {
         };
         option.map(string).into_iter().chain(word).collect()
     }
+}
+
+fn in_f_string(content: &str) -> String {
+    let escaped = |character: char| match character {
+        '{' | '}' => format!("{character}{character}"),
+        '"' | '\\' => format!("\\{character}"),
+        _ if character.is_control() || !character.is_ascii() && !character.is_alphanumeric() => {
+            format!("\\U{:08x}", u32::from(character))
+        }
+        _ => character.to_string(),
+    };
+    content.chars().map(escaped).collect()
 }
 
 fn as_word(value: &Value) -> Option<String> {

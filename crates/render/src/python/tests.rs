@@ -65,7 +65,7 @@ fn case(actions: impl IntoIterator<Item = Action>) -> Case {
 }
 
 fn check(root: &str, path: Vec<Access>, test: Test) -> Check {
-    Check { root: root.to_owned(), path, test, changed: true, is_essential: true }
+    Check { root: root.to_owned(), path, test, changed: true, is_essential: true, reload: None }
 }
 
 fn asserting(case: Case, checks: Vec<Check>) -> SelectedCase {

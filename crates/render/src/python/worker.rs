@@ -1,7 +1,8 @@
 //! Cases as source for the Python worker.
 
 use serde::Serialize;
-use testcraft_engine::catalog::{Catalog, MutantId};
+use testcraft_engine::case::{Action, Step, StepId};
+use testcraft_engine::catalog::{Catalog, MutantId, OpId};
 use testcraft_engine::observation::{Depth, Observation, Outcome, Trial};
 
 use super::expr::Constant;
@@ -19,6 +20,8 @@ pub struct WorkerCase {
     /// The variables whose state may be asserted.
     roots: Vec<String>,
     fixtures: Vec<String>,
+    /// The id and the operation of each step that is a call, for the worker's suggestions to refer to.
+    calls: Vec<(StepId, OpId)>,
     tests_setup: bool,
     mutants: Vec<MutantId>,
     depth: Depth,
@@ -45,6 +48,7 @@ impl WorkerCase {
         };
         let (setup, act) = program.statements.split_at(program.statements.len() - 1);
         let bound = Vec::from_iter(program.statements.iter().filter_map(|statement| statement.target.clone()));
+        let call = |step: &Step| if let Action::Call(call) = &step.action { Some((step.id, call.op)) } else { None };
         Self {
             setup: setup.iter().map(&mut line).collect(),
             act: line(&act[0]),
@@ -52,6 +56,7 @@ impl WorkerCase {
             result: act[0].target.clone(),
             roots: [&program.fixtures[..], &bound, &catalog.standing_fixtures].concat(),
             fixtures: [&catalog.standing_fixtures[..], &program.fixtures].concat(),
+            calls: case.steps.iter().filter_map(call).collect(),
             tests_setup: case.tests_setup,
             mutants: mutants.clone(),
             depth,

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import datetime
 import gc
 import importlib
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from types import FrameType, MethodType
 from typing import Any
 
-from testcraft_runtime.project import Project
+from testcraft_runtime.project import Project, stack
 
 # The generated `clock` fixture starts at the same moment.
 START = datetime.datetime(2024, 1, 15, 12, 0, tzinfo=datetime.timezone.utc)
@@ -55,6 +56,7 @@ class Clock:
         self.running = False
         self.wrappers: set[str] = set()  # libraries' modules through which projects ask the time
         self.patches: set[tuple[str, str]] = set()
+        self.is_read_by_project = False  # and not only by a library for itself, to date a session say
 
     def time(self) -> float:
         return self.now.timestamp()
@@ -63,8 +65,17 @@ class Clock:
         self.now += datetime.timedelta(seconds=seconds, **units)
 
     def reset(self) -> None:
-        self.now, self._uuids = START, 0
+        self.now, self._uuids, self.is_read_by_project = START, 0, False
         self.patches.clear()
+
+    @contextlib.contextmanager
+    def released(self) -> Iterator[None]:
+        """Meanwhile the libraries' wrappers tell the real time."""
+        wrappers, self.wrappers = self.wrappers, set()
+        try:
+            yield
+        finally:
+            self.wrappers = wrappers
 
     def install(self) -> None:
         """Call before the project is imported, since `from time import time` binds early."""
@@ -136,6 +147,8 @@ class Clock:
         alias = next((each for each in caller.f_code.co_names if names.get(each) is source), None)
         if name not in caller.f_code.co_names and (alias is None or isinstance(source, type)):
             return False  # it was stored earlier, where no patch reaches it
+        asker = next((frame for frame in stack(caller) if frame.f_globals.get("__name__") not in self.wrappers), caller)
+        self.is_read_by_project |= self._project.is_source(asker.f_code.co_filename)
         self.patches.add((f"{names['__name__']}.{alias}" if alias else everywhere, kind))
         return True
 

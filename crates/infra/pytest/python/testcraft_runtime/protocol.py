@@ -68,6 +68,7 @@ _Value = TypedDict(
         "temp": Temp,
         "local": int,
         "variable": str,
+        "derived": "tuple[Template, list[Value]]",
         "call": Call,
     },
     total=False,
@@ -93,7 +94,8 @@ Repeat = TypedDict("Repeat", {"least": int, "most": int, "item": Pattern})
 
 SimpleType = Literal[
     "any", "none", "bool", "int", "float", "str", "bytes", "decimal", "date", "date_time", "time", "timedelta", "zone",
-    "uuid", "path", "path_text", "pattern", "text_stream", "byte_stream", "error", "timer", "unbuildable",
+    "uuid", "path", "path_text", "pattern", "text_stream", "byte_stream", "error", "timer", "suggested",
+    "unbuildable",
 ]  # fmt: skip
 Field = TypedDict("Field", {"name": str, "type": "Type", "is_required": bool})
 Signature = TypedDict("Signature", {"params": "int | None", "returns": "Type"})
@@ -186,6 +188,8 @@ class Operation(TypedDict):
     changes_state: bool
     uses_globals: bool
     is_inert: bool
+    stores_row: bool
+    circumstance: str | None
     manner: Manner
 
 
@@ -299,7 +303,19 @@ _Test = TypedDict(
     total=False,
 )
 Test = Union[Literal["nan"], _Test]
-Check = TypedDict("Check", {"root": str, "path": list[Access], "test": Test, "changed": bool, "is_essential": bool})
+
+
+class Check(TypedDict):
+    """Something that a test could assert."""
+
+    root: str  # a variable, or a name to import as `module:name`
+    path: list[Access]
+    test: Test
+    changed: bool
+    is_essential: bool
+    reload: tuple[str, list[Access]] | None  # a call that must come first
+
+
 Kill = TypedDict("Kill", {"mutant": int, "checks": list[int]})
 Local = TypedDict("Local", {"class": "str | None", "same_as": "str | None"})
 Drive = Literal["list", "take", "await", "collect", "visit"]
@@ -322,6 +338,18 @@ class Detail(TypedDict):
     redirects: list[str]
 
 
+Added = TypedDict("Added", {"id": int, "call": Call})
+Argument = TypedDict("Argument", {"step": int, "param": int, "value": Value})
+Entry = TypedDict("Entry", {"step": int, "param": int, "key": str, "value": "Value | None"})
+Replacement = TypedDict("Replacement", {"text": str, "value": Value})
+Edit = TypedDict(
+    "Edit", {"add": Added, "set": Argument, "entry": Entry, "replace": Replacement, "receiver": Value}, total=False
+)
+Aim = Literal["repair", "variation", "near_miss"]
+Suggestion = TypedDict("Suggestion", {"reason": str, "aim": Aim, "lines": list[int], "edits": list[Edit]})
+Admission = Literal["denied", "signed_in"]
+
+
 class Observation(TypedDict, total=False):
     """The answer to one request. It is empty if there was no time to run the case."""
 
@@ -332,6 +360,8 @@ class Observation(TypedDict, total=False):
     runs: int
     seconds: float
     reads_clock: bool
+    suggestions: list[Suggestion]
+    admission: Admission | None
     detail: Detail | None
 
 
@@ -350,6 +380,7 @@ class Request(TypedDict):
     result: str | None
     roots: list[str]
     fixtures: list[str]
+    calls: list[tuple[int, int]]  # the id and the operation of each step that is a call
     tests_setup: bool
     mutants: list[int]
     depth: Depth

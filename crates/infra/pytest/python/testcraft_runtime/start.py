@@ -37,7 +37,7 @@ def main(job_file: str) -> None:
     if job.machine or job.task == "serve":
         from testcraft_runtime.plugin.sequences import DatabaseSequences
 
-        plugins.append(DatabaseSequences(job.machine))
+        plugins.append(DatabaseSequences(job))
     if job.watched:
         from testcraft_runtime.plugin.marks import WatcherMarks
 

@@ -31,6 +31,8 @@ def value(tree):
             return f"tmp_path / {temp['name']!r}"
         case "code" | "variable", text:
             return text
+        case "derived", (spelling, parts):
+            return template(spelling, list(map(value, parts))).replace("<", "").replace(">", "")
         case _, plain:
             return repr(plain)
 

@@ -65,7 +65,7 @@ class Worker:
             "act": f"result = D('result', {ast.unparse(act)})" if has_result else ast.unparse(act),
             "constants": [], "result": "result" if has_result else None, "roots": roots + ["result"] * has_result,
             "fixtures": [*self.catalog["standing_fixtures"], *fixtures], "tests_setup": False, "mutants": [],
-            "depth": "checks", **fields,
+            "calls": [], "depth": "checks", **fields,
         }  # fmt: skip
 
     def order(self, requests, wanted=(), seconds=None):

@@ -28,6 +28,7 @@ _ARITHMETIC: dict[type[ast.operator], type[ast.operator]] = {
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
 _NORMALISERS = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title", "capitalize"}
+_NARROWS_A_QUERY = {"filter", "filter_by", "exclude", "where", "order_by", "distinct"}
 _MAX_COUNTED = 12
 _LARGEST_MUTATED_COPY = 200
 _LOG_LEVELS = {"debug", "info", "warning", "warn", "error", "exception", "critical", "log"}
@@ -97,10 +98,20 @@ def _of_call(node: ast.Call) -> Iterator[ast.expr]:
         yield changed(node, func=ast.Name(_OPPOSITES[callee.id], ast.Load()))
     elif isinstance(callee, ast.Attribute) and callee.attr in _NORMALISERS:
         yield clone(callee.value)
+    elif isinstance(callee, ast.Attribute) and callee.attr in _NARROWS_A_QUERY:
+        yield from _without_a_condition(node, callee)
     for index, keyword in enumerate(node.keywords):
         # A number or a switch has a mutant of its own.
         if not isinstance(getattr(keyword.value, "value", None), (int, float, str, bytes)):
             yield changed(node, keywords=clone(node.keywords[:index] + node.keywords[index + 1 :]))
+
+
+def _without_a_condition(node: ast.Call, callee: ast.Attribute) -> Iterator[ast.expr]:
+    if len(node.args) + len(node.keywords) > 1:
+        for index in range(len(node.args)):
+            yield changed(node, args=clone(node.args[:index] + node.args[index + 1 :]))
+    elif getattr(callee.value, "attr", "") != "objects":  # a manager cannot stand for its rows
+        yield clone(callee.value)
 
 
 def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:

@@ -23,7 +23,7 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.describe import describe
 from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import InstrumentedModule
-from testcraft_runtime.plugin import assertions
+from testcraft_runtime.plugin import assertions, warm_up
 from testcraft_runtime.plugin.import_mutants import ImportMutants
 from testcraft_runtime.plugin.rerun import Rerunner, make_repeatable
 from testcraft_runtime.plugin.session import Plugin, id_of, path_of, variant_of
@@ -60,6 +60,7 @@ class Mutants(Plugin):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        warm_up.set_up_shared_fixtures(self._project, session.items)
         self._rerun = Rerunner(self._project, self._guard, ProcessState(self._project, with_tests=True))
         session.config.pluginmanager.register(self._rerun)
         for item in session.items:

@@ -8,17 +8,17 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime.job import Machine
-
-# No input is near it, so a case that needs a row's id must give the row one.
-_ROWS_BEFORE_THE_SEARCH = 7300
+from testcraft_runtime.job import Job
+from testcraft_runtime.worker.application.tables import FIRST_ID, IDS_PER_TABLE
 
 
 class DatabaseSequences:
     """A plugin that advances SQLite's counters once the test database is set up."""
 
-    def __init__(self, machine: Machine | None) -> None:
-        self._rows = machine.earlier_rows if machine else _ROWS_BEFORE_THE_SEARCH
+    def __init__(self, job: Job) -> None:
+        is_search = job.task == "serve" or job.machine is None
+        self._rows = FIRST_ID if is_search else job.machine.earlier_rows  # type: ignore[union-attr]
+        self._step = IDS_PER_TABLE if is_search else 1
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
@@ -32,7 +32,8 @@ class DatabaseSequences:
 
     def _advance(self, connection: Any) -> None:
         counting = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE '%AUTOINCREMENT%'"
-        for (table,) in connection.execute(counting).fetchall():
-            later = connection.execute("UPDATE sqlite_sequence SET seq = seq + ? WHERE name = ?", (self._rows, table))
+        for index, (table,) in enumerate(connection.execute(counting).fetchall()):
+            rows = self._rows + index * self._step
+            later = connection.execute("UPDATE sqlite_sequence SET seq = seq + ? WHERE name = ?", (rows, table))
             if not later.rowcount:
-                connection.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, self._rows))
+                connection.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, rows))

@@ -5,25 +5,40 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
-from collections.abc import Callable, Sequence
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 from testcraft_runtime import limits, protocol
+from testcraft_runtime.guard import Guard
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.project import file_of
-from testcraft_runtime.protocol import Form, Manner, Param, Type, Value
+from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, Value
 from testcraft_runtime.state import ProcessState
-from testcraft_runtime.worker import fixtures
 from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.application import passwords
+from testcraft_runtime.worker.application.access import Credentials, SignIn
+from testcraft_runtime.worker.application.factories import Factories
+from testcraft_runtime.worker.application.forms import Inputs
+from testcraft_runtime.worker.application.mentions import MentionIndex
+from testcraft_runtime.worker.application.settings import Setting
+from testcraft_runtime.worker.application.substitutes import Substitutes, for_network
+from testcraft_runtime.worker.application.tables import Tables
+from testcraft_runtime.worker.fixtures import Fixtures
 from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.literals import make
-from testcraft_runtime.worker.related import Function, RelatedCode
+from testcraft_runtime.worker.project_files import ProjectFiles
+from testcraft_runtime.worker.related import Function, RelatedCode, source_of
+from testcraft_runtime.worker.run import Run
 from testcraft_runtime.worker.sources import plain_function
 
 _SECONDS_FOR_AN_ATTEMPT = 3
-_MAX_FIXTURES = 20
+_SECONDS_TO_START = 20
+_MAX_FIXTURES = 30
 # Errors whose constructors take more than a message.
 _ERROR_ARGUMENTS: dict[str, tuple[object, ...]] = {
     "CalledProcessError": (1, "command"),
@@ -47,19 +62,53 @@ class CatalogBuilder:
     """The operations found so far, and what recipes and fakes need in order to add more."""
 
     def __init__(
-        self, module: ModuleType, inventory: Inventory, types: Types, helpers: Helpers, own_fixtures: dict[str, Any]
+        self, module: ModuleType, inventory: Inventory, types: Types, helpers: Helpers, fixtures: Fixtures, guard: Guard
     ) -> None:
         self.module = module
         self.types = types
         self.literals = types.literals
         self.instance = types.instance
         self.helpers = helpers
-        self.own_fixtures = own_fixtures
+        self.fixtures = fixtures
+        self.files = ProjectFiles(types.literals.project)
+        self._guard = guard
         self.related = RelatedCode(types.literals.project, module)
         self.operations: list[Operation] = []
         # By the line of a function of the target, the operations that should come before it.
         self.preparations: dict[int, list[int]] = {}
         self._indices = {function.line: index for index, function in enumerate(inventory.functions)}
+        sources = {function.line: function for function in self.related.in_target}
+        self._by_entry = {function.entry: sources[function.line] for function in inventory.functions}
+        # What the recipes for an application add besides operations.
+        self.tables = Tables(self)
+        self.factories = Factories(self)
+        self.inputs: dict[int, Inputs] = {}
+        self.settings: list[Setting] = []
+        self.sign_ins: list[SignIn] = []
+        self.credentials = Credentials()
+        self.standing_fixtures: list[str] = []
+        self.has_application_database = False  # a disposable one, in the context that every case runs in
+        self.mentions = MentionIndex(self.related)
+
+    @property
+    def is_application(self) -> bool:
+        """Whether its cases make requests, fill in forms or use a database."""
+        return bool(self.inputs or self.tables.by_op)
+
+    @functools.cached_property
+    def substitutes(self) -> Substitutes | None:
+        if not self.is_application:
+            return None
+        allows_network = self.literals.project.job.allow_network
+        return Substitutes(self.helpers, [*passwords.cheap_hashing(self), *([] if allows_network else for_network())])
+
+    @functools.cached_property
+    def password_hash(self) -> Value | None:
+        return passwords.hash_of_password(self)
+
+    def functions_with(self, goals: Iterable[int]) -> list[Function]:
+        """The module's functions that were entered on the way to these goals."""
+        return [self._by_entry[goal] for goal in goals if goal in self._by_entry]
 
     def add(
         self,
@@ -74,6 +123,8 @@ class CatalogBuilder:
         is_void: bool = False,
         changes_state: bool = False,
         is_inert: bool = False,
+        stores_row: bool = False,
+        circumstance: str | None = None,
         manner: Manner = "direct",
     ) -> int:
         """Adds an operation, which is a target if the function that it `runs` is the module's."""
@@ -90,6 +141,8 @@ class CatalogBuilder:
             "changes_state": changes_state,
             "uses_globals": False,
             "is_inert": is_inert,
+            "stores_row": stores_row,
+            "circumstance": circumstance,
             "manner": manner,
         }
         self.operations.append(Operation(described, function, receiver))
@@ -112,15 +165,18 @@ class CatalogBuilder:
         return next((function for function in self.related.in_target if function.line == line), None)
 
     @functools.cached_property
-    def fixture_classes(self) -> dict[str, type]:
+    def fixture_values(self) -> dict[str, object]:
         """Each of the project's fixtures is run once, to see what it gives."""
+        found = {}
+        for name in self.fixtures.of_project[:_MAX_FIXTURES]:
+            shared = self.start(functools.partial(self.fixtures.set_up_shared, name))
+            made = shared and self.attempt_in_case(lambda names: [names[name]], [name])  # noqa: B023 - called at once
+            found.update({name: made[0]} if made else {})
+        return found
 
-        def class_of(name: str) -> type:
-            with contextlib.ExitStack() as stack:
-                return type(fixtures.provide(name, self.own_fixtures, {}, stack))
-
-        names = list(self.own_fixtures)[:_MAX_FIXTURES]
-        return {name: made for name in names if (made := self.attempt(functools.partial(class_of, name)))}
+    @functools.cached_property
+    def fixture_classes(self) -> dict[str, type]:
+        return {name: type(value) for name, value in self.fixture_values.items()}
 
     def fixture_of(self, kind: type) -> str | None:
         return next((name for name, made in self.fixture_classes.items() if issubclass(made, kind)), None)
@@ -140,6 +196,50 @@ class CatalogBuilder:
             return None
         finally:
             state.restore()
+
+    def attempt_in_case(self, work: Callable[[dict[str, Any]], Any], fixtures: Sequence[str] = ()) -> Any:
+        """As `attempt`, with what surrounds a case, so that its rows are taken back. `work` gets the fixtures."""
+
+        def surrounded() -> Any:
+            run = Run(self.types.recipes)
+            with contextlib.ExitStack() as stack:
+                for recipe in self.types.recipes:
+                    stack.enter_context(recipe.around_case(run) or contextlib.nullcontext())
+                self.fixtures.provide(fixtures, run.names, stack)
+                return work(run.names)
+
+        return self.attempt(surrounded)
+
+    def attempt_quickly(self, work: Callable[[], Any]) -> Any:
+        """For what is known to leave nothing."""
+        try:
+            return work()
+        except Exception:
+            return None
+
+    def start(self, work: Callable[[], Any]) -> Any:
+        """Runs the project's code for what it leaves, such as an application that every case uses.
+
+        None if it fails, or does what no test may."""
+        self._guard.violation = None
+        try:
+            with limits.within(_SECONDS_TO_START), contextlib.redirect_stdout(io.StringIO()):
+                made = work()
+        except BaseException:
+            traceback.print_exc()
+            return None
+        return None if self._guard.violation else made
+
+    def holder_of(self, value: object) -> Symbol | None:
+        """How a test imports an object that has no name of its own, such as an application."""
+        modules = [*self.related.modules, *self.literals.project.modules()]
+        names = [(module.__name__, name) for module in modules for name, held in vars(module).items() if held is value]
+        public = [each for each in names if not each[1].startswith("_")]
+        # The module that makes it, not one that imports it.
+        public.sort(
+            key=lambda each: not re.search(rf"^{each[1]}\b.* = ", source_of(sys.modules[each[0]]), re.MULTILINE)
+        )
+        return {"module": public[0][0], "path": public[0][1]} if public else None
 
     def errors(self, kinds: Sequence[type[BaseException]]) -> list[Value]:
         """For each class that a test can import and build, one error."""

@@ -23,6 +23,7 @@ from testcraft_runtime.worker.related import Function, source_of
 from testcraft_runtime.worker.seeds import SeedCollector
 
 _MAX_CONSTANTS = 300
+_HOLDS_A_CREDENTIAL = re.compile(r"^(authorization|cookie|x-.*(key|token|auth).*)$", re.I)
 _PROMPTS = re.compile(r"input|sys\.stdin.*|(click|typer)\.(prompt|confirm)|\w*(Prompt|Confirm)\.ask")
 _CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
@@ -34,8 +35,9 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
     Operations(builder).collect()
     _add_fixtures(builder)
     attributes.add_getters(builder)
-    standing_fixtures = variables.add_fixtures(builder)
+    standing_fixtures = [*builder.standing_fixtures, *variables.add_fixtures(builder)]
     types.is_closed = True
+    builder.substitutes  # noqa: B018 - it defines fixtures, which the catalog lists
     seeds = SeedCollector(module, builder.operations, types).collect()
     sources = {function.line: function for function in related.in_target}
     values = list(_values_in(vars(module), types, 0))
@@ -60,7 +62,7 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
         "checks_for_dates": related.mentions(r"isinstance\([^:]*\bdate|case date"),
         "helpers": builder.helpers.described,
-        "fixtures": sorted({*builder.helpers.fixtures, *builder.own_fixtures}),
+        "fixtures": sorted({*builder.helpers.fixtures, *builder.fixtures.of_project}),
         "standing_fixtures": standing_fixtures,
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if _is_library(file_of(sys.modules.get(name)))),
@@ -77,7 +79,12 @@ def _add_fixtures(builder: CatalogBuilder) -> None:
     for name, made in builder.fixture_classes.items() if builder.types.classes else ():
         kind = next((base for base in made.__mro__ if base in builder.types.classes), None)
         if kind:
-            builder.add_maker(name, {"fixture": name}, kind)
+            known = [op for op, each in enumerate(builder.operations) if each.described["form"] == {"fixture": name}]
+            op = known[0] if known else builder.add_maker(name, {"fixture": name}, kind)
+            builder.credentials.clients.update({op: made} if made.__name__.endswith("Client") else {})
+    for name, value in builder.fixture_values.items() if builder.inputs else ():
+        if isinstance(value, dict) and any(_HOLDS_A_CREDENTIAL.search(str(key)) for key in value):
+            builder.credentials.headers[name] = {"variable": name}
 
 
 def _class(kind: type, types: Types) -> Class:

@@ -27,6 +27,7 @@ from testcraft_runtime.worker.literals import Literals, Unwritable
 from testcraft_runtime.worker.sources import function_node
 
 _MAX_CHECKS = 60
+_KEYS = 12
 _DEPTH = 4
 _ITEMS = 4
 _LONGEST_REPR = 100
@@ -43,6 +44,8 @@ _VIEWS: dict[View, Callable[[Any], object]] = {
 }
 # Each step is how the engine spells it, and how it is taken here.
 Step = tuple[Access, Callable[[Any], object]]
+# A call that must come before a check, as a root and a path.
+Reload = tuple[str, tuple[Step, ...]]
 # Takes the value, and the variables of its run.
 Predicate = Callable[[Any, dict[str, Any]], object]
 
@@ -56,19 +59,34 @@ class Check:
     test: Test
     passes: Predicate
     is_essential: bool = False
+    reload: Reload | None = None
 
     def holds(self, names: dict[str, Any]) -> bool:
         try:
-            value = names[self.root]
-            for _, take in self.path:
-                value = take(value)
+            if self.reload:
+                _follow(names, *self.reload, is_remembered=True)
+            value = _follow(names, self.root, self.path, is_remembered=":" in self.root or self.reload is not None)
             return bool(self.passes(value, names))
         except Exception:
             return False
 
     def to_json(self, *, changed: bool) -> protocol.Check:
-        root, path = self.root, [shown for shown, _ in self.path]
-        return {"root": root, "path": path, "test": self.test, "changed": changed, "is_essential": self.is_essential}
+        reload = (self.reload[0], [shown for shown, _ in self.reload[1]]) if self.reload else None
+        return {
+            "root": self.root, "path": [shown for shown, _ in self.path], "test": self.test, "changed": changed,
+            "is_essential": self.is_essential, "reload": reload,
+        }  # fmt: skip
+
+
+def _follow(names: dict[str, Any], root: str, path: tuple[Step, ...], *, is_remembered: bool) -> Any:
+    """Steps that query a database are taken once a run, however many checks share them."""
+    value = names["S"][root] if ":" in root else names[root]
+    taken = names.setdefault("<steps>", {}) if is_remembered else {}
+    for step in path:
+        if id(step) not in taken:
+            taken[id(step)] = step, step[1](value)
+        value = taken[id(step)][1]
+    return value
 
 
 def equal_to(expected: object) -> Predicate:
@@ -88,6 +106,19 @@ class ObservedValue:
     path: tuple[Step, ...]
     value: Any
     depth: int
+    reload: Reload | None = None
+
+    @property
+    def exists(self) -> bool:
+        return self.value is not _MISSING
+
+    def after(self, call: ObservedValue) -> ObservedValue:
+        """The same value, for checks that make the call first."""
+        value = self.value if call.exists else _MISSING
+        return dataclasses.replace(self, value=value, reload=(call.root, call.path))
+
+    def missing(self) -> ObservedValue:
+        return dataclasses.replace(self, value=_MISSING)
 
     def attribute(self, name: str) -> ObservedValue:
         return self._go({"attribute": name}, operator.attrgetter(name), 1)
@@ -106,6 +137,10 @@ class ObservedValue:
         shown = name, [self.collector.literals.write(arg, 1000) for arg in args]
         return self._go({"method": shown}, operator.methodcaller(name, *args), 0)
 
+    def method_of_literals(self, name: str, *args: str) -> ObservedValue:
+        """For arguments that are known to be no secret."""
+        return self._go({"method": (name, [{"str": arg} for arg in args])}, operator.methodcaller(name, *args), 0)
+
     def through(self, function: Any, *args: object) -> ObservedValue:
         literals = self.collector.literals
         shown = literals.symbol_of_known(function), [literals.write(arg) for arg in args]
@@ -117,11 +152,21 @@ class ObservedValue:
         except Exception:
             value = _MISSING
         self.collector.keep_alive(value)
-        return ObservedValue(self.collector, self.root, (*self.path, (shown, take)), value, self.depth + deeper)
+        path = (*self.path, (shown, take))
+        return ObservedValue(self.collector, self.root, path, value, self.depth + deeper, self.reload)
 
     def expect(self, test: Test, passes: Predicate, *, essential: bool = False) -> None:
         if self.value is not _MISSING:
-            self.collector.checks.append(Check(self.root, self.path, test, passes, essential))
+            self.collector.checks.append(Check(self.root, self.path, test, passes, essential, self.reload))
+
+    def expect_literal(self, *, essential: bool = False) -> bool:
+        """Compares it whole, if it can be written."""
+        checks, before = self.collector.checks, len(self.collector.checks)
+        if self.exists:
+            self.collector.literal(self)
+        for check in checks[before:]:
+            check.is_essential = essential
+        return len(checks) > before
 
     def expect_class(self) -> None:
         kind = type(self.value)
@@ -145,25 +190,31 @@ class CheckCollector:
         self.checks: list[Check] = []
         self.literals = known.literals
         self._known = known
-        self._names = names
+        self.names = names
         self._named = {id(names[root]): root for root in reversed(roots) if root in names}
         self._visited: set[int] = set()
         self._files: set[pathlib.Path] = set()
         self._kept: list[object] = []
+        self.results: list[object] = []  # of the act
 
     def at(self, root: str, depth: int = 0) -> ObservedValue:
-        return ObservedValue(self, root, (), self._names[root], depth)
+        """`root` is a variable, or a name to import as `module:name`."""
+        is_known = ":" in root or root in self.names
+        return ObservedValue(
+            self, root, (), _follow(self.names, root, (), is_remembered=False) if is_known else _MISSING, depth
+        )
 
     def of_root(self, root: str, *, is_result: bool = False) -> None:
         """A new record is compared whole, and one that the test has built itself by what has changed."""
         observed = self.at(root)
+        self.results += [observed.value] * is_result
         if not dataclasses.is_dataclass(type(observed.value)) or type(observed.value) is Fake:
             observed.visit()
         elif self.variable_of(observed.value) != root:
             self._is_variable(observed)
         else:
             if is_result:
-                self._literal(observed)
+                self.literal(observed)
             self._visited.add(id(observed.value))
             self._object(observed)
 
@@ -179,7 +230,7 @@ class CheckCollector:
         folder = self.literals.temp_folder
         for path in sorted(path for path in folder.rglob("*") if path.is_file())[:_ITEMS] if folder else ():
             name = path.relative_to(str(folder)).as_posix()
-            if self.literals.try_write(name):
+            if self.literals.try_write(name) and not self.literals.has_reference:
                 self._file(self.at("tmp_path").child(name))
 
     def variable_of(self, value: object) -> str | None:
@@ -199,7 +250,7 @@ class CheckCollector:
             return
         if isinstance(value, pathlib.Path) and not observed.path:
             self._file(observed)
-        if self._literal(observed) or observed.depth >= _DEPTH or id(value) in self._visited:
+        if self.literal(observed) or observed.depth >= _DEPTH or id(value) in self._visited:
             return
         self._visited.add(id(value))
         if isinstance(value, float):
@@ -237,11 +288,13 @@ class CheckCollector:
             elif not member.__code__.co_argcount and _is_pure_function(member):
                 observed.method(name).visit()
 
-    def _literal(self, observed: ObservedValue) -> bool:
+    def literal(self, observed: ObservedValue) -> bool:
         value = observed.value
         try:
             shown = self.literals.write(value)
         except Unwritable:
+            return False
+        if shown == {"variable": observed.root} and not observed.path:
             return False
         if isinstance(value, str) and _SET_IN_TEXT.search(value):
             return True  # a printed set: its order changes from run to run
@@ -250,6 +303,8 @@ class CheckCollector:
             if not _is_flat_numbers(value):
                 return False
             observed.expect({"approx": shown}, lambda seen, _: _is_close(seen, expected))
+        elif self.literals.has_reference and (references := self.literals.references):
+            observed.expect({"equals": shown}, lambda seen, names: seen == references.in_run(expected, names))
         elif value is None or isinstance(value, bool) or "name" in shown:
             observed.expect({"is": shown}, lambda seen, _: seen is value)
         else:
@@ -268,7 +323,9 @@ class CheckCollector:
 
     def _long_text(self, observed: ObservedValue) -> None:
         text = observed.value
-        private = self.literals.private.find(text if isinstance(text, str) else text.decode("latin-1"))
+        readable, references = text if isinstance(text, str) else text.decode("latin-1"), self.literals.references
+        starts = [self.literals.private.find(readable), references.find_id(readable) if references else None]
+        private = min((start for start in starts if start is not None), default=None)
         if private is None:
             observed.view("len").visit()
         start, end = text[: _AFFIX_LENGTH if private is None else min(private, _AFFIX_LENGTH)], text[-_AFFIX_LENGTH:]
@@ -282,7 +339,11 @@ class CheckCollector:
         observed.view("len").visit()
         if isinstance(value, (set, frozenset)):
             return
-        keys = list(value)[:_ITEMS] if isinstance(value, dict) else list(range(min(len(value), _ITEMS)))
+        keys = (
+            list(value)[: _KEYS if self.literals.references else _ITEMS]
+            if isinstance(value, dict)
+            else list(range(min(len(value), _ITEMS)))
+        )
         if not isinstance(value, dict) and len(value) > _ITEMS:
             keys.append(-1)
         for key in keys:

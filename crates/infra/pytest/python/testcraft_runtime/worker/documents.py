@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.syntax import callee_name
 from testcraft_runtime.worker import shapes
 from testcraft_runtime.worker.related import Function, RelatedCode
@@ -26,7 +27,8 @@ def _read_by(function: Function) -> Iterator[tuple[str, str]]:
         callee = function.resolve(call.func)
         library, name = str(getattr(callee, "__module__", "")).strip("_").partition(".")[0], callee_name(call)
         if library == "csv" and "eader" in name:
-            yield from (("data.csv", text) for text in _tables(_keys_in(function), has_header=name != "reader"))
+            columns = _header_in(function) or _keys_in(function)
+            yield from (("data.csv", text) for text in _tables(columns, has_header=name != "reader"))
         elif library in ("json", "yaml") and "load" in name:  # JSON is YAML too
             yield from ((f"data.{library}", json.dumps(each)) for each in contents_for(function, call))
         elif library.startswith("toml") and "load" in name:
@@ -60,8 +62,23 @@ def _keys_in(function: Function) -> list[str]:
     return [key for key in dict.fromkeys(keys) if key.isprintable()][:_MAX_KEYS]
 
 
+def _header_in(function: Function) -> list[str]:
+    """The list of words that the code holds the file's field names to."""
+    if "fieldnames" not in function.words:
+        return []
+    written = [ast.literal_eval(node) for node in ast.walk(function.node) if _is_list_of_words(node)]
+    named = [value for value in function.named_values() if type(value) in (list, tuple)]
+    found = (each for each in [*written, *named] if len(each) > 1 and all(type(word) is str for word in each))
+    return list(next(found, []))
+
+
+def _is_list_of_words(node: ast.AST) -> bool:
+    return isinstance(node, (ast.List, ast.Tuple)) and all(isinstance(each, ast.Constant) for each in node.elts)
+
+
 def _cell(key: str) -> str:
-    return str(shapes.sample(shapes.by_name(key)))
+    words = snake(key).split("_")
+    return "2024-01-10" if "date" in words else str(shapes.sample(shapes.by_name(snake(key))))
 
 
 def _tables(columns: list[str], *, has_header: bool) -> Iterator[str]:
@@ -69,7 +86,8 @@ def _tables(columns: list[str], *, has_header: bool) -> Iterator[str]:
     row = [_cell(column) for column in columns]
     other = [{"3": "12", "apple": "banana"}.get(cell, cell) for cell in row]
     spoiled = [[*row[:at], bad, *row[at + 1 :]] for at in range(min(len(row), 3)) for bad in ("", "many")]
-    for rows in ([row], [row, other], *([bad, other] for bad in spoiled)):
+    emptied = [[*row[:at], "", *row[at + 1 :]] for at in range(3, len(row))]
+    for rows in ([row], [row, other], *([bad, other] for bad in spoiled), *([each] for each in emptied)):
         yield "".join(",".join(line) + "\n" for line in [columns] * has_header + rows)
 
 

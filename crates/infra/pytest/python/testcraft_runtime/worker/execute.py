@@ -18,15 +18,18 @@ from testcraft_runtime import errors, event_loop, limits
 from testcraft_runtime.clock import Clock
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.mutation import probes
+from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Request
 from testcraft_runtime.state import ProcessState
-from testcraft_runtime.worker import fakes, fixtures, literals
+from testcraft_runtime.worker import fakes, literals
+from testcraft_runtime.worker.application.trace import Current, Trace
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.recipes import Recipe
 from testcraft_runtime.worker.run import Run
 
 SEED = 1337  # as in the generated `seeded_random` fixture
 SECONDS = 0.5
+_SECONDS_IN_APPLICATION = 3.0  # where the first request of a kind loads much
 _now = time.perf_counter  # before the clock is stopped
 # Takes a finished run, before its fixtures are torn down.
 Inspector = Callable[[Run], None]
@@ -40,11 +43,13 @@ class Program(NamedTuple):
     fixtures: list[str]
     constants: list[int | float | str]
     tests_setup: bool
+    calls: list[tuple[int, int]]
 
     @staticmethod
     def of(request: Request) -> Program:
         setup, act, needed = _compile(request["setup"], request["act"])
-        return Program(setup, act, needed + request["fixtures"], request["constants"], request["tests_setup"])
+        fixtures = needed + request["fixtures"]
+        return Program(setup, act, fixtures, request["constants"], request["tests_setup"], request["calls"])
 
 
 @functools.lru_cache(maxsize=2048)
@@ -111,7 +116,9 @@ class Executor:
         self.random_use = _RandomUse()
         self.runs = 0
         self.has_threads = False
-        self._makers = {**builder.own_fixtures, **builder.helpers.fixtures}
+        self.seconds = _SECONDS_IN_APPLICATION if builder.is_application else SECONDS
+        self._builder = builder
+        self._substitutes = builder.substitutes
         self._recipes = builder.types.recipes
         self._wrapping = [r for r in self._recipes if type(r).around_case is not Recipe.around_case]
         self._guard = guard
@@ -138,7 +145,7 @@ class Executor:
         probes.start(setting)
         try:
             try:
-                limits.start(SECONDS)
+                limits.start(self.seconds)
                 self._run_in_surroundings(program, run, inspect_run, seconds)
             finally:
                 limits.stop()
@@ -162,7 +169,7 @@ class Executor:
         return run
 
     def _run_in_surroundings(self, program: Program, run: Run, inspect_run: Inspector, seconds: float) -> None:
-        stack = contextlib.ExitStack() if program.fixtures or self._wrapping else None
+        stack = contextlib.ExitStack() if program.fixtures or self._wrapping or self._substitutes else None
         try:
             self._execute(program, run, stack, seconds)
             inspect_run(run)
@@ -179,17 +186,21 @@ class Executor:
         try:
             if stack:
                 for recipe in self._wrapping:
-                    stack.enter_context(recipe.around_case(run.marks) or contextlib.nullcontext())
-                for name in program.fixtures:
-                    fixtures.provide(name, self._makers, names, stack)
+                    stack.enter_context(recipe.around_case(run) or contextlib.nullcontext())
+                if self._substitutes:
+                    stack.enter_context(self._substitutes.applied(run))
+                self._builder.fixtures.provide(program.fixtures, names, stack)
             self.literals.temp_folder = names.get("tmp_path")
-            if seconds != SECONDS:
+            if seconds != self.seconds:
                 limits.start(seconds)
             if program.setup:
                 exec(program.setup, names)
             run.goals = set(hits)
             hits.clear()
             run.in_act = True
+            if self._builder.is_application and probes.current().mutant < 0:
+                rows = self._builder.tables.rows_of(program.calls, names)
+                run.trace = Current.trace = Trace(file_of(self._builder.module), rows)
             if program.act:
                 exec(program.act, names)
         except BaseException as error:
@@ -197,9 +208,9 @@ class Executor:
             if not run.in_act:
                 setup = [e for e in errors.tracebacks(error) if e.tb_frame.f_code is program.setup]
                 run.failed_line = setup[0].tb_lineno - 1 if setup else 0
-        run.in_act, run.seconds = False, _now() - started
-        if seconds != SECONDS or run.seconds > SECONDS / 2:
-            limits.start(SECONDS)  # for looking at the results, and tearing down
+        run.in_act, run.seconds, Current.trace = False, _now() - started, None
+        if seconds != self.seconds or run.seconds > self.seconds / 2:
+            limits.start(self.seconds)  # for looking at the results, and tearing down
         run.is_unfit |= fakes.Shared.has_invented_answer or any(map(fakes.contradicts_itself, fakes.Shared.results))
         run.act_goals = set(hits)
         run.goals |= hits

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import inspect
 import pathlib
+import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from typing import Any
 
 import pytest
 
 from testcraft_runtime.project import Project
+from testcraft_runtime.worker.helpers import Helpers
 
 _OWN = ("tmp_path", "monkeypatch")
+_STARTS_A_PROGRAM = re.compile(r"browser|container|docker|driver|live_?server|playwright|selenium")
 
 
 def visible_to(item: Any) -> dict[str, Any]:
@@ -27,40 +32,105 @@ def visible_to(item: Any) -> dict[str, Any]:
         return {}
 
 
-def of_project(item: Any, project: Project) -> dict[str, Any]:
-    """The project's fixtures that give each test its own object, and need nothing that does not."""
-    plain = {
-        name: definition.func
-        for name, definition in visible_to(item).items()
-        if definition.scope == "function"
-        and not definition.params
-        and name not in item.fixturenames
-        and inspect.isfunction(definition.func)
-        and project.owns(definition.func.__code__.co_filename)
-        and not inspect.iscoroutinefunction(definition.func)
-        and not inspect.isasyncgenfunction(definition.func)
-    }
-    usable: dict[str, Any] = {}
-    for _ in range(len(plain)):
-        usable.update({name: f for name, f in plain.items() if all(n in usable or n in _OWN for n in _needs(f))})
-    return usable
+class Fixtures:
+    """pytest resolves the project's own fixtures, of any scope. The recipes' are plain functions until they are written."""
 
+    def __init__(self, item: Any, project: Project, helpers: Helpers) -> None:
+        self._item = item
+        self._helpers = helpers
+        self._definitions = visible_to(item)
+        self._shared: dict[str, tuple[object, object]] = {}  # a generator would finish if it were not kept
+        own = [name for name, definition in self._definitions.items() if project.owns(_file_of(definition))]
+        self._automatic = [name for name in own if name in item.fixturenames and self.is_per_test(name)]
+        self._renewed: list[str] = []
+        usable = (name for name in own if not _STARTS_A_PROGRAM.search(name) and not name.startswith("_"))
+        self.of_project = [name for name in usable if not any(each.params for each in self._closure(name))]
 
-def provide(name: str, makers: dict[str, Any], names: dict[str, Any], stack: contextlib.ExitStack) -> object:
-    """Puts the fixture's value, and those of the fixtures that it needs, into `names`."""
-    if name in names:
+    def has(self, name: str) -> bool:
+        return name in self._definitions
+
+    def renew_automatic(self) -> None:
+        """From now on each case gets the project's autouse fixtures anew, since one may be what empties a database."""
+        self._finish(self._automatic)
+        self._renewed = self._automatic
+
+    def set_up_shared(self, name: str) -> bool:
+        """Sets up what the fixture needs and what outlasts a test, before any case could be blamed for it."""
+        for definition in self._closure(name):
+            if definition.scope != "function":
+                self._item._request.getfixturevalue(definition.argname)
+        return True
+
+    def provide(self, wanted: Iterable[str], names: dict[str, Any], stack: contextlib.ExitStack) -> None:
+        """Puts the value of each fixture, and of those that it needs, into `names`."""
+        for name in [*self._renewed, *wanted]:
+            self._provide(name, names, stack)
+
+    def _provide(self, name: str, names: dict[str, Any], stack: contextlib.ExitStack) -> object:
+        if name in names:
+            return names[name]
+        if name == "tmp_path":
+            names[name] = pathlib.Path(tempfile.mkdtemp())
+            stack.callback(shutil.rmtree, names[name], ignore_errors=True)
+        elif name == "monkeypatch":
+            names[name] = stack.enter_context(pytest.MonkeyPatch.context())
+        elif name in self._helpers.shared_fixtures:
+            names[name] = self.shared(name)
+        elif name in self._helpers.fixtures:
+            maker = self._helpers.fixtures[name]
+            made = maker(**{need: self._provide(need, names, stack) for need in _needs(maker)})
+            names[name] = next(made) if inspect.isgenerator(made) else made
+            if inspect.isgenerator(made):
+                stack.callback(next, made, None)
+        else:
+            names[name] = self._from_pytest(name, names, stack)
         return names[name]
-    if name == "tmp_path":
-        names[name] = pathlib.Path(tempfile.mkdtemp())
-        stack.callback(shutil.rmtree, names[name], ignore_errors=True)
-    elif name == "monkeypatch":
-        names[name] = stack.enter_context(pytest.MonkeyPatch.context())
-    else:
-        made = makers[name](**{need: provide(need, makers, names, stack) for need in _needs(makers[name])})
-        names[name] = next(made) if inspect.isgenerator(made) else made
-        if inspect.isgenerator(made):
-            stack.callback(next, made, None)
-    return names[name]
+
+    def shared(self, name: str) -> Any:
+        """A recipe's fixture that serves the whole file, and so every case."""
+        if name not in self._shared:
+            made = self._helpers.fixtures[name]()
+            self._shared[name] = made, next(made) if inspect.isgenerator(made) else made
+        return self._shared[name][1]
+
+    def _from_pytest(self, name: str, names: dict[str, Any], stack: contextlib.ExitStack) -> object:
+        active = self._item._request._fixture_defs
+        for definition in (each for each in self._closure(name) if each.argname in _OWN):
+            # The project's fixtures must get the case's own folder and patches.
+            stand_in = copy.copy(definition)
+            stand_in.cached_result, stand_in._finalizers = (
+                (self._provide(definition.argname, names, stack), 0, None),
+                [],
+            )
+            earlier = active.get(definition.argname)
+            if earlier:
+                stack.callback(active.update, {definition.argname: earlier})
+            else:
+                stack.callback(active.pop, definition.argname)
+            active[definition.argname] = stand_in
+        known, finalizers = set(active), self._item.session._setupstate.stack[self._item][0]
+        stack.callback(finalizers.__delitem__, slice(len(finalizers), None))
+        stack.callback(lambda: self._finish([each for each in active if each not in known]))
+        return self._item._request.getfixturevalue(name)
+
+    def _finish(self, fixtures: list[str]) -> None:
+        request = self._item._request
+        for name in reversed([name for name in request._fixture_defs if name in fixtures and self.is_per_test(name)]):
+            request._fixture_defs.pop(name).finish(request)
+
+    def is_per_test(self, name: str) -> bool:
+        return name in self._definitions and self._definitions[name].scope == "function"
+
+    def _closure(self, name: str) -> list[Any]:
+        found = [self._definitions[name]] if name in self._definitions else []
+        for definition in found:
+            needed = (self._definitions.get(need) for need in definition.argnames)
+            found += [each for each in needed if each is not None and each not in found]
+        return found
+
+
+def _file_of(definition: Any) -> str:
+    return str(getattr(getattr(inspect.unwrap(definition.func), "__code__", None), "co_filename", ""))
 
 
 def _needs(maker: Any) -> tuple[str, ...]:

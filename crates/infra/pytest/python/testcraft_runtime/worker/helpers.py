@@ -28,6 +28,7 @@ class Helpers:
     def __init__(self, taken: Collection[str]) -> None:
         self.described: list[Helper] = []
         self.fixtures: dict[str, Any] = {}
+        self.shared_fixtures: set[str] = set()  # those that serve the whole file
         self._taken: Collection[str] = ()
         self._defined: dict[str, Any] = {}
         self._module = sys.modules[literals.HELPERS] = types.ModuleType(literals.HELPERS)
@@ -53,6 +54,7 @@ class Helpers:
         defined = self._defined[wanted_name] = vars(self._module)[name]
         if _FIXTURE.match(runnable):
             self.fixtures[name] = defined
+            self.shared_fixtures.update([name] if 'scope="module"' in runnable.partition("\n")[0] else [])
         needs = list(inspect.signature(defined).parameters) if name in self.fixtures else []
         self.described.append({"name": name, "source": pieces, "fixtures": needs})
         return defined
@@ -60,6 +62,14 @@ class Helpers:
     def define_name(self, wanted_name: str, source: str, **placeholders: object) -> str:
         """As `define`, but returns the name that the helper has got."""
         return str(self.define(wanted_name, source, **placeholders).__name__)
+
+    def forget(self, wanted_name: str) -> None:
+        """For a helper that turned out not to work."""
+        name = self._defined.pop(wanted_name).__name__
+        del vars(self._module)[name]
+        self.fixtures.pop(name, None)
+        self.shared_fixtures.discard(name)
+        self.described = [each for each in self.described if each["name"] != name]
 
     def free_name(self, name: str) -> str:
         while name in self._taken or name in vars(self._module) or keyword.iskeyword(name):

@@ -19,6 +19,7 @@ from typing import Any
 
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.protocol import Symbol, Value
+from testcraft_runtime.worker.application.references import References
 from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.private import PrivateText
 
@@ -51,13 +52,15 @@ class Literals:
         self.private = PrivateText(project)
         self.temp_folder: pathlib.Path | None = None
         self.has_float = False
+        self.references: References | None = None  # to the rows of the case that is being looked at
+        self.has_reference = False
         self._target = target
         self._room = 0
         self._symbols: dict[int, tuple[object, Symbol | None]] = {}
 
     def write(self, value: object, room: int = _MAX_SOURCE_LENGTH) -> Value:
-        self._room, self.has_float = room, False
-        if type(value) is int and -1_000_000 < value < 1_000_000:
+        self._room, self.has_float, self.has_reference = room, False, False
+        if type(value) is int and -100_000 < value < 100_000:
             return {"int": value}
         return self._write(value)
 
@@ -124,6 +127,9 @@ class Literals:
             return "none"
         if kind is Fake:
             raise Unwritable
+        if self.references and (reference := self._reference(self.references, value)):
+            self.has_reference = True
+            return reference
         if kind is bool:
             return {"bool": value}
         if isinstance(value, enum.Enum):
@@ -141,6 +147,21 @@ class Literals:
         if dataclasses.is_dataclass(value):
             return self._dataclass(value)
         return self._standard(value)
+
+    def _reference(self, references: References, value: object) -> Value | None:
+        if isinstance(value, str) and references.find_id(value) is not None:
+            self._text(value)
+            found = references.of_text(value)
+        elif references.is_id(value):
+            found = references.of_id(value)
+        elif isinstance(value, bytes) and references.find_id(value.decode("latin-1")) is not None:
+            found = None
+        else:
+            row = references.row_for(value)
+            return {"variable": row.variable} if row else None
+        if found is None:
+            raise Unwritable
+        return found
 
     def _has_own_equality(self, kind: type) -> bool:
         return self.is_own(kind) and isinstance(kind.__eq__, types.FunctionType)

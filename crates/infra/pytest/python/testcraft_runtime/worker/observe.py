@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import linecache
 import re
+import traceback
 
 from testcraft_runtime import errors, hidden_errors, limits, protocol
 from testcraft_runtime.mutation import probes
@@ -14,9 +15,12 @@ from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.protocol import Depth, Detail, Kill, Local, Observation, Operand, Outcome, Raised, Request
 from testcraft_runtime.worker import exceptions
-from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.application import columns, requests, settings, stored
+from testcraft_runtime.worker.application.references import References
+from testcraft_runtime.worker.application.suggestions import Suggestions
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.checks import Check, CheckCollector, equal_to
-from testcraft_runtime.worker.execute import SECONDS, Executor, Program
+from testcraft_runtime.worker.execute import Executor, Program
 from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.operands import Operands
 from testcraft_runtime.worker.redirects import Redirects
@@ -37,6 +41,7 @@ class _RunSummary:
     operands: list[Operand]
     reached: list[int]
     checks: list[Check] | None = None
+    suggestions: Suggestions | None = None
     locals: dict[str, Local] = dataclasses.field(default_factory=dict)
 
 
@@ -44,7 +49,12 @@ class Observer:
     """Runs a case, then runs it again with each mutant, and sums the runs up as an observation."""
 
     def __init__(
-        self, executor: Executor, module: InstrumentedModule, types: Types, redirects: Redirects, strict_warnings: bool
+        self,
+        executor: Executor,
+        module: InstrumentedModule,
+        builder: CatalogBuilder,
+        redirects: Redirects,
+        strict_warnings: bool,
     ) -> None:
         self.fatal_mutants = FatalMutants(len(module.inventory().mutants))
         self._executor = executor
@@ -52,11 +62,12 @@ class Observer:
         self._project = executor.literals.project
         self._module = module
         self._mutants = module.inventory().mutants
-        self._types = types
+        self._builder = builder
+        self._types = builder.types
         self._redirects = redirects
         self._strict_warnings = strict_warnings
         self._turns = _FIRST_TURNS
-        self._seconds = SECONDS
+        self._seconds = self._executor.seconds
         self._quickest = _MIN_SECONDS / 4
         self._operand_reader = Operands(executor.literals)
 
@@ -66,6 +77,7 @@ class Observer:
         noticed: list[BaseException] = []
 
         def inspect_run(run: Run) -> None:
+            self._literals.references = References(run.trace.rows) if run.trace else None
             summary.operands = self._operand_reader.read() if probes.operands else []
             self._literals.private.standard_messages = exceptions.standard_messages(probes.caught, self._project)
             summary.outcome = self._outcome(run, request["result"], [*probes.caught, *noticed])
@@ -73,10 +85,12 @@ class Observer:
             if (summary.reached or request["depth"] != "search") and _is_testable(summary.outcome):
                 summary.locals = self._locals(run, request["roots"])
                 summary.checks = self._checks(run, request, summary.outcome)
+            if self._builder.is_application and request["depth"] == "search":
+                summary.suggestions = self._suggestions(run, request)
 
         self._executor.random_use.is_in_use |= is_fresh
         setting = probes.Setting(_MAX_TURNS if is_fresh else self._turns, -1, False, wanted)
-        timeout = self._seconds if is_timed and not is_fresh else SECONDS
+        timeout = self._seconds if is_timed and not is_fresh else self._executor.seconds
         with hidden_errors.recording(self._project, noticed) if is_fresh else contextlib.nullcontext():
             run = self._executor.run(program, setting, inspect_run, timeout)
         if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _MIN_TURNS:
@@ -92,17 +106,37 @@ class Observer:
         seen: Observation = {"goals": sorted(run.goals), "outcome": outcome, "operands": summary.operands}
         seen.update({"turns": run.turns, "seconds": round(run.seconds, 4) if is_timed else 0})
         if patches or "clock." in request["setup"]:
-            seen["reads_clock"] = not patches or any(kind != "uuid" for _, kind in patches)
+            is_the_projects = self._executor.clock.is_read_by_project or not self._builder.is_application
+            seen["reads_clock"] = is_the_projects and (not patches or any(kind != "uuid" for _, kind in patches))
+        if summary.suggestions:
+            seen.update({"suggestions": summary.suggestions.finish(), "admission": summary.suggestions.admission})
         if summary.checks is not None and _is_testable(outcome):
-            seconds = 0.05 + 6 * run.seconds if is_timed else SECONDS
+            seconds = 0.05 + 6 * run.seconds if is_timed else self._executor.seconds
             expectation = _Expectation(run, outcome, self._own_warning(run), summary.checks, seconds)
+            expectation.patches, expectation.is_time_the_projects = patches, self._executor.clock.is_read_by_project
             seen["detail"] = detail = self._detail(program, expectation, summary, request["depth"])
             if detail:
-                detail.update({"patches": patches, "redirects": sorted(redirects)})
+                detail["redirects"] = sorted({*redirects, *run.needs})
         seen["runs"] = self._executor.runs - runs_before
         return seen
 
+    def _suggestions(self, run: Run, request: Request) -> Suggestions:
+        suggestions = Suggestions(self._builder, run, request)
+        for suggest in [
+            requests.suggest,
+            *(recipe.suggest for recipe in self._types.recipes),
+            columns.suggest,
+            settings.suggest,
+        ]:
+            try:
+                suggest(suggestions)
+            except Exception:  # a form or a query that the recipe does not know leaves the other suggestions
+                traceback.print_exc()
+        return suggestions
+
     def _adjust_limits(self, run: Run, outcome: Outcome) -> None:
+        if self._builder.is_application:
+            return
         if "hang" in outcome:
             self._turns = max(self._turns * 3 // 4, _MIN_TURNS)
             self._seconds = max(self._seconds * 0.6, _MIN_SECONDS, 20 * self._quickest)
@@ -118,7 +152,7 @@ class Observer:
                 return None
         if depth == "search" and all(failed == [] for failed in failures.values()):
             return None
-        unsteady = self._failures(program, probes.Setting(turns, reverses_order=True), expectation)
+        unsteady = self._unsteady(program, probes.Setting(turns, reverses_order=True), expectation)
         if unsteady is None:
             return None
         kept = [index for index in range(len(expectation.checks)) if index not in unsteady]
@@ -141,13 +175,23 @@ class Observer:
             "warning": self._warning_json(expectation.warning, run),
             "locals": summary.locals,
             "drives": run.drives,
-            "patches": [],
+            "patches": expectation.patches,
             "act_goals": sorted(run.act_goals),
             "escapes": run.escapes,
             "unset": sorted(run.unset),
             "marks": sorted(run.marks),
             "redirects": [],
         }
+
+    def _unsteady(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
+        """The checks that fail in a second run. If only a library asked the time, the test can do without a clock."""
+        if expectation.patches and not expectation.is_time_the_projects:
+            with self._executor.clock.released():
+                failed = self._failures(program, setting, expectation)
+            if failed is not None and 0 not in failed:
+                expectation.patches = []
+                return failed
+        return self._failures(program, setting, expectation)
 
     def _failures(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
         """The checks that fail in another run, or None if its act ends differently altogether."""
@@ -163,11 +207,17 @@ class Observer:
         if setting.mutant in self.fatal_mutants:
             return []
         self.fatal_mutants.note(setting.mutant)
-        run = self._executor.run(program, setting, inspect_run, expectation.seconds if setting.mutant >= 0 else SECONDS)
+        run = self._executor.run(
+            program, setting, inspect_run, expectation.seconds if setting.mutant >= 0 else self._executor.seconds
+        )
         if run.starts_a_thread:
             self.fatal_mutants.blame_current()
         self.fatal_mutants.note()
-        if isinstance(run.error, limits.OutOfTime) and setting.mutant >= 0 and expectation.seconds < SECONDS:
+        if (
+            isinstance(run.error, limits.OutOfTime)
+            and setting.mutant >= 0
+            and expectation.seconds < self._executor.seconds
+        ):
             return []  # on a busy machine a short time-out proves nothing
         return None if run.fails_to_close else failed
 
@@ -178,7 +228,9 @@ class Observer:
             held[:] = [check.holds(run.names) for check in checks]
 
         if program.setup or program.fixtures or any(check.root == "clock" for check in checks):
-            self._executor.run(program._replace(act=None), probes.Setting(_MAX_TURNS, mutant), inspect_run, SECONDS)
+            self._executor.run(
+                program._replace(act=None), probes.Setting(_MAX_TURNS, mutant), inspect_run, self._executor.seconds
+            )
         return held
 
     def _outcome(self, run: Run, result: str | None, handled: list[BaseException]) -> Outcome:
@@ -251,10 +303,16 @@ class Observer:
         for stream in ("stdout", "stderr"):
             if run.names[stream] and not exceptions.is_argparse_exit(run.error):
                 collector.of_root(stream)
+        for recipe in self._types.recipes:
+            recipe.add_effect_checks(collector)
+        if run.trace:  # last, since reading a row back changes what its variable holds
+            stored.add_checks(collector, self._builder.tables, run.trace)
         return collector.checks
 
     def _may_have_changed(self, root: str, run: Run, request: Request) -> bool:
         kind = type(run.names[root])
+        if kind in self._builder.tables.by_model:
+            return re.search(rf"\b{root}\b(?!\.(pk|id)\b)", request["act"]) is not None
         is_known = kind is Fake or self._literals.is_own(kind) or kind in self._types.classes
         is_known |= root in request["fixtures"] and kind in (dict, list, set)
         return is_known or re.search(rf"\b{root}\b", request["act"]) is not None
@@ -267,7 +325,7 @@ class Observer:
             is_object = self._literals.is_own(type(value)) and not isinstance(value, enum.Enum)
             kind = type(value).__name__
             nouns = (recipe.nouns[kind] for recipe in self._types.recipes if kind in recipe.nouns)
-            noun = kind if is_object else next(nouns, None)
+            noun = kind if is_object or type(value) in self._builder.tables.by_model else next(nouns, None)
             found[name] = {"class": noun, "same_as": first if is_object and first != name else None}
         return found
 
@@ -279,6 +337,8 @@ class _Expectation:
     warning: Warning | None
     checks: list[Check]
     seconds: float  # for a run with a mutant
+    patches: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+    is_time_the_projects: bool = True
 
     def is_met_by(self, other: Run) -> bool:
         if other.failed_line is not None or other.escapes != self.run.escapes:

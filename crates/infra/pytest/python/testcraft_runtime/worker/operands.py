@@ -23,7 +23,10 @@ class Operands:
         found: list[Operand] = []
         for site, (relation, left, right) in list(probes.operands.items())[-_MAX_OPERANDS:]:
             subject = self._literals.try_write(left, 400)
-            if subject is not None and (other := self._other_side(relation, right)):
+            if subject is None or self._literals.has_reference:
+                continue
+            # A row is no input that the engine could vary.
+            if (other := self._other_side(relation, right)) and "'variable'" not in repr(other):
                 found.append({"site": site, "subject": subject, "other": other})
         return found
 

@@ -7,7 +7,9 @@ import enum
 import functools
 import inspect
 import keyword
+import operator
 import traceback
+from collections.abc import Callable
 from inspect import Signature
 from typing import Any
 
@@ -16,8 +18,10 @@ from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_o
 from testcraft_runtime.syntax import FunctionNode, nodes_in, parse_file
 from testcraft_runtime.worker import collaborators, folders, literals, outbound, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
+from testcraft_runtime.worker.application import settings
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.parameters import Parameters
+from testcraft_runtime.worker.recipes import Recipe
 from testcraft_runtime.worker.sources import function_node, own_nodes, plain_function
 
 _BINARY = {
@@ -58,6 +62,7 @@ class Operations:
 
     def collect(self) -> None:
         outbound.import_libraries(self._builder)
+        self._ask_recipes(operator.methodcaller("add_tables"))
         for name, value in list(vars(self._module).items()):
             if getattr(value, "__module__", None) != self._module.__name__ or not self._is_offered(name, value):
                 continue
@@ -65,16 +70,21 @@ class Operations:
                 self._types.class_id(value)
             elif callable(value) and plain_function(value):
                 self._add_function(literals.name(self._module.__name__, name), value)
-        for recipe in self._types.recipes:
-            try:
-                recipe.add_entry_points()
-            except Exception:  # a use of the library that the recipe does not know leaves the plain calls
-                traceback.print_exc()
+        self._ask_recipes(operator.methodcaller("add_entry_points"))
+        if self._builder.is_application:
+            settings.add_attributes(self._builder)
         outbound.add_patches(self._builder)
         folders.add_preparations(self._builder)
         for kind in self._types.classes:  # which grows, since describing one class can bring up others
             self._add_class(kind)
         collaborators.add_callback(self._builder)
+
+    def _ask_recipes(self, hook: Callable[[Recipe], object]) -> None:
+        for recipe in self._types.recipes:
+            try:
+                hook(recipe)
+            except Exception:  # a use of the library that the recipe does not know leaves the plain calls
+                traceback.print_exc()
 
     def _is_offered(self, name: str, value: object) -> bool:
         """Public names, and private ones that nothing in the module leads to."""

@@ -14,7 +14,7 @@ from testcraft_runtime.protocol import Form, Param, Template, Type
 from testcraft_runtime.syntax import callee_name
 from testcraft_runtime.worker import documents, fakes, shapes, templates
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.related import Function, source_of
+from testcraft_runtime.worker.related import Function
 
 HTTP_VERBS = ("get", "post", "put", "patch", "delete", "head", "request")
 _OUTBOUND = {
@@ -115,8 +115,7 @@ def add_response(builder: CatalogBuilder, kind: type) -> None:
 
 def _statuses(builder: CatalogBuilder) -> Type:
     """The usual ones, those that the code names, and their neighbours."""
-    source = "\n".join(map(source_of, builder.related.modules))
-    named = [int(code) for code in re.findall(r"\b[2-5]\d\d\b", source)][:8]
+    named = [int(code) for code in re.findall(r"\b[2-5]\d\d\b", builder.related.source)][:8]
     neighbours = [code + step for code in named for step in (1, -1)]
     return templates.one_of(*dict.fromkeys([*_USUAL_STATUSES, *named, *neighbours]))
 

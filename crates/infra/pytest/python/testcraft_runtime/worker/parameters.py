@@ -68,7 +68,7 @@ class Parameters:
             "name": param.name,
             "kind": cast(ParamKind, param.kind.name.lower()),
             "type": _with_keys(kind, function, param.name) if is_target and not is_variadic else kind,
-            "is_declared": declared != "any",
+            "is_declared": declared != "any" or (self._builder.is_application and "instance" in data_of(kind)),
             "is_required": (param.default is param.empty and not is_variadic) or reads_clock,
             # Left out, it would be some folder of the user's.
             "is_usual": is_target and options_of(kind)[0] in ("path", "path_text") and not is_variadic,

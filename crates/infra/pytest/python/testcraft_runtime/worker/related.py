@@ -84,8 +84,11 @@ class RelatedCode:
     @functools.cached_property
     def attributes(self) -> list[str]:
         """Every name that follows a dot, the target's first."""
-        source = "\n".join(map(source_of, self.modules))
-        return list(dict.fromkeys(re.findall(r"\.(\w+)", source)))
+        return list(dict.fromkeys(re.findall(r"\.(\w+)", self.source)))
+
+    @functools.cached_property
+    def source(self) -> str:
+        return "\n".join(map(source_of, self.modules))
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[Function]]:
@@ -97,6 +100,12 @@ class RelatedCode:
             initialisers = [f for f in found.get("__init__", ()) if code and f.line == code.co_firstlineno]
             found.setdefault(kind.__name__, []).extend(initialisers)
         return found
+
+    def named(self, name: str) -> list[Function]:
+        return self._by_name.get(name, [])
+
+    def at(self, filename: str, line: int) -> Function | None:
+        return next((each for each in self.functions if each.line == line and file_of(each.module) == filename), None)
 
     def of(self, value: object) -> Function | None:
         node = function_node(value)

@@ -1,32 +1,32 @@
-"""What the recipes for web frameworks share: a request for each route, and checks of the response."""
+"""What the recipes for web frameworks share: an operation that makes the request for each route."""
 
 from __future__ import annotations
 
 import ast
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from testcraft_runtime.mutation.labels import snake
-from testcraft_runtime.protocol import Param, Template, Type
-from testcraft_runtime.syntax import callee_name
-from testcraft_runtime.worker import fakes, shapes, templates
+from testcraft_runtime.protocol import Param, Template, Type, Value
+from testcraft_runtime.syntax import callee_name, nodes_in
+from testcraft_runtime.worker import fakes, patterns, shapes, templates
+from testcraft_runtime.worker.application import samples
+from testcraft_runtime.worker.application.forms import Inputs
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.checks import ObservedValue, containing
-from testcraft_runtime.worker.related import Function, source_of
-from testcraft_runtime.worker.sources import plain_function
+from testcraft_runtime.worker.related import Function
+from testcraft_runtime.worker.sources import function_node, plain_function
 
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+MAX_RELATED_ROUTES = 30
 _READS = (
     r"""\w*(?:{0})(?:\.get(?:list)?\(|\[)\s*['"]([\w-]+)['"](?!\] = )|['"]([\w-]+)['"] (?:not )?in [\w.]*(?:{0})\b"""
 )
-_SEGMENTS: dict[str, Type] = {"int": "int", "float": "float", "uuid": "uuid"}
-_ROUTINE_HEADERS = {"content-length", "content-type", "date", "server"}
-_INVALID_INPUT = 422
-_LONGEST_SNIPPET = 120
-_MAX_WORDINGS = 20
+_CONVERTERS = {"int": r"\d+", "float": r"\d+\.\d+", "uuid": r"[0-9a-f]{8}-[0-9a-f-]+"}
+_OF_ANY_NAME = (samples.MISSING_ID, "groceries", 2.5, "12345678-1234-5678-1234-567812345678", "ada@example.com")
+_MAX_ALTERNATIVES = 6
 
 
 @dataclass
@@ -36,21 +36,26 @@ class Route:
     method: str
     path: str  # with `{name}` or `{name:int}` for each variable part
     view: Any
+    name: str | None = None
+    address: Callable[[list[Template]], Template] | None = None  # spells the URL, in place of the path
+    patterns: dict[str, str] = field(default_factory=dict)  # what a variable part must match
     # What the framework itself knows of the request; the rest is read from the code.
     segments: dict[str, Type] = field(default_factory=dict)
     query: list[Param] = field(default_factory=list)
-    headers: list[Param] = field(default_factory=list)
     body: Type | None = None
+    keys: list[tuple[str, str]] = field(default_factory=list)  # each with its part of the request
+    is_json: bool = False
     has_dependencies: bool = False
 
 
 @dataclass(frozen=True)
 class Client:
-    """A framework's test client, and how its methods take a query and a JSON body."""
+    """A framework's test client, and the keyword by which its methods take each part of a request."""
 
     kind: type
-    query_keyword: str
-    json_as_data: bool = False
+    keywords: dict[str, str]
+    upload: Callable[[str, bytes], Value]
+    json: tuple[str, dict[str, str]] = ("json", {})  # the keyword for a JSON body, and those that go with it
 
 
 def add_apps(builder: CatalogBuilder, kind: type) -> Iterable[tuple[str | None, Any]]:
@@ -70,46 +75,121 @@ def add_apps(builder: CatalogBuilder, kind: type) -> Iterable[tuple[str | None, 
                 yield None, made
 
 
-def add_route(builder: CatalogBuilder, client: Client, route: Route, views: list[Any]) -> None:
-    """`views` are all the application's views: what any other function reads of a request, it may read of this."""
-    view_source = builder.source_of(route.view)
-    view_texts = [source.source for source in map(builder.source_of, views) if source]
-    in_target = builder.related.in_target
-    readers = [f for f in in_target if f is view_source or not any(text in f.source for text in view_texts)]
+def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
     params: list[Param] = []
-    given = functools.partial(templates.given, params)
     _revise_direct_call(builder, route)
+    address = _address(builder, route, params)
+    inputs = Inputs({}, client.upload, keys=route.keys, segments=dict(enumerate(params)))
+    keywords = _keywords(builder, client, route, params, inputs)
+    request = templates.method(templates.RECEIVER, route.method.lower(), address, **keywords)
+    title = snake(f"{route.method} {route.name or re.sub(r':[a-z]+', '', route.path)}")
+    writes = route.method != "GET"
+    op = builder.add(
+        title,
+        {"template": request},
+        params,
+        receiver=client.kind,
+        runs=route.view,
+        is_target=True,
+        changes_state=writes,
+    )
+    builder.inputs[op] = inputs
+    return op
 
-    def entries(declared: list[Param], names: str) -> Template:
-        found = keys_read(readers, names)
-        read = [templates.param(name, "str", required=False, usual=len(found) < 3) for name in found]
-        return templates.table(params, {param["name"].lower(): param for param in read + declared}.values())
 
-    path = []
+def _address(builder: CatalogBuilder, route: Route, params: list[Param]) -> Template:
+    path, arguments = [], []
     for text, name, converter in re.findall(r"([^{]+)|\{(\w+):?(\w*)\}", route.path):
-        kind = route.segments.get(name) or _SEGMENTS.get(converter, "str")
-        path.append(templates.text(text) if text else given(templates.param(name, kind)))
-    keywords = {
-        client.query_keyword: entries(route.query, r"\.args|query_params|\.GET"),
-        "headers": entries(route.headers, "headers"),
-    }
+        if name:
+            kind, hints = (
+                route.segments.get(name),
+                samples_for(name, route.patterns.get(name) or _CONVERTERS.get(converter)),
+            )
+            is_typed = kind is not None and not (
+                kind in ("str", "int") and (kind == "str" or samples.names_an_id(name))
+            )
+            param = templates.param(name, kind if kind and is_typed else "suggested")
+            if not is_typed and not builder.tables.by_op:  # there is no row for it to name
+                param["type"] = kind or (
+                    "int" if isinstance(hints[0], int) else "str" if len(hints) < 2 else "suggested"
+                )
+            arguments.append(
+                templates.given(params, {**param, "hints": [] if is_typed else builder.literals.write_each(hints)})
+            )
+        path.append(arguments[-1] if name else templates.text(text))
+    return route.address(arguments) if route.address else {"text": ("path", path)}
+
+
+def samples_for(name: str, pattern: str | None) -> list[Any]:
+    """Values for a variable part of a URL, the likeliest first."""
+    usual = samples.for_text_input(name)
+    if pattern is None:
+        return usual[:1]
+    if re.fullmatch(r"[\w-]+(\|[\w-]+)+", pattern):
+        return pattern.split("|")[:_MAX_ALTERNATIVES]
+    # A padded number suits both a converter and a date's format.
+    preferred = [*usual[::-1], *_OF_ANY_NAME] if name in ("month", "day") else [*usual, *_OF_ANY_NAME]
+    fitting = [each for each in preferred if re.fullmatch(pattern, str(each))]
+    return fitting[:1] or patterns.samples_of(re.compile(pattern))[:1] or usual[:1]
+
+
+def _keywords(
+    builder: CatalogBuilder, client: Client, route: Route, params: list[Param], inputs: Inputs
+) -> dict[str, Template]:
     has_body = route.method in ("POST", "PUT", "PATCH")
-    body = (route.body or _body_read_by(builder, view_source)) if view_source and has_body else None
-    if body and client.json_as_data:
-        keywords.update(data=given(templates.param("body", body)), content_type=templates.text("application/json"))
-    elif body:
-        keywords["json"] = given(templates.param("body", body))
-    elif route.method != "GET" and re.search(r"\.form|\.POST", view_source.source if view_source else ""):
-        keywords["data"] = entries([], r"\.form|\.POST")
-    request = templates.method(templates.RECEIVER, route.method.lower(), {"text": ("path", path)}, **keywords)
-    title, writes = snake(f"{route.method} {re.sub(r':[a-z]+', '', route.path)}"), route.method != "GET"
-    builder.add(title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=writes)
+    source = builder.source_of(route.view)
+    body = (route.body or _body_read_by(builder, source)) if has_body and not route.is_json else None
+    inputs.is_json = has_body and (route.is_json or body is not None)
+    spelled = dict(client.keywords)
+    for part in ("files",) if inputs.is_json else () if has_body else ("body", "files"):
+        spelled.pop(part, None)
+    if inputs.is_json:
+        spelled["body"] = client.json[0]
+    if has_body and spelled["query"] == spelled["body"]:
+        del spelled["query"]
+    keywords: dict[str, Template] = {}
+    positions: dict[str, int] = {}
+    for part, keyword in spelled.items():
+        if part == "query" and route.query:
+            keywords[keyword] = templates.table(params, route.query)
+            continue
+        if keyword not in keywords:
+            positions[keyword] = len(params)
+            is_body = part == "body" and inputs.is_json
+            param = templates.param(part, body if body and is_body else "suggested", required=is_body)
+            keywords[keyword] = templates.given(params, {**param, "hints": [{"dict": []}] * (is_body and not body)})
+        if part != "body" or not body:
+            inputs.params[part] = positions[keyword]
+    extras = client.json[1] if inputs.is_json else {}
+    return {**keywords, **{name: templates.text(text) for name, text in extras.items()}}
 
 
 def keys_read(functions: list[Function], names: str) -> list[str]:
     """What they look up in any mapping whose name ends as the pattern `names` says."""
     pairs = [pair for function in functions for pair in re.findall(_READS.format(names), function.source)]
     return list(dict.fromkeys(name for pair in pairs for name in pair if name))
+
+
+def names_used_by(view: object) -> set[str]:
+    """The names in a function, which tell the forms that it uses."""
+    node = function_node(view)
+    names = [*nodes_in(node, ast.Name), *nodes_in(node, ast.Attribute)] if node else []
+    return {each.id if isinstance(each, ast.Name) else each.attr for each in names}
+
+
+def functions_behind(view: object, depth: int = 3) -> list[Any]:
+    """The function, and those that it wraps without saying so."""
+    function = plain_function(view)
+    cells = (function.__closure__ or ()) if function and depth else ()
+    held = filter(None, map(functools.partial(_content, depth=depth - 1), cells))
+    return [*filter(None, [function]), *(each for found in held for each in found)]
+
+
+def _content(cell: Any, depth: int) -> list[Any]:
+    try:
+        return functions_behind(cell.cell_contents, depth) if type(cell.cell_contents).__name__ == "function" else []
+    except ValueError:  # an empty cell
+        return []
 
 
 def _revise_direct_call(builder: CatalogBuilder, route: Route) -> None:
@@ -121,60 +201,17 @@ def _revise_direct_call(builder: CatalogBuilder, route: Route) -> None:
                 param["is_required"] = not param["kind"].startswith("var")
 
 
-def _body_read_by(builder: CatalogBuilder, view: Function) -> Type | None:
+def _body_read_by(builder: CatalogBuilder, view: Function | None) -> Type | None:
+    if view is None or not re.search(r"json|request\.data", view.source):
+        return None
     classes = [kind for kind in view.named_values() if isinstance(kind, type)]
     models = [recipe.json_type(kind) for kind in classes for recipe in builder.types.recipes]
-    if not re.search(r"json|request\.data", view.source):
-        return None
 
     def is_body(node: ast.AST) -> bool:
         is_attribute = isinstance(node, ast.Attribute) and ast.unparse(node) in ("request.json", "request.data")
-        return is_attribute or callee_name(node) in ("get_json", "json", "loads")
+        return is_attribute or (callee_name(node) in ("get_json", "json", "loads") and "request" in ast.unparse(node))
 
     shape = shapes.shape_of(view.node, is_body)
     if shape == "any":
         shape = {"dict": ("str", "any")}
     return next(filter(None, models), None) or (shape if any(map(is_body, ast.walk(view.node))) else None)
-
-
-def add_checks(builder: CatalogBuilder, response: ObservedValue, json: ObservedValue, text: ObservedValue) -> None:
-    status = response.attribute("status_code")
-    status.visit(essential=True)
-    if status.value == _INVALID_INPUT and isinstance(json.value, dict):
-        json.view("list").visit()  # the rest is the validator's wording
-    elif isinstance(json.value, (dict, list)):
-        json.visit(essential=True)
-    elif isinstance(text.value, (str, bytes)) and status.value < 300 and _is_a_page(text.value):
-        _add_page_checks(builder, text)
-    elif isinstance(text.value, (str, bytes)) and (status.value < 300 or _is_own_wording(builder, text.value)):
-        text.visit(essential=bool(text.value))
-    headers = response.attribute("headers")
-    for name in [name for name, _ in headers.value.items() if name.lower() not in _ROUTINE_HEADERS][:12]:
-        headers.item(name).visit(essential=name.lower() == "location")
-    written = re.findall(r"""headers\[['"]([\w-]+)['"]\] = """, source_of(builder.module))
-    for name in [name for name in dict.fromkeys(written) if name not in headers.value][:6]:
-        headers.method("get", name).visit()
-
-
-def _as_text(body: str | bytes) -> str:
-    return body if isinstance(body, str) else body.decode("latin-1")
-
-
-def _is_a_page(body: str | bytes) -> bool:
-    return len(body) > _LONGEST_SNIPPET and "</" in _as_text(body)
-
-
-def _add_page_checks(builder: CatalogBuilder, page: ObservedValue) -> None:
-    """Its words, the module's own first. Its length and its markup change with any edit of a template."""
-    found = [text.strip() for text in re.findall(r">([^<>{}]*[A-Za-z][^<>{}]*)</", _as_text(page.value))]
-    texts = [text for text in dict.fromkeys(found) if "\n" not in text][:_MAX_WORDINGS]
-    texts.sort(key=lambda text: not any(quote + text + quote in source_of(builder.module) for quote in "'\""))
-    for text in texts:
-        part = text if isinstance(page.value, str) else text.encode("latin-1")
-        if shown := builder.literals.try_write(part, _LONGEST_SNIPPET):
-            page.expect({"contains": shown}, containing(part), essential=text == texts[0])
-
-
-def _is_own_wording(builder: CatalogBuilder, body: str | bytes) -> bool:
-    start = _as_text(body)[:12]
-    return "<" not in start and builder.related.mentions(re.escape(start))

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from testcraft_runtime.protocol import Drive, Violation
+from testcraft_runtime.worker.application.trace import Trace
 from testcraft_runtime.worker.recipes import Recipe
 
 _MAX_ITEMS = 100
@@ -48,6 +49,7 @@ class Run:
     error: BaseException | None = None
     thrown: BaseException | None = None  # into a `with` block, by the case itself
     blocked: Violation | None = None
+    trace: Trace | None = None
     turns = 0
     seconds = 0.0
     uses_random = False
@@ -65,6 +67,7 @@ class Run:
         self.escapes: list[bool] = []
         self.unset: set[str] = set()
         self.marks: set[str] = set()
+        self.needs: set[str] = set()  # fixtures whose work a recipe has done for every case
         self._recipes = recipes
         self._entered: list[Any] = []
 

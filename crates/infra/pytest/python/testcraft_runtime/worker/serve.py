@@ -6,6 +6,7 @@ It serves from inside a real test, so the project's settings, conftest and autou
 from __future__ import annotations
 
 import fcntl
+import functools
 import gc
 import importlib
 import json
@@ -25,6 +26,7 @@ from testcraft_runtime.clock import Clock
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Channel
 from testcraft_runtime.mutation.loader import InstrumentedModule
+from testcraft_runtime.plugin import warm_up
 from testcraft_runtime.plugin.session import Plugin
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.protocol import Greeting, Message, Order, Refusal, Request, data_of
@@ -47,6 +49,7 @@ _CHANNEL = 3
 _HUNG_UP, _TAINTED = 83, 84
 _CASES_PER_PROCESS = 10_000
 _HIGH_DESCRIPTOR = 200
+_OFTEN_REDEFINED = ("app", "client")
 _RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "captured", "setup", "teardown")
 
 
@@ -117,15 +120,21 @@ class Worker:
         reclaim_definitions(self._project, module)
         literals = Literals(self._project, module)
         types = Types(literals, module)
-        own_fixtures = fixtures.of_project(item, self._project)
-        taken = fixtures.visible_to(item).keys()
+        # A file's own fixture may hide a plugin's, as projects' `client` and `app` do.
+        taken = {
+            name for name, each in fixtures.visible_to(item).items() if each.baseid or name not in _OFTEN_REDEFINED
+        }
         classes = [name for name, value in vars(module).items() if isinstance(value, type)]
         helpers = Helpers({*taken, *classes, *_RESERVED_NAMES})
-        builder = CatalogBuilder(module, self._instrumented.inventory(), types, helpers, own_fixtures)
+        known_fixtures = fixtures.Fixtures(item, self._project, helpers)
+        builder = CatalogBuilder(module, self._instrumented.inventory(), types, helpers, known_fixtures, self._guard)
         with self._guard.watching(importing=True):
             types.recipes = [recipe(builder) for recipe in recipes.loaded()]
             redirects = Redirects(builder)
             catalog = describe(builder, self._instrumented.inventory())
+            if builder.is_application:
+                builder.start(known_fixtures.renew_automatic)
+                builder.start(functools.partial(warm_up.load_templates, self._project))
         self._clock.install_late()
         self._clock.wrappers = {name for recipe in types.recipes for name in recipe.clock_wrappers}
         self._channel.send({"ready": {"catalog": catalog}})
@@ -134,7 +143,7 @@ class Worker:
         self._nearby_state = ProcessState(self._project, [module])
         self._whole_state = ProcessState(self._project)
         self._executor = Executor(builder, self._guard, self._clock, self._nearby_state)
-        return Observer(self._executor, self._instrumented, types, redirects, strict_warnings)
+        return Observer(self._executor, self._instrumented, builder, redirects, strict_warnings)
 
     def _serve_until_tainted(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:
         """One process serves many batches, which keeps imports and caches warm. If it ends, the engine

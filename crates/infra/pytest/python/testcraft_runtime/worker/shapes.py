@@ -12,7 +12,9 @@ from testcraft_runtime.syntax import callee_name, nodes_in
 from testcraft_runtime.worker import templates
 
 _DEPTH = 5
-_NUMERIC = re.compile(r"(.*_)?(id|count|size|quantity|qty|amount|price|total|age|limit|port|level|stock|score|year)s?")
+_NUMERIC = re.compile(
+    r"(.*_)?(id|count|size|quantity|qty|amount|price|total|age|limit|port|level|priority|stock|score|year)s?"
+)
 _FLAG = re.compile(r"(is|has)_.*|ok|active|enabled|debug|success")
 _SCALARS: dict[str, SimpleType] = {"int": "int", "float": "float", "str": "str", "bool": "bool"}
 _TEXT_METHODS = {"strip", "lower", "upper", "split", "startswith", "endswith", "replace", "title", "encode", "isdigit"}

@@ -10,13 +10,17 @@ import contextlib
 import importlib
 import pkgutil
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from testcraft_runtime.protocol import Outcome, Type
+from testcraft_runtime.protocol import Outcome, Type, Value
 
 if TYPE_CHECKING:
+    from testcraft_runtime.worker.application.suggestions import Suggestions
+    from testcraft_runtime.worker.application.tables import Row
     from testcraft_runtime.worker.builder import CatalogBuilder, Operation
-    from testcraft_runtime.worker.checks import ObservedValue
+    from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
+    from testcraft_runtime.worker.run import Run
     from testcraft_runtime.worker.usage import Usage
 
 
@@ -36,6 +40,9 @@ class Recipe:
         """Before pytest sets up the test that the worker serves from."""
 
     # Describing the module.
+
+    def add_tables(self) -> None:
+        """Adds the operations that store rows. It comes first, since parameters may take those."""
 
     def add_entry_points(self) -> None:
         """Adds the ways in that are no plain calls: routes, commands."""
@@ -69,9 +76,19 @@ class Recipe:
 
     # Running a case.
 
-    def around_case(self, marks: set[str]) -> contextlib.AbstractContextManager[object] | None:
-        """Adds to `marks` those that the test will need."""
+    def around_case(self, run: Run) -> contextlib.AbstractContextManager[object] | None:
+        """Notes in `run` the marks and fixtures that the test will need."""
         return None
+
+    def suggest(self, suggestions: Suggestions) -> None:
+        """Says which changes would take the case further."""
+
+    def values_for(self, key: str, row: Row) -> Iterable[tuple[str, Value]]:
+        """What the library makes of a row for an input of that name, such as a token, each with a name."""
+        return ()
+
+    def add_effect_checks(self, collector: CheckCollector) -> None:
+        """Adds the checks of what the act did elsewhere, such as the mail that it sent."""
 
     def hides_accident(self, result: object) -> bool:
         """Whether the library caught a crash and made this result of it."""

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import re
 import sys
 import typing
 from typing import Any
 
-from testcraft_runtime.protocol import Form, Param
-from testcraft_runtime.worker import routes, templates
+from testcraft_runtime.mutation.labels import snake
+from testcraft_runtime.protocol import Form, Param, Value
+from testcraft_runtime.worker import responses, routes, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, evaluate
+from testcraft_runtime.worker.application.access import SignIn
+from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.helpers import Code
@@ -34,6 +38,21 @@ _CLIENT = """
     def {name}(monkeypatch, {needs}):
     {setup}{patches}    return {fastapi.testclient@TestClient}({app})
 """
+_SIGN_IN = """
+    @pytest.fixture
+    def {name}({client}, monkeypatch):
+        overrides = {client}.app.dependency_overrides
+
+        def sign_in(user):
+    {patches}
+        return sign_in
+"""
+_KEYWORDS = {"query": "params", "body": "data", "files": "files", "headers": "headers", "auth": "auth"}
+_MAX_CANDIDATES = 3
+
+
+def _upload(name: str, content: bytes) -> Value:
+    return {"tuple": [{"str": name}, {"bytes": list(content)}]}
 
 
 class Starlette(Recipe):
@@ -46,6 +65,10 @@ class Starlette(Recipe):
         self._apps: list[type] = []
         self._overrides: dict[Any, str] = {}  # for each dependency that is replaced, the fixture in its place
         self._app: list[object] = []  # how the first application is spelled, and whether that makes a new one
+        self._is_hosted = False  # by an application that the test file makes around the router
+        # For each table of users, the dependencies that give one, and the requests that need one.
+        self._users: dict[Table, tuple[dict[Any, None], set[int]]] = {}
+        self._users_of_route: set[Table] = set()
 
     def add_entry_points(self) -> None:
         builder = self.builder
@@ -58,7 +81,10 @@ class Starlette(Recipe):
             if name:
                 self._app = self._app or [{"module": builder.module.__name__, "path": name}]
         for name, value in list(vars(builder.module).items()):
-            if type(value).__name__ == "APIRouter" and not apps:
+            if type(value).__name__ == "APIRouter" and not apps and (app := self._app_of_project()):
+                apps.append(app)
+            elif type(value).__name__ == "APIRouter" and not apps:
+                self._is_hosted = True
                 router = {"module": builder.module.__name__, "path": name}
                 host = builder.helpers.define(f"app_with_{name}", _HOST, router=router)
                 builder.add_maker(host.__name__, {"function": builder.literals.symbol_of_known(host)}, base)
@@ -70,26 +96,45 @@ class Starlette(Recipe):
         for app in apps:
             self._add_routes(app)
 
+    def _app_of_project(self) -> Any:
+        """The application that includes the module's router, with its prefix, its middleware and its handlers."""
+        builder = self.builder
+        for name in builder.files.modules_with(r"^\w+(: \w+)? = (fastapi\.)?FastAPI\(")[:_MAX_CANDIDATES]:
+            home = builder.start(functools.partial(importlib.import_module, name))
+            for title, app in vars(home).items() if home else ():
+                if isinstance(app, library("fastapi").FastAPI) and self._served_by(app):
+                    self._app = [{"module": name, "path": title}]
+                    builder.add_maker(
+                        title, {"template": templates.symbol(name, title)}, library("starlette.applications").Starlette
+                    )
+                    return app
+        return None
+
+    def _served_by(self, app: Any) -> list[Any]:
+        # Newer versions of FastAPI keep an included router's routes to themselves.
+        unfolded = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes)
+        return [each for each in unfolded if self.builder.is_in_target(getattr(each, "endpoint", None))]
+
     def _client(self) -> routes.Client:
-        return routes.Client(library("starlette.testclient").TestClient, "params")
+        return routes.Client(library("starlette.testclient").TestClient, _KEYWORDS, _upload)
 
     def _add_middleware(self, kind: Any) -> None:
         self._apps.append(kind)
         view = next(filter(self.builder.is_in_target, [kind.__call__, getattr(kind, "dispatch", None)]), None)
         named = re.findall(r"""== ['"]([A-Z]+)['"]""", source_of(self.builder.module))
-        for method in (method for method in routes.METHODS if view and method in ["GET", *named]):
-            routes.add_route(self.builder, self._client(), routes.Route(method, "/", view), [])
+        for method in (method for method in (*routes.METHODS, "OPTIONS") if view and method in ["GET", *named]):
+            routes.add_route(self.builder, self._client(), routes.Route(method, "/", view))
             self.builder.operations[-1].described["name"] = f"{kind.__name__}.{method.lower()}"
 
     def _add_routes(self, app: Any) -> None:
-        # Newer versions of FastAPI keep an included router's routes to themselves.
-        unfolded = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes)
-        served = [each for each in unfolded if self.builder.is_in_target(getattr(each, "endpoint", None))]
-        for each in served:
+        for each in self._served_by(app):
             for method in (method for method in routes.METHODS if method in (getattr(each, "methods", None) or ())):
-                route = routes.Route(method, each.path, each.endpoint)
+                route = routes.Route(method, each.path, each.endpoint, each.name if self.builder.tables.by_op else None)
+                self._users_of_route = set()
                 self._declare(route, getattr(each, "dependant", None))
-                routes.add_route(self.builder, self._client(), route, [each.endpoint for each in served])
+                op = routes.add_route(self.builder, self._client(), route)
+                for table in self._users_of_route:
+                    self._users[table][1].add(op)
 
     def _declare(self, route: routes.Route, dependant: Any) -> None:
         """Adds what FastAPI reads from the signatures of a view and its dependencies."""
@@ -97,32 +142,65 @@ class Starlette(Recipe):
             return
         from testcraft_runtime.worker.recipes.pydantic import field_type
 
-        def described(field: Any, *, as_text: bool = False) -> Param:
-            kind = "str" if as_text else field_type(self.builder, field.field_info, as_json=True)
-            return templates.param(field.alias, kind, required=field.field_info.is_required(), usual=as_text)
+        def described(field: Any) -> Param:
+            kind = field_type(self.builder, field.field_info, as_json=True)
+            return templates.param(field.alias, kind, required=field.field_info.is_required())
 
         route.segments.update({field.name: described(field)["type"] for field in dependant.path_params})
         route.query += map(described, dependant.query_params)
-        route.headers += [described(field, as_text=True) for field in dependant.header_params]
-        parts = [templates.field(field.alias, described(field)["type"]) for field in dependant.body_params]
+        route.keys += [("headers", field.alias) for field in dependant.header_params]
+        in_form = {field.alias: type(field.field_info).__name__ for field in dependant.body_params}
+        in_form = {
+            key: "files" if kind == "File" else "body" for key, kind in in_form.items() if kind in ("Form", "File")
+        }
+        route.keys += [(part, key) for key, part in in_form.items()]
+        parts = [templates.field(each.alias, described(each)["type"]) for each in dependant.body_params if not in_form]
         route.body = route.body or (parts[0]["type"] if len(parts) == 1 else {"record": parts} if parts else None)
         for inner in dependant.dependencies:
             if not self._override(dependant, inner):
-                route.has_dependencies |= inner.name is not None
+                gives_a_user = self._note_user(dependant, inner)
+                route.has_dependencies |= inner.name is not None and not gives_a_user and not self.builder.tables.by_op
                 self._declare(route, inner)
 
     def _override(self, user: Any, dependency: Any) -> bool:
         """A database session is replaced by a disposable one."""
-        function = plain_function(user.call)
-        hint = annotations_of(function).get(dependency.name or "")
-        hint = evaluate(hint, function.__module__) if isinstance(hint, str) else hint
-        kind: Any = typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
-        can_be_named = self._app and isinstance(kind, type) and self.builder.literals.symbol(dependency.call)
+        kind = _annotation(user.call, dependency.name or "")
+        can_be_named = self._app and isinstance(kind, type) and self.builder.holder_of(dependency.call)
         found = [recipe.fixture_for(kind) for recipe in self.builder.types.recipes] if can_be_named else []
         for fixture in filter(None, found):
             self._overrides[dependency.call] = fixture
             self.builder.instance(kind)
         return any(found)
+
+    def _note_user(self, consumer: Any, dependency: Any) -> bool:
+        """The dependency that turns credentials into a row can be overridden, to sign that row in."""
+        tables, security = self.builder.tables, library("fastapi.security.base").SecurityBase
+        reads_credentials = dependency.header_params or dependency.cookie_params
+        reads_credentials = reads_credentials or any(
+            isinstance(each.call, security) for each in dependency.dependencies
+        )
+        hints = [_annotation(dependency.call, "return"), _annotation(consumer.call, dependency.name or "")]
+        kinds = [kind for hint in hints for kind in (hint, *typing.get_args(hint)) if isinstance(kind, type)]
+        table = next(filter(None, map(tables.by_model.get, kinds)), None) or tables.named(dependency.name or "")
+        if not (reads_credentials and table and self._app and self.builder.holder_of(dependency.call)):
+            return False
+        self._users.setdefault(table, ({}, set()))[0][dependency.call] = None
+        self._users_of_route.add(table)
+        return True
+
+    def _add_sign_in(self, client: str, kind: type) -> None:
+        builder = self.builder
+        for table, (dependencies, requests) in self._users.items():
+            lines = [
+                [Code("        monkeypatch.setitem(overrides, "), builder.holder_of(each), Code(", lambda: user)\n")]
+                for each in dependencies
+            ]
+            title = "sign_in" if len(self._users) == 1 else f"sign_in_{snake(table.name)}"
+            fixture = builder.helpers.define_name(title, _SIGN_IN, client=Code(client), patches=lines)
+            call = templates.call(templates.value({"variable": fixture}), templates.argument(0))
+            user = templates.positional("user", builder.instance(table.model))
+            op = builder.add(title, {"template": call}, [user], returns="none", circumstance="when_signed_in")
+            builder.sign_ins.append(SignIn(op, table, requests))
 
     def _add_client_fixture(self, kind: type) -> None:
         is_made = len(self._app) > 1
@@ -130,15 +208,24 @@ class Starlette(Recipe):
         patches: list[object] = []
         for call, fixture in self._overrides.items():
             patches += [Code("    monkeypatch.setitem("), app, Code(".dependency_overrides, ")]
-            patches += [self.builder.literals.symbol(call), Code(f", lambda: {fixture})\n")]
+            patches += [self.builder.holder_of(call), Code(f", lambda: {fixture})\n")]
         setup = [Code("    app = "), self._app, Code("\n")] if is_made else []
         needs = Code(", ".join(sorted(set(self._overrides.values()))))
         name = self.builder.helpers.define_name("client", _CLIENT, needs=needs, setup=setup, patches=patches, app=app)
         self.builder.add_maker(name, {"fixture": name}, kind)
+        self._add_sign_in(name, kind)
 
     def add_builders(self, kind: type) -> bool:
         if kind.__name__ == "TestClient" and self._overrides:
             self._add_client_fixture(kind)
+            return True
+        if (
+            kind.__name__ == "TestClient"
+            and issubclass(self.builder.fixture_classes.get("client", object), kind)
+            and not self._is_hosted
+        ):
+            self.builder.add_maker("client", {"fixture": "client"}, kind)
+            self._add_sign_in("client", kind)
             return True
         if kind.__name__ == "TestClient" and self._apps:
             app = templates.positional("app", {"union": [self.builder.instance(each) for each in self._apps]})
@@ -162,12 +249,19 @@ class Starlette(Recipe):
 
     def add_checks(self, observed: ObservedValue) -> bool:
         if type(observed.value).__module__ in _HTTPX and type(observed.value).__name__ == "Response":
-            routes.add_checks(self.builder, observed, observed.method("json"), observed.attribute("text"))
+            responses.add_checks(self.builder, observed, observed.method("json"), observed.attribute("text"))
         elif isinstance(observed.value, getattr(sys.modules.get("starlette.responses"), "Response", ())):
-            routes.add_checks(self.builder, observed, observed.attribute("json"), observed.attribute("body"))
+            responses.add_checks(self.builder, observed, observed.attribute("json"), observed.attribute("body"))
         else:
             return False
         return True
+
+
+def _annotation(call: object, name: str) -> Any:
+    function = plain_function(call)
+    hint = annotations_of(function).get(name)
+    hint = evaluate(hint, function.__module__) if isinstance(hint, str) else hint
+    return typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
 
 
 def _is_middleware(kind: type) -> bool:

@@ -1,0 +1,102 @@
+//! Decides which of the executor's suggestions to try next.
+//!
+//! Only a case that ends in a new situation has its suggestions queued. Repairs go first, then variations near an open
+//! goal, and a reason falls back each time it is tried. A case that signs in is put before each that was turned away.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use crate::case::Case;
+use crate::catalog::OpId;
+use crate::inputs::Generator;
+use crate::observation::Observation;
+use crate::suggestion::{Admission, Aim, Edit};
+
+const MAX_WAYS_IN: usize = 3;
+/// A suggestion that ranks lower than this is less likely to find something than a random change.
+const MAX_RANK: u32 = 24;
+
+#[derive(Default)]
+pub(super) struct Suggestions {
+    /// By rank, and then in the order of arrival.
+    queue: BTreeMap<(u32, usize), (Rc<Case>, Vec<Edit>)>,
+    arrivals: usize,
+    situations: HashSet<u64>,
+    tries: HashMap<(OpId, String), u32>,
+    ways_in: Vec<Case>,
+    denied: Vec<Case>,
+}
+
+impl Suggestions {
+    /// `is_open` says whether a goal near a line is still to be reached.
+    pub(super) fn note(&mut self, case: &Case, seen: &Observation, is_progress: bool, is_open: &dyn Fn(u32) -> bool) {
+        let Some(op) = case.op().filter(|_| !seen.suggestions.is_empty()) else { return };
+        let mut situation = DefaultHasher::new();
+        (op, &seen.goals, seen.outcome.summary()).hash(&mut situation);
+        let repairs = seen.suggestions.iter().filter(|suggestion| suggestion.aim == Aim::Repair);
+        repairs.for_each(|repair| repair.reason.hash(&mut situation));
+        if !self.situations.insert(situation.finish()) {
+            return;
+        }
+        let case = Rc::new(case.clone());
+        for suggestion in &seen.suggestions {
+            let tries = self.tries.entry((op, suggestion.reason.clone())).or_default();
+            let of_aim = match (suggestion.aim, suggestion.lines.iter().map(|line| is_open(*line)).max()) {
+                (Aim::Repair, _) => 0,
+                (Aim::Variation, Some(true)) => 1,
+                (Aim::Variation, None) => 5,
+                (Aim::NearMiss, Some(true)) => 6,
+                (Aim::Variation, Some(false)) => 9,
+                (Aim::NearMiss, _) => 12,
+            };
+            // What follows a step forward is worth trying, however often it was tried elsewhere.
+            let rank = of_aim + if is_progress { (*tries).min(2) } else { 1 + 2 * *tries };
+            *tries += 1;
+            self.push(rank, Rc::clone(&case), suggestion.edits.clone());
+        }
+    }
+
+    pub(super) fn note_admission(&mut self, generator: &Generator, case: &Case, admission: Admission) {
+        let is_alike = |other: &Case| other.op() == case.op();
+        let has_signed_in = self.ways_in.iter().any(|way| {
+            case.steps.iter().rev().skip(1).any(|step| case.op_of(step).is_some_and(|op| Some(op) == way.op()))
+        });
+        let joined: Vec<Case> = match admission {
+            Admission::SignedIn
+                if self.ways_in.len() < MAX_WAYS_IN && !has_signed_in && !self.ways_in.iter().any(is_alike) =>
+            {
+                self.ways_in.push(case.clone());
+                self.denied.iter().filter_map(|denied| generator.after(case, denied)).collect()
+            }
+            Admission::Denied if !has_signed_in && !self.denied.iter().any(is_alike) => {
+                self.denied.push(case.clone());
+                self.ways_in.iter().filter_map(|way| generator.after(way, case)).collect()
+            }
+            _ => Vec::new(),
+        };
+        joined.into_iter().for_each(|case| self.retry(case));
+    }
+
+    /// Puts a case at the front.
+    pub(super) fn retry(&mut self, case: Case) {
+        self.push(0, Rc::new(case), Vec::new());
+    }
+
+    pub(super) fn next(&mut self, generator: &mut Generator) -> Option<Case> {
+        std::iter::from_fn(|| self.queue.pop_first()).find_map(|(_, (case, edits))| generator.edited(&case, &edits))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    fn push(&mut self, rank: u32, case: Rc<Case>, edits: Vec<Edit>) {
+        self.arrivals += 1;
+        self.queue.extend((rank <= MAX_RANK).then_some(((rank, self.arrivals), (case, edits))));
+    }
+}

@@ -1,0 +1,101 @@
+"""Suggests who asks: a stranger signs in, gains rights if turned away, and gives way to another user."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from testcraft_runtime.protocol import Value
+from testcraft_runtime.worker.application import forms, samples
+from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, attribute, joined, local
+from testcraft_runtime.worker.application.tables import Table
+
+_GIVES_RIGHTS = re.compile(r"admin|staff|super|moderator|manager|active|enabled|verified|confirmed|approved")
+_IDENTIFIES = ("username", "login", "email", "id", "name")
+
+
+@dataclass
+class SignIn:
+    """An operation that signs in the row which is its first argument."""
+
+    op: int
+    table: Table
+    requests: set[int] = field(default_factory=set)  # the operations that it works for
+
+
+@dataclass
+class Credentials:
+    """The project's fixtures that are signed in, each by its operation."""
+
+    clients: dict[int, type] = field(default_factory=dict)
+    headers: dict[str, Value] = field(default_factory=dict)
+
+
+def suggest(suggestions: Suggestions, *, is_denied: bool, is_hidden: bool) -> None:
+    """`is_hidden` says that the answer was "not found", which some applications give in place of a refusal."""
+    for way in (way for way in suggestions.builder.sign_ins if suggestions.act in way.requests):
+        step, edits = suggestions.step_of(way.op), Edits(suggestions)
+        if step is None:
+            edits.add(way.op, [(0, edits.row(way.table))])
+            suggestions.offer(f"sign in as {way.table.name}", "repair", edits)
+        elif len(suggestions.rows(way.table)) == 1 and not is_denied:
+            edits.edits.append({"set": {"step": step, "param": 0, "value": edits.add_row(way.table)}})
+            suggestions.offer("sign in as another", "variation", edits)
+    if is_denied or is_hidden:
+        _suggest_rights(suggestions, is_denied)
+    if is_denied:
+        suggestions.admission = "denied"
+        _suggest_fixtures(suggestions)
+        _suggest_credentials(suggestions)
+
+
+def _suggest_rights(suggestions: Suggestions, is_denied: bool) -> None:
+    users = [way.table for way in suggestions.builder.sign_ins]
+    for place, row in enumerate(row for row in suggestions.trace.rows if row.table in users or not users):
+        for column in (each for each in row.table.columns if each.kind == "bool" and _GIVES_RIGHTS.search(each.name)):
+            if not row.values.get(column.key):
+                edits = Edits(suggestions)
+                edits.set(row, column.name, {"bool": True})
+                suggestions.offer(f"make user {place} {column.name}", "repair" if is_denied else "variation", edits)
+        for column in (each for each in row.table.columns if "role" in each.name and is_denied):
+            for role in filter(None, map(suggestions.written, column.choices[:4])):
+                edits = Edits(suggestions)
+                edits.set(row, column.name, role)
+                suggestions.offer(f"make user {place} {role}", "variation", edits)
+
+
+def _suggest_fixtures(suggestions: Suggestions) -> None:
+    builder = suggestions.builder
+    act, inputs = builder.operations[suggestions.act], builder.inputs.get(suggestions.act)
+    for op, kind in builder.credentials.clients.items():
+        if act.owner and issubclass(kind, act.owner):
+            client: Value = {"call": {"op": op, "receiver": None, "args": []}}
+            suggestions.offer(f"use client {op}", "repair", [{"receiver": client}])
+    for name, headers in builder.credentials.headers.items() if inputs and "headers" in inputs.params else ():
+        param = inputs.params["headers"]  # type: ignore[union-attr]
+        suggestions.offer(
+            f"send {name}", "repair", [{"set": {"step": suggestions.calls[-1][0], "param": param, "value": headers}}]
+        )
+
+
+def _suggest_credentials(suggestions: Suggestions) -> None:
+    """A token that a row makes, or its name and password."""
+    builder = suggestions.builder
+    inputs = builder.inputs.get(suggestions.act)
+    if inputs is None or "auth" not in inputs.params:
+        return
+    for table in builder.tables.by_model.values():
+        if not any("password" in column.name for column in table.columns):
+            continue
+        for name in [name for name in _IDENTIFIES if (column := table.column(name)) and not column.is_generated][:2]:
+            edits = Edits(suggestions)
+            pair: Value = {"tuple": [attribute(edits.row(table), name), {"str": samples.PASSWORD}]}
+            edits.edits.append(
+                {"set": {"step": suggestions.calls[-1][0], "param": inputs.params["auth"], "value": pair}}
+            )
+            suggestions.offer(f"send the {name} and password of {table.name}", "repair", edits)
+        for row in suggestions.rows(table)[:1]:
+            stored = [(c.name, attribute(local(row.step), c.key)) for c in table.columns if c.name.endswith("api_key")]
+            for name, token in [*forms.tokens_of(suggestions, row), *stored]:
+                header = forms.entry(suggestions, "headers", "Authorization", joined({"str": "Bearer "}, token))
+                suggestions.offer(f"send {name}", "repair", header)

@@ -1,0 +1,214 @@
+"""Suggests valid data for the forms and serializers that a case has met, and then one field at a time that is not."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import inspect
+import json
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from testcraft_runtime.protocol import Edit, Param, Value
+from testcraft_runtime.worker import templates
+from testcraft_runtime.worker.application import samples
+from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, attribute, derived, local
+from testcraft_runtime.worker.application.tables import Row
+
+_MAX_FORMS = 4
+_MAX_CHOICES = 3
+_MAX_CANDIDATES = 4
+_MAKES_A_TOKEN = re.compile(r"(get|generate|make|create|encode)_\w*token")
+
+
+@dataclass
+class Field:
+    """A field, and what it made of the case's data."""
+
+    key: str
+    kind: samples.Kind = "str"
+    is_required: bool = False
+    is_given: bool = False
+    has_error: bool = False
+    choices: Sequence[object] = ()
+    target: type | None = None  # the model whose rows it offers
+    target_key: str | None = None
+    is_many: bool = False
+    longest: int | None = None
+    shortest: int | None = None
+    least: Any = None
+    initial: object = None  # what an edit form shows, where a client would send it back
+    date_format: str | None = None
+    endings: Sequence[str] = ()  # of the files that it takes
+    children: list[Field] = field(default_factory=list)
+
+
+@dataclass
+class Form:
+    """A form or a serializer that the act made."""
+
+    name: str
+    fields: list[Field]
+    is_valid: bool
+    lines: list[int]
+    part: str = "body"  # of the request
+
+
+@dataclass
+class Inputs:
+    """Where an operation takes each part of a request: the position of its dictionary of entries."""
+
+    params: dict[str, int]
+    upload: Any = None  # makes the value for a file from its name and content
+    is_json: bool = False
+    keys: list[tuple[str, str]] = field(default_factory=list)  # that the framework knows it needs, each with its part
+    segments: dict[int, Param] = field(default_factory=dict)  # the variable parts of its URL, by their positions
+
+
+def entry(suggestions: Suggestions, part: str, key: str, value: Value | None) -> list[Edit]:
+    """Sets an entry in the last step that takes that part of a request."""
+    for step, op in reversed(suggestions.calls):
+        if (inputs := suggestions.builder.inputs.get(op)) is not None:
+            param = inputs.params.get(part)
+            return [] if param is None else [{"entry": {"step": step, "param": param, "key": key, "value": value}}]
+    return []
+
+
+def inputs_of(suggestions: Suggestions) -> Inputs | None:
+    return next(filter(None, (suggestions.builder.inputs.get(op) for _, op in reversed(suggestions.calls))), None)
+
+
+def suggest(suggestions: Suggestions, forms: Iterable[Form]) -> None:
+    for form in list({form.name: form for form in forms}.values())[:_MAX_FORMS]:
+        lacking = [each for each in form.fields if not each.is_given and (each.is_required or each.has_error)]
+        absent = [each for each in form.fields if not each.is_given]
+        names = ", ".join(each.key for each in lacking)
+        _fill(suggestions, form, lacking, f"fill {form.name}: {names}", is_repair=True)
+        _fill(suggestions, form, absent, f"fill all of {form.name}", is_repair=not form.is_valid and not lacking)
+        for each in form.fields if not lacking else ():
+            _vary(suggestions, form, each)
+
+
+def _fill(suggestions: Suggestions, form: Form, fields: list[Field], reason: str, *, is_repair: bool) -> None:
+    edits = Edits(suggestions)
+    for each in fields:
+        if (value := _sample(suggestions, edits, each)) is not None:
+            edits.edits += entry(suggestions, _part(form, each), each.key, value)
+    suggestions.offer(reason, "repair" if is_repair else "variation", edits, form.lines)
+
+
+def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:
+    lines, title = suggestions.mentions.lines_of(varied.key), f"{form.name}.{varied.key}"
+    is_suspect = varied.has_error or (not form.is_valid and not any(each.has_error for each in form.fields))
+    if lines and not varied.is_given:
+        _fill(suggestions, form, [varied], f"give {title}", is_repair=False)
+    others = [(str(choice), _as_input(suggestions, varied, choice)) for choice in varied.choices[:_MAX_CHOICES]]
+    others = others if lines or varied.has_error else []
+    if varied.is_given and not varied.target:
+        others += list(from_rows(suggestions, varied.key)) if is_suspect or lines else []
+    if varied.is_given and "pass" in varied.key:
+        others += [(text, {"str": text}) for text in (samples.PASSWORD, samples.NEW_PASSWORD, "short")]
+    elif varied.is_given and (lines or varied.has_error) and not varied.choices and not varied.target:
+        first = samples.of(varied.key, varied.kind, varied.longest)[:1]
+        others += [("first", _as_input(suggestions, varied, each)) for each in first if varied.kind != "file"]
+    if (
+        varied.is_given
+        and (target := suggestions.builder.tables.by_model.get(varied.target))
+        and target.key
+        and (lines or is_suspect)
+    ):
+        another = Edits(suggestions)
+        key = attribute(another.add_row(target), varied.target_key or target.key.key)
+        another.edits += entry(suggestions, form.part, varied.key, {"list": [key]} if varied.is_many else key)
+        if len(suggestions.rows(target)) < _MAX_CHOICES:
+            suggestions.offer(f"{title} = another", "variation", another, lines or form.lines)
+    for name, value in others:
+        edits = entry(suggestions, _part(form, varied), varied.key, value) if value else []
+        suggestions.offer(f"{title} = {name}", "repair" if is_suspect else "variation", edits, lines or form.lines)
+    if form.is_valid and varied.is_given and (lines or varied is next(f for f in form.fields if f.is_given)):
+        edits = entry(suggestions, _part(form, varied), varied.key, None)
+        suggestions.offer(f"leave out {title}", "variation", edits, lines or form.lines)
+
+
+def from_rows(suggestions: Suggestions, key: str) -> Iterator[tuple[str, Value]]:
+    """What the rows of the case hold or make under a name like `key`, each with its own name."""
+    for row in suggestions.trace.rows[:_MAX_CANDIDATES]:
+        for column in row.table.columns:
+            held, words = row.values.get(column.key), column.name.split("_")
+            is_alike = f"_{key}".endswith(f"_{column.name}") or (len(words) > 1 and key in words)
+            if is_alike and held and isinstance(held, (str, uuid.UUID)) and "pass" not in column.name:
+                yield f"{row.table.name}.{column.name}", attribute(local(row.step), column.key)
+        if "token" in key or key in ("code", "key"):
+            yield from tokens_of(suggestions, row)
+        for recipe in suggestions.builder.types.recipes:
+            yield from recipe.values_for(key, row)
+
+
+def tokens_of(suggestions: Suggestions, row: Row) -> Iterator[tuple[str, Value]]:
+    """Calls of the row's own methods that make a token, with each word that their code tells apart."""
+    for name in filter(_MAKES_A_TOKEN.fullmatch, dir(row.table.model)):
+        function = suggestions.builder.related.of(inspect.getattr_static(row.table.model, name, None))
+        if function is None or len(function.node.args.args) - len(function.node.args.defaults) != 1:
+            continue
+        words = re.findall(r"""== ['"](\w+)['"]""", function.source) if function.node.args.defaults else []
+        for given in [[], *([templates.text(word)] for word in words[:_MAX_CHOICES])]:
+            yield f"{name}{given}", derived(templates.method(templates.argument(0), name, *given), local(row.step))
+
+
+def _part(form: Form, of: Field) -> str:
+    return "files" if of.kind in ("file", "image") else form.part
+
+
+def _sample(suggestions: Suggestions, edits: Edits, of: Field) -> Value | None:
+    value: Value | None
+    target = suggestions.builder.tables.by_model.get(of.target)
+    if of.children:
+        needed = [each for each in of.children if each.is_required]
+        given = [(each.key, _sample(suggestions, edits, each)) for each in needed]
+        value = {"dict": [({"str": key}, item) for key, item in given if item is not None]}
+    elif of.initial is not None or of.choices:
+        value = _as_input(suggestions, of, of.choices[0] if of.initial is None else of.initial)
+    elif target and target.key:
+        value = attribute(edits.row(target), of.target_key or target.key.key)
+    elif of.kind in ("file", "image"):
+        value = upload(suggestions, f"notes.{of.endings[0].lower()}" if of.endings else samples.unused(of.key, of.kind))
+    else:
+        sample = samples.unused(of.key, of.kind, of.longest)
+        if isinstance(sample, str) and of.shortest and len(sample) < of.shortest:
+            sample = (sample * of.shortest)[: of.shortest]
+        elif of.kind in ("int", "float", "decimal") and of.least is not None:
+            sample = max(sample, of.least)
+        value = None if sample is None else _as_input(suggestions, of, sample)
+    return {"list": [value]} if of.is_many and value is not None else value
+
+
+def upload(suggestions: Suggestions, name: str) -> Value | None:
+    inputs = inputs_of(suggestions)
+    return inputs.upload(name, _CONTENTS.get(name.rpartition(".")[2], b"hello")) if inputs and inputs.upload else None
+
+
+_CONTENTS = {
+    "gif": b"GIF89a\x01\x00\x01\x00\x00\x00\x00,\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x02D\x01\x00;",
+    "json": b"[]",
+    "csv": b"name,size\napple,3\n",
+}
+
+
+def _as_input(suggestions: Suggestions, of: Field, value: object) -> Value | None:
+    """As a client would send it."""
+    inputs = inputs_of(suggestions)
+    if isinstance(value, (datetime.date, datetime.time)):
+        value = value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value
+        value = value.strftime(of.date_format) if of.date_format else str(value)
+    elif isinstance(value, (decimal.Decimal, datetime.timedelta, uuid.UUID)):
+        value = str(value)
+    elif isinstance(value, bool) and not (inputs and inputs.is_json):
+        value = "on" if value else ""
+    elif isinstance(value, dict) and not (inputs and inputs.is_json):
+        value = json.dumps(value)
+    if value in (samples.PASSWORD, samples.NEW_PASSWORD):  # made up here, though a project may use the same words
+        return {"str": str(value)}
+    return suggestions.written(value)

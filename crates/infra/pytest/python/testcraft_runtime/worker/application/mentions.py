@@ -1,0 +1,120 @@
+"""What the code that a case has run reads: attributes, and the keys of a request."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from testcraft_runtime.syntax import nodes_in
+from testcraft_runtime.worker.related import Function, RelatedCode
+
+_DEPTH = 2
+_MAX_NAMESAKES = 3
+_MAX_COMPARED = 8
+_PARTS = [
+    ("query", r"\.(args|query_params|GET|values)\b|^(query_?(dict|params)|params)$"),
+    ("files", r"\.(files|FILES)\b"),
+    ("headers", r"request\.headers\b|^headers$"),
+    ("body", r"request\.(form|POST|data|json|body|get_json)\b"),
+]
+
+
+@dataclass
+class Mentions:
+    """Each name with the lines of the module that lead to it."""
+
+    words: dict[str, list[int]] = field(default_factory=dict)  # attributes, and strings that could name one
+    keys: dict[tuple[str, str], list[int]] = field(default_factory=dict)  # by the part of the request
+    compared: dict[str, list[object]] = field(
+        default_factory=dict
+    )  # for a key, the constants that its value is held to
+
+    def add(self, other: Mentions, line: int | None = None) -> None:
+        """With `line`, all that the other mentions counts as mentioned there."""
+        for word, lines in other.words.items():
+            self.words.setdefault(word, []).extend(lines if line is None else [line])
+        for key, lines in other.keys.items():
+            self.keys.setdefault(key, []).extend(lines if line is None else [line])
+        self.compared.update(other.compared)
+
+    def lines_of(self, word: str) -> list[int]:
+        return sorted(set(self.words.get(word, ())))[:8]
+
+
+class MentionIndex:
+    """Reads each function once, with the project's functions and properties that it names."""
+
+    def __init__(self, related: RelatedCode) -> None:
+        self._related = related
+        self._of_function: dict[tuple[Function, int], Mentions] = {}
+        self._of_set: dict[frozenset[Function], Mentions] = {}
+
+    def of(self, functions: Iterable[Function]) -> Mentions:
+        key = frozenset(functions)
+        if key not in self._of_set:
+            found = self._of_set[key] = Mentions()
+            for function in sorted(key, key=lambda each: (each.module.__name__, each.line)):
+                is_in_target = function.module is self._related.modules[0]
+                found.add(self._read(function, _DEPTH), None if is_in_target else 0)
+        return self._of_set[key]
+
+    def _read(self, function: Function, depth: int) -> Mentions:
+        if (function, depth) in self._of_function:
+            return self._of_function[function, depth]
+        found = self._of_function[function, depth] = Mentions()
+        for node in ast.walk(function.node):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.isidentifier():
+                found.words.setdefault(node.value, []).append(node.lineno)
+            elif isinstance(node, (ast.Attribute, ast.Name)) and isinstance(node.ctx, ast.Load):
+                name = node.attr if isinstance(node, ast.Attribute) else node.id
+                if isinstance(node, ast.Attribute):
+                    found.words.setdefault(name, []).append(node.lineno)
+                namesakes = self._related.named(name) if depth else []
+                for other in namesakes if len(namesakes) <= _MAX_NAMESAKES else ():
+                    if other is not function:
+                        found.add(self._read(other, depth - 1), node.lineno)
+        for part, key, line in _keys_read(function):
+            found.keys.setdefault((part, key), []).append(line)
+            found.compared[key] = _constants_compared_with(function, key)[:_MAX_COMPARED]
+        return found
+
+
+def _keys_read(function: Function) -> Iterator[tuple[str, str, int]]:
+    nodes = list(ast.walk(function.node))
+    assigned = [node for node in nodes if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)]
+    aliases = {ast.unparse(node.targets[0]): node.value for node in assigned if not _look_up(node.value)}
+    for node in nodes:
+        if found := _look_up(node):
+            mapping = ast.unparse(aliases.get(ast.unparse(found[0]), found[0]))
+            part = next((part for part, pattern in _PARTS if re.search(pattern, mapping)), None)
+            yield from [(part, found[1], found[0].lineno)] if part else []
+
+
+def _constants_compared_with(function: Function, key: str) -> list[object]:
+    def reads_it(node: ast.AST) -> bool:
+        return any((found := _look_up(part)) and found[1] == key for part in ast.walk(node))
+
+    assigned = [node for node in nodes_in(function.node, ast.Assign) if reads_it(node.value)]
+    holders = {ast.unparse(node.targets[0]) for node in assigned}
+    tests = [
+        node
+        for node in nodes_in(function.node, ast.Compare)
+        if ast.unparse(node.left) in holders or reads_it(node.left)
+    ]
+    constants = [each.value for test in tests for each in nodes_in(test.comparators[0], ast.Constant)]
+    return list(dict.fromkeys(each for each in constants if type(each) in (str, int)))
+
+
+def _look_up(node: ast.AST) -> tuple[ast.expr, str] | None:
+    """The mapping and the key of `mapping["key"]`, `mapping.get("key")` or `"key" in mapping`."""
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+        mapping, key = node.value, node.slice
+    elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("get", "getlist", "pop") and node.args:
+        mapping, key = node.func.value, node.args[0]  # type: ignore[attr-defined]
+    elif isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.In, ast.NotIn)):
+        mapping, key = node.comparators[0], node.left
+    else:
+        return None
+    return (mapping, key.value) if isinstance(key, ast.Constant) and isinstance(key.value, str) else None

@@ -1,0 +1,76 @@
+"""Suggests what else a request could hold: the keys that the code reads, and other parts of its URL."""
+
+from __future__ import annotations
+
+import re
+
+from testcraft_runtime.protocol import Edit, Value
+from testcraft_runtime.worker.application import access, forms, samples
+from testcraft_runtime.worker.application.suggestions import Edits, Suggestions
+
+_REFUSALS, _NOT_FOUND = (401, 403), 404
+_LEADS_TO_SIGN_IN = re.compile(r"log_?in|sign[-_]?in|authenticate|[?&](next|goto)=", re.I)
+_SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|admin|join|session")
+_IS_A_SWITCH = re.compile(
+    r"(is|has|show|with|include|only|use|add|toggle|merge|delete|remove|save)_\w+|\w+ed|force|all|confirm"
+)
+_MAX_KEYS = 24
+_MAX_ENDINGS = 2
+
+
+def suggest(suggestions: Suggestions) -> None:
+    if (inputs := forms.inputs_of(suggestions)) is not None:
+        _suggest_keys(suggestions, inputs)
+    status = getattr(suggestions.result, "status_code", None)
+    if suggestions.act in suggestions.builder.inputs and suggestions.run.failed_line is None:
+        _suggest_segments(suggestions, suggestions.builder.inputs[suggestions.act])
+        location = str(getattr(suggestions.result, "headers", {}).get("Location", "")) if status else ""
+        is_denied = status in _REFUSALS or _LEADS_TO_SIGN_IN.search(location) is not None
+        access.suggest(suggestions, is_denied=is_denied, is_hidden=status == _NOT_FOUND)
+
+
+def note_session(suggestions: Suggestions, *, has_grown: bool) -> None:
+    """A request to a route for signing in has done so if it put something into the session."""
+    name = suggestions.builder.operations[suggestions.act].described["name"]
+    if has_grown and name.startswith("post_") and _SIGNS_IN.search(name):
+        suggestions.admission = "signed_in"
+
+
+def _suggest_keys(suggestions: Suggestions, inputs: forms.Inputs) -> None:
+    error, declared = suggestions.run.error, dict.fromkeys(inputs.keys, [0])
+    missed = str(error.args[0]).strip("'") if isinstance(error, KeyError) and error.args else None
+    together: dict[str, list[Edit]] = {}
+    for (part, key), lines in list({**declared, **suggestions.mentions.keys}.items())[:_MAX_KEYS]:
+        is_given = suggestions.is_input(key, whole=True)
+        for place, (title, value) in enumerate(_values(suggestions, part, key, is_given)):
+            edits = forms.entry(suggestions, part, key, value)
+            is_needed = not is_given and not place and (key == missed or (part, key) in declared)
+            suggestions.offer(f"{part} {key} = {title}", "repair" if is_needed else "variation", edits, lines)
+            together.setdefault(part, []).extend([] if is_given or place else edits)
+    for part, edits in together.items():
+        is_refused = getattr(suggestions.result, "status_code", None) in (400, 422)
+        suggestions.offer(f"whole {part}", "repair" if is_refused else "variation", edits if len(edits) > 1 else [])
+
+
+def _values(suggestions: Suggestions, part: str, key: str, is_given: bool) -> list[tuple[str, Value]]:
+    if part == "files":
+        named = re.findall(r"""['"](\.[a-z]{2,4})['"]""", suggestions.builder.related.source)
+        names = [f"notes{ending}" for ending in dict.fromkeys([*named[:_MAX_ENDINGS], ".txt", ".csv", ".gif"])]
+        return [(name, file) for name in names if (file := forms.upload(suggestions, name))]
+    compared = suggestions.mentions.compared.get(key, [])
+    usual = ["on"] if _IS_A_SWITCH.fullmatch(key) else samples.for_text_input(key.replace("-", "_"))[:1]
+    plain = [*compared, *usual] if part != "headers" else [str(each) for each in [*compared, *usual]]
+    found = [(str(each), written) for each in plain if (written := suggestions.written(each))]
+    return [*found, *forms.from_rows(suggestions, key)] if is_given else found
+
+
+def _suggest_segments(suggestions: Suggestions, inputs: forms.Inputs) -> None:
+    step = suggestions.calls[-1][0]
+    for position, param in inputs.segments.items():
+        hints = [(str(hint), hint) for hint in param["hints"]] if len(param["hints"]) > 1 else []
+        for title, value in [*hints, *forms.from_rows(suggestions, param["name"])]:
+            edits = Edits(suggestions)
+            edits.edits.append({"set": {"step": step, "param": position, "value": value}})
+            suggestions.offer(
+                f"{param['name']} = {title}", "variation", edits, suggestions.mentions.lines_of(param["name"])
+            )

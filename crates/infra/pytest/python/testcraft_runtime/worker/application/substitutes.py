@@ -1,0 +1,80 @@
+"""Replaces, in every case of an application, the library functions that are slow on purpose or ask the network.
+
+A test asks for the fixture that does the same only if its case has called one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from testcraft_runtime.worker.helpers import Code, Helpers, attribute_patch
+from testcraft_runtime.worker.literals import name
+
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.run import Run
+
+_FIXTURE = """
+    @pytest.fixture
+    def {name}(monkeypatch):
+    {lines}"""
+_OFFLINE = "the tests are offline"
+
+
+@dataclass
+class Substitute:
+    """A function in the place of `target`, and the lines of a fixture that put it there."""
+
+    fixture: str
+    target: str
+    function: Callable[..., object]
+    lines: list[Any]
+    is_remembered: bool = False  # the code may keep its answer, and so hide from later cases that they need it
+
+
+def for_network() -> list[Substitute]:
+    """A mail's id holds the name of the host, and a call that the code can do without fails at once."""
+    host = attribute_patch("socket.getfqdn", Code('lambda name="": "localhost"'))
+    found = [Substitute("fixed_host_name", "socket.getfqdn", lambda name="": "localhost", host)]
+    if "requests" in sys.modules:
+        lines = [Code("    def refuse(*args, **kwargs):\n        raise "), name("requests", "ConnectionError")]
+        lines += [Code("("), _OFFLINE, Code(")\n\n"), *attribute_patch("requests.Session.request", Code("refuse"))]
+        found.append(Substitute("offline", "requests.Session.request", _refuse, lines, is_remembered=True))
+    return found
+
+
+def _refuse(*_: object, **__: object) -> None:
+    raise sys.modules["requests"].ConnectionError(_OFFLINE)
+
+
+class Substitutes:
+    """Defines their fixtures, and applies them to a case."""
+
+    def __init__(self, helpers: Helpers, substitutes: list[Substitute]) -> None:
+        self._fixtures = {}
+        for title in dict.fromkeys(each.fixture for each in substitutes):
+            lines = [each.lines for each in substitutes if each.fixture == title]
+            self._fixtures[title] = helpers.define_name(title, _FIXTURE, lines=lines)
+        self._substitutes = substitutes
+        self._remembered: set[str] = set()
+
+    @contextlib.contextmanager
+    def applied(self, run: Run) -> Iterator[None]:
+        def noting(substitute: Substitute, *args: object, **kwargs: object) -> object:
+            run.needs.add(self._fixtures[substitute.fixture])
+            self._remembered.update([self._fixtures[substitute.fixture]] * substitute.is_remembered)
+            return substitute.function(*args, **kwargs)
+
+        run.needs |= self._remembered
+        with pytest.MonkeyPatch.context() as patch:
+            for substitute in self._substitutes:
+                patch.setattr(substitute.target, functools.partial(noting, substitute))
+            yield
+        if run.error is not None and run.error.args[:1] == (_OFFLINE,):
+            run.blocked = {"what": "uses the network", "allow": "network", "place": None}

@@ -1,0 +1,58 @@
+"""What the act of the running case asks of the application, as the recipes' hooks note it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from testcraft_runtime.project import stack
+
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.application.tables import Row, Table
+
+_MAX_NOTES = 60
+
+
+@dataclass
+class Trace:
+    """The notes of one act. Each holds the library's own object, since most are never looked at."""
+
+    target: str  # the file of the module under test
+    rows: list[Row]  # as they were before the act
+    written: dict[Table, None] = field(default_factory=dict)
+    notes: dict[str, list[tuple[Any, list[int]]]] = field(default_factory=dict)
+
+    def note(self, kind: str, subject: object) -> None:
+        """Keeps `subject` with the lines of the module that are running."""
+        known = self.notes.setdefault(kind, [])
+        if len(known) < _MAX_NOTES:
+            frames = (frame for frame in stack(sys._getframe(1)) if frame.f_code.co_filename == self.target)
+            known.append((subject, [frame.f_lineno for frame in frames][:2]))
+
+    def of(self, kind: str) -> list[tuple[Any, list[int]]]:
+        return self.notes.get(kind, [])
+
+
+class Current:
+    """The trace that is being taken. There is none outside an act, or under a mutant."""
+
+    trace: Trace | None = None
+
+
+def note(kind: str, subject: object) -> None:
+    if Current.trace is not None:
+        Current.trace.note(kind, subject)
+
+
+def note_calls(owner: type, method: str, kind: str, subject: Callable[..., object] = lambda self, *_: self) -> None:
+    """From now on, notes each call of the method. `subject` takes its positional arguments."""
+    original = getattr(owner, method)
+
+    def noting(*args: Any, **kwargs: Any) -> Any:
+        note(kind, subject(*args))
+        return original(*args, **kwargs)
+
+    noting.__wrapped__ = original  # type: ignore[attr-defined]
+    setattr(owner, method, noting)

@@ -1,0 +1,95 @@
+"""Signs Django's users in, grants them permissions, and makes the tokens that Django mails to them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from testcraft_runtime.protocol import Template, Value
+from testcraft_runtime.worker import templates
+from testcraft_runtime.worker.application import trace
+from testcraft_runtime.worker.application.access import SignIn
+from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, derived, local
+from testcraft_runtime.worker.application.tables import Row, Table
+from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.recipes import library
+
+_FAST_HASHING = """
+    @pytest.fixture
+    def {name}():
+        with {django.test@override_settings}(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
+            yield
+"""
+_GRANT = "grant"
+
+
+def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> None:
+    users = _users(builder)
+    if users is None:
+        return
+    settings, user = library("django.conf").settings, templates.positional("user", builder.instance(users.model))
+    for client, operations in requests.items():
+        method = "force_authenticate" if hasattr(client, "force_authenticate") else "force_login"
+        if method == "force_authenticate" or library("django.apps").apps.is_installed("django.contrib.sessions"):
+            op = builder.add(
+                method, {"method": method}, [user], returns="none", receiver=client, circumstance="when_signed_in"
+            )
+            builder.sign_ins.append(SignIn(op, users, operations))
+    if hasattr(users.model, "user_permissions"):
+        permission = templates.call_of(
+            "django.contrib.auth.models", "Permission.objects.get", codename=templates.argument(1)
+        )
+        grant = templates.method({"attribute": (templates.argument(0), "user_permissions")}, "add", permission)
+        params = [user, templates.param("permission", "suggested")]
+        builder.add(_GRANT, {"template": grant}, params, returns="none", circumstance="with_permission")
+        _watch_permissions()
+    password = users.column("password")
+    if password and password.is_usual and "MD5" not in settings.PASSWORD_HASHERS[0]:
+        builder.standing_fixtures.append(builder.helpers.define_name("fast_password_hasher", _FAST_HASHING))
+
+
+def _users(builder: CatalogBuilder) -> Table | None:
+    is_installed = library("django.apps").apps.is_installed("django.contrib.auth")
+    return builder.tables.by_model.get(library("django.contrib.auth").get_user_model()) if is_installed else None
+
+
+def _watch_permissions() -> None:
+    models = library("django.contrib.auth.models")
+    has_permission = models._user_has_perm
+
+    def noting(user: Any, permission: str, *rest: object) -> bool:
+        is_held = bool(has_permission(user, permission, *rest))
+        if not is_held:
+            trace.note("permission", (user.pk, permission.rpartition(".")[2]))
+        return is_held
+
+    models._user_has_perm = noting
+
+
+def suggest_permissions(suggestions: Suggestions) -> None:
+    builder, lacking = suggestions.builder, suggestions.trace.of("permission")
+    grant = (
+        next((op for op, each in enumerate(builder.operations) if each.described["name"] == _GRANT), None)
+        if lacking
+        else None
+    )
+    is_denied = suggestions.admission == "denied"
+    # A page asks for many, to choose what it shows. The first is the one that guards it.
+    for (key, codename), lines in [each for place, each in enumerate(lacking) if each[1] or (is_denied and not place)]:
+        for row in (row for row in suggestions.rows(_users(builder)) if row.key == key and grant is not None):
+            edits = Edits(suggestions)
+            edits.add(grant, [(0, local(row.step)), (1, {"str": codename})])  # type: ignore[arg-type]
+            suggestions.offer(f"grant {codename}", "repair" if is_denied else "variation", edits, lines)
+
+
+def values_for(builder: CatalogBuilder, key: str, row: Row) -> Iterator[tuple[str, Value]]:
+    if "django.contrib.auth" not in sys.modules or row.table is not _users(builder):
+        return
+    user = templates.argument(0)
+    if key in ("uid", "uidb64"):
+        as_bytes = templates.call_of("django.utils.encoding", "force_bytes", {"attribute": (user, "pk")})
+        yield "uid", derived(templates.call_of("django.utils.http", "urlsafe_base64_encode", as_bytes), local(row.step))
+    elif key == "token":
+        made: Template = templates.call_of("django.contrib.auth.tokens", "default_token_generator.make_token", user)
+        yield "token", derived(made, local(row.step))

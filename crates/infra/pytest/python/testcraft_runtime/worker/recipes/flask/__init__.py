@@ -1,0 +1,228 @@
+"""Flask: each route is requested through the test client of the project's own application."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+from testcraft_runtime.protocol import Param, Template, Type, Value
+from testcraft_runtime.worker import responses, routes, templates
+from testcraft_runtime.worker.application import requests, settings, trace
+from testcraft_runtime.worker.application.suggestions import Suggestions
+from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
+from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.literals import make
+from testcraft_runtime.worker.recipes import Recipe, library
+from testcraft_runtime.worker.recipes.flask import application, users, wtforms
+from testcraft_runtime.worker.related import source_of
+
+_HOST = """
+    def {name}():
+        app = {flask@Flask}(__name__)
+    {secret}    app.register_blueprint({blueprint})
+        return app
+"""
+_CONFIGURED = """
+    def {name}(config=()):
+        app = {flask@Flask}(__name__)
+    {secret}    app.config.update(config)
+        return app
+"""
+_CLIENT = """
+    @pytest.fixture
+    def {name}({app}):
+        return {app}.test_client()
+"""
+_FLASHES = """
+    def {name}(client):
+        with client.session_transaction() as session:
+            return [str(message) for _, message in session.get("_flashes", [])]
+"""
+_OUTBOX = """
+    @pytest.fixture
+    def {name}({app}):
+        with {app}.extensions["mail"].record_messages() as sent:
+            yield sent
+"""
+_NEEDS_A_REQUEST = re.compile(
+    r"\b(request|session|current_app|g)[.\[]|\bin session\b|\b(jsonify|url_for|flash|make_response|render_template)\("
+)
+_KEYWORDS = {"query": "query_string", "body": "data", "files": "data", "headers": "headers", "auth": "auth"}
+_BOOKKEEPING = ("_flashes", "_fresh", "_id", "_permanent", "csrf_token")
+_MAX_MAILS = 2
+
+
+def _upload(name: str, content: bytes) -> Value:
+    return {"tuple": [make("io", "BytesIO", {"bytes": list(content)}), {"str": name}]}
+
+
+class Flask(Recipe):
+    """Adds a request for each route, and a request context for functions that are not views."""
+
+    nouns = {"Flask": "app", "FlaskClient": "client", "WrapperTestResponse": "response"}
+    _app: application.Application | None = None
+    _client: str | None = None
+    _outbox: str | None = None
+    _flashes: Any = None
+
+    def add_tables(self) -> None:
+        self._app = application.for_tests(self.builder)
+
+    def add_entry_points(self) -> None:
+        builder, app = self.builder, self._app
+        apps = [app.value] if app else self._apps_of_module()
+        made = {op for each in apps for op in self._add_routes(each)}
+        if builder.related.mentions(r"(from|import) flask\b"):
+            self._add_request_context([view for each in apps for view in each.view_functions.values()])
+        if made:
+            trace.note_calls(
+                library("flask.sessions").SecureCookieSessionInterface, "save_session", "session", _kept_in
+            )
+            wtforms.watch()
+            users.add_operations(builder, made, apps[0])
+            self._flashes = (
+                builder.helpers.define("flashes", _FLASHES) if "flash(" in source_of(builder.module) else None
+            )
+        if app:
+            settings.add_keys(
+                builder, app.value.config, {"attribute": (templates.value({"variable": app.fixture}), "config")}
+            )
+            if "mail" in app.value.extensions and builder.related.mentions(r"\bflask_mail\b"):
+                self._outbox = builder.helpers.define_name("outbox", _OUTBOX, app=Code(app.fixture))
+                builder.standing_fixtures.append(self._outbox)
+
+    def _apps_of_module(self) -> list[Any]:
+        builder, flask = self.builder, library("flask")
+        apps = [app for _, app in routes.add_apps(builder, flask.Flask)]
+        for name, value in list(vars(builder.module).items()) if not apps else ():
+            if type(value) is flask.Blueprint:
+                blueprint = {"module": builder.module.__name__, "path": name}
+                host = builder.helpers.define(f"app_with_{name}", _HOST, blueprint=blueprint, secret=self._secret())
+                builder.add_maker(host.__name__, {"function": builder.literals.symbol_of_known(host)}, flask.Flask)
+                apps += filter(None, [builder.attempt(host)])
+        return apps
+
+    def _secret(self) -> Code:
+        return Code('    app.secret_key = "not-a-secret"\n' * self.builder.related.mentions(r"\b(session|flash)\b"))
+
+    def _add_request_context(self, views: list[Any]) -> None:
+        """For the helpers and decorators that read a request without being views."""
+        builder = self.builder
+        served = [source for source in map(builder.source_of, views) if source]
+        helpers = [f for f in builder.related.in_target if not any(view.source in f.source for view in served)]
+        helpers = [function for function in helpers if builder.related.reaches(function, _NEEDS_A_REQUEST)]
+        if not helpers:
+            return
+        readers = builder.related.reachable_from_any(helpers)
+        params: list[Param] = []
+
+        def entries(names: str, kind: Type) -> Template:
+            keys = routes.keys_read(readers, names)
+            return templates.table(params, [templates.param(key, kind, required=False) for key in keys])
+
+        preparations = []
+        if stored := [templates.field(key, "str", required=False) for key in routes.keys_read(readers, "session")]:
+            update = templates.call_of("flask", "session.update", templates.argument(0))
+            session = templates.param("stored", {"record": stored})
+            preparations.append(builder.add("session", {"template": update}, [session], returns="none"))
+        if self._app:
+            app = templates.value({"variable": self._app.fixture})
+        else:
+            maker = builder.helpers.define_name("configured_app", _CONFIGURED, secret=self._secret())
+            app = templates.call_of("", maker, entries("config", {"union": ["bool", "str", "int"]}))
+        parts = {"query_string": r"\.args", "headers": "headers", "data": r"\.form"}
+        context = templates.method(app, "test_request_context", **{k: entries(v, "str") for k, v in parts.items()})
+        preparations.append(builder.add("request", {"template": context}, params, returns="none", manner="entered"))
+        for function in helpers:
+            builder.preparations.setdefault(function.line, []).extend(preparations)
+
+    def _add_routes(self, app: Any) -> list[int]:
+        builder, client = self.builder, routes.Client(library("flask.testing").FlaskClient, _KEYWORDS, _upload)
+        defined = {
+            kind.__name__
+            for kind in builder.related.classes
+            if kind.__module__ == builder.module.__name__ and wtforms.is_form(kind)
+        }
+        found: dict[tuple[str, str, int], routes.Route] = {}
+        for rule in app.url_map.iter_rules():
+            path = re.sub(r"<(?:(\w+)[^:>]*:)?(\w+)>", r"{\2:\1}", rule.rule)
+            choices = {
+                name: "|".join(re.findall(r"\w+", words))
+                for words, name in re.findall(r"<any\((.*?)\):(\w+)>", rule.rule)
+            }
+            for method in (method for method in routes.METHODS if method in rule.methods):
+                view = app.view_functions.get(rule.endpoint)  # a rule may only give a URL a name
+                functions = routes.functions_behind(getattr(getattr(view, "view_class", None), method.lower(), view))
+                own = next(filter(builder.is_in_target, functions[::-1]), None)
+                if own or (method == "POST" and any(defined & routes.names_used_by(each) for each in functions)):
+                    route = routes.Route(method, path, own, rule.endpoint.rpartition(".")[2], patterns=choices)
+                    found.setdefault((rule.endpoint, method, len(rule.arguments)), route)
+        return [routes.add_route(builder, client, route) for route in found.values()]
+
+    def add_builders(self, kind: type) -> bool:
+        builder, flask = self.builder, library("flask")
+        if kind.__name__ == "FlaskClient" and self._app:
+            is_known = issubclass(builder.fixture_classes.get("client", object), kind)
+            self._client = (
+                "client" if is_known else builder.helpers.define_name("client", _CLIENT, app=Code(self._app.fixture))
+            )
+            builder.add_maker(self._client, {"fixture": self._client}, kind)
+        elif kind.__name__ == "FlaskClient":
+            builder.add("client", {"method": "test_client"}, returns=builder.instance(kind), receiver=flask.Flask)
+        elif kind is flask.Flask and self._app:
+            builder.add_maker(self._app.fixture, {"fixture": self._app.fixture}, kind)
+        return kind is flask.Flask or kind.__name__ == "FlaskClient" or _is_reached_by_request(kind)
+
+    def revise(self, operation: Any) -> bool:
+        return not _is_reached_by_request(operation.owner) and operation.function not in self._hooks
+
+    @functools.cached_property
+    def _hooks(self) -> list[Any]:
+        """The functions that Flask itself calls around a request."""
+        tables = ("before_request_funcs", "after_request_funcs", "url_value_preprocessors", "url_default_functions")
+        return [
+            hook
+            for table in tables
+            if self._app
+            for hooks in getattr(self._app.value, table).values()
+            for hook in hooks
+        ]
+
+    def type_of(self, kind: type) -> Type | None:
+        return self.builder.instance(kind) if kind is library("flask").Flask else None
+
+    def suggest(self, suggestions: Suggestions) -> None:
+        wtforms.suggest(suggestions)
+        if _is_response(suggestions.result):
+            requests.note_session(suggestions, has_grown=any(kept for kept, _ in suggestions.trace.of("session")))
+
+    def hides_accident(self, result: object) -> bool:
+        return _is_response(result) and getattr(result, "status_code", 0) == 500
+
+    def add_checks(self, observed: ObservedValue) -> bool:
+        if _is_response(observed.value):
+            responses.add_checks(self.builder, observed, observed.attribute("json"), observed.attribute("text"))
+        return _is_response(observed.value) or type(observed.value).__module__ == "flask_mail"
+
+    def add_effect_checks(self, collector: CheckCollector) -> None:
+        # A page shows its messages at once, and a redirect keeps them for the next.
+        if self._flashes and self._client and any(getattr(each, "location", None) for each in collector.results):
+            flashes = collector.at(self._client).through(self._flashes)
+            flashes.expect_literal(essential=bool(flashes.exists and flashes.value))
+        outbox = collector.at(self._outbox or "")
+        for mail in (outbox.item(place) for place in range(_MAX_MAILS)):
+            mail.attribute("recipients").expect_literal(essential=True)
+            mail.attribute("subject").expect_literal()
+
+
+def _kept_in(_: object, __: object, session: Any, *___: object) -> list[str]:
+    return [key for key in session if key not in _BOOKKEEPING] if session.modified else []
+
+
+def _is_response(value: object) -> bool:
+    return isinstance(value, library("werkzeug").Response)
+
+
+def _is_reached_by_request(kind: object) -> bool:
+    return isinstance(kind, type) and (issubclass(kind, library("flask.views").View) or wtforms.is_form(kind))

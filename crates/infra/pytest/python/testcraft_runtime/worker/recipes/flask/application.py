@@ -1,0 +1,181 @@
+"""Starts the project's Flask application for the tests: by its own fixture, or by its factory with test settings."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import importlib
+import inspect
+import re
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from testcraft_runtime.protocol import Symbol
+from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.literals import name
+from testcraft_runtime.worker.recipes import library
+from testcraft_runtime.worker.related import source_of
+from testcraft_runtime.worker.sources import function_node
+
+_SETTINGS_CLASS = """
+    class {name}{base}:
+    {settings}"""
+_APPLICATION = """
+    @pytest.fixture(scope="module")
+    def {name}():
+        app = {made}
+        with {unittest.mock@patch}.dict(app.config, {settings}):
+            yield app
+"""
+_APPLICATION_WITH_DATABASE = """
+    @pytest.fixture(scope="module")
+    def {name}():
+        app = {made}
+        with app.app_context():
+            engines = {db}.engines
+        in_memory = {{key: {sqlalchemy@create_engine}("sqlite://", poolclass={sqlalchemy.pool@StaticPool}) for key in engines}}
+        with {unittest.mock@patch}.dict(app.config, {settings}), {unittest.mock@patch}.dict(engines, in_memory):
+            with app.app_context():
+                {db}.create_all()
+            yield app
+"""
+_IN_CONTEXT = """
+    @pytest.fixture
+    def {name}({application}):
+        with {application}.app_context():
+            yield {application}
+"""
+_EMPTIED = """
+    @pytest.fixture
+    def {name}({application}):
+        with {application}.app_context():
+            yield {application}
+            {db}.session.remove()
+            with {db}.engine.begin() as connection:
+                for table in {db}.metadata.tables.values():
+                    connection.exec_driver_sql(f'DELETE FROM "{{table.name}}"')
+"""
+# By the extension that needs it.
+_SETTINGS: dict[str, dict[str, object]] = {
+    "flask": {"TESTING": True, "SECRET_KEY": "not-a-secret"},
+    "flask_sqlalchemy": {"SQLALCHEMY_DATABASE_URI": "sqlite://"},
+    "flask_wtf": {"WTF_CSRF_ENABLED": False},
+    "flask_limiter": {"RATELIMIT_ENABLED": False},
+}
+_MAKES_AN_APP = r"=\s*(\w+\.)?\w*Flask\w*\("
+_NEEDS_AN_APP = r"\b(Blueprint|current_app|flask_\w+|render_template|url_for)\b|\bdb\.|\.route\("
+_MAX_CANDIDATES = 3
+
+
+@dataclass
+class Application:
+    """The fixture that gives the application inside its context, and what it gave."""
+
+    fixture: str
+    value: Any
+
+
+def for_tests(builder: CatalogBuilder) -> Application | None:
+    """None for a module that has its own small application, or needs none."""
+    flask = library("flask")
+    if not builder.related.mentions(_NEEDS_AN_APP):
+        return None
+    if fixture := builder.fixture_of(flask.Flask):
+        return _of_project(builder, fixture)
+    is_own = re.search(_MAKES_AN_APP, source_of(builder.module)) is not None
+    return None if is_own and not _extension(builder) else _started(builder)
+
+
+def _extension(builder: CatalogBuilder) -> Any:
+    if "flask_sqlalchemy" not in sys.modules:
+        return None
+    from testcraft_runtime.worker.recipes.sqlalchemy.sessions import flask_extension
+
+    return flask_extension(builder)
+
+
+def _of_project(builder: CatalogBuilder, fixture: str) -> Application:
+    """Rows are stored only if the project's fixtures give each test a database of its own."""
+    app, extension = builder.fixture_values[fixture], _extension(builder)
+    if extension:
+        context = builder.helpers.define_name("app_context", _IN_CONTEXT, application=Code(fixture))
+        builder.standing_fixtures.append(context)
+        builder.has_application_database = builder.fixtures.is_per_test(fixture)
+    return Application(fixture, app)
+
+
+def _started(builder: CatalogBuilder) -> Application | None:
+    for module in builder.files.modules_with(_MAKES_AN_APP)[:_MAX_CANDIDATES]:
+        home = builder.start(functools.partial(importlib.import_module, module))
+        for made in _spellings(builder, home) if home else ():
+            if found := _define(builder, made):
+                return found
+    return None
+
+
+def _spellings(builder: CatalogBuilder, home: Any) -> list[list[object]]:
+    """The module's factories, each called with test settings, and its applications."""
+    found: list[list[object]] = []
+    for title, value in list(vars(home).items()):
+        node = function_node(value) if inspect.isfunction(value) and value.__module__ == home.__name__ else None
+        if node and re.search(_MAKES_AN_APP, ast.unparse(node)):
+            found.append([name(home.__name__, title), Code("("), *_argument(builder, home, value), Code(")")])
+        elif issubclass(type(value), library("flask").Flask):
+            found.append([name(home.__name__, title)])
+    return found
+
+
+def _settings() -> dict[str, object]:
+    return {key: value for user, own in _SETTINGS.items() if user in sys.modules for key, value in own.items()}
+
+
+def _argument(builder: CatalogBuilder, home: Any, factory: Any) -> list[object]:
+    """The test settings, in the form that the factory takes."""
+    params = [
+        each for each in inspect.signature(factory).parameters.values() if re.search("conf|setting|env", each.name)
+    ]
+    if not params:
+        return []
+    param, source = params[0], source_of(home)
+    keyword = Code(f"{param.name}=" * (list(inspect.signature(factory).parameters)[0] != param.name))
+    if re.search(rf"\w(\[|\.get\(){param.name}\b", source):
+        return [keyword, "testing"]
+    if re.search(rf"(from_mapping|update)\((\*\*)?{param.name}\b", source):
+        entries = [[key, Code(": "), _literal(value), Code(", ")] for key, value in _settings().items()]
+        return [keyword, Code("{"), entries[:-1], entries[-1][:-1], Code("}")]
+    base: Symbol | None = builder.literals.symbol(param.default) if isinstance(param.default, type) else None
+    if isinstance(param.default, str):
+        return []
+    lines = [[Code(f"    {key} = "), _literal(value), Code("\n")] for key, value in _settings().items()]
+    defined = builder.helpers.define(
+        "SettingsForTests", _SETTINGS_CLASS, base=[Code("("), base, Code(")")] if base else [], settings=lines
+    )
+    return [keyword, builder.literals.symbol_of_known(defined)]
+
+
+def _literal(value: object) -> object:
+    return value if isinstance(value, str) else Code(repr(value))
+
+
+def _define(builder: CatalogBuilder, made: list[object]) -> Application | None:
+    helpers, extension = builder.helpers, _extension(builder)
+    db = builder.holder_of(extension) if extension else None
+    wanted = {key: value for key, value in _settings().items() if key in ("TESTING", "SECRET_KEY", "WTF_CSRF_ENABLED")}
+    entries = [
+        [Code(f"{', ' * bool(place)}{key}="), _literal(value)] for place, (key, value) in enumerate(wanted.items())
+    ]
+    shared = helpers.define_name(
+        "application", _APPLICATION_WITH_DATABASE if db else _APPLICATION, made=made, db=db, settings=entries
+    )
+    app = builder.start(functools.partial(builder.fixtures.shared, shared))
+    if app is None:
+        helpers.forget("application")
+        return None
+    # pytest-flask would push a request around each test that has a fixture called `app`.
+    title = "flask_app" if "pytest_flask" in sys.modules else "app"
+    fixture = helpers.define_name(title, _EMPTIED if db else _IN_CONTEXT, application=Code(shared), db=db)
+    builder.standing_fixtures.append(fixture)
+    builder.has_application_database = db is not None
+    return Application(fixture, app)

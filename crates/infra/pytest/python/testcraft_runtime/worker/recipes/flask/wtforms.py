@@ -1,0 +1,64 @@
+"""Reads the WTForms forms that a request has validated."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from testcraft_runtime.worker.application import forms, samples, trace
+from testcraft_runtime.worker.application.forms import Field, Form
+from testcraft_runtime.worker.application.suggestions import Suggestions
+
+# By a part of the name of a field's class, or of a validator's.
+_KINDS: list[tuple[str, samples.Kind]] = [
+    ("Boolean", "bool"), ("Email", "email"), ("URL", "url"), ("Float", "float"), ("Decimal", "decimal"),
+    ("Integer", "int"), ("DateTime", "datetime"), ("Date", "date"), ("TimeField", "time"), ("FileField", "file"),
+]  # fmt: skip
+
+
+def is_form(kind: type) -> bool:
+    return getattr(sys.modules.get("wtforms.form"), "BaseForm", None) in kind.__mro__
+
+
+def watch() -> None:
+    if "wtforms" in sys.modules:
+        trace.note_calls(sys.modules["wtforms.form"].BaseForm, "validate", "wtform")
+
+
+def suggest(suggestions: Suggestions) -> None:
+    inputs = forms.inputs_of(suggestions)
+    part = "body" if inputs and "body" in inputs.params else "query"
+    noted = suggestions.trace.of("wtform")
+    forms.suggest(
+        suggestions,
+        [Form(type(form).__name__, list(_fields(form)), not form.errors, lines, part) for form, lines in noted],
+    )
+
+
+def _fields(form: Any) -> Iterator[Field]:
+    for field in form:
+        names = [base.__name__ for base in type(field).__mro__]
+        if "FormField" in names:
+            yield from _fields(field.form)
+        elif not {"SubmitField", "CSRFTokenField", "FieldList"}.intersection(names):
+            yield _described(field, [*names, *(type(each).__name__ for each in field.validators)])
+
+
+def _described(field: Any, names: list[str]) -> Field:
+    kind = next((kind for name in names for part, kind in _KINDS if part in name), "str")
+    described = Field(field.name, kind, bool(field.flags.required), bool(field.raw_data), bool(field.errors))
+    described.is_many = "SelectMultipleField" in names
+    if hasattr(field, "iter_choices"):
+        described.choices = [choice[0] for choice in field.iter_choices() if choice[0] not in ("", None, "__None")]
+    for validator in field.validators:
+        least, most = getattr(validator, "min", None), getattr(validator, "max", None)
+        if type(validator).__name__ == "Length":
+            described.shortest, described.longest = least, most if most and most > 0 else None
+        elif type(validator).__name__ == "NumberRange":
+            described.least = least
+        elif type(validator).__name__ == "FileAllowed" and isinstance(validator.upload_set, (list, tuple)):
+            described.endings = list(validator.upload_set)
+    formats = getattr(field, "format", None) if kind in ("date", "datetime", "time") else None
+    described.date_format = formats[0] if isinstance(formats, list) else formats
+    return described

@@ -1,0 +1,125 @@
+"""Defines the session through which tests store and read rows."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from testcraft_runtime.protocol import Symbol, Template
+from testcraft_runtime.worker import templates
+from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.literals import name
+from testcraft_runtime.worker.recipes import library
+
+_SESSION = """
+    @pytest.fixture
+    def {name}({needs}):
+        engine = {sqlalchemy@create_engine}({arguments})
+        {model}.metadata.create_all(engine)
+    {patches}    with {session}(engine) as session:
+            yield session
+        engine.dispose()
+"""
+_ASYNC_SESSION = """
+    @pytest.fixture
+    def {name}({needs}):
+        engine = {sqlalchemy.ext.asyncio@create_async_engine}("sqlite+aiosqlite://")
+        session = {session}(engine, expire_on_commit=False)
+    {patches}
+        async def set_up():
+            async with engine.begin() as connection:
+                await connection.run_sync({model}.metadata.create_all)
+
+        async def tear_down():
+            await session.close()
+            await engine.dispose()
+
+        {run}(set_up())
+        yield session
+        {run}(tear_down())
+"""
+RUN = name("", "run_async")
+# A test client serves each request on another thread.
+_FOR_ANY_THREAD = [
+    Code('\n        "sqlite://", connect_args={"check_same_thread": False}, poolclass='),
+    name("sqlalchemy.pool", "StaticPool"),
+    Code("\n    "),
+]
+
+
+@dataclass
+class TestSession:
+    """A fixture of the written file, or Flask-SQLAlchemy's `db.session`."""
+
+    kind: type
+    fixture: str | None = None
+    extension: Symbol | None = None
+    is_shared: bool = True  # with the code under test, so that its rows are always up to date
+
+    @property
+    def is_async(self) -> bool:
+        return self.kind.__name__ == "AsyncSession"
+
+    @property
+    def spelling(self) -> Template:
+        if self.extension:
+            return {"attribute": (templates.value({"name": self.extension}), "session")}
+        return templates.value({"variable": self.fixture or ""})
+
+    def stands_for(self, kind: type) -> bool:
+        return self.fixture is not None and kind.__name__ == self.kind.__name__ and issubclass(self.kind, kind)
+
+
+def flask_extension(builder: CatalogBuilder) -> Any:
+    kind = getattr(sys.modules.get("flask_sqlalchemy"), "SQLAlchemy", None)
+    modules = [*builder.related.modules, *builder.literals.project.modules()] if kind else []
+    return next((value for module in modules for value in vars(module).values() if kind in type(value).__mro__), None)
+
+
+def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
+    if extension := flask_extension(builder):
+        # Flask's recipe comes first, and says whether it has a database for the tests.
+        symbol = builder.holder_of(extension) if builder.has_application_database else None
+        return TestSession(library("sqlalchemy.orm").Session, extension=symbol, is_shared=False) if symbol else None
+    related, helpers = builder.related, builder.helpers
+    is_async = (
+        related.mentions(r"AsyncSession|async_sessionmaker") and importlib.util.find_spec("aiosqlite") is not None
+    )
+    is_async &= any("async def" in function.source for function in related.in_target)
+    homes = ("sqlmodel.ext.asyncio.session", "sqlalchemy.ext.asyncio") if is_async else ("sqlmodel", "sqlalchemy.orm")
+    home, title = homes[not related.mentions("sqlmodel")], "AsyncSession" if is_async else "Session"
+    # An engine keeps its compiled statements, while disposing of it still empties the database.
+    helpers.keep_result_of(
+        *(("sqlalchemy.ext.asyncio", "create_async_engine") if is_async else ("sqlalchemy", "create_engine"))
+    )
+    patches = _rebindings(builder, is_async)
+    fixture = helpers.define_name(
+        "async_session" if is_async else "session",
+        _ASYNC_SESSION if is_async else _SESSION,
+        needs=Code("monkeypatch" * bool(patches)),
+        patches=patches,
+        session=name(home, title),
+        model=builder.literals.symbol(models[0]),
+        arguments=_FOR_ANY_THREAD if related.mentions("fastapi|starlette") else ["sqlite://"],
+        run=RUN,
+    )
+    builder.standing_fixtures += [fixture] * bool(patches)
+    return TestSession(getattr(library(home), title), fixture, is_shared=not patches or is_async)
+
+
+def _rebindings(builder: CatalogBuilder, is_async: bool) -> list[object]:
+    """For the engines and session makers that the module's code uses by name."""
+    lines: list[object] = []
+    used = {(function.module, word) for function in builder.related.reached for word in function.words}
+    for module, word in sorted(used, key=lambda each: (each[0].__name__, each[1])):
+        kind = type(vars(module).get(word))
+        if not kind.__module__.startswith("sqlalchemy.") or ("asyncio" in kind.__module__) != is_async:
+            continue
+        if kind.__name__.endswith("sessionmaker"):
+            lines += [Code("    monkeypatch.setitem("), name(module.__name__, word), Code('.kw, "bind", engine)\n')]
+        elif kind.__name__.endswith("Engine"):
+            lines += [Code("    monkeypatch.setattr("), f"{module.__name__}.{word}", Code(", engine)\n")]
+    return lines

@@ -1,0 +1,116 @@
+"""Lists what a test could assert of an HTTP response, whatever framework made it."""
+
+from __future__ import annotations
+
+import re
+
+from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.checks import ObservedValue, containing
+from testcraft_runtime.worker.related import source_of
+
+_ROUTINE_HEADERS = {
+    "allow", "cache-control", "content-language", "content-length", "content-security-policy", "content-type",
+    "cross-origin-opener-policy", "date", "expires", "permissions-policy", "referrer-policy", "server", "set-cookie",
+    "vary", "x-content-type-options", "x-frame-options", "x-xss-protection",
+}  # fmt: skip
+_BAD_REQUEST, _INVALID_INPUT = 400, 422
+_LONGEST_SNIPPET = 120
+_MAX_WORDINGS = 14
+_MAX_ROWS = 6
+_ESSENTIAL_ITEMS = 2
+
+
+def add_checks(
+    builder: CatalogBuilder,
+    response: ObservedValue,
+    json: ObservedValue,
+    text: ObservedValue,
+    *,
+    has_context: bool = False,
+) -> None:
+    """`has_context` says that a test can look at what the page was made from, which is better than its words."""
+    status = response.attribute("status_code")
+    status.visit(essential=True)
+    if status.value == _INVALID_INPUT and isinstance(json.value, dict):
+        json.view("list").visit()  # the rest is the validator's wording
+    elif (
+        status.value == _BAD_REQUEST
+        and isinstance(json.value, dict)
+        and all(type(v) is list for v in json.value.values())
+    ):
+        add_error_checks(builder, json)
+    elif isinstance(json.value, (dict, list)):
+        _add_json_checks(builder, json, is_success=status.value < 300)
+    elif isinstance(text.value, (str, bytes)) and status.value < 300 and _is_a_page(text.value):
+        _add_page_checks(builder, text, has_context)
+    elif isinstance(text.value, (str, bytes)) and (status.value < 300 or is_own_wording(builder, text.value)):
+        text.visit(essential=bool(text.value) and not has_context)
+    _add_header_checks(builder, response.attribute("headers"))
+
+
+def add_error_checks(builder: CatalogBuilder, errors: ObservedValue) -> None:
+    """The fields that are wrong, and the messages that the project words itself."""
+    errors.view("list").visit(essential=bool(errors.value))
+    for name in errors.value if isinstance(errors.value, dict) else ():
+        messages = errors.item(name)
+        if isinstance(messages.value, list) and any(is_own_wording(builder, str(each)) for each in messages.value):
+            messages.visit(essential=True)
+
+
+def is_own_wording(builder: CatalogBuilder, body: str | bytes) -> bool:
+    start = _as_text(body)[:12]
+    return "<" not in start and builder.related.mentions(re.escape(start))
+
+
+def _add_json_checks(builder: CatalogBuilder, json: ObservedValue, *, is_success: bool) -> None:
+    is_frameworks = not is_success and isinstance(json.value, dict) and builder.tables.by_op
+    if is_frameworks and not any(is_own_wording(builder, str(each)) for each in json.value.values()):
+        return
+    checks, before = json.collector.checks, len(json.collector.checks)
+    json.visit(essential=True)
+    # What cannot be written whole starts with its length, which says little of an object.
+    if isinstance(json.value, dict) and len(checks) > before + 1:
+        del checks[before]
+        for check in checks[before : before + _ESSENTIAL_ITEMS]:
+            check.is_essential = True
+
+
+def _add_header_checks(builder: CatalogBuilder, headers: ObservedValue) -> None:
+    source = source_of(builder.module).lower()
+    names = [name for name, _ in headers.value.items()] if headers.exists else []
+    named = [
+        name
+        for name in names
+        if name.lower() not in _ROUTINE_HEADERS or f'"{name.lower()}"' in source.replace("'", '"')
+    ]
+    for name in [name for name in named if name.lower() not in ("content-length", "date")][:12]:
+        headers.item(name).visit(essential=name.lower() == "location")
+    written = re.findall(r"""headers\[['"]([\w-]+)['"]\] = """, source_of(builder.module))
+    for name in [name for name in dict.fromkeys(written) if headers.exists and name not in headers.value][:6]:
+        headers.method("get", name).visit()
+
+
+def _as_text(body: str | bytes) -> str:
+    return body if isinstance(body, str) else body.decode("latin-1")
+
+
+def _is_a_page(body: str | bytes) -> bool:
+    return len(body) > _LONGEST_SNIPPET and "</" in _as_text(body)
+
+
+def _add_page_checks(builder: CatalogBuilder, page: ObservedValue, has_context: bool) -> None:
+    """Its words: the module's own, then the rows', then the template's. Its length and markup change with any edit."""
+    whole, source = _as_text(page.value), source_of(builder.module)
+    found = [text.strip() for text in re.findall(r">([^<>{}]*[A-Za-z][^<>{}]*)</", whole)]
+    texts = [text for text in dict.fromkeys(found) if "\n" not in text]
+    own = [text for text in texts if any(quote + text + quote in source for quote in "'\"")]
+    references = builder.literals.references
+    of_rows = references.titles()[:_MAX_ROWS] if references and not has_context else []
+    shown = [*own, *(title for title in of_rows if title in whole), *([] if has_context else texts)]
+    for text in list(dict.fromkeys(shown))[:_MAX_WORDINGS]:
+        part = text if isinstance(page.value, str) else text.encode("latin-1")
+        written = builder.literals.try_write(part, _LONGEST_SNIPPET)
+        if written and not builder.literals.has_reference:
+            page.expect({"contains": written}, containing(part), essential=text == shown[0] and not has_context)
+    for title in (title for title in of_rows if title not in whole and isinstance(page.value, str)):
+        page.method_of_literals("count", title).visit()
