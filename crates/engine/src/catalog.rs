@@ -275,8 +275,7 @@ pub struct Mutant {
 impl Catalog {
     /// Whether its cases make requests or use a database, and so are slow and steered by suggestions.
     pub fn is_application(&self) -> bool {
-        let is_steered = |operation: &Operation| operation.params.iter().any(|param| param.element == Type::Suggested);
-        self.operations.iter().any(|operation| operation.stores_row || is_steered(operation))
+        self.operations.iter().any(|operation| operation.stores_row || operation.is_steered())
     }
 
     /// The operation that stores a row of the class, if it is a table's.
@@ -311,6 +310,11 @@ impl Catalog {
 }
 
 impl Operation {
+    /// Whether the executor's suggestions say what it needs, as they do for a request.
+    pub(crate) fn is_steered(&self) -> bool {
+        self.params.iter().any(|param| param.element == Type::Suggested)
+    }
+
     /// An operation under test that has no effects and returns a value of any type.
     pub fn new(name: &str, form: Form, params: Vec<Param>) -> Self {
         Self {

@@ -51,7 +51,7 @@ fn fastapi_pydantic_and_sqlalchemy() {
         "too heavy",
         "raises(ValidationError, match=\"a parcel weighs",
         "\"sqlite://\"",
-        "session.add(Person(",
+        "stored(session, Person(",
         "dependency_overrides, connect,",
         "status_code == 404",
     ];
@@ -65,6 +65,6 @@ fn numpy_and_pandas() {
 
 #[test]
 fn django_on_its_test_database() {
-    let parts = ["@pytest.mark.django_db", "Book.objects.create(", "id=3)", ".get(\"/books/3/\")"];
+    let parts = ["@pytest.mark.django_db", "Book.objects.create(", ".get(f\"/books/{book.id}/\")"];
     check(Project::fixture("library_site"), "library.views", "600", &parts);
 }

@@ -61,7 +61,7 @@ impl Generator<'_> {
             call.receiver = case.steps.last()?.call()?.receiver.clone();
         }
         for (index, param) in operation.params.iter().enumerate() {
-            if param.is_required && call.get(index).is_none() {
+            if (param.is_required || param.is_usual) && call.get(index).is_none() {
                 let value = self.argument(call.op, index, &scope)?;
                 call.set(index, value);
             }

@@ -94,7 +94,9 @@ impl<'a> Generator<'a> {
         for _ in 0..*self.rng.pick_early(setups)? {
             self.insert_setup(&mut case);
         }
-        self.surround(&mut case);
+        if !self.catalog.operations[op].is_steered() || self.rng.percent(15) {
+            self.surround(&mut case);
+        }
         self.settle_rows(&mut case);
         Some(case)
     }
@@ -103,7 +105,9 @@ impl<'a> Generator<'a> {
     pub(crate) fn opening(&mut self, op: OpId) -> Option<Case> {
         let mut case = Case::default();
         self.append(&mut case, op)?;
-        self.surround(&mut case);
+        if !self.catalog.operations[op].is_steered() {
+            self.surround(&mut case);
+        }
         self.settle_rows(&mut case);
         Some(case)
     }

@@ -41,8 +41,8 @@ impl Generator<'_> {
             Type::Path => self.path(name, scope)?,
             Type::PathText => standard(Standard::ToText, self.path(name, scope)?)?,
             Type::Pattern => standard(Standard::Pattern, Value::text(*self.rng.pick(words::for_name("pattern"))?))?,
-            Type::TextStream => standard(Standard::TextStream, Value::Str(self.string("text", scope)))?,
-            Type::ByteStream => standard(Standard::ByteStream, Value::Bytes(self.string("text", scope).into_bytes()))?,
+            Type::TextStream => standard(Standard::TextStream, Value::Str(self.content(scope)))?,
+            Type::ByteStream => standard(Standard::ByteStream, Value::Bytes(self.content(scope).into_bytes()))?,
             Type::Error => standard(Standard::Error, Value::text("something happened"))?,
             Type::Timer => Value::Timer,
             Type::List(item) => Value::List(self.items(item, name, scope)),
@@ -134,6 +134,14 @@ impl Generator<'_> {
     pub(super) fn entry(&mut self, field: &Field, scope: &Scope) -> Option<(Value, Value)> {
         let related = self.rng.percent(40).then(|| self.related(&field.kind, &field.name, scope)).flatten();
         Some((Value::text(&field.name), related.or_else(|| self.value(&field.kind, &field.name, scope))?))
+    }
+
+    /// What a stream holds.
+    fn content(&mut self, scope: &Scope) -> String {
+        match self.rng.pick_early(&self.catalog.documents).filter(|_| self.rng.percent(80)) {
+            Some((_, document)) => document.clone(),
+            None => self.string("text", scope),
+        }
     }
 
     fn path(&mut self, param: &str, scope: &Scope) -> Option<Value> {

@@ -23,9 +23,16 @@ pub(super) struct Suggestions {
     queue: BTreeMap<(u32, usize), (Rc<Case>, Vec<Edit>)>,
     arrivals: usize,
     situations: HashSet<u64>,
-    tries: HashMap<(OpId, String), u32>,
+    tries: HashMap<(Subject, String), u32>,
     ways_in: Vec<Case>,
     denied: Vec<Case>,
+}
+
+/// What the tries of one reason are counted for.
+#[derive(PartialEq, Eq, Hash)]
+enum Subject {
+    Operation(OpId),
+    Line(u32),
 }
 
 impl Suggestions {
@@ -41,7 +48,13 @@ impl Suggestions {
         }
         let case = Rc::new(case.clone());
         for suggestion in &seen.suggestions {
-            let tries = self.tries.entry((op, suggestion.reason.clone())).or_default();
+            // Many requests pass the same line, and changing what it reads teaches the same each time.
+            let place = suggestion
+                .lines
+                .first()
+                .filter(|_| suggestion.aim != Aim::Repair)
+                .map_or(Subject::Operation(op), |line| Subject::Line(*line));
+            let tries = self.tries.entry((place, suggestion.reason.clone())).or_default();
             let of_aim = match (suggestion.aim, suggestion.lines.iter().map(|line| is_open(*line)).max()) {
                 (Aim::Repair, _) => 0,
                 (Aim::Variation, Some(true)) => 1,
@@ -51,7 +64,8 @@ impl Suggestions {
                 (Aim::NearMiss, _) => 12,
             };
             // What follows a step forward is worth trying, however often it was tried elsewhere.
-            let rank = of_aim + if is_progress { (*tries).min(2) } else { 1 + 2 * *tries };
+            let rank =
+                of_aim + if is_progress { (*tries).min(if of_aim == 0 { 1 } else { 6 }) } else { 1 + 2 * *tries };
             *tries += 1;
             self.push(rank, Rc::clone(&case), suggestion.edits.clone());
         }
@@ -59,17 +73,19 @@ impl Suggestions {
 
     pub(super) fn note_admission(&mut self, generator: &Generator, case: &Case, admission: Admission) {
         let is_alike = |other: &Case| other.op() == case.op();
-        let has_signed_in = self.ways_in.iter().any(|way| {
-            case.steps.iter().rev().skip(1).any(|step| case.op_of(step).is_some_and(|op| Some(op) == way.op()))
-        });
+        // A case that makes other requests first may have signed in already, and would be a poor start for more.
+        if case.steps.iter().rev().skip(1).filter_map(|step| case.op_of(step)).any(|op| {
+            let operation = &generator.catalog.operations[op];
+            operation.is_target && operation.is_steered() && !operation.stores_row
+        }) {
+            return;
+        }
         let joined: Vec<Case> = match admission {
-            Admission::SignedIn
-                if self.ways_in.len() < MAX_WAYS_IN && !has_signed_in && !self.ways_in.iter().any(is_alike) =>
-            {
+            Admission::SignedIn if self.ways_in.len() < MAX_WAYS_IN && !self.ways_in.iter().any(is_alike) => {
                 self.ways_in.push(case.clone());
                 self.denied.iter().filter_map(|denied| generator.after(case, denied)).collect()
             }
-            Admission::Denied if !has_signed_in && !self.denied.iter().any(is_alike) => {
+            Admission::Denied if !self.denied.iter().any(is_alike) => {
                 self.denied.push(case.clone());
                 self.ways_in.iter().filter_map(|way| generator.after(way, case)).collect()
             }

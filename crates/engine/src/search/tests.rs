@@ -10,6 +10,8 @@ use crate::catalog::{
 };
 use crate::model::{Outline, TestModel};
 use crate::observation::{Check, Crash, CrashKind, Depth, Detail, Kill, Operand, OtherSide, Outcome, Test, Trial};
+use crate::recipe::Template;
+use crate::suggestion::{Aim, Edit, Suggestion};
 use crate::{Batch, Catalog, Executor, Observation, Pattern, Renderer, SearchRequest, Stopped, find_tests};
 
 const SEEDS: [u64; 3] = [1, 2, 3];
@@ -25,6 +27,7 @@ struct Subject {
     /// The goal at which each mutant stands.
     mutants: &'static [GoalId],
     code: Code,
+    suggest: fn(&Case) -> Vec<Edit>,
     budget: u64,
     lanes: usize,
 }
@@ -34,6 +37,7 @@ const SUBJECT: Subject = Subject {
     goals: 2,
     mutants: &[0, 1],
     code: |_, _, _| Value::None,
+    suggest: |_| Vec::new(),
     budget: 4000,
     lanes: 1,
 };
@@ -116,7 +120,10 @@ impl FakeExecutor {
             }
         }
         let goals = Vec::from_iter(run.goals);
-        let seen = Observation { goals: goals.clone(), operands: run.operands, runs: 1, ..Observation::default() };
+        let edits = Some((self.subject.suggest)(case)).filter(|edits| !edits.is_empty());
+        let repair = |edits| Suggestion { reason: format!("{edits:?}"), aim: Aim::Repair, lines: Vec::new(), edits };
+        let (operands, suggestions) = (run.operands, Vec::from_iter(edits.map(repair)));
+        let seen = Observation { goals: goals.clone(), operands, suggestions, runs: 1, ..Observation::default() };
         if let Some(crash) = run.crash {
             return Observation { outcome: Outcome::Crash(crash), ..seen };
         }
@@ -379,5 +386,52 @@ fn a_crash_is_reported_and_not_recorded() {
         let [suspicion] = &findings.suspicions[..] else { panic!("{findings:?}") };
         assert_eq!((suspicion.symptom.as_str(), suspicion.place.line), (symptom, 2));
         assert!(suspicion.reproduction.starts_with("f(Int(-"), "{suspicion:?}");
+    }
+}
+
+const USER: OpId = 0;
+const SIGN_IN: OpId = 1;
+
+/// A page that a signed-in user gets, if its address holds the id of another user.
+const APPLICATION: Subject = Subject {
+    operations: || {
+        let operation = |name: &str, param| Operation::new(name, Form::Function(Symbol::new("app", name)), vec![param]);
+        let suggested = |hints: Vec<Value>| Param { hints, ..Param::new("value", Type::Suggested) };
+        let user = operation("user", suggested(vec![Value::text("ada"), Value::text("bob")]));
+        vec![
+            Operation { stores_row: true, is_target: false, returns: Type::Instance(0), ..user },
+            Operation { is_target: false, ..operation("sign_in", Param::new("user", Type::Instance(0))) },
+            operation("get", suggested(vec![Value::Int(999)])),
+        ]
+    },
+    code: |run, op, args| match op {
+        USER => Value::None,
+        SIGN_IN => {
+            run.objects.push(1);
+            Value::None
+        }
+        _ => run.branch(!run.objects.is_empty() && matches!(args[0], Value::Derived(..))),
+    },
+    suggest: |case| {
+        let add = |id, op, args| Edit::Add { id, call: Call { op, receiver: None, args } };
+        let id = Value::Derived(Box::new(Template::Argument(0)), vec![Value::Local(200)]);
+        match (case.calls().iter().any(|call| call.op == SIGN_IN), case.values().contains(&&Value::Int(999))) {
+            (false, _) => vec![add(200, USER, Vec::new()), add(201, SIGN_IN, vec![(0, Value::Local(200))])],
+            (true, true) => vec![add(200, USER, Vec::new()), Edit::Replace { text: "999".into(), value: id }],
+            (true, false) => Vec::new(),
+        }
+    },
+    budget: 60,
+    ..SUBJECT
+};
+
+#[test]
+fn follows_suggestions_past_a_sign_in_and_to_a_row_in_a_few_runs() {
+    for seed in SEEDS {
+        let (tests, findings) = search(APPLICATION, seed);
+        let deep = tests.iter().find(|test| test.contains("get(Derived(")).expect("the page is reached");
+        // Rows come first, and each has samples of its own.
+        assert!(deep.starts_with(r#"user(Str("ada")); user(Str("bob")); sign_in(Local("#), "{deep}");
+        assert!(!findings.has_work_left);
     }
 }

@@ -98,6 +98,7 @@ impl ScratchCopy {
         for path in listing.files.iter().chain(&listing.links).chain(&self.ignored.copied(settings)) {
             copy_file(&self.original, path, &prepare(to.join(path))?)?;
         }
+        self.ignored.database_folders().try_for_each(|folder| fs_err::create_dir_all(to.join(folder)))?;
         for (path, text) in self.ignored.stand_ins(settings) {
             fs_err::write(prepare(path.under(to))?, text)?;
         }

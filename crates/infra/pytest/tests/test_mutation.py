@@ -48,6 +48,8 @@ def counted_mutants(source, tmp_path):
         ("c = a + b", ["a - b"]),
         ("c = a % b", ["a // b"]),
         ("c = a and b", ["a or b"]),
+        ("c = a.where(b, a)", ["a.where(a)", "a.where(b)"]),
+        ("c = a.exclude(x=b)", ["a", "a.exclude()"]),
         ("c = -a", ["a"]),
         ("c = 1, 'x', b'x', True, None", ["2", "'x~'", "b'x~'", "False"]),
         ("c = min(a)", ["max(a)"]),
@@ -201,3 +203,20 @@ def test_only_the_mutant_that_was_on_is_blamed_for_a_crash():
     fatal.note(1)
     assert fatal.blame_current()
     assert [mutant for mutant in (-1, 0, 1, 2) if mutant in fatal] == [1]
+
+
+@pytest.mark.parametrize("is_for_search", [True, False])
+def test_a_mutant_drops_the_decorator_that_turns_strangers_away(is_for_search):
+    source = """
+        def login_required(view):
+            return lambda user: view(user) if user else "denied"
+
+        @login_required
+        def f(user):
+            return user
+    """
+    module = Instrumented(source, is_for_search=is_for_search)
+    mutant = next(place for place, each in enumerate(module.inventory.mutants) if each.original.lineno == 5)
+    assert module.call(None) == "denied"
+    assert module.inventory.mutants[mutant].goal in probes.hits
+    assert module.call(None, mutant=mutant) is None

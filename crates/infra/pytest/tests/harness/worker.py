@@ -57,7 +57,12 @@ class Worker:
         """The last statement of `case` is the act. It sees the module's names, and asks for the fixtures it names."""
         *setup, act = statements = ast.parse(case).body
         stored = [node for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Name)]
-        fixtures = [name for name in self.catalog["fixtures"] if re.search(rf"(?<![\w.]){name}\b(?! =)", case)]
+        makers = [each["form"]["fixture"] for each in self.catalog["operations"] if "fixture" in each["form"]]
+        fixtures = [
+            name
+            for name in dict.fromkeys([*self.catalog["fixtures"], *makers])
+            if re.search(rf"(?<![\w.]){name}\b(?! =)", case)
+        ]
         roots = [*fixtures, *dict.fromkeys(node.id for node in stored if isinstance(node.ctx, ast.Store))]
         has_result = isinstance(act, ast.Expr)
         return {

@@ -7,6 +7,7 @@ import contextlib
 import datetime
 import enum
 import functools
+import inspect
 import itertools
 import operator
 import re
@@ -242,6 +243,22 @@ def _result(is_product: Callable[[str], bool], goal: int, first_mutant: int, val
     return results.other(value, way) if _is_outermost(is_product, goal) and 0 <= way < results.COUNT else value
 
 
+def _guard(goal: int, mutant: int, decorator: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(function: Any) -> Any:
+        guarded = decorator(function)
+        if guarded is function or not inspect.isfunction(guarded) or inspect.iscoroutinefunction(guarded):
+            return guarded
+
+        @functools.wraps(guarded)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            hits.add(goal)
+            return (function if _setting.mutant == mutant else guarded)(*args, **kwargs)
+
+        return either
+
+    return decorate
+
+
 def install(is_product: Callable[[str], bool]) -> None:
     _names.update(
         _tc_mutant=-1,
@@ -251,6 +268,7 @@ def install(is_product: Callable[[str], bool]) -> None:
         _tc_does_nothing=functools.partial(_does_nothing, functools.cache(is_product)),
         _tc_result=functools.partial(_result, functools.cache(is_product)),
         _tc_after=_after,
+        _tc_guard=_guard,
         _tc_truth=_truth,
         _tc_compare=_compare,
         _tc_compare_and_keep=_compare_and_keep,

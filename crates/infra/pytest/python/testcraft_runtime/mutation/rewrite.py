@@ -7,6 +7,7 @@ arm is a plain copy with no probes, and the tree does not grow exponentially.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Container
 from typing import Any
 
@@ -16,6 +17,9 @@ from testcraft_runtime.protocol import GoalKind
 from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, callee_name, first_line, is_constant_statement, nodes_in
 
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
+_GUARDS = re.compile(
+    r"\w*(login|auth|permission|admin|staff|member|role|token|jwt)s?_required|user_passes_test|(requires?|needs?)_(auth|login|admin|perm|role)\w*"
+)
 _SPIED = {
     "startswith", "endswith", "split", "rsplit", "partition", "rpartition", "find", "rfind", "index", "count",
     "replace", "get", "match", "fullmatch", "search", "finditer", "findall", "sub", "compare_digest",
@@ -32,6 +36,7 @@ def instrument(tree: ast.Module, *, is_for_search: bool) -> tuple[ast.Module, In
     rewriter.find_functions(tree)
     if not is_for_search:
         import_time.instrument(tree, rewriter.inventory)
+    rewriter.switch_guards()  # last, or their numbers would be mutated as the module's own constants
     rewriter.inventory.finish()
     return ast.fix_missing_locations(tree), rewriter.inventory
 
@@ -48,6 +53,7 @@ class _Rewriter:
         self._function = -1
         self._goal = -1
         self._is_counting = True
+        self._guards: list[tuple[list[ast.expr], int, int, ast.Constant]] = []
         self._patterns: dict[ast.expr, list[ast.expr]] = {}
         self._steered: list[int] = []  # the goals that the current statement decides between
 
@@ -68,10 +74,23 @@ class _Rewriter:
         self._function = len(self.inventory.functions)
         entry = self._new_goal("block", body[0].lineno)
         self.inventory.functions.append(Function(node.name, first_line(node), entry))
+        self._add_guard_mutants(node)
         node.body = node.body[:start] + self._block(body, entry, "turn")
         if not self._is_for_search:
             node.body.insert(start, self._doing_nothing(body[0]))
         self._function, self._goal, self._steered = outer
+
+    def _add_guard_mutants(self, node: FunctionNode) -> None:
+        """Each drops a decorator that turns strangers away, which only a test of a stranger notices."""
+        for place, decorator in enumerate(node.decorator_list):
+            if _GUARDS.fullmatch(labels.noun(getattr(decorator, "func", decorator)) or ""):
+                goal = self._new_goal("condition", decorator.lineno)
+                number = self.inventory.add(Mutant(goal, decorator, ast.Pass(), decides_outcome=True))
+                self._guards.append((node.decorator_list, place, goal, number))
+
+    def switch_guards(self) -> None:
+        for decorators, place, goal, number in self._guards:
+            decorators[place] = ast.copy_location(_call("guard", goal, number, decorators[place]), decorators[place])
 
     def _doing_nothing(self, first: ast.stmt) -> ast.stmt:
         """A mutant that returns at once. Only it removes an expected error that comes from `int(text)` or the like."""

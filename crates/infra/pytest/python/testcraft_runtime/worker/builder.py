@@ -79,6 +79,8 @@ class CatalogBuilder:
         self._indices = {function.line: index for index, function in enumerate(inventory.functions)}
         sources = {function.line: function for function in self.related.in_target}
         self._by_entry = {function.entry: sources[function.line] for function in inventory.functions}
+        self._goals = inventory.goals
+        self._goals_at: dict[int, list[int]] = {}
         # What the recipes for an application add besides operations.
         self.tables = Tables(self)
         self.factories = Factories(self)
@@ -109,6 +111,19 @@ class CatalogBuilder:
     def functions_with(self, goals: Iterable[int]) -> list[Function]:
         """The module's functions that were entered on the way to these goals."""
         return [self._by_entry[goal] for goal in goals if goal in self._by_entry]
+
+    def goals_at(self, line: int) -> list[int]:
+        """The goals of which a case reaches one if it runs the line."""
+        if line not in self._goals_at:
+            blocks = [
+                (goal["line"], index, goal["fork"]) for index, goal in enumerate(self._goals) if goal["kind"] == "block"
+            ]
+            around = max((block for block in blocks if block[0] <= line and block[0] != block[2]), default=None)
+            decided = [
+                index for start, index, fork in blocks if fork is not None and fork <= line < max(start, fork + 1)
+            ]
+            self._goals_at[line] = [*decided, *([around[1]] if around else [])]
+        return self._goals_at[line]
 
     def add(
         self,

@@ -253,6 +253,8 @@ class CheckCollector:
         if self.literal(observed) or observed.depth >= _DEPTH or id(value) in self._visited:
             return
         self._visited.add(id(value))
+        if self.literals.references and self.literals.references.is_id(value):
+            return
         if isinstance(value, float):
             observed.expect("nan", lambda seen, _: math.isnan(seen))
         elif isinstance(value, (str, bytes)):

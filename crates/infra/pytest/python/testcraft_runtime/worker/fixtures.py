@@ -33,7 +33,7 @@ def visible_to(item: Any) -> dict[str, Any]:
 
 
 class Fixtures:
-    """pytest resolves the project's own fixtures, of any scope. The recipes' are plain functions until they are written."""
+    """pytest resolves the project's fixtures, of any scope. The recipes' are plain functions until written."""
 
     def __init__(self, item: Any, project: Project, helpers: Helpers) -> None:
         self._item = item

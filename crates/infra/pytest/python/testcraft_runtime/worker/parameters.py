@@ -67,7 +67,7 @@ class Parameters:
         return {
             "name": param.name,
             "kind": cast(ParamKind, param.kind.name.lower()),
-            "type": _with_keys(kind, function, param.name) if is_target and not is_variadic else kind,
+            "type": self._with_keys(kind, function, param.name) if is_target and not is_variadic else kind,
             "is_declared": declared != "any" or (self._builder.is_application and "instance" in data_of(kind)),
             "is_required": (param.default is param.empty and not is_variadic) or reads_clock,
             # Left out, it would be some folder of the user's.
@@ -87,16 +87,20 @@ class Parameters:
         is_collaborator = declared in ("unbuildable", "none") and is_needed
         return self._types.of_collaborator(hint, module, owner) if is_collaborator else declared
 
-
-def _with_keys(kind: Type, function: Any, name: str) -> Type:
-    """A dictionary, or a list of them, with the keys that the function takes from it."""
-    if not re.search(r"any|dict", repr(kind)) or "record" in repr(kind):
-        return kind
-    shape = _shape_of(function, name)
-    outer = "dict" if "record" in shape else "list"
-    fits = any(option == "any" or outer in option for option in options_of(kind))
-    has_typed_values = re.search(r"'dict': \('\w+', (?!'any')", repr(kind))
-    return union([shape, kind]) if "record" in repr(shape) and fits and not has_typed_values else kind
+    def _with_keys(self, kind: Type, function: Any, name: str) -> Type:
+        """A dictionary, or a list of them, with the keys that the function takes from it."""
+        if not re.search(r"any|dict", repr(kind)) or "record" in repr(kind):
+            return kind
+        shape = _shape_of(function, name)
+        outer = "dict" if "record" in shape else "list"
+        fits = any(option == "any" or outer in option for option in options_of(kind))
+        has_typed_values = re.search(r"'dict': \('\w+', (?!'any')", repr(kind))
+        if "record" not in repr(shape) or not fits or has_typed_values:
+            return kind
+        if self._builder.is_application and (fields := data_of(shape).get("record")):
+            # Its cases are too slow for chance to find the keys.
+            return union([{"record": [{**field, "is_required": True} for field in fields]}, shape])
+        return union([shape, kind])
 
 
 def _keys_read(function: Any, name: str) -> list[str]:

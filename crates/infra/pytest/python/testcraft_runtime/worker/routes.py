@@ -136,7 +136,7 @@ def samples_for(name: str, pattern: str | None) -> list[Any]:
 def _keywords(
     builder: CatalogBuilder, client: Client, route: Route, params: list[Param], inputs: Inputs
 ) -> dict[str, Template]:
-    has_body = route.method in ("POST", "PUT", "PATCH")
+    has_body = route.method in ("POST", "PUT", "PATCH") or (route.method == "DELETE" and route.is_json)
     source = builder.source_of(route.view)
     body = (route.body or _body_read_by(builder, source)) if has_body and not route.is_json else None
     inputs.is_json = has_body and (route.is_json or body is not None)
@@ -173,8 +173,9 @@ def keys_read(functions: list[Function], names: str) -> list[str]:
 def names_used_by(view: object) -> set[str]:
     """The names in a function, which tell the forms that it uses."""
     node = function_node(view)
-    names = [*nodes_in(node, ast.Name), *nodes_in(node, ast.Attribute)] if node else []
-    return {each.id if isinstance(each, ast.Name) else each.attr for each in names}
+    if node is None:
+        return set()
+    return {*(each.id for each in nodes_in(node, ast.Name)), *(each.attr for each in nodes_in(node, ast.Attribute))}
 
 
 def functions_behind(view: object, depth: int = 3) -> list[Any]:

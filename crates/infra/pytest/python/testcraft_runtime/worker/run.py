@@ -53,6 +53,7 @@ class Run:
     turns = 0
     seconds = 0.0
     uses_random = False
+    calls_out = False  # over the network, which a substitute has refused
     in_act = False
     is_unfit = False
     fails_to_close = False

@@ -31,6 +31,8 @@ _WITH_ATTRIBUTES = (
 _BY_CALLEE: list[tuple[str, Type]] = [
     (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
     (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
+    (r"DictReader|reader|load", "text_stream"),
+    (r"iterdecode|TextIOWrapper", "byte_stream"),
     (r"connect", {"union": [{"one_of": [temp("data.db")]}, "path"]}),
     (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
     (r"match|search|fullmatch|sub|findall|finditer|compile|escape|ord|getattr|hasattr|loads|cleandoc|dedent", "str"),

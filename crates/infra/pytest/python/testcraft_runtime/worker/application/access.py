@@ -46,7 +46,8 @@ def suggest(suggestions: Suggestions, *, is_denied: bool, is_hidden: bool) -> No
     if is_denied:
         suggestions.admission = "denied"
         _suggest_fixtures(suggestions)
-        _suggest_credentials(suggestions)
+        if getattr(suggestions.result, "status_code", None) in (401, 403) and not suggestions.passes("auth"):
+            _suggest_credentials(suggestions)
 
 
 def _suggest_rights(suggestions: Suggestions, is_denied: bool) -> None:
@@ -82,7 +83,7 @@ def _suggest_credentials(suggestions: Suggestions) -> None:
     """A token that a row makes, or its name and password."""
     builder = suggestions.builder
     inputs = builder.inputs.get(suggestions.act)
-    if inputs is None or "auth" not in inputs.params:
+    if inputs is None or "auth" not in inputs.params or suggestions.is_input("Authorization", whole=True):
         return
     for table in builder.tables.by_model.values():
         if not any("password" in column.name for column in table.columns):
@@ -96,6 +97,6 @@ def _suggest_credentials(suggestions: Suggestions) -> None:
             suggestions.offer(f"send the {name} and password of {table.name}", "repair", edits)
         for row in suggestions.rows(table)[:1]:
             stored = [(c.name, attribute(local(row.step), c.key)) for c in table.columns if c.name.endswith("api_key")]
-            for name, token in [*forms.tokens_of(suggestions, row), *stored]:
+            for name, token in [*forms.tokens_of(suggestions, table, local(row.step)), *stored]:
                 header = forms.entry(suggestions, "headers", "Authorization", joined({"str": "Bearer "}, token))
                 suggestions.offer(f"send {name}", "repair", header)

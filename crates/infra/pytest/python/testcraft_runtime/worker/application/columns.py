@@ -27,7 +27,7 @@ def suggest(suggestions: Suggestions) -> None:
                 _vary_automatic(suggestions, table, column, lines)
     if suggestions.run.failed_line is not None:
         _complete_failed_row(suggestions)
-    elif suggestions.run.error is not None and not errors.is_raise(errors.tracebacks(suggestions.run.error)[-1]):
+    elif suggestions.run.error is not None and not _is_meant(suggestions, suggestions.run.error):
         _fill_rows(suggestions)
 
 
@@ -51,6 +51,11 @@ def _vary_automatic(suggestions: Suggestions, table: Table, column: Column, line
         edits = Edits(suggestions)
         edits.add_row(table, {table.owner.name: local(owners[0].step), column.name: value})  # type: ignore[union-attr]
         suggestions.offer(f"{table.name}.{column.name} = {value}", "variation", edits, lines)
+
+
+def _is_meant(suggestions: Suggestions, error: BaseException) -> bool:
+    last = errors.tracebacks(error)[-1]
+    return suggestions.builder.literals.project.is_source(errors.file_at(last)) and errors.is_raise(last)
 
 
 def _fill_rows(suggestions: Suggestions) -> None:
@@ -107,4 +112,6 @@ def _others(suggestions: Suggestions, column: Column, held: Any) -> list[Value]:
         others = [each for each in column.samples if each != held][:1] + [held * 0] * bool(held)
     else:
         others = [None] if column.is_nullable else [""] * (column.kind == "str" and not column.is_required)
+    if held not in (None, "") and suggestions.mentions.tested.isdisjoint([column.name, column.key]):
+        others = [each for each in others if each not in (None, "")]  # it would only make the code fail
     return [written for each in others if (written := suggestions.written(each))]

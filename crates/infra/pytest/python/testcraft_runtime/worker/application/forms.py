@@ -12,11 +12,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Edit, Param, Value
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, attribute, derived, local
-from testcraft_runtime.worker.application.tables import Row
+from testcraft_runtime.worker.application.tables import Table
 
 _MAX_FORMS = 4
 _MAX_CHOICES = 3
@@ -83,10 +84,12 @@ def inputs_of(suggestions: Suggestions) -> Inputs | None:
 
 def suggest(suggestions: Suggestions, forms: Iterable[Form]) -> None:
     for form in list({form.name: form for form in forms}.values())[:_MAX_FORMS]:
+        form.is_valid &= suggestions.run.error is None
         lacking = [each for each in form.fields if not each.is_given and (each.is_required or each.has_error)]
         absent = [each for each in form.fields if not each.is_given]
         names = ", ".join(each.key for each in lacking)
         _fill(suggestions, form, lacking, f"fill {form.name}: {names}", is_repair=True)
+        _fill_from_user(suggestions, form, lacking)
         _fill(suggestions, form, absent, f"fill all of {form.name}", is_repair=not form.is_valid and not lacking)
         for each in form.fields if not lacking else ():
             _vary(suggestions, form, each)
@@ -98,6 +101,25 @@ def _fill(suggestions: Suggestions, form: Form, fields: list[Field], reason: str
         if (value := _sample(suggestions, edits, each)) is not None:
             edits.edits += entry(suggestions, _part(form, each), each.key, value)
     suggestions.offer(reason, "repair" if is_repair else "variation", edits, form.lines)
+
+
+def _fill_from_user(suggestions: Suggestions, form: Form, fields: list[Field]) -> None:
+    """A form for signing in, or for a forgotten password, asks for what a stored user has."""
+    users = [
+        table
+        for table in suggestions.builder.tables.by_model.values()
+        if any("password" in each.name for each in table.columns)
+    ]
+    for table in users[:1]:
+        edits = Edits(suggestions)
+        user = edits.row(table)
+        own = {each.key: next(_of_row(suggestions, each.key, table, user), None) for each in fields if not each.target}
+        for each in fields:
+            found = own.get(each.key)
+            if (value := found[1] if found else _sample(suggestions, edits, each)) is not None:
+                edits.edits += entry(suggestions, _part(form, each), each.key, value)
+        if any(own.values()):
+            suggestions.offer(f"fill {form.name} from {table.name}", "repair", edits, form.lines)
 
 
 def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:
@@ -136,26 +158,39 @@ def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:
 def from_rows(suggestions: Suggestions, key: str) -> Iterator[tuple[str, Value]]:
     """What the rows of the case hold or make under a name like `key`, each with its own name."""
     for row in suggestions.trace.rows[:_MAX_CANDIDATES]:
-        for column in row.table.columns:
-            held, words = row.values.get(column.key), column.name.split("_")
-            is_alike = f"_{key}".endswith(f"_{column.name}") or (len(words) > 1 and key in words)
-            if is_alike and held and isinstance(held, (str, uuid.UUID)) and "pass" not in column.name:
-                yield f"{row.table.name}.{column.name}", attribute(local(row.step), column.key)
-        if "token" in key or key in ("code", "key"):
-            yield from tokens_of(suggestions, row)
-        for recipe in suggestions.builder.types.recipes:
-            yield from recipe.values_for(key, row)
+        yield from _of_row(suggestions, key, row.table, local(row.step), row.values)
 
 
-def tokens_of(suggestions: Suggestions, row: Row) -> Iterator[tuple[str, Value]]:
+def _of_row(
+    suggestions: Suggestions, key: str, table: Table, row: Value, values: dict[str, Any] | None = None
+) -> Iterator[tuple[str, Value]]:
+    """Without `values`, the row is yet to be stored."""
+    for column in (column for column in table.columns if "pass" not in column.name and not column.target):
+        words = column.name.split("_")
+        is_alike = f"_{key}".endswith(f"_{column.name}") or (len(words) > 1 and key in words)
+        is_alike &= column.name != "id" or key in ("id", f"{snake(table.name)}_id")
+        is_held = (
+            column.is_required or column.is_usual
+            if values is None
+            else isinstance(values.get(column.key), (str, uuid.UUID))
+        )
+        if is_alike and is_held and (values is None or values[column.key]):
+            yield f"{table.name}.{column.name}", attribute(row, column.key)
+    if "token" in key or key in ("code", "key"):
+        yield from tokens_of(suggestions, table, row)
+    for recipe in suggestions.builder.types.recipes:
+        yield from recipe.values_for(key, table, row)
+
+
+def tokens_of(suggestions: Suggestions, table: Table, row: Value) -> Iterator[tuple[str, Value]]:
     """Calls of the row's own methods that make a token, with each word that their code tells apart."""
-    for name in filter(_MAKES_A_TOKEN.fullmatch, dir(row.table.model)):
-        function = suggestions.builder.related.of(inspect.getattr_static(row.table.model, name, None))
+    for name in filter(_MAKES_A_TOKEN.fullmatch, dir(table.model)):
+        function = suggestions.builder.related.of(inspect.getattr_static(table.model, name, None))
         if function is None or len(function.node.args.args) - len(function.node.args.defaults) != 1:
             continue
         words = re.findall(r"""== ['"](\w+)['"]""", function.source) if function.node.args.defaults else []
         for given in [[], *([templates.text(word)] for word in words[:_MAX_CHOICES])]:
-            yield f"{name}{given}", derived(templates.method(templates.argument(0), name, *given), local(row.step))
+            yield f"{name}{given}", derived(templates.method(templates.argument(0), name, *given), row)
 
 
 def _part(form: Form, of: Field) -> str:
@@ -176,7 +211,8 @@ def _sample(suggestions: Suggestions, edits: Edits, of: Field) -> Value | None:
     elif of.kind in ("file", "image"):
         value = upload(suggestions, f"notes.{of.endings[0].lower()}" if of.endings else samples.unused(of.key, of.kind))
     else:
-        sample = samples.unused(of.key, of.kind, of.longest)
+        is_id = of.key.endswith("_id") and of.kind in ("int", "str")
+        sample = samples.MISSING_ID if is_id else samples.unused(of.key, of.kind, of.longest)
         if isinstance(sample, str) and of.shortest and len(sample) < of.shortest:
             sample = (sample * of.shortest)[: of.shortest]
         elif of.kind in ("int", "float", "decimal") and of.least is not None:

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from testcraft_runtime.syntax import nodes_in
+from testcraft_runtime.syntax import nodes_in, parameters_of
 from testcraft_runtime.worker.related import Function, RelatedCode
 
 _DEPTH = 2
 _MAX_NAMESAKES = 3
-_MAX_COMPARED = 8
+_MAX_COMPARED = 14
 _PARTS = [
     ("query", r"\.(args|query_params|GET|values)\b|^(query_?(dict|params)|params)$"),
     ("files", r"\.(files|FILES)\b"),
@@ -30,6 +30,7 @@ class Mentions:
     compared: dict[str, list[object]] = field(
         default_factory=dict
     )  # for a key, the constants that its value is held to
+    tested: set[str] = field(default_factory=set)  # the attributes that a condition reads
 
     def add(self, other: Mentions, line: int | None = None) -> None:
         """With `line`, all that the other mentions counts as mentioned there."""
@@ -38,6 +39,7 @@ class Mentions:
         for key, lines in other.keys.items():
             self.keys.setdefault(key, []).extend(lines if line is None else [line])
         self.compared.update(other.compared)
+        self.tested |= other.tested
 
     def lines_of(self, word: str) -> list[int]:
         return sorted(set(self.words.get(word, ())))[:8]
@@ -75,10 +77,22 @@ class MentionIndex:
                 for other in namesakes if len(namesakes) <= _MAX_NAMESAKES else ():
                     if other is not function:
                         found.add(self._read(other, depth - 1), node.lineno)
+        found.tested |= _attributes_tested(function)
+        for name in parameters_of(function.node) if depth == _DEPTH else ():
+            if constants := _constants_compared_with(function, name):
+                found.compared[name] = constants[:_MAX_COMPARED]
         for part, key, line in _keys_read(function):
             found.keys.setdefault((part, key), []).append(line)
             found.compared[key] = _constants_compared_with(function, key)[:_MAX_COMPARED]
         return found
+
+
+def _attributes_tested(function: Function) -> set[str]:
+    tests = [node for node in ast.walk(function.node) if isinstance(node, (ast.BoolOp, ast.Compare, ast.UnaryOp))]
+    tests += [node.test for node in ast.walk(function.node) if hasattr(node, "test")]
+    names = {name.id for test in tests for name in nodes_in(test, ast.Name)}
+    held = [each.value for each in nodes_in(function.node, ast.Assign) if ast.unparse(each.targets[0]) in names]
+    return {each.attr for test in [*tests, *held] for each in nodes_in(test, ast.Attribute)}
 
 
 def _keys_read(function: Function) -> Iterator[tuple[str, str, int]]:
@@ -97,7 +111,7 @@ def _constants_compared_with(function: Function, key: str) -> list[object]:
         return any((found := _look_up(part)) and found[1] == key for part in ast.walk(node))
 
     assigned = [node for node in nodes_in(function.node, ast.Assign) if reads_it(node.value)]
-    holders = {ast.unparse(node.targets[0]) for node in assigned}
+    holders = {key, *(ast.unparse(node.targets[0]) for node in assigned)}
     tests = [
         node
         for node in nodes_in(function.node, ast.Compare)

@@ -13,7 +13,7 @@ from testcraft_runtime.worker.application.samples import PASSWORD
 from testcraft_runtime.worker.application.substitutes import Substitute
 from testcraft_runtime.worker.application.suggestions import derived
 from testcraft_runtime.worker.helpers import Code, attribute_patch
-from testcraft_runtime.worker.literals import make, name
+from testcraft_runtime.worker.literals import name
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.builder import CatalogBuilder
@@ -26,13 +26,14 @@ _HASHES = re.compile(r"(get_|make_|create_)?(password_hash|hash_password|hashed_
 
 def hash_of_password(builder: CatalogBuilder) -> Value | None:
     """How the project would store the sample password."""
-    password: Value = {"str": PASSWORD}
+    password = templates.text(PASSWORD)
     if _werkzeug_users(builder):
-        return make("werkzeug.security", "generate_password_hash", password, {"str": _WERKZEUG_METHOD})
+        cheap = templates.text(_WERKZEUG_METHOD)
+        return derived(templates.call_of("werkzeug.security", "generate_password_hash", password, cheap))
     for module in builder.literals.project.modules():
         for title, value in vars(module).items():
             if _HASHES.fullmatch(title) and getattr(value, "__module__", None) == module.__name__:
-                return make(module.__name__, title, password)
+                return derived(templates.call_of(module.__name__, title, password))
     if "bcrypt" in sys.modules:
         salt = templates.call_of("bcrypt", "gensalt", templates.value({"int": _BCRYPT_ROUNDS}))
         hashed = templates.call_of("bcrypt", "hashpw", templates.value({"bytes": list(PASSWORD.encode())}), salt)
@@ -51,7 +52,7 @@ def cheap_hashing(builder: CatalogBuilder) -> list[Substitute]:
         )
     if "bcrypt" in sys.modules and builder.related.mentions(r"\bbcrypt\b"):
         salt = sys.modules["bcrypt"].gensalt(_BCRYPT_ROUNDS)
-        lines = [Code("    salt = "), name("bcrypt", "gensalt"), Code(f"({_BCRYPT_ROUNDS})\n")]
+        lines: list[object] = [Code("    salt = "), name("bcrypt", "gensalt"), Code(f"({_BCRYPT_ROUNDS})\n")]
         lines += attribute_patch("bcrypt.gensalt", Code("lambda *_, **__: salt"))
         found.append(Substitute(_FIXTURE, "bcrypt.gensalt", lambda *_, **__: salt, lines))
     return found

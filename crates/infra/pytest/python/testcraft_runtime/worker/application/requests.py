@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from testcraft_runtime import errors
 from testcraft_runtime.protocol import Edit, Value
 from testcraft_runtime.worker.application import access, forms, samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions
@@ -14,14 +15,21 @@ _SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|admin|join|session")
 _IS_A_SWITCH = re.compile(
     r"(is|has|show|with|include|only|use|add|toggle|merge|delete|remove|save)_\w+|\w+ed|force|all|confirm"
 )
-_MAX_KEYS = 24
+_WANTS_A_NUMBER = re.compile(r"(?:(expected a number but got)|for int\(\) with base 10:|string to float:) '(.+)'")
+_MAX_KEYS = 30
 _MAX_ENDINGS = 2
 
 
 def suggest(suggestions: Suggestions) -> None:
     if (inputs := forms.inputs_of(suggestions)) is not None:
         _suggest_keys(suggestions, inputs)
+    if found := _WANTS_A_NUMBER.search(errors.message_of(suggestions.run.error) if suggestions.run.error else ""):
+        edits = Edits(suggestions)
+        edits.replace(found[2], {"int": samples.MISSING_ID if found[1] else 2})
+        suggestions.offer(f"a number for {found[2]}", "repair", edits)
     status = getattr(suggestions.result, "status_code", None)
+    if suggestions.run.blocked or suggestions.run.calls_out:
+        _suggest_fakes(suggestions)
     if suggestions.act in suggestions.builder.inputs and suggestions.run.failed_line is None:
         _suggest_segments(suggestions, suggestions.builder.inputs[suggestions.act])
         location = str(getattr(suggestions.result, "headers", {}).get("Location", "")) if status else ""
@@ -36,11 +44,27 @@ def note_session(suggestions: Suggestions, *, has_grown: bool) -> None:
         suggestions.admission = "signed_in"
 
 
+def _suggest_fakes(suggestions: Suggestions) -> None:
+    """For what the act tried to reach outside the process."""
+    builder = suggestions.builder
+    prepared = {
+        op
+        for function in builder.functions_with(suggestions.run.goals)
+        for op in builder.preparations.get(function.line, ())
+    }
+    for op in sorted(op for op in prepared if "fake" in builder.operations[op].described["form"]):
+        if suggestions.step_of(op) is None:
+            edits = Edits(suggestions)
+            edits.add(op)
+            suggestions.offer(f"fake {op}", "variation", edits)
+
+
 def _suggest_keys(suggestions: Suggestions, inputs: forms.Inputs) -> None:
     error, declared = suggestions.run.error, dict.fromkeys(inputs.keys, [0])
     missed = str(error.args[0]).strip("'") if isinstance(error, KeyError) and error.args else None
     together: dict[str, list[Edit]] = {}
-    for (part, key), lines in list({**declared, **suggestions.mentions.keys}.items())[:_MAX_KEYS]:
+    keys = {**dict(suggestions.trace.of("key")), **declared, **suggestions.mentions.keys}
+    for (part, key), lines in list(keys.items())[:_MAX_KEYS]:
         is_given = suggestions.is_input(key, whole=True)
         for place, (title, value) in enumerate(_values(suggestions, part, key, is_given)):
             edits = forms.entry(suggestions, part, key, value)
@@ -68,6 +92,8 @@ def _suggest_segments(suggestions: Suggestions, inputs: forms.Inputs) -> None:
     step = suggestions.calls[-1][0]
     for position, param in inputs.segments.items():
         hints = [(str(hint), hint) for hint in param["hints"]] if len(param["hints"]) > 1 else []
+        compared = suggestions.builder.literals.write_each(suggestions.mentions.compared.get(param["name"], []))
+        hints += [(str(each), each) for each in compared]
         for title, value in [*hints, *forms.from_rows(suggestions, param["name"])]:
             edits = Edits(suggestions)
             edits.edits.append({"set": {"step": step, "param": position, "value": value}})

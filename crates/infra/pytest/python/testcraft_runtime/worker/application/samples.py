@@ -81,6 +81,11 @@ def unused(name: str, kind: Kind, longest: int | None = None) -> Any:
     return found[UNUSED if len(found) > UNUSED else 0] if found else None
 
 
+def has_own_texts(name: str) -> bool:
+    """Whether the name says what kind of text belongs there."""
+    return _texts(snake(name)) is not _SENTENCES
+
+
 def names_an_id(name: str) -> bool:
     return re.fullmatch(r"(.*_)?(id|pk)s?", snake(name)) is not None
 
@@ -92,7 +97,7 @@ def for_text_input(name: str) -> list[Any]:
         return [MISSING_ID, *_texts(name)]
     if words[-1] in _PARTS_OF_A_DATE:
         return [_PARTS_OF_A_DATE[words[-1]], f"{_PARTS_OF_A_DATE[words[-1]]:02}"]
-    if not {"count", "limit", "size", "offset", "number", "amount", "quantity", "days"}.isdisjoint(words):
+    if not {"count", "limit", "size", "offset", "number", "amount", "quantity", "days", "min", "max"}.isdisjoint(words):
         return [2]
     return ["2024-01-10"] if {"date", "since", "day"}.intersection(words) else list(_texts(snake(name)))
 

@@ -43,7 +43,10 @@ def for_network() -> list[Substitute]:
     host = attribute_patch("socket.getfqdn", Code('lambda name="": "localhost"'))
     found = [Substitute("fixed_host_name", "socket.getfqdn", lambda name="": "localhost", host)]
     if "requests" in sys.modules:
-        lines = [Code("    def refuse(*args, **kwargs):\n        raise "), name("requests", "ConnectionError")]
+        lines: list[object] = [
+            Code("    def refuse(*args, **kwargs):\n        raise "),
+            name("requests", "ConnectionError"),
+        ]
         lines += [Code("("), _OFFLINE, Code(")\n\n"), *attribute_patch("requests.Session.request", Code("refuse"))]
         found.append(Substitute("offline", "requests.Session.request", _refuse, lines, is_remembered=True))
     return found
@@ -69,6 +72,7 @@ class Substitutes:
         def noting(substitute: Substitute, *args: object, **kwargs: object) -> object:
             run.needs.add(self._fixtures[substitute.fixture])
             self._remembered.update([self._fixtures[substitute.fixture]] * substitute.is_remembered)
+            run.calls_out |= substitute.is_remembered
             return substitute.function(*args, **kwargs)
 
         run.needs |= self._remembered

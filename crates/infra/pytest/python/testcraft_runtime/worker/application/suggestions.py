@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from testcraft_runtime.worker.run import Run
 
 _MAX_SUGGESTIONS = 70
-_NOT_FOUND = 404
+_REFUSALS = (400, 404, 422)
 _LINES_OF_A_CHECK = 6  # after the query that it rests on
 # No case has that many steps, so these ids are free to name the ones that are added.
 _FIRST_NEW_STEP, _LAST_NEW_STEP = 200, 255
@@ -79,9 +79,14 @@ class Suggestions:
 
     def offer(self, reason: str, aim: Aim, edits: Sequence[Edit] | Edits, lines: Sequence[int] = ()) -> None:
         listed = edits.edits if isinstance(edits, Edits) else list(edits)
-        if listed:
-            known = [line for line in lines if line]
+        known = [line for line in lines if line]
+        if listed and (aim == "repair" or len(known) < len(lines) or not lines or any(map(self._has_run, known))):
+            known = [line for line in known if aim == "repair" or self._has_run(line)]
             self._found.setdefault(reason, {"reason": reason, "aim": aim, "lines": known, "edits": listed})
+
+    def _has_run(self, line: int) -> bool:
+        """Whether the case has entered the block with that line, or passed the condition on it."""
+        return not self.run.goals.isdisjoint(self.builder.goals_at(line))
 
     def finish(self) -> list[Suggestion]:
         found, end = list(self._found.values()), self._last_line()
@@ -97,7 +102,7 @@ class Suggestions:
             [each.tb_lineno for each in errors.tracebacks(error) if errors.file_at(each) == target] if error else []
         )
         noted = [line for notes in self.trace.notes.values() for _, lines in notes for line in lines]
-        is_refused = self.admission == "denied" or getattr(self.result, "status_code", None) == _NOT_FOUND
+        is_refused = self.admission == "denied" or getattr(self.result, "status_code", None) in _REFUSALS
         return max([0, *raised_at, *noted]) + _LINES_OF_A_CHECK if raised_at or is_refused else None
 
     def step_of(self, op: int) -> int | None:
@@ -120,7 +125,8 @@ class Suggestions:
         rows = tuple(f"v{step} = " for step, op in self.calls if op in self.builder.tables.by_op)
         lines = [line for line in self._request["setup"].splitlines() if not line.startswith(rows)]
         places = re.findall(r"K\[(\d+)\]", "".join([*lines, self._request["act"]]))
-        return [str(self._request["constants"][int(place)]) for place in places]
+        formatted = re.findall(r'\bf"([^"]*)"', self._request["act"])
+        return [*formatted, *(str(self._request["constants"][int(place)]) for place in places)]
 
     def written(self, value: Any) -> Value | None:
         if isinstance(value, datetime.datetime) and value.tzinfo:

@@ -155,7 +155,7 @@ class Tables:
             kind = "suggested"
         else:
             kind = _TYPES.get(column.kind, "suggested")
-        kind = kind if kind == "suggested" else {"union": [kind, "suggested"]}
+        kind = kind if kind == "suggested" or column.is_many else {"union": [kind, "suggested"]}
         param = templates.param(column.name, kind, required=column.is_required, usual=column.is_usual)
         return {**param, "hints": hints}
 

@@ -12,7 +12,7 @@ from testcraft_runtime.project import stack
 if TYPE_CHECKING:
     from testcraft_runtime.worker.application.tables import Row, Table
 
-_MAX_NOTES = 60
+_MAX_NOTES = 80
 
 
 @dataclass
@@ -44,6 +44,21 @@ class Current:
 def note(kind: str, subject: object) -> None:
     if Current.trace is not None:
         Current.trace.note(kind, subject)
+
+
+def note_keys(mapping: type, is_own: Callable[[str], bool], part_of: Callable[[Any], str]) -> None:
+    """From now on, notes each key that the project's code looks up in a request's mappings of that class."""
+
+    def noting(original: Any) -> Any:
+        def look_up(self: Any, key: object, *args: Any, **kwargs: Any) -> Any:
+            if Current.trace is not None and isinstance(key, str) and is_own(sys._getframe(1).f_code.co_filename):
+                Current.trace.note("key", (part_of(self), key))
+            return original(self, key, *args, **kwargs)
+
+        return look_up
+
+    for method in ("get", "getlist", "__getitem__", "__contains__"):
+        setattr(mapping, method, noting(getattr(mapping, method)))
 
 
 def note_calls(owner: type, method: str, kind: str, subject: Callable[..., object] = lambda self, *_: self) -> None:

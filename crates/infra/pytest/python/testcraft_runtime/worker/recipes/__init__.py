@@ -17,7 +17,7 @@ from testcraft_runtime.protocol import Outcome, Type, Value
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.application.suggestions import Suggestions
-    from testcraft_runtime.worker.application.tables import Row
+    from testcraft_runtime.worker.application.tables import Table
     from testcraft_runtime.worker.builder import CatalogBuilder, Operation
     from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
     from testcraft_runtime.worker.run import Run
@@ -83,7 +83,7 @@ class Recipe:
     def suggest(self, suggestions: Suggestions) -> None:
         """Says which changes would take the case further."""
 
-    def values_for(self, key: str, row: Row) -> Iterable[tuple[str, Value]]:
+    def values_for(self, key: str, table: Table, row: Value) -> Iterable[tuple[str, Value]]:
         """What the library makes of a row for an input of that name, such as a token, each with a name."""
         return ()
 

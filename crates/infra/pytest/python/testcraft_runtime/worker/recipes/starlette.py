@@ -7,10 +7,10 @@ import importlib.util
 import re
 import sys
 import typing
-from typing import Any
+from typing import Any, cast
 
 from testcraft_runtime.mutation.labels import snake
-from testcraft_runtime.protocol import Form, Param, Value
+from testcraft_runtime.protocol import Form, Param, Symbol, Value
 from testcraft_runtime.worker import responses, routes, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, evaluate
 from testcraft_runtime.worker.application.access import SignIn
@@ -205,6 +205,8 @@ class Starlette(Recipe):
     def _add_client_fixture(self, kind: type) -> None:
         is_made = len(self._app) > 1
         app = Code("app") if is_made else self._app
+        if is_made:  # including a router takes longer than a request
+            self.builder.helpers.keep_result_of("", cast(Symbol, self._app[0])["path"])
         patches: list[object] = []
         for call, fixture in self._overrides.items():
             patches += [Code("    monkeypatch.setitem("), app, Code(".dependency_overrides, ")]

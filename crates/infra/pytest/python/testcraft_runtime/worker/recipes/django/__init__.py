@@ -16,7 +16,7 @@ from testcraft_runtime.worker import fixtures, templates
 from testcraft_runtime.worker.annotations import function_type
 from testcraft_runtime.worker.application import queries
 from testcraft_runtime.worker.application.suggestions import Suggestions
-from testcraft_runtime.worker.application.tables import Row
+from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.recipes import Recipe, library
@@ -75,6 +75,7 @@ class Django(Recipe):
             self._views.add_requests()
             users.add_operations(self.builder, self._views.requests)
             forms.watch()
+            self._views.watch_keys()
 
     def is_abstract(self, kind: type) -> bool:
         return is_model(kind) and not is_concrete(kind)
@@ -123,8 +124,8 @@ class Django(Recipe):
         queries.suggest(suggestions, lookups.queries_of(suggestions))
         users.suggest_permissions(suggestions)
 
-    def values_for(self, key: str, row: Row) -> Iterable[tuple[str, Value]]:
-        return users.values_for(self.builder, key, row)
+    def values_for(self, key: str, table: Table, row: Value) -> Iterable[tuple[str, Value]]:
+        return users.values_for(self.builder, key, table, row)
 
     def hides_accident(self, result: object) -> bool:
         return results.is_response(result) and getattr(result, "status_code", 0) == 500

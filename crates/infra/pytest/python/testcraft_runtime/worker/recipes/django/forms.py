@@ -105,7 +105,7 @@ def _serializer_fields(serializer: Any, given: Any, errors: Any, depth: int = 2)
     for name, field in serializer.fields.items():
         if field.read_only or type(field).__name__ == "HiddenField":
             continue
-        item = getattr(field, "child_relation", None) or getattr(field, "child", None)
+        item: Any = getattr(field, "child_relation", None) or getattr(field, "child", None)
         is_many = item is not None and kind_of(field) != "json"
         item = item if is_many else field
         described = _described(name, item, field.required, name in given, name in errors)

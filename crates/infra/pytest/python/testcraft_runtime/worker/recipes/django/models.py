@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
 from typing import Any
 
-from testcraft_runtime.protocol import Template, Value
+from testcraft_runtime.protocol import Form, Param, Template, Value
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import samples
 from testcraft_runtime.worker.application.suggestions import derived
@@ -204,20 +203,15 @@ class Models(Database):
                 if column.name in table.params and re.search(rf"\.{column.name}\b", source)
             ]
             for column in named[:_MAX_SETTERS] if runs["save"] else ():
-                value = {**(builder.tables.param_for(column) or {}), "kind": "positional_only", "is_required": True}
-                builder.add(
-                    column.name,
-                    {"setter": column.name},
-                    [value],
-                    returns="none",
-                    receiver=table.model,
-                    changes_state=True,
-                )  # type: ignore[list-item]
+                if param := builder.tables.param_for(column):
+                    value: Param = {**param, "kind": "positional_only", "is_required": True}
+                    setter: Form = {"setter": column.name}
+                    builder.add(column.name, setter, [value], returns="none", receiver=table.model, changes_state=True)
 
     def add_builders(self, kind: Any) -> bool:
         builder = self._builder
         table = builder.tables.by_model.get(kind)
-        if kind is getattr(sys.modules.get("django.db.models"), "QuerySet", None):
+        if kind.__name__ == "QuerySet" and is_a(kind, "django.db.models", "QuerySet"):
             for each in [each for each in builder.tables.by_model.values() if each.key][:2]:
                 builder.add_maker(
                     f"{each.name}.all", {"template": templates.call(self._manager(each.model, "all"))}, kind

@@ -11,7 +11,7 @@ from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import trace
 from testcraft_runtime.worker.application.access import SignIn
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, derived, local
-from testcraft_runtime.worker.application.tables import Row, Table
+from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.recipes import library
 
@@ -83,13 +83,13 @@ def suggest_permissions(suggestions: Suggestions) -> None:
             suggestions.offer(f"grant {codename}", "repair" if is_denied else "variation", edits, lines)
 
 
-def values_for(builder: CatalogBuilder, key: str, row: Row) -> Iterator[tuple[str, Value]]:
-    if "django.contrib.auth" not in sys.modules or row.table is not _users(builder):
+def values_for(builder: CatalogBuilder, key: str, table: Table, row: Value) -> Iterator[tuple[str, Value]]:
+    if "django.contrib.auth" not in sys.modules or table is not _users(builder):
         return
     user = templates.argument(0)
     if key in ("uid", "uidb64"):
         as_bytes = templates.call_of("django.utils.encoding", "force_bytes", {"attribute": (user, "pk")})
-        yield "uid", derived(templates.call_of("django.utils.http", "urlsafe_base64_encode", as_bytes), local(row.step))
+        yield "uid", derived(templates.call_of("django.utils.http", "urlsafe_base64_encode", as_bytes), row)
     elif key == "token":
         made: Template = templates.call_of("django.contrib.auth.tokens", "default_token_generator.make_token", user)
-        yield "token", derived(made, local(row.step))
+        yield "token", derived(made, row)

@@ -9,6 +9,7 @@ from typing import Any
 
 from testcraft_runtime.protocol import Param, Template, Type, Value
 from testcraft_runtime.worker import routes, templates
+from testcraft_runtime.worker.application import trace
 from testcraft_runtime.worker.application.forms import Inputs
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.helpers import Code
@@ -37,6 +38,7 @@ _MESSAGES = """
         return [str(message) for message in {django.contrib.messages@get_messages}(response.wsgi_request)]
 """
 _TAKES_A_POST = r"POST|\bpost\b|FILES|request\.(body|method)"
+_READS_THE_BODY = re.compile(r"request\.data")
 _MAX_ROUTES = 80
 
 
@@ -107,15 +109,23 @@ class Views:
         for url, method, view in self.served:
             client = self._client(url)
             route = routes.Route(method, url.path, view, patterns=url.patterns)
-            route.is_json = url.is_api and method != "DELETE" and self._takes_json(url, view)
+            route.is_json = url.is_api and self._takes_json(url, method, view)
             if url.name and self._is_reversed(url):
                 route.name, route.address = url.name.rpartition(":")[2], functools.partial(_reversed, url.name)
             self.requests.setdefault(client.kind, set()).add(routes.add_route(builder, client, route))
         if self.served and library("django.apps").apps.is_installed("django.contrib.messages"):
             self.messages_of = builder.helpers.define("messages_of", _MESSAGES)
 
-    def _takes_json(self, url: Url, view: object) -> bool:
+    def watch_keys(self) -> None:
+        if self._builder.is_application:
+            trace.note_calls(library("django.core.handlers.wsgi").WSGIRequest, "__init__", "request")
+            mapping = library("django.utils.datastructures").MultiValueDict
+            trace.note_keys(mapping, self._builder.literals.project.is_source, _part_of)
+
+    def _takes_json(self, url: Url, method: str, view: object) -> bool:
         source = self._builder.source_of(view)
+        if method == "DELETE" and not (source and self._builder.related.reaches(source, _READS_THE_BODY)):
+            return False
         has_parser = any("JSON" in parser.__name__ for parser in url.owner.parser_classes)
         return has_parser and not (source and re.search("FILES|MultiPart", source.source))
 
@@ -154,7 +164,8 @@ class Views:
         elif name == "django.core.handlers.wsgi.WSGIRequest":
             self._add_request_maker(kind)
         elif name == "django.template.context.Context":
-            entries = templates.table(params := [], [templates.param("request", self.request_type())])
+            params: list[Param] = []
+            entries = templates.table(params, [templates.param("request", self.request_type())])
             builder.add_maker(
                 "Context", {"template": templates.call_of("django.template", "Context", entries)}, kind, params
             )
@@ -202,6 +213,13 @@ class Views:
             views
         )
         return not is_reached and not self._is_view(operation.owner)
+
+
+def _part_of(mapping: object) -> str:
+    requests = [request for request, _ in trace.Current.trace.of("request")] if trace.Current.trace else []
+    if any(mapping is vars(request).get("GET") for request in requests):
+        return "query"
+    return "body" if type(mapping).__name__ == "QueryDict" else "files"
 
 
 def _reversed(name: str, arguments: list[Template]) -> Template:

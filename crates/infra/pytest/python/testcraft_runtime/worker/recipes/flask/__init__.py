@@ -79,6 +79,8 @@ class Flask(Recipe):
             trace.note_calls(
                 library("flask.sessions").SecureCookieSessionInterface, "save_session", "session", _kept_in
             )
+            mapping = library("werkzeug.datastructures").ImmutableMultiDict
+            trace.note_keys(mapping, builder.literals.project.is_source, _part_of)
             wtforms.watch()
             users.add_operations(builder, made, apps[0])
             self._flashes = (
@@ -214,6 +216,11 @@ class Flask(Recipe):
         for mail in (outbox.item(place) for place in range(_MAX_MAILS)):
             mail.attribute("recipients").expect_literal(essential=True)
             mail.attribute("subject").expect_literal()
+
+
+def _part_of(mapping: object) -> str:
+    held = vars(library("flask").request._get_current_object()) if library("flask").has_request_context() else {}
+    return "query" if mapping is held.get("args") else "files" if mapping is held.get("files") else "body"
 
 
 def _kept_in(_: object, __: object, session: Any, *___: object) -> list[str]:

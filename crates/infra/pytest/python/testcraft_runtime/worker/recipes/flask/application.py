@@ -35,7 +35,8 @@ _APPLICATION_WITH_DATABASE = """
         app = {made}
         with app.app_context():
             engines = {db}.engines
-        in_memory = {{key: {sqlalchemy@create_engine}("sqlite://", poolclass={sqlalchemy.pool@StaticPool}) for key in engines}}
+        pool = {sqlalchemy.pool@StaticPool}
+        in_memory = {{key: {sqlalchemy@create_engine}("sqlite://", poolclass=pool) for key in engines}}
         with {unittest.mock@patch}.dict(app.config, {settings}), {unittest.mock@patch}.dict(engines, in_memory):
             with app.app_context():
                 {db}.create_all()

@@ -24,12 +24,15 @@ def is_form(kind: type) -> bool:
 def watch() -> None:
     if "wtforms" in sys.modules:
         trace.note_calls(sys.modules["wtforms.form"].BaseForm, "validate", "wtform")
+        trace.note_calls(sys.modules["wtforms.form"].BaseForm, "process", "unchecked wtform")
 
 
 def suggest(suggestions: Suggestions) -> None:
     inputs = forms.inputs_of(suggestions)
     part = "body" if inputs and "body" in inputs.params else "query"
-    noted = suggestions.trace.of("wtform")
+    # A view may look at a field before it validates the form.
+    is_empty = part == "body" and not suggestions.passes("data")
+    noted = suggestions.trace.of("wtform") or suggestions.trace.of("unchecked wtform")[: 2 * is_empty]
     forms.suggest(
         suggestions,
         [Form(type(form).__name__, list(_fields(form)), not form.errors, lines, part) for form, lines in noted],
@@ -46,11 +49,12 @@ def _fields(form: Any) -> Iterator[Field]:
 
 
 def _described(field: Any, names: list[str]) -> Field:
-    kind = next((kind for name in names for part, kind in _KINDS if part in name), "str")
+    kind: samples.Kind = next((kind for name in names for part, kind in _KINDS if part in name), "str")
     described = Field(field.name, kind, bool(field.flags.required), bool(field.raw_data), bool(field.errors))
     described.is_many = "SelectMultipleField" in names
     if hasattr(field, "iter_choices"):
         described.choices = [choice[0] for choice in field.iter_choices() if choice[0] not in ("", None, "__None")]
+        described.kind = "other"  # with no choice, it waits for a row
     for validator in field.validators:
         least, most = getattr(validator, "min", None), getattr(validator, "max", None)
         if type(validator).__name__ == "Length":

@@ -56,7 +56,7 @@ _KINDS: dict[type, samples.Kind] = {
     datetime.date: "date", datetime.time: "time", datetime.timedelta: "duration", uuid.UUID: "uuid", bytes: "bytes",
     dict: "json", str: "str",
 }  # fmt: skip
-_MAX_USUAL = 7
+_MAX_USUAL = 10
 
 
 class Models(Database):
@@ -85,6 +85,8 @@ class Models(Database):
     def _add_table(self, model: Any, models: list[Any]) -> None:
         columns = list(self._columns(model, models))
         by_key = self._fit_to_constructor(model, columns)
+        for column in (column for column in columns if column.name in by_key):
+            column.is_nullable = False  # None has no key to give
         primary = model.__mapper__.get_property_by_column(model.__mapper__.primary_key[0]).key
         table = Table(model, self, columns, next(column for column in columns if column.key == primary))
         symbol = self._builder.literals.symbol_of_known(model)
@@ -101,7 +103,7 @@ class Models(Database):
                 )
             return templates.call_of(
                 "", self._stored.__name__, self._session.spelling, templates.call(maker, **keywords)
-            )  # type: ignore[arg-type]
+            )
 
         self._builder.tables.add(table, spell, runs=model.__init__)
 
@@ -179,7 +181,7 @@ class Models(Database):
         for name, param in taken.items():
             known = (each.class_ for each in model.__mapper__.registry.mappers)
             target = next((each for each in known if name == f"{each.__name__.lower()}_id"), None)
-            if target or param.default is param.empty:
+            if target or param.default is param.empty or (param.default == "" and samples.has_own_texts(name)):
                 columns.append(Column(name, name, "str", target=target, is_required=True))
                 by_key.update({name: name} if target else {})
         return by_key
@@ -227,7 +229,9 @@ class Models(Database):
 
     def values_of(self, stored: Any) -> dict[str, Any]:
         keys = [each.key for each in stored.__mapper__.column_attrs]
-        return {key: vars(stored).get(key) if self._session.is_async else getattr(stored, key) for key in keys}
+        session = library("sqlalchemy.orm").object_session(stored)
+        can_load = not self._session.is_async and session is not None and session.is_active
+        return {key: getattr(stored, key) if can_load else vars(stored).get(key) for key in keys}
 
     def _session_in(self, collector: CheckCollector) -> ObservedValue:
         extension, fixture = self._session.extension, self._session.fixture
