@@ -23,7 +23,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from testcraft_runtime import memo
-from testcraft_runtime.project import Project, file_of, is_stdlib, text_of
+from testcraft_runtime.project import Project, file_of, is_stdlib, stack, text_of
 from testcraft_runtime.threads import Threads
 
 _DEPTH = 4
@@ -32,6 +32,9 @@ _LARGEST = 2000
 _raw_signal: Any = __import__("_signal")
 _set_locale = partial(__import__("_locale").setlocale, locale.LC_ALL)
 _MISSING = object()
+# Django imports its routes on the first request. What that sets up is part of the start, and no test's doing.
+_STARTS_LATE = ("django.urls.resolvers", "urlconf_module")
+_starting: list[str] = []
 _watching: weakref.WeakSet[ProcessState] = weakref.WeakSet()
 
 
@@ -71,7 +74,16 @@ def _adopt_late_imports() -> None:
     execute = loader.exec_module
 
     def exec_module(instance: SourceFileLoader, module: ModuleType) -> None:
-        execute(instance, module)
+        callers = ((frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in stack(sys._getframe()))
+        is_start_up = not _starting and _STARTS_LATE in callers
+        unchanged = [state for state in _watching if not state.has_changed_modules()] if is_start_up else []
+        _starting.extend([module.__name__] if is_start_up else [])
+        try:
+            execute(instance, module)
+        finally:
+            del _starting[: len(_starting) if is_start_up else 0]
+        for state in unchanged:
+            state.accept_modules()
         for state in list(_watching):
             state.adopt(module)
 
@@ -106,6 +118,11 @@ class ProcessState:
         """For a module that is first imported in the middle of a test."""
         if self._project.is_source(file_of(module)):
             self._keep_namespace(module.__name__, module, 0)
+
+    def accept_modules(self) -> None:
+        """Takes what the modules hold now for their first state."""
+        self._containers = [(name, live, live.copy()) for name, live, _ in self._containers]
+        self._namespaces = [(name, owner, live, dict(live)) for name, owner, live, _ in self._namespaces]
 
     def clear_caches(self) -> None:
         """A memoised result would hide a mutant, or carry one into the next run."""

@@ -38,8 +38,8 @@ def set_up_shared_fixtures(project: Project, items: Sequence[Any]) -> None:
 
     uses_database = any(item.get_closest_marker("django_db") or _is_djangos(item) for item in items)
     names = ["django_db_setup"] * uses_database
-    if shared and limits.result_in_fork(lambda: set_up(shared)):
-        names += shared
+    is_apart = limits.result_in_fork(lambda: set_up(shared)) if shared else False
+    names += shared if is_apart else []
     if names:
         with contextlib.suppress(Exception, limits.OutOfTime):
             set_up(names)

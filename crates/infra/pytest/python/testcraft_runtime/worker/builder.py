@@ -85,6 +85,9 @@ class CatalogBuilder:
         self.tables = Tables(self)
         self.factories = Factories(self)
         self.inputs: dict[int, Inputs] = {}
+        # The keys of a request that the code has failed without, and those that it has failed on unless they are ids.
+        self.needed_keys: set[str] = set()
+        self.id_keys: set[str] = set()
         self.settings: list[Setting] = []
         self.sign_ins: list[SignIn] = []
         self.credentials = Credentials()

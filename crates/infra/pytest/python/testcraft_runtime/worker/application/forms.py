@@ -85,8 +85,8 @@ def inputs_of(suggestions: Suggestions) -> Inputs | None:
 def suggest(suggestions: Suggestions, forms: Iterable[Form]) -> None:
     for form in list({form.name: form for form in forms}.values())[:_MAX_FORMS]:
         form.is_valid &= suggestions.run.error is None
-        lacking = [each for each in form.fields if not each.is_given and (each.is_required or each.has_error)]
-        absent = [each for each in form.fields if not each.is_given]
+        absent, needed = [each for each in form.fields if not each.is_given], suggestions.builder.needed_keys
+        lacking = [each for each in absent if each.is_required or each.has_error or each.key in needed]
         names = ", ".join(each.key for each in lacking)
         _fill(suggestions, form, lacking, f"fill {form.name}: {names}", is_repair=True)
         _fill_from_user(suggestions, form, lacking)

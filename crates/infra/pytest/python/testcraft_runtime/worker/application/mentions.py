@@ -112,12 +112,12 @@ def _constants_compared_with(function: Function, key: str) -> list[object]:
 
     assigned = [node for node in nodes_in(function.node, ast.Assign) if reads_it(node.value)]
     holders = {key, *(ast.unparse(node.targets[0]) for node in assigned)}
-    tests = [
-        node
-        for node in nodes_in(function.node, ast.Compare)
-        if ast.unparse(node.left) in holders or reads_it(node.left)
+    pairs = [(node.left, node.comparators[0]) for node in nodes_in(function.node, ast.Compare)]
+    pairs += [(right, left) for left, right in pairs]
+    others = [other for side, other in pairs if ast.unparse(side) in holders or reads_it(side)]
+    constants = [
+        each.value for other in others if not nodes_in(other, ast.Call) for each in nodes_in(other, ast.Constant)
     ]
-    constants = [each.value for test in tests for each in nodes_in(test.comparators[0], ast.Constant)]
     return list(dict.fromkeys(each for each in constants if type(each) in (str, int)))
 
 

@@ -26,6 +26,7 @@ _TESTS: dict[Operator, Callable[[Any, Any], object]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_PARTS_OF_A_TEXT = ("starts", "contains", "ends")
 MAX_ALTERNATIVES = 3
 _MAX_QUERIES = 14
 _MAX_NEAR_MISSES = 4
@@ -207,6 +208,13 @@ class _Solver:
         if column.target:
             return self._related(column, conditions[0])
         candidates = [value for each in conditions for value in each.candidates()] + column.samples
+        parts = [
+            each.value
+            for kind in _PARTS_OF_A_TEXT
+            for each in conditions
+            if each.operator == kind and not each.is_negated
+        ]
+        candidates += [" ".join(map(str, parts))] if len(parts) > 1 else []
         if column.kind == "date":
             candidates = [each.date() if isinstance(each, datetime.datetime) else each for each in candidates]
         # An empty text is what a missing input looks like.

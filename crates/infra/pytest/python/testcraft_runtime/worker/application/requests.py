@@ -26,6 +26,8 @@ def suggest(suggestions: Suggestions) -> None:
     if found := _WANTS_A_NUMBER.search(errors.message_of(suggestions.run.error) if suggestions.run.error else ""):
         edits = Edits(suggestions)
         edits.replace(found[2], {"int": samples.MISSING_ID if found[1] else 2})
+        given = [key for (_, key), _ in suggestions.trace.of("key") if suggestions.is_input(key, whole=True)]
+        suggestions.builder.id_keys.update(given[-1:] if found[1] else [])
         suggestions.offer(f"a number for {found[2]}", "repair", edits)
     status = getattr(suggestions.result, "status_code", None)
     if suggestions.run.blocked or suggestions.run.calls_out:
@@ -62,6 +64,7 @@ def _suggest_fakes(suggestions: Suggestions) -> None:
 def _suggest_keys(suggestions: Suggestions, inputs: forms.Inputs) -> None:
     error, declared = suggestions.run.error, dict.fromkeys(inputs.keys, [0])
     missed = str(error.args[0]).strip("'") if isinstance(error, KeyError) and error.args else None
+    suggestions.builder.needed_keys.update([missed] if missed else [])
     together: dict[str, list[Edit]] = {}
     keys = {**dict(suggestions.trace.of("key")), **declared, **suggestions.mentions.keys}
     for (part, key), lines in list(keys.items())[:_MAX_KEYS]:
@@ -83,6 +86,7 @@ def _values(suggestions: Suggestions, part: str, key: str, is_given: bool) -> li
         return [(name, file) for name in names if (file := forms.upload(suggestions, name))]
     compared = suggestions.mentions.compared.get(key, [])
     usual = ["on"] if _IS_A_SWITCH.fullmatch(key) else samples.for_text_input(key.replace("-", "_"))[:1]
+    usual = [samples.MISSING_ID] if key in suggestions.builder.id_keys else usual
     plain = [*compared, *usual] if part != "headers" else [str(each) for each in [*compared, *usual]]
     found = [(str(each), written) for each in plain if (written := suggestions.written(each))]
     return [*found, *forms.from_rows(suggestions, key)] if is_given else found

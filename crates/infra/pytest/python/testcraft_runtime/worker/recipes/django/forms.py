@@ -167,7 +167,8 @@ def revise(builder: CatalogBuilder, operation: Operation, request_type: Callable
     if "construct" not in described["form"]:
         return not _HOOKS.fullmatch(data_of(described["form"]).get("method", ""))
     own = [each for each in described["params"] if not each["kind"].startswith("var")]
-    params: list[Param] = [each for each in own if each["name"] not in _OF_THE_FRAMEWORK]
+    is_own = builder.literals.is_own(kind.__init__)
+    params: list[Param] = [each for each in own if is_own and each["name"] not in _OF_THE_FRAMEWORK]
     declared = inspect.signature(kind.__init__).parameters
     for param in (param for param in params if param["name"] not in declared):  # it is taken out of `**kwargs`
         param["is_usual"] = True
