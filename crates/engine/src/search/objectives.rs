@@ -42,12 +42,15 @@ impl Objectives {
         let named: Vec<usize> =
             (0..catalog.functions.len()).filter(|index| is_named(catalog.functions[*index].line)).collect();
         let functions = catalog.reachable_from(&named, false);
-        let coverage = &request.covered.coverage;
+        let (coverage, is_application) = (&request.covered.coverage, catalog.is_application());
         let is_missed_branch =
             |fork: u32| coverage.missing_branches.iter().any(|(from, _)| i64::from(*from) == i64::from(fork));
         let goals = catalog.goals.iter().enumerate().filter_map(|(id, goal)| {
             let is_new = !coverage.covered_lines.contains(&goal.line) || goal.fork.is_some_and(is_missed_branch);
-            (goal.kind == GoalKind::Block && is_new).then_some(Item::Goal(id))
+            // A query's result should hold something, and so a comprehension over it should turn.
+            let is_a_turn = goal.kind == GoalKind::Condition && goal.label.is_none();
+            let counts = goal.kind == GoalKind::Block || (is_a_turn && is_application);
+            (counts && is_new).then_some(Item::Goal(id))
         });
         let mutants = (0..catalog.mutants.len()).filter(|mutant| !request.covered.settled_mutants.contains(mutant));
         let mut open = BTreeSet::from_iter(goals.chain(mutants.map(Item::Mutant)));

@@ -38,6 +38,10 @@ def main(job_file: str) -> None:
         from testcraft_runtime.plugin.sequences import DatabaseSequences
 
         plugins.append(DatabaseSequences(job))
+    if job.judged or job.task in ("serve", "mutants"):
+        from testcraft_runtime.plugin.migrations import MigratedOnce
+
+        plugins.append(MigratedOnce(job))
     if job.watched:
         from testcraft_runtime.plugin.marks import WatcherMarks
 

@@ -295,3 +295,20 @@ def test_checks_hold_what_was_stored_and_no_generated_id(worker_for, subject, st
     assert [fact for fact in expected if fact not in facts] == [], facts
     assert not [fact for fact in facts if re.search(r"\d{6}", fact) or (absent and absent in fact)]
     assert not (worker.scratch.copy / "precious.db").exists()
+
+
+def test_djangos_database_is_migrated_once_for_all_runs(new_scratch):
+    counting = "from django.db.models.signals import post_migrate\nruns = []\n"
+    counting += "post_migrate.connect(lambda **_: runs.append(1), weak=False)\n"
+    test = """
+        import conftest
+        from notes.models import Note
+
+        def test_migrates(db):
+            assert Note.objects.count() == 0
+            assert conftest.runs
+    """
+    scratch = new_scratch({**DJANGO, "conftest.py": counting, "test_new.py": test})
+    first, second = (scratch.records(files=["test_new.py"], judged=["test_new.py"])["test"][-1] for _ in range(2))
+    assert first["outcome"] == "passed"
+    assert second["error"]["place"]["line"] == 6  # the table is there, though nothing has migrated

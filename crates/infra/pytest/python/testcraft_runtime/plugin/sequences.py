@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from testcraft_runtime.job import Job
-from testcraft_runtime.worker.application.tables import FIRST_ID, IDS_PER_TABLE
+from testcraft_runtime.row_ids import FIRST_ID, IDS_PER_TABLE
 
 
 class DatabaseSequences:

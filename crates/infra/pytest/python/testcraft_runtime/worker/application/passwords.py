@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import re
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from testcraft_runtime.protocol import Value
+from testcraft_runtime.protocol import Symbol, Value
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application.samples import PASSWORD
 from testcraft_runtime.worker.application.substitutes import Substitute
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _FIXTURE = "fast_password_hashing"
 _WERKZEUG_METHOD = "pbkdf2:sha256:1"
 _BCRYPT_ROUNDS = 4
+_ARGON2_COSTS = {"time_cost": 1, "memory_cost": 8, "parallelism": 1}
 _HASHES = re.compile(r"(get_|make_|create_)?(password_hash|hash_password|hashed_password)")
 
 
@@ -55,7 +56,31 @@ def cheap_hashing(builder: CatalogBuilder) -> list[Substitute]:
         lines: list[object] = [Code("    salt = "), name("bcrypt", "gensalt"), Code(f"({_BCRYPT_ROUNDS})\n")]
         lines += attribute_patch("bcrypt.gensalt", Code("lambda *_, **__: salt"))
         found.append(Substitute(_FIXTURE, "bcrypt.gensalt", lambda *_, **__: salt, lines))
+    for module in builder.literals.project.modules():
+        for title, value in list(vars(module).items()):
+            if cheap_hasher := _cheap_hasher(value, name(module.__name__, title)):
+                target = f"{module.__name__}.{title}"
+                found.append(Substitute(_FIXTURE, target, cheap_hasher[0], attribute_patch(target, cheap_hasher[1])))
     return found
+
+
+def _cheap_hasher(value: Any, symbol: Symbol) -> tuple[object, list[object]] | None:
+    """For the object in which a library keeps its costs: one with the lowest, and how a test makes that."""
+    kind, costs = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}", Code(_keywords(_ARGON2_COSTS))
+    if kind == "argon2.PasswordHasher":
+        return type(value)(**_ARGON2_COSTS), [name("argon2", "PasswordHasher"), costs]
+    if kind == "pwdlib.PasswordHash" and type(value.current_hasher).__name__ == "Argon2Hasher":
+        hashers = [name("pwdlib.hashers.argon2", "Argon2Hasher"), costs, Code(", *"), symbol, Code(".hashers[1:]")]
+        cheap = type(value)([type(value.current_hasher)(**_ARGON2_COSTS), *value.hashers[1:]])
+        return cheap, [name("pwdlib", "PasswordHash"), Code("(["), *hashers, Code("])")]
+    if kind == "passlib.CryptContext" and value.default_scheme() == "bcrypt":
+        rounds = {"bcrypt__rounds": _BCRYPT_ROUNDS}
+        return value.copy(**rounds), [symbol, Code(f".copy{_keywords(rounds)}")]
+    return None
+
+
+def _keywords(values: dict[str, int]) -> str:
+    return f"({', '.join(f'{key}={number}' for key, number in values.items())})"
 
 
 def _werkzeug_users(builder: CatalogBuilder) -> list[str]:

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from testcraft_runtime.protocol import Template, Value
-from testcraft_runtime.worker.application.tables import FIRST_ID, LAST_ID, Row
+from testcraft_runtime.row_ids import FIRST_ID, LAST_ID
+from testcraft_runtime.worker.application.tables import Row
 
 _ID = re.compile(r"(?<![\d.])7[3-5]\d{4}(?!\d)|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _IS_SHOWN = re.compile(r"(name|title|subject|label|body|text|what|description)$")

@@ -36,7 +36,8 @@ def add_attributes(builder: CatalogBuilder) -> None:
             owner = vars(function.module).get(holder) if holder else function.module
             value = builder.attempt_quickly(lambda: [getattr(owner, name)])  # noqa: B023 - called at once
             path = ".".join(filter(None, [function.module.__name__, holder, name]))
-            if value and (holder or isinstance(value[0], bool)):
+            is_computed = isinstance(getattr(type(owner), name, None), property)
+            if value and not is_computed and (holder or isinstance(value[0], bool)):
                 found.setdefault((id(owner), name), (path, value[0]))
     for (_, name), (path, value) in list(found.items())[:_MAX_SETTINGS]:
         _add(builder, name, value, "setattr", templates.text(path))

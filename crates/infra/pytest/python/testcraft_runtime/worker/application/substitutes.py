@@ -29,11 +29,11 @@ _OFFLINE = "the tests are offline"
 
 @dataclass
 class Substitute:
-    """A function in the place of `target`, and the lines of a fixture that put it there."""
+    """A function or an object in the place of `target`, and the lines of a fixture that put it there."""
 
     fixture: str
     target: str
-    function: Callable[..., object]
+    value: object
     lines: list[Any]
     is_remembered: bool = False  # the code may keep its answer, and so hide from later cases that they need it
 
@@ -56,6 +56,19 @@ def _refuse(*_: object, **__: object) -> None:
     raise sys.modules["requests"].ConnectionError(_OFFLINE)
 
 
+class _Noting:
+    """Stands for a function or an object, which it fetches at each use."""
+
+    def __init__(self, fetch: Callable[[], Any]) -> None:
+        self._fetch = fetch
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        return self._fetch()(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._fetch(), name)
+
+
 class Substitutes:
     """Defines their fixtures, and applies them to a case."""
 
@@ -69,16 +82,16 @@ class Substitutes:
 
     @contextlib.contextmanager
     def applied(self, run: Run) -> Iterator[None]:
-        def noting(substitute: Substitute, *args: object, **kwargs: object) -> object:
+        def used(substitute: Substitute) -> Any:
             run.needs.add(self._fixtures[substitute.fixture])
             self._remembered.update([self._fixtures[substitute.fixture]] * substitute.is_remembered)
             run.calls_out |= substitute.is_remembered
-            return substitute.function(*args, **kwargs)
+            return substitute.value
 
         run.needs |= self._remembered
         with pytest.MonkeyPatch.context() as patch:
             for substitute in self._substitutes:
-                patch.setattr(substitute.target, functools.partial(noting, substitute))
+                patch.setattr(substitute.target, _Noting(functools.partial(used, substitute)))
             yield
         if run.error is not None and run.error.args[:1] == (_OFFLINE,):
             run.blocked = {"what": "uses the network", "allow": "network", "place": None}

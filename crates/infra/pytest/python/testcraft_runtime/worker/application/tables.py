@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 
 MAX_TABLES = 40
-# In the search, each table counts its ids from a start of its own, so that an id is known wherever it turns up.
-FIRST_ID, IDS_PER_TABLE, LAST_ID = 730_000, 100, 760_000
 _TYPES: dict[str, Type] = {"bool": "bool", "int": "int", "float": "float", "decimal": "decimal"}
 _NAMES_A_USER = ("user", "owner", "author", "creator", "member", "sender", "recipient")
 

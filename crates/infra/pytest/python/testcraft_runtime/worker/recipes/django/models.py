@@ -7,10 +7,11 @@ import re
 from typing import Any
 
 from testcraft_runtime.protocol import Form, Param, Template, Value
+from testcraft_runtime.row_ids import FIRST_ID
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import samples
 from testcraft_runtime.worker.application.suggestions import derived
-from testcraft_runtime.worker.application.tables import FIRST_ID, MAX_TABLES, Column, Database, Row, Table
+from testcraft_runtime.worker.application.tables import MAX_TABLES, Column, Database, Row, Table
 from testcraft_runtime.worker.application.trace import Trace
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue

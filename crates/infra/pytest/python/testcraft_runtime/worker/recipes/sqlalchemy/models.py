@@ -13,17 +13,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from testcraft_runtime.protocol import Template
+from testcraft_runtime.row_ids import FIRST_ID, IDS_PER_TABLE
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import samples
-from testcraft_runtime.worker.application.tables import (
-    FIRST_ID,
-    IDS_PER_TABLE,
-    MAX_TABLES,
-    Column,
-    Database,
-    Row,
-    Table,
-)
+from testcraft_runtime.worker.application.tables import MAX_TABLES, Column, Database, Row, Table
 from testcraft_runtime.worker.application.trace import Current, Trace
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
