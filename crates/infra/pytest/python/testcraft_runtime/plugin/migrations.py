@@ -43,7 +43,8 @@ class MigratedOnce:
         connection.ensure_connection()
         if os.path.exists(saved):
             with contextlib.closing(sqlite3.connect(saved)) as source:
-                return source.backup(connection.connection)
+                source.backup(connection.connection)
+            return None
         result = migrate(*args, **options)
         with contextlib.closing(sqlite3.connect(f"{saved}.{os.getpid()}")) as copy:
             connection.connection.backup(copy)
