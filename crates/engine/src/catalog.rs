@@ -38,6 +38,8 @@ pub struct Catalog {
     pub uses_zones: bool,
     /// The module tests whether a value is a date, so real dates must pass that test while the clock is frozen.
     pub checks_for_dates: bool,
+    /// The module is a program whose commands keep their state in a home folder.
+    pub has_home: bool,
     pub helpers: Vec<Helper>,
     /// The project's and the recipes' fixtures. No variable may take their names.
     pub fixtures: Vec<String>,
@@ -273,9 +275,9 @@ pub struct Mutant {
 }
 
 impl Catalog {
-    /// Whether its cases make requests or use a database, and so are slow and steered by suggestions.
+    /// Whether its cases make requests, use a database or run whole commands, and so are slow and need guidance.
     pub fn is_application(&self) -> bool {
-        self.operations.iter().any(|operation| operation.stores_row || operation.is_steered())
+        self.has_home || self.operations.iter().any(|operation| operation.stores_row || operation.is_steered())
     }
 
     /// The operation that stores a row of the class, if it is a table's.

@@ -22,7 +22,8 @@ def keep_bytecode_in(folder: str) -> None:
 
     def set_data(loader: object, path: str, *args: Any, **kwargs: Any) -> None:
         # Bytecode beside a library may be stale, and Python would then replace it.
-        if path.startswith(folder):
+        # Source in shared memory is a test's own, and is never read again.
+        if path.startswith(folder) and not path.startswith(f"{folder}/dev/shm/"):
             write(loader, path, *args, **kwargs)
 
     machinery.cache_from_source = cache_from_source

@@ -26,6 +26,9 @@ const LOCAL_DATABASES: [(&str, &str); 2] =
 /// What plugins keep in the working folder as a test runs.
 const PLUGINS_FOLDERS: [&str; 2] = [".hypothesis", ".pytest_cache"];
 
+/// A file system in memory. On a disk, making and removing a case's folders can take far longer than the case.
+const MEMORY: &str = "/dev/shm";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Task {
@@ -88,6 +91,7 @@ struct JobFile<'a> {
     original: &'a Path,
     copy: &'a Path,
     temp: &'a Path,
+    memory: Option<&'a Path>,
     bytecode: &'a Path,
     report: &'a Path,
     packages: &'a [String],
@@ -108,6 +112,7 @@ pub(crate) struct Launch {
     pub(crate) report: PathBuf,
     pub(crate) isolation: Isolation,
     _folder: TempDir,
+    _memory: Option<TempDir>,
 }
 
 impl Job {
@@ -145,6 +150,10 @@ impl Launch {
         // Tests that are the user's own keep the user's home folder and environment.
         let is_new = job.task == Task::Serve || !job.judged.is_empty();
         let is_enclosed = is_new || !job.watched.is_empty();
+        let is_repeated = is_new && matches!(job.task, Task::Serve | Task::Mutants);
+        let memory =
+            is_repeated.then(|| tempfile::Builder::new().prefix("testcraft-").tempdir_in(MEMORY).ok()).flatten();
+        let own = [folder.path(), &bytecode].into_iter().chain(memory.as_ref().map(TempDir::path));
         // An editable install puts a folder of the repository on the search path.
         let is_installed = |path: &&PathBuf| {
             !path.starts_with(&setup.root)
@@ -162,7 +171,7 @@ impl Launch {
             machine: job.condition.machine,
             allowances: &setup.allowances,
             installed: installed.chain([pytest.runtime()]).collect(),
-            runners_files: of_plugins.chain([folder.path().to_owned(), bytecode.clone()]).collect(),
+            runners_files: of_plugins.chain(own.map(Path::to_owned)).collect(),
             first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
             is_python: true,
         };
@@ -174,6 +183,7 @@ impl Launch {
             original: &setup.root,
             copy: &project.copy,
             temp: &temp,
+            memory: memory.as_ref().map(TempDir::path),
             bytecode: &bytecode,
             report: &report,
             packages: &project.packages,
@@ -216,6 +226,6 @@ impl Launch {
         if !enforced.sockets && !setup.allowances.network {
             LOCAL_DATABASES.into_iter().for_each(|(name, nowhere)| command.set(name, nowhere));
         }
-        Ok(Self { command, report, isolation, _folder: folder })
+        Ok(Self { command, report, isolation, _folder: folder, _memory: memory })
     }
 }

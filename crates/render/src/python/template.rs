@@ -91,6 +91,10 @@ impl Lowering<'_> {
     fn words(&mut self, option: Option<&str>, value: &Value, column: &str) -> Vec<Expr> {
         let word = match (value, as_word(value)) {
             (Value::List(items), _) => return items.iter().flat_map(|item| self.words(option, item, column)).collect(),
+            (Value::Tuple(items), _) => {
+                let words = Vec::from_iter(items.iter().flat_map(|item| self.words(None, item, column)));
+                return option.map(string).into_iter().chain(words).collect();
+            }
             (Value::Bool(false) | Value::None, _) => return Vec::new(),
             (Value::Bool(true), _) => None,
             (_, Some(word)) => Some(Expr::Str(word).cell(column)),

@@ -70,6 +70,7 @@ class Guard:
         self._claimed: set[str] = set()  # by `tempfile`, under new names in the shared temporary folder
         self._own_native_code = set() if self._job.is_watched else set(_native_modules())
         self._ports: set[object] = set()
+        self._last_written: object = None
         self._importing = False
         self._rules: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
             "open": self._open,
@@ -77,6 +78,7 @@ class Guard:
             "sqlite3.connect": self._database,
             "socket.bind": self._bind,
             **dict.fromkeys(("tempfile.mkdtemp", "tempfile.mkstemp"), self._claim),
+            "testcraft.send_task": lambda *_: self._refuse("sends a task to a broker", None),
             "ctypes.dlopen": self._load_library,
             **dict.fromkeys(_CHANGES, self._change),
             **dict.fromkeys(_SPAWNS, self._spawn),
@@ -194,7 +196,8 @@ class Guard:
     def _open(self, event: str, args: tuple[Any, ...]) -> None:
         if isinstance(args[0], int):
             caller = _caller()
-            if caller is not None and self._project.is_source(caller.f_code.co_filename):
+            is_known = _resolve(args[0], None) == _resolve(self._last_written, None)  # as after `mkstemp`
+            if caller is not None and self._project.is_source(caller.f_code.co_filename) and not is_known:
                 self._refuse("opens a file descriptor by number", None)
         elif args[0] == self._bounds.shared_temp:
             return  # `tempfile` makes a file without a name
@@ -205,6 +208,7 @@ class Guard:
                 self._claim(event, args)
             if not self._is_new_name(args[0]):
                 self._write(args[0])
+            self._last_written = args[0]
         else:
             self._look(event, args)
 

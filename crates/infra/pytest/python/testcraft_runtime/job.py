@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from testcraft_runtime.protocol import Record, Screening  # noqa: F401 - `Report` names it in a string
 
 
+_MIN_FREE_BYTES = 1 << 30
 Sent = TypeVar("Sent")
 Task = Literal["run", "mutants", "locate", "screen", "serve"]
 Aim = Literal["count", "assertion", "value", "everything"]
@@ -57,6 +58,7 @@ class Job(NamedTuple):
     original: str  # the user's repository
     copy: str  # the scratch copy of it
     temp: str
+    memory: str | None  # a folder for the `tmp_path` of tests that run many times
     bytecode: str
     report: str
     packages: list[str]  # the project's top-level import names
@@ -90,11 +92,18 @@ class Job(NamedTuple):
         with open(path, encoding="utf-8") as handle:
             fields = json.load(handle)
         machine = fields["machine"] and Machine(**fields["machine"])
+        fields["memory"] = fields["memory"] if fields["memory"] and _is_usable(fields["memory"]) else None
         return Job(**{**fields, "machine": machine, "bounds": Bounds(**fields["bounds"])})
 
     @property
     def has_only_new_tests(self) -> bool:
         return self.task == "serve" or bool(self.judged)
+
+
+def _is_usable(folder: str) -> bool:
+    """A container's shared memory is often tiny, and runs no programs."""
+    found = os.statvfs(folder)
+    return found.f_bavail * found.f_frsize >= _MIN_FREE_BYTES and not found.f_flag & getattr(os, "ST_NOEXEC", 0)
 
 
 class Channel(Generic[Sent]):

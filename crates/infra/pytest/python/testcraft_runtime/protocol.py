@@ -242,6 +242,7 @@ class Catalog(TypedDict):
     errors: list[Value]
     uses_zones: bool
     checks_for_dates: bool
+    has_home: bool
     helpers: list[Helper]
     fixtures: list[str]
     standing_fixtures: list[str]

@@ -51,7 +51,8 @@ def main(job_file: str) -> None:
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
     plugins += _plugins_for_task(project, report, target)
-    status = int(pytest.main(job.args, plugins))
+    in_memory = ["--basetemp", f"{job.memory}/pytest", "-o", "tmp_path_retention_policy=failed"] if job.memory else []
+    status = int(pytest.main([*job.args, *in_memory], plugins))
     report.send({"finished": {"status": status, "strays": project.strays()}})
     sys.stdout.flush()
     sys.stderr.flush()
@@ -104,4 +105,8 @@ def _plugins_for_task(project: Project, report: Report, target: InstrumentedModu
         from testcraft_runtime.plugin.measure import MeasureCoverage
 
         plugins.append(MeasureCoverage(project, report))
+    if job.measured and not job.judged and not job.watched:
+        from testcraft_runtime.plugin.carving import Carving
+
+        plugins.append(Carving(project))
     return plugins

@@ -49,7 +49,7 @@ class Scratch:
             "undivided": [], "explains": False, "traces_lines": False, "keeps_pytest_cov": False, "patience": None,
             "screening": None, "order": "as_written", "machine": None, "settings": "stand_ins", "measured": [],
             "target": None, "aim": "count", "settled": [], "seconds": SECONDS_TO_WAIT, "seconds_to_load": 40,
-            "bounds": bounds, "allow_network": False, "is_watched": True, **fields,
+            "memory": None, "bounds": bounds, "allow_network": False, "is_watched": True, **fields,
         }  # fmt: skip
         (self.temp / "job.json").write_text(json.dumps(job, default=str))
         return self.temp / "job.json"

@@ -28,6 +28,7 @@ from testcraft_runtime.worker.application.mentions import MentionIndex
 from testcraft_runtime.worker.application.settings import Setting
 from testcraft_runtime.worker.application.substitutes import Substitutes, for_network
 from testcraft_runtime.worker.application.tables import Tables
+from testcraft_runtime.worker.commands import Command
 from testcraft_runtime.worker.fixtures import Fixtures
 from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.literals import make
@@ -74,6 +75,7 @@ class CatalogBuilder:
         self._guard = guard
         self.related = RelatedCode(types.literals.project, module)
         self.operations: list[Operation] = []
+        self.commands: list[Command] = []
         # By the line of a function of the target, the operations that should come before it.
         self.preparations: dict[int, list[int]] = {}
         self._indices = {function.line: index for index, function in enumerate(inventory.functions)}

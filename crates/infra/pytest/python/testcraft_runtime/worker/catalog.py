@@ -14,7 +14,7 @@ from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.project import file_of, is_stdlib
 from testcraft_runtime.protocol import Catalog, Class, Value
 from testcraft_runtime.syntax import walk_without
-from testcraft_runtime.worker import attributes, patterns, variables
+from testcraft_runtime.worker import attributes, homes, patterns, sessions, variables
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.documents import documents
@@ -35,10 +35,11 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
     Operations(builder).collect()
     _add_fixtures(builder)
     attributes.add_getters(builder)
+    home = homes.add_home(builder)
     standing_fixtures = [*builder.standing_fixtures, *variables.add_fixtures(builder)]
     types.is_closed = True
     builder.substitutes  # noqa: B018 - it defines fixtures, which the catalog lists
-    seeds = SeedCollector(module, builder.operations, types).collect()
+    seeds = SeedCollector(module, builder.operations, types).collect() + sessions.seeds(builder, home)
     sources = {function.line: function for function in related.in_target}
     values = list(_values_in(vars(module), types, 0))
     project = types.literals.project
@@ -61,6 +62,7 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "errors": builder.errors(related.expected_errors),
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
         "checks_for_dates": related.mentions(r"isinstance\([^:]*\bdate|case date"),
+        "has_home": home.exists,
         "helpers": builder.helpers.described,
         "fixtures": sorted({*builder.helpers.fixtures, *builder.fixtures.of_project}),
         "standing_fixtures": standing_fixtures,

@@ -226,9 +226,10 @@ class CheckCollector:
             self._attributes(self.at("error", _DEPTH - 1))
 
     def of_files(self) -> None:
-        """Those in the temporary folder that no variable names."""
+        """Those in the temporary folder that no variable names. What a program caches is its own affair."""
         folder = self.literals.temp_folder
-        for path in sorted(path for path in folder.rglob("*") if path.is_file())[:_ITEMS] if folder else ():
+        files = [path for path in folder.rglob("*") if not path.is_relative_to(folder / ".cache")] if folder else []
+        for path in sorted(path for path in files if path.is_file())[:_ITEMS]:
             name = path.relative_to(str(folder)).as_posix()
             if self.literals.try_write(name) and not self.literals.has_reference:
                 self._file(self.at("tmp_path").child(name))

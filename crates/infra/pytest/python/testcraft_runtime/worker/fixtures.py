@@ -38,6 +38,7 @@ class Fixtures:
     def __init__(self, item: Any, project: Project, helpers: Helpers) -> None:
         self._item = item
         self._helpers = helpers
+        self._memory = project.job.memory
         self._definitions = visible_to(item)
         self._shared: dict[str, tuple[object, object]] = {}  # a generator would finish if it were not kept
         own = [name for name, definition in self._definitions.items() if project.owns(_file_of(definition))]
@@ -70,7 +71,7 @@ class Fixtures:
         if name in names:
             return names[name]
         if name == "tmp_path":
-            names[name] = pathlib.Path(tempfile.mkdtemp())
+            names[name] = pathlib.Path(tempfile.mkdtemp(dir=self._memory))
             stack.callback(shutil.rmtree, names[name], ignore_errors=True)
         elif name == "monkeypatch":
             names[name] = stack.enter_context(pytest.MonkeyPatch.context())

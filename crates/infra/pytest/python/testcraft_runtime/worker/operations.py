@@ -16,7 +16,7 @@ from typing import Any
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_of
 from testcraft_runtime.syntax import FunctionNode, nodes_in, parse_file
-from testcraft_runtime.worker import collaborators, folders, literals, outbound, templates
+from testcraft_runtime.worker import collaborators, folders, literals, outbound, tasks, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
 from testcraft_runtime.worker.application import settings
 from testcraft_runtime.worker.builder import CatalogBuilder
@@ -64,6 +64,10 @@ class Operations:
         outbound.import_libraries(self._builder)
         self._ask_recipes(operator.methodcaller("add_tables"))
         for name, value in list(vars(self._module).items()):
+            if (task := tasks.direct_call(name, value)) and self._builder.is_in_target(task[1]):
+                form: Form = {"function": literals.name(self._module.__name__, task[0])}
+                self._add(name, form, plain_function(task[1]), _signature(task[1]), None)
+                continue
             if getattr(value, "__module__", None) != self._module.__name__ or not self._is_offered(name, value):
                 continue
             if isinstance(value, type):
@@ -74,6 +78,7 @@ class Operations:
         if self._builder.is_application:
             settings.add_attributes(self._builder)
         outbound.add_patches(self._builder)
+        tasks.add_recorder(self._builder)
         folders.add_preparations(self._builder)
         for kind in self._types.classes:  # which grows, since describing one class can bring up others
             self._add_class(kind)

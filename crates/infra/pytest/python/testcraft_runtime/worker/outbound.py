@@ -1,4 +1,4 @@
-"""Fakes for calls that leave the process: HTTP, mail and other programs."""
+"""Fakes for calls that leave the process: HTTP, mail, other programs, and interfaces that take the terminal."""
 
 from __future__ import annotations
 
@@ -27,7 +27,13 @@ _OUTBOUND = {
     "shutil": ("which",),
     "os": ("system",),
     "webbrowser": ("open",),
+    "click": ("edit", "launch"),
+    "typer": ("edit", "launch"),
+    "curses": ("wrapper",),
+    "urwid": ("MainLoop",),
 }
+_MAY_LEAVE = r"\b(requests|httpx|urlopen|smtplib|subprocess|getpass|which|system|webbrowser|edit|launch|curses|urwid)\b"
+_TITLES = {"open": "browser", "edit": "editor", "wrapper": "screen"}
 _USUAL_STATUSES = (200, 404, 500)
 _MOCK = templates.call_of("unittest.mock", "MagicMock")
 # For each path from a fake, such as `return_value.text`, the parameter that sets it.
@@ -43,7 +49,7 @@ def import_libraries(builder: CatalogBuilder) -> None:
 
 
 def add_patches(builder: CatalogBuilder) -> None:
-    if not builder.related.mentions(r"\b(requests|httpx|urlopen|smtplib|subprocess|getpass|which|system|webbrowser)\b"):
+    if not builder.related.mentions(_MAY_LEAVE):
         return
     known = {
         id(getattr(sys.modules[module], name)): (module, name)
@@ -61,7 +67,7 @@ def add_patches(builder: CatalogBuilder) -> None:
                 uses.setdefault(target or f"{module}.{name}", []).append((function, call, module, name))
     for target, found in uses.items():
         stubs = {path: stub for use in reversed(found) for path, stub in _stubs(builder, *use).items()}
-        title = "browser" if found[0][3] == "open" else found[0][3]
+        title = _TITLES.get(found[0][3], found[0][3])
         operation = add_fake(builder, title, stubs, "none", patch=target)
         builder.prepare(operation, {function for function, *_ in found}.__contains__)
 
@@ -139,6 +145,14 @@ def _stubs(builder: CatalogBuilder, function: Function, call: ast.Call, module: 
             stubs.update(awaited_response_stubs(builder, verb, f"return_value.__aenter__.return_value.{verb}."))
     elif name == "getpass":
         stubs.update(_answers("", {"return_value": "str"}))
+    elif (
+        name == "edit"
+        and builder.related.uses_result_of(called)
+        and not any(k.arg == "filename" for k in call.keywords)
+    ):
+        stubs.update(_answers("", {"return_value": {"union": ["str", "none"]}}))
+    elif module in ("click", "typer", "curses", "urwid"):
+        return stubs
     elif name == "Popen":
         status = templates.one_of(0, 1)
         parts = {"wait.return_value": status, "poll.return_value": status, "returncode": status}

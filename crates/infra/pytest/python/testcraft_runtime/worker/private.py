@@ -14,7 +14,7 @@ from urllib.parse import unquote, unquote_plus
 
 from testcraft_runtime.project import Project, namespace_of
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"secret|passw|passphrase|_pass$|_pwd$|token|credential|dsn|salt$"
     r"|(?:api|private|access|signing|encryption|license|master|auth|app|jwt|hmac)_?key",
     re.I,
@@ -34,10 +34,10 @@ class PrivateText:
         job = project.job
         texts = {job.original, job.copy, job.temp, sys.prefix, os.path.expanduser("~") + os.sep}
         # Every gate sees the same folders of this run, so none of them would notice a test that names one.
-        texts.update([os.path.dirname(job.bytecode), *job.tools])
+        texts.update([os.path.dirname(job.bytecode), job.memory or job.temp, *job.tools])
         texts.update(name for name in [socket.gethostname()] if len(name) >= _SHORTEST_VARIABLE)
         for name, value in os.environ.items():
-            is_secret = _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
+            is_secret = SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
             if is_secret or (len(value) >= _SHORTEST_VARIABLE and not value.isalpha()):
                 texts.add(value)
         secrets = _secrets_in(_dotenv_values(job.copy), 1)
@@ -70,7 +70,7 @@ class PrivateText:
 def _secrets_in(names: object, depth: int) -> set[str]:
     found: set[str] = set()
     for name, value in list(names.items()) if isinstance(names, dict) and len(names) < 2000 else ():
-        if type(value) in (str, bytes) and isinstance(name, str) and _SECRET_NAME.search(name):
+        if type(value) in (str, bytes) and isinstance(name, str) and SECRET_NAME.search(name):
             text = value if isinstance(value, str) else value.decode("latin-1")
             # `TOKEN_COMMA = "comma"` names a token of a grammar.
             is_word = text.replace("_", "").isalpha() and "token" in name.lower()

@@ -21,12 +21,10 @@ from testcraft_runtime.protocol import Violation
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
 
-_HOME = """
-    @pytest.fixture
-    def {name}(monkeypatch, tmp_path):
-        monkeypatch.setenv("HOME", str(tmp_path))
-        for kind in ("CONFIG", "CACHE", "DATA", "STATE"):
-            monkeypatch.delenv(f"XDG_{{kind}}_HOME", raising=False)
+_HOME_VARIABLES = """\
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for kind in ("CONFIG", "CACHE", "DATA", "STATE"):
+        monkeypatch.delenv(f"XDG_{kind}_HOME", raising=False)
 """
 _TEMP = """
     @pytest.fixture
@@ -69,7 +67,7 @@ class Redirects:
         bounds = builder.literals.project.job.bounds
         self._event_loop = self._define("own_event_loop", _EVENT_LOOP)
         self._by_path = {
-            bounds.home: self._define("temporary_home", _HOME),
+            bounds.home: define_home(builder),
             bounds.shared_temp: self._define("own_temp_folder", _TEMP),
             os.getcwd(): self._define("in_tmp_path", _WORKING_FOLDER),
         }
@@ -86,7 +84,7 @@ class Redirects:
         """Constants of modules, and the attributes of their classes and settings objects."""
         holders: dict[str, list[tuple[str, object]]] = {}
         for module in self._builder.related.modules:
-            for target, value in self._attributes_of(module):
+            for target, value in _attributes_of(self._builder, module):
                 if path := self._path_in(target.rpartition(".")[2], value):
                     holders.setdefault(path, []).append((target, value))
         for path, found in list(holders.items())[:_MAX_PATHS]:
@@ -95,13 +93,6 @@ class Redirects:
             while name in self._by_path.values():
                 name = f"other_{name}"
             self._by_path.setdefault(path, self._define(name, _ATTRIBUTES, patches=patches))
-
-    def _attributes_of(self, module: ModuleType) -> Iterator[tuple[str, object]]:
-        for name, value in list(vars(module).items()):
-            yield f"{module.__name__}.{name}", value
-            is_own = self._builder.literals.is_own(value if issubclass(type(value), type) else type(value))
-            fields = list(getattr(value, "__dict__", {}).items()) if is_own else []
-            yield from ((f"{module.__name__}.{name}.{field}", held) for field, held in fields[:_MAX_ATTRIBUTES])
 
     def _add_django_settings(self) -> None:
         settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)
@@ -126,8 +117,42 @@ class Redirects:
         return None
 
 
+def define_home(builder: CatalogBuilder) -> str:
+    return builder.helpers.define_name("temporary_home", _ATTRIBUTES, patches=home_patches(builder))
+
+
+def home_patches(builder: CatalogBuilder) -> list[object]:
+    """A fixture's lines that move the home folder, and the paths that were derived from it on import."""
+    home, related = builder.literals.project.job.bounds.home, builder.related
+    found = [attribute for module in related.modules for attribute in _attributes_of(builder, module)]
+    # pyxdg reads the environment only once, and its functions go by what it found then.
+    for name, value in getattr(sys.modules.get("xdg.BaseDirectory"), "__dict__", {}).items():
+        is_used = name in related.attributes or related.mentions(r"\b(save|load)_(\w+_paths?|first_config)\b")
+        found += [(f"xdg.BaseDirectory.{name}", value)] if is_used and name.startswith("xdg_") else []
+    patches: list[object] = [Code(_HOME_VARIABLES)]
+    for target, value in found:
+        paths = value[:_MAX_PATHS] if type(value) is list else [value]
+        inside = [p for p in paths if issubclass(type(p), (str, pathlib.Path)) and is_within(str(p), home)]
+        if inside and "__" not in target:
+            moved = _in_tmp_path(os.path.relpath(str(inside[0]), home), inside[0])
+            patches.append(attribute_patch(target, [Code("["), moved, Code("]")] if type(value) is list else moved))
+    return patches
+
+
+def _attributes_of(builder: CatalogBuilder, module: ModuleType) -> Iterator[tuple[str, object]]:
+    for name, value in list(vars(module).items()):
+        yield f"{module.__name__}.{name}", value
+        is_own = builder.literals.is_own(value if issubclass(type(value), type) else type(value))
+        fields = list(getattr(value, "__dict__", {}).items()) if is_own else []
+        yield from ((f"{module.__name__}.{name}.{field}", held) for field, held in fields[:_MAX_ATTRIBUTES])
+
+
 def _moved(value: Any) -> list[object]:
     """`tmp_path` in place of a folder, and a file of the same name in it in place of a file."""
     name = os.path.basename(value or "")
-    place: list[object] = [Code("tmp_path / "), name] if os.path.splitext(name)[1] else [Code("tmp_path")]
-    return place if isinstance(value, pathlib.Path) else [Code("str("), *place, Code(")")]
+    return _in_tmp_path(name if os.path.splitext(name)[1] else os.curdir, value)
+
+
+def _in_tmp_path(name: str, like: object) -> list[object]:
+    place: list[object] = [Code("tmp_path")] if name == os.curdir else [Code("tmp_path / "), name]
+    return place if isinstance(like, pathlib.Path) else [Code("str("), *place, Code(")")]

@@ -1,4 +1,4 @@
-"""Collects starting cases from doctests, the README, the docs, existing tests and call sites."""
+"""Collects starting cases from doctests, the README, the docs, existing tests, call sites and recorded calls."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import ast
 import builtins
 import contextlib
 import doctest
-import itertools
-import os
 import re
 import textwrap
 from collections.abc import Iterator
@@ -15,15 +13,15 @@ from types import ModuleType
 from typing import Any
 
 from testcraft_runtime import protocol
+from testcraft_runtime.plugin import carving
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Case, Param, Step, Value, data_of
+from testcraft_runtime.repository import files_named
 from testcraft_runtime.syntax import FUNCTIONS, callee_name, nodes_in, parameters_of, parse, parse_file
 from testcraft_runtime.worker.annotations import Types, names_in
 from testcraft_runtime.worker.builder import Operation
 
 _MAX_FILES = 60
-_MAX_DOCUMENTS = 3000
-_LARGEST_FILE = 200_000
 _MAX_SEEDS = 400
 _MAX_STEPS = 5
 _MAX_HINTS = 24
@@ -60,10 +58,12 @@ class SeedCollector:
 
     def _scripts(self) -> Iterator[list[ast.stmt]]:
         yield from _scripts_in_code(parse_file(file_of(self._module)))
+        job = self._types.literals.project.job
+        yield from (parse(script).body for script in carving.scripts_for(job, file_of(self._module))[: _MAX_SEEDS // 2])
         targets = {op["name"].partition(".")[0] for op in self._operations if op["is_target"]}
         mention = re.compile(r"\b(" + "|".join(map(re.escape, sorted(targets))) + r")\(")
         found = 0
-        for path in _documents(self._types.literals.project.job.copy) if targets else ():
+        for path in files_named(job.copy, r".*\.(py|md|rst)") if targets else ():
             with open(path, encoding="utf-8", errors="replace") as handle:
                 text = handle.read()
             if path != file_of(self._module) and mention.search(text) and "# testcraft:" not in text:
@@ -134,7 +134,7 @@ class SeedCollector:
             elif params[position]["kind"] == "var_keyword":
                 key = next(keyword.arg for keyword in node.keywords if keyword.value is argument)
                 data_of(args.setdefault(position, {"dict": []}))["dict"].append(({"str": str(key)}, value))
-            else:
+            elif params[position]["is_required"] or value != params[position]["default"] or len(node.args) > position:
                 args[position] = value
         return {"op": index, "receiver": receiver, "args": sorted(args.items())}
 
@@ -212,17 +212,6 @@ def _bind(params: list[Param], call: ast.Call) -> list[tuple[int, ast.expr]]:
         position = by_name.get(keyword.arg, rest) if keyword.arg else None
         bound += [] if position is None else [(position, keyword.value)]
     return bound
-
-
-def _documents(root: str) -> Iterator[str]:
-    paths = (path for path in _files_in(root) if path.endswith((".py", ".md", ".rst")) and os.path.isfile(path))
-    return (path for path in itertools.islice(paths, _MAX_DOCUMENTS) if os.path.getsize(path) <= _LARGEST_FILE)
-
-
-def _files_in(root: str) -> Iterator[str]:
-    for folder, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (os.path.join(folder, name) for name in sorted(files))
 
 
 def _scripts_in_code(tree: ast.Module) -> Iterator[list[ast.stmt]]:

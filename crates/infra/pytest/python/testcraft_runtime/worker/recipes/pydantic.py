@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import enum
 import re
+import sys
 import typing
 from typing import Any
 
-from testcraft_runtime.protocol import Outcome, Type, Value, data_of
+from testcraft_runtime.protocol import Form, Outcome, Param, Type, Value, data_of
 from testcraft_runtime.worker import exceptions, patterns, templates
 from testcraft_runtime.worker.annotations import union
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
@@ -34,7 +35,7 @@ class Pydantic(Recipe):
 
     def add_builders(self, kind: Any) -> bool:
         symbol = self.builder.literals.symbol(kind)
-        if not _is_model(kind) or not symbol:
+        if not _is_model(kind) or not symbol or is_settings(self.builder, kind):
             return False
         fields = {field.alias or name: field for name, field in kind.model_fields.items()}
         params = [
@@ -42,10 +43,7 @@ class Pydantic(Recipe):
             for name, field in fields.items()
             if name.isidentifier()
         ]
-        is_target = kind.__module__ == self.builder.module.__name__
-        hooks = [each.func for group in _VALIDATORS for each in getattr(kind.__pydantic_decorators__, group).values()]
-        runs, returns = next(filter(self.builder.is_in_target, hooks), None), self.builder.instance(kind)
-        self.builder.add(symbol["path"], {"construct": symbol}, params, returns=returns, runs=runs, is_target=is_target)
+        add_model(self.builder, kind, {"construct": symbol}, params)
         return True
 
     def json_type(self, kind: type) -> Type | None:
@@ -66,6 +64,22 @@ class Pydantic(Recipe):
             return "unfit"  # pydantic itself refused the input, or a validator crashed on it
         raised = data_of(outcomes[0])["raised"]
         return {"raised": {**raised, "class": {"module": "pydantic", "path": "ValidationError"}}}
+
+
+def add_model(builder: CatalogBuilder, kind: Any, form: Form, params: list[Param]) -> None:
+    is_target = kind.__module__ == builder.module.__name__
+    hooks = [each.func for group in _VALIDATORS for each in getattr(kind.__pydantic_decorators__, group).values()]
+    runs, returns = next(filter(builder.is_in_target, hooks), None), builder.instance(kind)
+    builder.add(kind.__qualname__, form, params, returns=returns, runs=runs, is_target=is_target)
+
+
+def is_settings(builder: CatalogBuilder, kind: Any) -> bool:
+    """Whether it is a class of pydantic-settings that the target defines or builds."""
+    base = getattr(sys.modules.get("pydantic_settings"), "BaseSettings", None)
+    if not _is_model(kind) or base not in kind.__mro__[1:] or not builder.literals.symbol(kind):
+        return False
+    is_built = any(function.module is builder.module for function, _ in builder.related.calls_of(kind.__name__))
+    return kind.__module__ == builder.module.__name__ or (is_built and kind.__name__ in vars(builder.module))
 
 
 def field_type(builder: CatalogBuilder, field: Any, *, as_json: bool = False, depth: int = 0) -> Type:

@@ -22,6 +22,7 @@ from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.recipes.django import forms, lookups, results, users
 from testcraft_runtime.worker.recipes.django.classes import is_a, is_concrete, is_model
+from testcraft_runtime.worker.recipes.django.management import ManagementCommands
 from testcraft_runtime.worker.recipes.django.models import Models
 from testcraft_runtime.worker.recipes.django.views import Views
 from testcraft_runtime.worker.run import Run
@@ -144,6 +145,10 @@ class Django(Recipe):
     @functools.cached_property
     def _results(self) -> results.Results:
         return results.Results(self.builder, self._views.messages_of)
+
+
+class Commands(ManagementCommands, Recipe):
+    """Named here so that it is loaded with Django."""
 
 
 @contextlib.contextmanager
