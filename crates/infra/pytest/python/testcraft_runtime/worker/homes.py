@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from testcraft_runtime.project import is_within
 from testcraft_runtime.protocol import Field
-from testcraft_runtime.worker import configuration, fixtures, redirects, templates
+from testcraft_runtime.worker import configuration, redirects, templates
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.commands import Command
 from testcraft_runtime.worker.configuration import Format, Settings
@@ -177,7 +177,7 @@ class _Prober:
     def run(self, file: _File | None, folders: list[str]) -> _Trial:
         with contextlib.ExitStack() as stack:
             names: dict[str, Any] = {}
-            fixtures.provide(redirects.define_home(self._builder), self._builder.helpers.fixtures, names, stack)
+            self._builder.fixtures.provide([redirects.define_home(self._builder)], names, stack)
             home: pathlib.Path = names["tmp_path"]
             names["monkeypatch"].chdir(home)
             for folder in folders:
@@ -200,4 +200,4 @@ class _Prober:
 
     def _succeeds(self, command: Command, home: str) -> bool:
         words = command.line.spelled(command.line.plain_arguments(with_positionals=command.stores), home)
-        return bool(self._builder.attempt(lambda: command.run and command.run(words)))
+        return bool(self._builder.attempt_in_case(lambda _: command.run and command.run(words)))

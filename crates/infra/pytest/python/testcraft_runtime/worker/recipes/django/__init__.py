@@ -112,7 +112,8 @@ class Django(Recipe):
         )
 
     def revise(self, operation: Operation) -> bool:
-        return all(revise(operation) for revise in (self._views.revise, self._models.revise, self._revise_form))
+        revisers = (self._views.revise, self._models.revise, self._revise_form) if self._is_set_up else ()
+        return all(revise(operation) for revise in revisers)
 
     def _revise_form(self, operation: Operation) -> bool:
         return forms.revise(self.builder, operation, self._views.request_type)
