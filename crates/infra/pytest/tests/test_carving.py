@@ -44,6 +44,14 @@ TESTS = """
     def test_text():
         shop.normalise("-".join(["red", "green"]))
 
+    class Client:
+        def post(self, path, **kwargs): ...
+        def invoke(self, program, args): ...
+
+    def test_requests():
+        Client().post("/", data={"code": "mug".upper(), "token": "red", "key": os.environ["SHOP_REGION"]})
+        Client().invoke(None, ["add", "--quiet", "--due-by", "next week"])
+
     def test_private():
         shop.sign_in("ada", "open sesame")
         shop.normalise(os.environ["SHOP_REGION"])
@@ -69,6 +77,10 @@ def test_calls_are_spelled_by_what_built_their_arguments_and_without_private_val
         "normalise(text='red-green', separator='-')",
         "sign_in(user='ada')",
     ]
+
+
+def test_the_fields_of_requests_and_the_options_of_commands_are_kept_by_name(scratch):
+    assert carving.inputs_of_suite(scratch.project().job) == {"code": ["MUG"], "due_by": ["next week"]}
 
 
 def test_recorded_calls_are_seeds(scratch):

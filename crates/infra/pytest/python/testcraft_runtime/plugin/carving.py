@@ -1,11 +1,13 @@
 """Records the calls that reach each measured module while the existing suite runs.
 
 They are written down as short scripts, which the worker reads as it reads any example. An object is spelled as the call
-that built it. No object is kept alive and none of its code is run, so that no test can tell.
+that built it. No object is kept alive and none of its code is run, so that no test can tell. The fields of the suite's
+requests and the options of its command lines are recorded by name, for all modules together.
 """
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import datetime
 import decimal
@@ -38,6 +40,12 @@ _MAX_STEPS = 6
 _MAX_ITEMS = 12
 _LONGEST_VALUE = 400
 _DEPTH = 4
+_MAX_INPUTS = 2000
+_MAX_VALUES_OF_AN_INPUT = 3
+_INPUTS = "<inputs>"  # in place of a module's file
+# The functions through which tests send requests and command lines, and the parameters that hold those.
+_SENDERS = frozenset(("get", "post", "put", "patch", "invoke", "call_command"))
+_CARRIERS = ("data", "json", "params", "query_string", "query_params", "options")
 _RESUMES = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _WORD = re.compile(r"[^\W_]{4,}|[^\W\d_]{3}")
 _ESCAPE = re.compile(r"\\[nrt]")
@@ -56,6 +64,16 @@ def scripts_for(job: Job, filename: str) -> list[str]:
     return []
 
 
+def inputs_of_suite(job: Job) -> dict[str, list[object]]:
+    """The first values that the suite gave each field and option."""
+    found: dict[str, list[object]] = {}
+    for script in scripts_for(job, os.path.join(job.copy, _INPUTS)):
+        with contextlib.suppress(ValueError):  # it is no literal
+            name, value = ast.literal_eval(script)
+            found[name] = [*found.get(name, []), value][:_MAX_VALUES_OF_AN_INPUT]
+    return found
+
+
 def _store_of(job: Job, filename: str) -> str:
     """The folder for bytecode is the one that all of a command's runs share."""
     name = hashlib.sha256(os.fsencode(os.path.relpath(filename, job.copy))).hexdigest()
@@ -70,6 +88,7 @@ class Carving:
         self._start = os.path.getctime(project.job.report)  # the file system's own clock
         # Each script is a list of lines. That of an object grows as its methods are called.
         self._scripts: dict[str, list[list[str]]] = {project.absolute(path): [] for path in project.job.measured}
+        self._inputs: dict[str, None] = {}
         self._events_left, self._tests_done, self._allowance = _MAX_EVENTS, 0, 0
         self._looks: Counter[CodeType] = Counter()
         self._calls: dict[CodeType, set[str]] = {}
@@ -97,11 +116,29 @@ class Carving:
         self._allowance -= 1
         if self._allowance <= 0:
             sys.setprofile(None)
-        elif event == "call" and (frame.f_code.co_filename in self._scripts or frame.f_code.co_name == "__init__"):
-            try:  # noqa: SIM105 - a test of recursion leaves no room for a context manager
-                self._note(frame)
+        elif event == "call":
+            code = frame.f_code
+            try:  # a test of recursion leaves no room for a context manager
+                if code.co_filename in self._scripts or code.co_name == "__init__":
+                    self._note(frame)
+                elif code.co_name in _SENDERS and len(self._inputs) < _MAX_INPUTS:
+                    self._note_inputs(frame)
             except Exception:
                 pass
+
+    def _note_inputs(self, frame: FrameType) -> None:
+        caller = frame.f_back.f_code.co_filename if frame.f_back else ""
+        if not self._project.owns(caller) or not self._project.is_test_code(caller):
+            return
+        given = {**frame.f_locals.get("kw", {}), **frame.f_locals.get("kwargs", {}), **frame.f_locals}
+        entries = [entry for name in _CARRIERS if type(given.get(name)) is dict for entry in given[name].items()]
+        words = (
+            [word for word in given["args"] if type(word) is str] if type(given.get("args")) in (list, tuple) else []
+        )
+        options = ((word, value) for word, value in zip(words, words[1:]) if word[:2] == "--" and value[:1] != "-")
+        for name, value in [*entries, *((word[2:].replace("-", "_"), value) for word, value in options)]:
+            with contextlib.suppress(_Unspellable):
+                self._inputs[f"{self._spelled(name, 0)}, {self._entry(name, value, 0)}"] = None
 
     def _note(self, frame: FrameType) -> None:
         code = frame.f_code
@@ -206,10 +243,11 @@ class Carving:
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
         """The suite ran with the user's own home and variables, so only the repository's own words are kept."""
-        if not any(self._scripts.values()):
+        if not self._inputs and not any(self._scripts.values()):
             return
         private = PrivateText(self._project)
         texts = {file: list(dict.fromkeys(map("\n".join, scripts))) for file, scripts in self._scripts.items()}
+        texts[os.path.join(self._project.job.copy, _INPUTS)] = list(self._inputs)
         foreign = self._not_in_repository({word for each in texts.values() for word in _words_in("\n".join(each))})
         for filename, scripts in texts.items():
             kept = [each for each in scripts if private.find(each) is None and foreign.isdisjoint(_words_in(each))]

@@ -16,6 +16,7 @@ from typing import Any
 from testcraft_runtime import limits, protocol
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.mutation.inventory import Inventory
+from testcraft_runtime.plugin import carving
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, Value
 from testcraft_runtime.state import ProcessState
@@ -112,6 +113,12 @@ class CatalogBuilder:
     @functools.cached_property
     def password_hash(self) -> Value | None:
         return passwords.hash_of_password(self)
+
+    @functools.cached_property
+    def recorded_inputs(self) -> dict[str, list[Value]]:
+        """By the name of a request's field or a command's option, the values that the existing suite sends."""
+        recorded = carving.inputs_of_suite(self.literals.project.job)
+        return {name: self.literals.write_each(values) for name, values in recorded.items()}
 
     def functions_with(self, goals: Iterable[int]) -> list[Function]:
         """The module's functions that were entered on the way to these goals."""

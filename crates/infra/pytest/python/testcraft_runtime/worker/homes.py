@@ -180,10 +180,13 @@ class _Prober:
             self._builder.fixtures.provide([redirects.define_home(self._builder)], names, stack)
             home: pathlib.Path = names["tmp_path"]
             names["monkeypatch"].chdir(home)
-            for folder in folders:
-                (home / folder).mkdir(parents=True, exist_ok=True)
-            if file:
-                self._write(file, home)
+            try:
+                for folder in folders:
+                    (home / folder).mkdir(parents=True, exist_ok=True)
+                if file:
+                    self._write(file, home)
+            except (OSError, TypeError):  # a folder is in the file's place, or the format cannot hold a value
+                return _Trial(-1, file, folders, [])
             self._looks = []
             successes = sum(self._succeeds(command, str(home)) for command in self._commands)
             looks, self._looks = self._looks, None

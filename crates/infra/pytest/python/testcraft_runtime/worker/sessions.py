@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import cast
 
-from testcraft_runtime.protocol import Case, Step, Type, Value, data_of
+from testcraft_runtime.protocol import Case, Param, Step, Type, Value, data_of
 from testcraft_runtime.worker.annotations import options_of
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.commands import Command, samples_of
@@ -38,7 +38,8 @@ def _sessions(builder: CatalogBuilder, home: Home) -> Iterator[list[_Call]]:
         for at, param in enumerate(command.line.params):
             # A group's options mostly do the same for each of its commands.
             if at >= command.line.inherited or command in storing[:1] or _reads(builder, command, param["name"]):
-                yield from ([*earlier, (operation, {**args, at: value})] for value in _values_for(param["type"], home))
+                values = [*_values_for(param["type"], home), *_recorded_for(builder, param)]
+                yield from ([*earlier, (operation, {**args, at: value})] for value in values)
         inherited = enumerate(command.line.params[: command.line.inherited] if command in commands[:1] else [])
         switches: dict[int, Value] = {at: {"bool": True} for at, param in inherited if param["type"] == "bool"}
         yield [(operation, {**args, **switches})]
@@ -70,6 +71,11 @@ def _values_for(kind: Type, home: Home) -> list[Value]:
         return [*samples[:_MAX_VALUES], {"tuple": [word, *rest]}, {"tuple": [first, *[word] * len(rest)]}]
     others = names if samples == [word] else [word] if "str" in options_of(kind) else []
     return [*samples[:_MAX_VALUES], *samples[_MAX_VALUES:][-1:], *others]
+
+
+def _recorded_for(builder: CatalogBuilder, param: Param) -> list[Value]:
+    takes_text = "str" in options_of(param["type"])
+    return [value for value in builder.recorded_inputs.get(param["name"], []) if takes_text and "str" in data_of(value)]
 
 
 def _reads(builder: CatalogBuilder, command: Command, key: str) -> bool:

@@ -131,6 +131,7 @@ def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:
     others = others if lines or varied.has_error else []
     if varied.is_given and not varied.target:
         others += list(from_rows(suggestions, varied.key)) if is_suspect or lines else []
+        others += from_suite(suggestions, varied.key) if is_suspect or lines else []
     if varied.is_given and "pass" in varied.key:
         others += [(text, {"str": text}) for text in (samples.PASSWORD, samples.NEW_PASSWORD, "short")]
     elif varied.is_given and (lines or varied.has_error) and not varied.choices and not varied.target:
@@ -153,6 +154,11 @@ def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:
     if form.is_valid and varied.is_given and (lines or varied is next(f for f in form.fields if f.is_given)):
         edits = entry(suggestions, _part(form, varied), varied.key, None)
         suggestions.offer(f"leave out {title}", "variation", edits, lines or form.lines)
+
+
+def from_suite(suggestions: Suggestions, key: str) -> list[tuple[str, Value]]:
+    """What the existing tests send, which may meet a rule that no sample does."""
+    return [(str(value), value) for value in suggestions.builder.recorded_inputs.get(key, [])]
 
 
 def from_rows(suggestions: Suggestions, key: str) -> Iterator[tuple[str, Value]]:

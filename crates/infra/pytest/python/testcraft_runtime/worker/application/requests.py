@@ -89,7 +89,7 @@ def _values(suggestions: Suggestions, part: str, key: str, is_given: bool) -> li
     usual = [samples.MISSING_ID] if key in suggestions.builder.id_keys else usual
     plain = [*compared, *usual] if part != "headers" else [str(each) for each in [*compared, *usual]]
     found = [(str(each), written) for each in plain if (written := suggestions.written(each))]
-    return [*found, *forms.from_rows(suggestions, key)] if is_given else found
+    return [*found, *forms.from_suite(suggestions, key), *forms.from_rows(suggestions, key)] if is_given else found
 
 
 def _suggest_segments(suggestions: Suggestions, inputs: forms.Inputs) -> None:
