@@ -68,3 +68,9 @@ fn django_on_its_test_database() {
     let parts = ["@pytest.mark.django_db", "Book.objects.create(", ".get(f\"/books/{book.id}/\")"];
     check(Project::fixture("library_site"), "library.views", "600", &parts);
 }
+
+#[test]
+fn a_command_line_with_a_home_folder() {
+    let parts = ["def home(", "\"notes.folder\": \"~/notes\"", "[\"add\", ", "[\"show\", \"1\"", "\"--words\", \""];
+    check(Project::fixture("notebook"), "notebook", "500", &parts);
+}

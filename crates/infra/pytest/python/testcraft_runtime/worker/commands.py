@@ -78,6 +78,8 @@ class CommandLine:
         elif kind == "str" and _NAMES_A_ROW.fullmatch(name):
             kind = union([templates.one_of("1", "2"), "str"])
         kind = {"tuple": [kind] * count} if count > 1 else kind
+        if option and any(param["name"] == name for param in self.params):  # as with `--json` and `--csv`
+            name = f"{name}_{option.lstrip('-').replace('-', '_')}"
         self.words.append({"words": (option, len(self.params))})
         self.params.append(templates.param(name, {"list": kind} if many else kind, required=required or has_own_file))
 
