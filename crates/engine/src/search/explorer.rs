@@ -34,6 +34,9 @@ const APPLICATION_INSPECTION_BATCH: usize = 6;
 const MAX_APPLICATION_INSPECTIONS: u32 = 4;
 const MAX_QUEUE_LENGTH: usize = 1500;
 const MUTANTS_TO_INSPECT: usize = 48;
+const MIN_MUTANTS_TO_INSPECT: usize = 3;
+/// What an inspection takes besides one run for each mutant.
+const RUNS_TO_INSPECT: usize = 3;
 const MUTANTS_PER_CASE: usize = 6;
 /// How many runs without progress the search allows for each open goal or mutant before it gives up.
 const PATIENCE: usize = 260;
@@ -421,8 +424,12 @@ impl<'a> Explorer<'a> {
             entries.sort_by_key(|entry| std::cmp::Reverse(entry.goals.len()));
             size = APPLICATION_INSPECTION_BATCH;
         }
-        for chunk in entries.chunks(size) {
-            let trials = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry))).collect();
+        for (index, chunk) in entries.chunks(size).enumerate() {
+            // A case that is never inspected cannot become a test, so slow ones share the time that is left.
+            let share = (runner.room(until) / (entries.len() - index * size)).saturating_sub(RUNS_TO_INSPECT);
+            let count = if self.catalog.is_application() { share } else { usize::MAX };
+            let count = count.clamp(MIN_MUTANTS_TO_INSPECT, MUTANTS_TO_INSPECT);
+            let trials = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry, &entries, count))).collect();
             for (entry, seen) in chunk.iter().zip(runner.run(trials, Depth::Checks, until)?) {
                 self.keep(&entry.case, entry.cost, seen, true);
             }
@@ -430,13 +437,20 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
-    fn mutants_for(&mut self, entry: &Entry) -> Vec<MutantId> {
+    fn mutants_for(&mut self, entry: &Entry, all: &[Rc<Entry>], count: usize) -> Vec<MutantId> {
         let is_reached = |mutant: &MutantId| entry.goals.binary_search(&self.catalog.mutants[*mutant].goal).is_ok();
         let mut mutants: Vec<MutantId> = self.surviving.iter().copied().filter(is_reached).collect();
         let most = if self.catalog.is_application() { MAX_APPLICATION_INSPECTIONS } else { u32::MAX };
         mutants.retain(|mutant| self.mutant_tries[*mutant] < most);
         mutants.sort_by_key(|mutant| self.mutant_tries[*mutant]);
-        mutants.truncate(MUTANTS_TO_INSPECT);
+        if count < MUTANTS_TO_INSPECT {
+            // Those that few other cases reach come first.
+            mutants.sort_by_cached_key(|mutant| {
+                let goal = self.catalog.mutants[*mutant].goal;
+                all.iter().filter(|other| other.goals.binary_search(&goal).is_ok()).count()
+            });
+        }
+        mutants.truncate(count);
         mutants.iter().for_each(|mutant| self.mutant_tries[*mutant] += 1);
         mutants
     }

@@ -80,8 +80,8 @@ class ImportMutants:
                     break
         self._fork_server.answer(failures)
 
-    def try_all(self, tally: Tally, tests: list[Progress], wanted_end: float, deadline: float) -> None:
-        """Mutants in functions may go on to the deadline, since a test may have been written for one."""
+    def try_all(self, tally: Tally, tests: list[Progress], ends: tuple[float, float], deadline: float) -> None:
+        """`ends` are for the mutants of constants, and for those in functions, for which a test may be written."""
         unproven = [test for test in tests if test.is_finished and tally.needs_proof(test)]
         named = self._named_mutants(tally) if any(test.has_checks for test in unproven) else []
         for test in unproven:
@@ -95,7 +95,7 @@ class ImportMutants:
             return
         is_complete = len(controlled) == len(tests)
         for mutant in tally.open_on_import():
-            end = wanted_end if tally.mutants[mutant].goal is None else deadline
+            end = ends[0] if tally.mutants[mutant].goal is None else ends[1]
             is_tried = _now() < end and self._try(tally, mutant, controlled, deadline, tally.wants_every_killer)
             if is_tried and is_complete:
                 tally.finish_on_import(mutant)

@@ -36,6 +36,7 @@ _now = time.perf_counter  # before a test stops the clock
 _SECONDS_FOR_A_TEST = 20.0
 _ALL_TURNS = 10**8
 _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
+_SHARE_OF_IMPORTS = 0.6  # the same for the functions that an import runs, such as decorators
 _TESTS_IN_A_ROW = 200
 _LIKELY_PROOFS = 4  # the first mutants of a test, one of which mostly shows its assertion
 _SHARES = 3  # of the time that is left, since early tests meet the most mutants
@@ -92,7 +93,10 @@ class Mutants(Plugin):
         passing = [progress for _, progress in tests if progress.passes]
         is_hurried = aim == "count" and bool(self._project.job.judged)
         end = _now() + (self._deadline - _now()) * (_SHARE_OF_CONSTANTS if is_hurried else 1)
-        self.on_import.try_all(self._tally, passing, end, self._deadline)
+        # Once each new test has shown its worth, further kills only add to the count, and the other gates need time.
+        is_decided = is_hurried and all(progress.has_killed and progress.has_asserted for progress in passing)
+        last = _now() + (self._deadline - _now()) * (_SHARE_OF_IMPORTS if is_hurried else 1)
+        self.on_import.try_all(self._tally, passing, (end, end if is_decided else last), self._deadline)
         return True
 
     def _progress_of(self, item: pytest.Item) -> Progress:
