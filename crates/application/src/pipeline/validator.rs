@@ -15,6 +15,8 @@ use crate::{Aim, Condition, Error, RunRequest, parallel};
 const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
 /// By that run every test has passed all else, so it gets this long even after the deadline.
 const MIN_TIME_WHEN_ASSEMBLED: Duration = Duration::from_secs(15);
+/// The rest of the time is for finding the test that is to blame if a rerun fails.
+const EARLY_MUTANTS_SHARE: f64 = 0.8;
 /// More numbers than any module has mutants. With all of them settled, a runner only runs each test alone.
 const ALL_MUTANTS: Range<usize> = 0..20_000;
 
@@ -75,7 +77,9 @@ impl Validator<'_> {
         };
         // With a core to spare the mutants are tried at once, in the hope that every test will get that far.
         let has_spare_core = self.trial.parallel_runs() > 1 && !self.is_authored;
+        let started = Instant::now();
         let (mut runs, early_mutants) = self.runs_at_once(&measured, target.filter(|_| has_spare_core), covered)?;
+        let early_time = started.elapsed();
         evidence.first = runs.remove(0);
         for test in tests {
             let result = result_of(&evidence.first, self.trial.file, test);
@@ -91,7 +95,9 @@ impl Validator<'_> {
         match oracle {
             _ if alive.is_empty() => {}
             Oracle::Mutants(target) => {
-                let early_mutants = early_mutants.filter(|_| alive.len() == tests.len());
+                // A rejected test may have taken kills from the others, which is better than having no evidence at all.
+                let can_repeat = Instant::now() + early_time < self.trial.deadline;
+                let early_mutants = early_mutants.filter(|_| alive.len() == tests.len() || !can_repeat);
                 self.against_mutants(&mut evidence, &alive, target, covered, early_mutants)?
             }
             Oracle::Responses(responses) => self.against_responses(&mut evidence, tests, &alive, responses)?,
@@ -133,10 +139,13 @@ impl Validator<'_> {
         let (trial, cores, settled) = (&self.trial, self.trial.parallel_runs(), &covered.settled_mutants);
         let conditions = [FIRST, RERUNS[0], RERUNS[1]].into_iter().take(if cores > 1 { 3 } else { 1 });
         let jobs = Vec::from_iter(target.map(Job::Mutants).into_iter().chain(conditions.map(Job::Run)));
+        let now = Instant::now();
+        let deadline = now + trial.deadline.saturating_duration_since(now).mul_f64(EARLY_MUTANTS_SHARE);
+        let hurried = Trial { deadline, ..*trial };
         let run = |job: &Job| match *job {
             Job::Run(FIRST) => Ok((Some(self.first_run(measured)?), None)),
             Job::Run(condition) => Ok((Some(trial.run_past_crashes(trial.request(condition))?), None)),
-            Job::Mutants(target) => Ok((None, Some(trial.try_mutants(target, Aim::Count, None, settled)?))),
+            Job::Mutants(target) => Ok((None, Some(hurried.try_mutants(target, Aim::Count, None, settled)?))),
         };
         let done = parallel::map_runs(&jobs, cores, run, |(run, mutants)| {
             run.as_ref().is_some_and(has_started) || mutants.as_ref().is_some_and(|trial| !trial.alone.is_empty())

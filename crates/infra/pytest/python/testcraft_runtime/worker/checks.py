@@ -12,6 +12,7 @@ import math
 import operator
 import pathlib
 import re
+import socket
 import types
 from collections.abc import Callable, Collection, Iterator, Mapping, MappingView, Sequence
 from typing import Any
@@ -231,7 +232,9 @@ class CheckCollector:
         files = [path for path in folder.rglob("*") if not path.is_relative_to(folder / ".cache")] if folder else []
         for path in sorted(path for path in files if path.is_file())[:_ITEMS]:
             name = path.relative_to(str(folder)).as_posix()
-            if self.literals.try_write(name) and not self.literals.has_reference:
+            # Calendars and mail folders name their files after the host.
+            names_host = re.search(rf"[@.]{re.escape(socket.gethostname())}\b", name)
+            if not names_host and self.literals.try_write(name) and not self.literals.has_reference:
                 self._file(self.at("tmp_path").child(name))
 
     def variable_of(self, value: object) -> str | None:
