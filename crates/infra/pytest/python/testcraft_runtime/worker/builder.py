@@ -16,6 +16,7 @@ from typing import Any
 from testcraft_runtime import limits, protocol
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.mutation.inventory import Inventory
+from testcraft_runtime.plugin import carving
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, Value
 from testcraft_runtime.state import ProcessState
@@ -28,6 +29,7 @@ from testcraft_runtime.worker.application.mentions import MentionIndex
 from testcraft_runtime.worker.application.settings import Setting
 from testcraft_runtime.worker.application.substitutes import Substitutes, for_network
 from testcraft_runtime.worker.application.tables import Tables
+from testcraft_runtime.worker.commands import Command
 from testcraft_runtime.worker.fixtures import Fixtures
 from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.literals import make
@@ -74,6 +76,7 @@ class CatalogBuilder:
         self._guard = guard
         self.related = RelatedCode(types.literals.project, module)
         self.operations: list[Operation] = []
+        self.commands: list[Command] = []
         # By the line of a function of the target, the operations that should come before it.
         self.preparations: dict[int, list[int]] = {}
         self._indices = {function.line: index for index, function in enumerate(inventory.functions)}
@@ -110,6 +113,12 @@ class CatalogBuilder:
     @functools.cached_property
     def password_hash(self) -> Value | None:
         return passwords.hash_of_password(self)
+
+    @functools.cached_property
+    def recorded_inputs(self) -> dict[str, list[Value]]:
+        """By the name of a request's field or a command's option, the values that the existing suite sends."""
+        recorded = carving.inputs_of_suite(self.literals.project.job)
+        return {name: self.literals.write_each(values) for name, values in recorded.items()}
 
     def functions_with(self, goals: Iterable[int]) -> list[Function]:
         """The module's functions that were entered on the way to these goals."""

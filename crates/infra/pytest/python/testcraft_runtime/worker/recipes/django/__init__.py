@@ -22,6 +22,7 @@ from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.recipes.django import forms, lookups, results, users
 from testcraft_runtime.worker.recipes.django.classes import is_a, is_concrete, is_model
+from testcraft_runtime.worker.recipes.django.management import ManagementCommands
 from testcraft_runtime.worker.recipes.django.models import Models
 from testcraft_runtime.worker.recipes.django.views import Views
 from testcraft_runtime.worker.run import Run
@@ -111,7 +112,8 @@ class Django(Recipe):
         )
 
     def revise(self, operation: Operation) -> bool:
-        return all(revise(operation) for revise in (self._views.revise, self._models.revise, self._revise_form))
+        revisers = (self._views.revise, self._models.revise, self._revise_form) if self._is_set_up else ()
+        return all(revise(operation) for revise in revisers)
 
     def _revise_form(self, operation: Operation) -> bool:
         return forms.revise(self.builder, operation, self._views.request_type)
@@ -144,6 +146,10 @@ class Django(Recipe):
     @functools.cached_property
     def _results(self) -> results.Results:
         return results.Results(self.builder, self._views.messages_of)
+
+
+class Commands(ManagementCommands, Recipe):
+    """Named here so that it is loaded with Django."""
 
 
 @contextlib.contextmanager
