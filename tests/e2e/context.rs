@@ -117,6 +117,24 @@ fn the_pack_holds_what_a_test_needs_and_no_secret() {
 }
 
 #[test]
+fn the_pack_says_how_a_test_gets_a_database_a_client_and_a_user() {
+    let project = Project::new(&[
+        ("pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = config\n"),
+        ("depot/models.py", "from django.db import models\n"),
+        ("depot/views.py", "from .models import Crate\ntry:\n    import fancy\nexcept ImportError:\n    pass\n"),
+        ("depot/maths.py", "import math\n"),
+        ("conftest.py", "import pytest\n\n\n@pytest.fixture\ndef api_client(): ...\n"),
+    ]);
+    let conventions = |path| project.run(&["context", path]).exits(0).json()["conventions"].take();
+    let of_views = conventions("depot/views.py");
+    for (need, advice) in [("database", "pytest.mark.django_db"), ("client", "`api_client`"), ("user", "force_login")] {
+        assert_has(&of_views["application"][need].to_string(), advice);
+    }
+    assert_eq!(of_views["allowed_libs"], json!(["pytest"]));
+    assert_eq!(conventions("depot/maths.py").get("application"), None);
+}
+
+#[test]
 fn the_published_schema_is_current_and_the_pack_meets_it() {
     let (project, published) = (shop(str::to_owned), checkout().join("docs/context-pack.schema.json"));
     assert_eq!(project.run(&["context", "--schema"]).stdout, std::fs::read_to_string(&published).unwrap());

@@ -6,7 +6,7 @@ use std::path::Path;
 use testcraft::internal::{meets_target, unified_diff};
 use testcraft_domain::{
     Confinement, Environment, FileCoverage, Language, ModuleOutcome, ModuleReport, Patch, RepoPath, Report, SessionId,
-    SkipReason, Standing, Unreached, count,
+    SkipReason, Standing, UnmetNeed, Untested, count,
 };
 
 use crate::assisted;
@@ -24,6 +24,8 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
     let notes = [
         suspicious(report),
         not_reached(report),
+        untested(report),
+        unmet_needs(report),
         section("Skeletons, unverified and skipped until you fill them in:", skeletons),
         already_failing(&report.already_failing),
         failures(&report.modules),
@@ -42,14 +44,39 @@ fn suspicious(report: &Report) -> String {
 
 fn not_reached(report: &Report) -> String {
     let mut gaps = report.modules.iter().flat_map(|module| &module.findings.unreached);
-    let reason = |gap: &Unreached| match &gap.allow {
-        Some(entry) => format!("{} (sandbox.allow: {entry:?})", gap.reason),
-        None => gap.reason.to_string(),
-    };
-    let causes = by_cause(gaps.clone().map(|gap| (reason(gap), &gap.place)));
+    let causes = by_cause(gaps.clone().map(|gap| (with_remedy(&gap.reason, gap.allow.as_ref()), &gap.place)));
     let rows = causes.into_iter().map(|(reason, places)| [listed(&places, MAX_IN_A_LINE), reason]);
     let suggests_a_model = report.assistance.is_none() && gaps.any(|gap| !is_python(&gap.place.path));
     section("Not reached:", rows) + if suggests_a_model { MODEL_HINT } else { "" }
+}
+
+fn untested(report: &Report) -> String {
+    let of_module = |module: &ModuleReport| {
+        let is_said = |gap: &Untested| module.findings.unreached.iter().any(|said| gap.reason.ends_with(&said.reason));
+        let reason = |gap: &Untested| match is_said(gap) {
+            true => "see \"Not reached\"".to_owned(),
+            false => with_remedy(&gap.reason, gap.allow.as_ref()),
+        };
+        let causes = by_cause(module.findings.untested.iter().map(|gap| (reason(gap), gap.function.as_str())));
+        let line = |(reason, names): (String, Vec<&str>)| {
+            format!("  {}: {}: {reason}\n", module.module.path, names.join(", "))
+        };
+        causes.into_iter().map(line).collect::<String>()
+    };
+    titled("Functions without a test:", report.modules.iter().map(of_module).collect())
+}
+
+fn unmet_needs(report: &Report) -> String {
+    let row = |UnmetNeed { cause, is_left_out }: &UnmetNeed| {
+        let fate = if *is_left_out { "; the new tests were verified without that fixture" } else { "" };
+        let place = cause.place.as_ref().map(ToString::to_string).unwrap_or_default();
+        [place, with_remedy(&cause.what, cause.allow.as_ref()) + fate]
+    };
+    section("Cannot run in the sandbox:", report.unmet_needs.iter().map(row))
+}
+
+fn with_remedy(reason: &str, allow: Option<&String>) -> String {
+    allow.map_or(reason.to_owned(), |entry| format!("{reason} (sandbox.allow: {entry:?})"))
 }
 
 fn is_python(path: &RepoPath) -> bool {

@@ -144,6 +144,20 @@ pub struct Conventions {
     pub allowed_libs: Vec<String>,
     pub determinism: Determinism,
     pub io_policy: IoPolicy,
+    /// Only for code that uses a web framework or a database.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<ApplicationSetUp>,
+}
+
+/// How a test gets what an application's code needs. A field is null if the application has no such thing.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApplicationSetUp {
+    pub database: Option<String>,
+    /// For making requests.
+    pub client: Option<String>,
+    /// One who is signed in.
+    pub user: Option<String>,
 }
 
 /// What a test needs in order to be repeatable.

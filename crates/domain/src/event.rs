@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::RepoPath;
+use crate::{Ratio, RepoPath};
 
 /// A progress event that a flow sends to the user interface.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub enum Event {
         member: RepoPath,
         is_baseline: bool,
     },
+    /// How many tests of a long suite have ended.
+    SuiteProgress(Ratio),
     /// What `fix` is doing, such as "searching for a small edit".
     Fixing(String),
     /// What `feature apply` is doing.
@@ -52,6 +54,8 @@ pub struct Activity {
     /// The current work, such as "exploring shop.cart, verifying shop.files".
     pub doing: String,
     stages: BTreeMap<String, Stage>,
+    /// The suite that is running, and how many tenths of it the log has shown.
+    suite: (String, Option<usize>),
 }
 
 /// The interpreter that runs one project.
@@ -89,7 +93,15 @@ impl Activity {
             Event::Fixing(doing) | Event::Applying(doing) => doing.clone(),
             Event::RunningSuite { member, is_baseline } => {
                 let which = if *is_baseline { "the existing tests" } else { "the whole suite" };
-                if member.is_root() { format!("running {which}") } else { format!("running {which} of {member}") }
+                let doing =
+                    if member.is_root() { format!("running {which}") } else { format!("running {which} of {member}") };
+                self.suite = (doing.clone(), None);
+                doing
+            }
+            Event::SuiteProgress(Ratio { covered, total }) => {
+                let tenths = (covered * 10).checked_div(*total);
+                self.doing = format!("{}: {covered} of {total}", self.suite.0);
+                return (std::mem::replace(&mut self.suite.1, tenths) != tenths).then(|| self.doing.clone());
             }
         };
         Some(self.doing.clone())
@@ -108,5 +120,20 @@ impl Activity {
             Vec::from_iter(self.stages.iter().map(|(module, stage)| format!("{} {module}", verb(stage)))).join(", ");
         self.done += usize::from(stage == Stage::Done);
         (stage == Stage::Done).then(|| format!("[{}/{}] {import}", self.done, self.planned))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_gets_a_line_for_each_tenth_of_a_long_suite() {
+        let mut activity = Activity::default();
+        activity.follow(&Event::RunningSuite { member: RepoPath::root(), is_baseline: true });
+        let mut log = |covered| activity.follow(&Event::SuiteProgress(Ratio { covered, total: 900 }));
+        assert_eq!(log(100).as_deref(), Some("running the existing tests: 100 of 900"));
+        assert_eq!([log(150).is_some(), log(180).is_some(), log(190).is_some()], [false, true, false]);
+        assert_eq!(activity.doing, "running the existing tests: 190 of 900");
     }
 }

@@ -32,6 +32,7 @@ pub struct TestRun {
     pub crasher: Option<TestResult>,
     /// What the sandbox stopped while a judged file was imported.
     pub import_violation: Option<Violation>,
+    pub unmet_needs: Vec<UnmetNeed>,
     pub uncollected: BTreeMap<RepoPath, RunError>,
     /// The details of each failure, if they were requested.
     pub errors: Vec<TestError>,
@@ -150,6 +151,15 @@ pub struct Violation {
     /// The `sandbox.allow` entry that would permit it.
     pub allow: Option<String>,
     pub place: Option<Place>,
+}
+
+/// A fixture or an existing test that fails for want of a service, or of a database that can be migrated.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct UnmetNeed {
+    /// Its words are a whole sentence, such as "the fixture `cache` uses the network to reach Redis".
+    pub cause: Violation,
+    /// New tests ran without the fixture.
+    pub is_left_out: bool,
 }
 
 /// The results of running tests against the mutants of one module.

@@ -38,16 +38,16 @@ pub use assistance::{Assistance, Contribution, LlmError, Round, Step, Usage};
 pub use bug_note::BugNote;
 pub use cancel::Cancel;
 pub use context::{
-    ContextPack, Conventions, CoverageGaps, DefinitionKind, Determinism, ExecutionFeedback, Focal, GwtSnippets,
-    IoPolicy, Level, PackImports, PackTarget, PropertyContext, RankedMethod, Relation, ResolvedDef, RunResult,
-    Survivor, TestBundle, TokenBudget, clipped, tokens_in,
+    ApplicationSetUp, ContextPack, Conventions, CoverageGaps, DefinitionKind, Determinism, ExecutionFeedback, Focal,
+    GwtSnippets, IoPolicy, Level, PackImports, PackTarget, PropertyContext, RankedMethod, Relation, ResolvedDef,
+    RunResult, Survivor, TestBundle, TokenBudget, clipped, tokens_in,
 };
 pub use coverage::{Branch, FileCoverage, Ratio};
 pub use document::{DocumentError, read_document};
 pub use event::{Activity, Confinement, Environment, Event, Stage};
 pub use evidence::{
     ASSERTION_ERROR, CollectionSettings, Ending, ErrorKind, Executed, IsolatedResult, LineRuns, Mutant, MutantTrial,
-    Outcome, Place, RunError, TestId, TestResult, TestRun, Violation,
+    Outcome, Place, RunError, TestId, TestResult, TestRun, UnmetNeed, Violation,
 };
 pub use failure::{ErrorDetails, Frame, Phase, TestError};
 pub use fix::{
@@ -68,7 +68,7 @@ pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use pattern::{Choices, TextPattern};
 pub use plan::{PlanError, TestPlan, in_words};
 pub use printable::{is_terminal_control, printable};
-pub use proposal::{Covered, Draft, DraftTest, Findings, Proposal, Suspicion, Unreached};
+pub use proposal::{Covered, Draft, DraftTest, Findings, Proposal, Suspicion, Unreached, Untested};
 pub use qa::{
     FlakyTest, GateStatus, Measured, QaGate, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
     TestCounts,

@@ -23,6 +23,8 @@ pub enum ModuleError {
     Shadowed(String),
     #[error("pytest cannot start: {0}")]
     PytestBroken(RunError),
+    #[error("{}{}", .0.what, .0.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default())]
+    SetUpFails(Violation),
     #[error("testcraft failed as it read the module: {0}")]
     Internal(RunError),
     #[error("it runs {0}, and this system offers no way to watch what that does")]
@@ -82,6 +84,7 @@ impl ModuleError {
             Self::Blocked(_) => "a test would do the same; move that work into a function",
             Self::Shadowed(_) => "rename the file, so that its name does not clash with another module",
             Self::PytestBroken(_) => "run `pytest --collect-only` and fix what it reports",
+            Self::SetUpFails(_) => "every test needs that fixture, so none can run until it works",
             Self::Internal(_) => "that is a bug in testcraft, not in your code; -vv shows the traceback to report",
             Self::Unwatchable(_) => {
                 "generate on a Linux machine or in a container where `testcraft doctor` finds watching"

@@ -39,6 +39,7 @@ pub struct DraftTest {
 pub struct Findings {
     pub suspicions: Vec<Suspicion>,
     pub unreached: Vec<Unreached>,
+    pub untested: Vec<Untested>,
     /// Whether some of the module's logic still has no test.
     pub has_work_left: bool,
     pub executions: u64,
@@ -60,6 +61,17 @@ pub struct Unreached {
     pub place: Place,
     pub reason: String,
     /// The `sandbox.allow` entry that would permit it.
+    pub allow: Option<String>,
+}
+
+/// A function that no test runs, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Untested {
+    /// Such as `total` or `Cart.total`.
+    pub function: String,
+    pub place: Place,
+    pub reason: String,
+    /// The `sandbox.allow` entry that would permit what it does.
     pub allow: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use derive_more::Display;
 
 use crate::{
     Assistance, Confinement, Contribution, Environment, FileCoverage, Findings, Gate, Module, ModuleError, Patch,
-    Ratio, RepoPath, Standing,
+    Ratio, RepoPath, Standing, UnmetNeed,
 };
 
 /// The number under which a change is recorded.
@@ -19,6 +19,7 @@ pub struct Report {
     pub confinement: Confinement,
     /// Tests and test files that failed before anything was added.
     pub already_failing: Vec<String>,
+    pub unmet_needs: Vec<UnmetNeed>,
     pub modules: Vec<ModuleReport>,
     /// The file that runs the project's tests with unittest, which would skip the new ones.
     pub other_runner: Option<RepoPath>,

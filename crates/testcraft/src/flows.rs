@@ -83,6 +83,7 @@ impl Project<'_> {
         let request = generate::GenerateRequest {
             selection,
             budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
+            is_default_budget: settings.budget.is_none(),
             executions: settings.executions.map(Into::into),
             max_time: settings.max_time.map(|limit| limit.0),
             target_percent: settings.target,

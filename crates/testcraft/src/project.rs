@@ -12,7 +12,7 @@ use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_go_js::GoJs;
 use testcraft_llm::AgentSetup;
 use testcraft_parser::TreeSitter;
-use testcraft_process::Allowances;
+use testcraft_process::{Allowances, Service};
 use testcraft_pytest::{Pytest, Setup};
 use testcraft_python::{Engine, Python, PythonPorts};
 use testcraft_runners::Confined;
@@ -226,6 +226,7 @@ fn allowances(entries: &[String], project: &Path) -> Allowances {
         match entry.as_str() {
             "network" => allowances.network = true,
             "processes" => allowances.processes = true,
+            entry if let Some(service) = Service::parse(entry) => allowances.services.push(service),
             path => {
                 let in_home = path.strip_prefix("~/").zip(std::env::home_dir());
                 let path = in_home.map_or(project.join(path), |(rest, home)| home.join(rest));

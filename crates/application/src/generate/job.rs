@@ -1,5 +1,6 @@
 //! One source file's share of a run: what is covered, what is proposed, and what survives the gates.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
@@ -7,6 +8,7 @@ use testcraft_domain::{
     Stage, Written,
 };
 
+use super::schedule::Schedule;
 use super::{GenerateRun, GeneratedModule};
 use crate::llm::LlmSession;
 use crate::pipeline::baseline::Baseline;
@@ -18,19 +20,10 @@ use crate::pipeline::trial::Trial;
 use crate::pipeline::validator::Oracle;
 use crate::{CodeRequest, Error, Limit, ProjectCopy, ProposeError, TestEnvironment};
 
-/// With a model or an agent, the engine gets `max(budget / 10, min(this, budget / 2))`.
-const SHORTEST_SEARCH: Duration = Duration::from_secs(20);
 /// The share of the budget for finding out which mutants the existing tests kill.
 const MEASURING_SHARE: f64 = 0.25;
-/// Verification takes about this many starts of the runner, plus `VERIFYING_SHARE` of the budget.
-const VERIFYING_STARTS: u32 = 7;
-const VERIFYING_SHARE: f64 = 0.2;
-/// On a busy machine, verification may run over by this share of the budget rather than lose all that was found.
-const GRACE_SHARE: f64 = 0.5;
 /// The least extra time for tests that tokens were spent on, since one of them may hang in each run.
 const MIN_GRACE: Duration = Duration::from_secs(45);
-/// The budget under `--executions`. Nothing may then depend on the clock, so it only guards against hangs.
-const UNHURRIED: Duration = Duration::from_secs(1800);
 
 /// A source file, and the file that its tests go to.
 pub struct Job<'a> {
@@ -60,8 +53,10 @@ pub trait Subject: TestFormat {
 }
 
 /// The engine's share of a job.
-pub struct Search {
+pub struct Search<'a> {
     pub limit: Limit,
+    /// The limit instead, if the module turns out to be part of an application that took this long to start.
+    pub for_application: &'a (dyn Fn(Duration) -> Limit + Sync),
     /// How many cores it may keep busy.
     pub cores: usize,
 }
@@ -146,33 +141,33 @@ impl Work<'_> {
 
     /// Runs each generator in turn. Gives the reason if none was needed.
     fn generate(&mut self) -> Result<Option<SkipReason>, ProposeError> {
-        let (GenerateRun { request, llm, proposer, deadline, .. }, started) = (*self.run, Instant::now());
+        let GenerateRun { request, llm, proposer, .. } = *self.run;
         let Job { module, environment, placement, subject, .. } = self.job;
-        let within_run = |time: Duration| deadline.map_or(time, |end| time.min(end.saturating_duration_since(started)));
-        let share = llm.map_or(request.budget, |_| (request.budget / 10).max(SHORTEST_SEARCH.min(request.budget / 2)));
-        let wanted = if request.executions.is_some() { UNHURRIED } else { share };
-        let budget = within_run(wanted);
+        let usual = Schedule::new(self.run, environment.start_time);
         environment.error.clone().map_or(Ok(()), Err)?;
         let existing = environment.runner.existing_coverage(&self.copy, &environment.baseline, &module.path)?;
         self.report.before = Some(existing.coverage.clone());
         if request.target_percent.is_some_and(|target| existing.coverage.percent() >= target) {
             return Ok(Some(SkipReason::AtTarget));
-        } else if budget < wanted.min(environment.start_time * (VERIFYING_STARTS + 2)) {
+        } else if usual.is_too_short() {
             return Err(ModuleError::NotStarted.into());
         }
         self.announce(Stage::Measuring);
-        let limit = budget.mul_f64(MEASURING_SHARE);
+        let limit = usual.budget().mul_f64(MEASURING_SHARE);
         self.candidate.baseline = Baseline::measure(environment, &self.copy, &module.path, existing, limit)?;
-        self.candidate.was_cut_short = budget < wanted;
-        self.grace = budget.min(share).mul_f64(GRACE_SHARE).max(environment.start_time * VERIFYING_STARTS * 2);
         self.announce(Stage::Exploring);
-        let verifying = environment.start_time * VERIFYING_STARTS + budget.mul_f64(VERIFYING_SHARE);
-        let end = Limit::Until(started + budget - verifying.min(budget.mul_f64(0.6)));
-        let search = Search { limit: request.executions.map_or(end, Limit::Executions), cores: self.cores };
-        if let Some(proposal) = subject.search(self, &search)? {
+        let adapted = OnceLock::new();
+        let limit_of =
+            |schedule: &Schedule| request.executions.map_or(Limit::Until(schedule.search_end()), Limit::Executions);
+        let for_application = |start| limit_of(adapted.get_or_init(|| usual.for_application(start)));
+        let found = subject
+            .search(self, &Search { limit: limit_of(&usual), for_application: &for_application, cores: self.cores });
+        let schedule = adapted.get().unwrap_or(&usual);
+        (self.candidate.was_cut_short, self.grace) = (schedule.is_cut_short(), schedule.grace());
+        if let Some(proposal) = found? {
             self.announce(Stage::Verifying);
             self.report.findings = proposal.findings();
-            self.try_out(Batch::new(proposal, false), started + budget + self.grace)?;
+            self.try_out(Batch::new(proposal, false), schedule.verification_end())?;
         }
         if let Some(proposer) = proposer {
             let coverage = &self.candidate.coverage_so_far().covered.coverage;
@@ -180,7 +175,7 @@ impl Work<'_> {
             self.try_authored(subject.adopt(self, &proposer.propose(&request)?), Instant::now())?;
         }
         if let Some(llm) = llm {
-            subject.consult(self, llm, started + within_run(request.budget))?;
+            subject.consult(self, llm, schedule.end_after(request.budget))?;
             self.candidate.assemble(&self.copy)?;
         }
         subject.conclude(self)?;

@@ -2,13 +2,14 @@
 
 mod job;
 mod run;
+mod schedule;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
     Change, Environment, FileChange, FileCoverage, GateReport, Module, ModuleOutcome, ModuleReport, Patch, RepoPath,
-    Report, Shard, Standing, TestPlan,
+    Report, Shard, Standing, TestPlan, UnmetNeed, Violation,
 };
 
 pub use self::job::{Bug, Job, Search, Subject, Work};
@@ -27,6 +28,8 @@ pub struct GenerateRequest {
     pub selection: Selection,
     /// Wall-clock time for one module, verification included.
     pub budget: Duration,
+    /// The user has set no budget, so an application may get more.
+    pub is_default_budget: bool,
     /// Limits the search in place of the clock, for repeatable output.
     pub executions: Option<u64>,
     pub max_time: Option<Duration>,
@@ -66,6 +69,7 @@ pub struct Generated {
     pub modules: Vec<GeneratedModule>,
     pub interpreters: Vec<(RepoPath, Environment)>,
     pub already_failing: Vec<String>,
+    pub unmet_needs: Vec<UnmetNeed>,
     /// A script by which the project runs its tests in a way that would pass over the new ones.
     pub other_runner: Option<RepoPath>,
 }
@@ -161,6 +165,7 @@ impl Generated {
         self.modules.append(&mut more.modules);
         self.interpreters.append(&mut more.interpreters);
         self.already_failing.append(&mut more.already_failing);
+        self.unmet_needs.append(&mut more.unmet_needs);
         self.other_runner = self.other_runner.take().or(more.other_runner);
     }
 }
@@ -188,9 +193,21 @@ pub fn deliver(project: Project, mut all: Generated, ran_tests: bool, is_dry_run
         environments: all.interpreters,
         confinement: ports.confinement,
         already_failing: all.already_failing.iter().map(|test| secrets.redact(test)).collect(),
+        unmet_needs: each_once(&all.unmet_needs, secrets),
         other_runner: all.other_runner,
         ..Report::new(all.modules.into_iter().map(|module| module.report).collect(), standing, delivery)
     })
+}
+
+/// Every run meets the same needs. The existing tests had the user's real settings, so their errors may quote those.
+fn each_once(needs: &[UnmetNeed], secrets: &KnownSecrets) -> Vec<UnmetNeed> {
+    let mut by_words: BTreeMap<&str, UnmetNeed> = BTreeMap::new();
+    for UnmetNeed { cause, is_left_out } in needs {
+        let redacted = || Violation { what: secrets.redact(&cause.what), ..cause.clone() };
+        let known = by_words.entry(&cause.what).or_insert_with(|| UnmetNeed { cause: redacted(), is_left_out: false });
+        known.is_left_out |= is_left_out;
+    }
+    by_words.into_values().collect()
 }
 
 /// A failing test is never written unasked, so these wait even under `--yes`.

@@ -51,7 +51,10 @@ impl GenerateRun<'_> {
             files.append(&mut skeletons);
             WholeSuite { ports, environment, checks_repository_root: true, deadline: self.deadline }.judge(files)?;
         }
+        let first_runs = worked.iter().flat_map(|work| &work.candidate.batches).map(|batch| &batch.evidence.first);
+        let runs = environments.iter().map(|environment| &environment.baseline).chain(first_runs);
         Ok(Generated {
+            unmet_needs: runs.flat_map(|run| run.unmet_needs.clone()).collect(),
             modules: worked.into_iter().map(Work::finish).collect::<Result<_, _>>()?,
             already_failing: environments.iter().flat_map(|environment| environment.already_failing()).collect(),
             ..Generated::default()

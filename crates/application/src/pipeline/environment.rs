@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use testcraft_domain::{FileChange, LocalSettings, ModuleError, Outcome, RepoPath, TestId, TestRun};
+use testcraft_domain::{Event, FileChange, LocalSettings, ModuleError, Outcome, RepoPath, TestId, TestRun};
 
-use crate::{Error, Ports, ProjectCopy, TestRunner};
+use crate::{Error, Ports, ProjectCopy, RunRequest, TestRunner};
 
 /// The longest that a whole suite may take.
 pub const SUITE_LIMIT: Duration = Duration::from_secs(3600);
@@ -91,6 +91,11 @@ impl<'a> TestEnvironment<'a> {
         extra_roots.sort();
         extra_roots.dedup();
         ProjectCopy { extra_roots, ..copy.clone() }
+    }
+
+    /// Runs a suite that may take long, and shows how far it has got.
+    pub fn run_suite(&self, ports: &Ports, copy: &ProjectCopy, request: &RunRequest) -> Result<TestRun, Error> {
+        self.runner.run_with_progress(copy, request, &|ended| ports.events.emit(Event::SuiteProgress(ended)))
     }
 
     /// The tests and files that failed before anything was added.

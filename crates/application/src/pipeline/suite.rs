@@ -163,11 +163,11 @@ impl Runs<'_> {
         let mut edited = files.iter().filter(|file| file.after != file.before);
         edited.try_for_each(|file| copy.scratch.put(&file.path, file.after.as_deref()))?;
         let (copy, mut request) = (environment.lenient(copy), self.request(files));
-        let mut run = environment.runner.run(&copy, &request)?;
+        let mut run = environment.run_suite(self.suite.ports, &copy, &request)?;
         let has_others = !files.is_empty() && self.expected.with_outcome(Outcome::Passed).next().is_some();
         if self.leaves_state && has_others && self.harm_in(&run) == Verdict::Passed {
             request.condition.order = Order::WatchedFirst;
-            let after_them = environment.runner.run(&copy, &request)?;
+            let after_them = environment.run_suite(self.suite.ports, &copy, &request)?;
             if self.harm_in(&after_them) != Verdict::Passed {
                 run = after_them;
             }

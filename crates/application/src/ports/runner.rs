@@ -5,13 +5,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use testcraft_domain::{FileCoverage, LocalSettings, Machine, MutantTrial, Outcome, RepoPath, TestId, TestRun};
+use testcraft_domain::{FileCoverage, LocalSettings, Machine, MutantTrial, Outcome, Ratio, RepoPath, TestId, TestRun};
 
 use crate::{Error, Scratch};
 
 /// Runs a project's tests in a sandboxed copy and reports what happened. It never judges.
 pub trait TestRunner: Sync {
     fn run(&self, copy: &ProjectCopy, request: &RunRequest) -> Result<TestRun, Error>;
+
+    /// As `run`. A runner that can tell calls `show` now and then, with how many of the tests have ended.
+    fn run_with_progress(
+        &self,
+        copy: &ProjectCopy,
+        request: &RunRequest,
+        _show: &dyn Fn(Ratio),
+    ) -> Result<TestRun, Error> {
+        self.run(copy, request)
+    }
 
     /// Runs each test alone, and then against the mutants of one source file.
     fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error>;

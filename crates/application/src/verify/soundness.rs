@@ -20,6 +20,9 @@ pub(super) fn judge(verifier: &Verifier, input: &FileToVerify, cores: usize) -> 
     let trial = Trial { cores, deadline: Instant::now() + SUITE_LIMIT, ..verifier.trial(&input.path) };
     let validator = Validator { trial, is_authored: true };
     let first = validator.first_run(&input.sources)?;
+    for need in first.unmet_needs.iter().filter(|need| need.is_left_out) {
+        tracing::warn!("{}: {}, so its tests are judged without that fixture", input.path, need.cause.what);
+    }
     let references = (input.references)(&first)?;
     let (file, import_problem) = (input.path.clone(), input.import_problem.clone());
     let mut file = TestFile::new(Evidence { file, import_problem, first, ..Evidence::default() }, references);

@@ -316,6 +316,7 @@ impl<'a> Explorer<'a> {
         }
         self.take_suggestions(&candidate.case, &seen);
         self.effort.note(op, &seen);
+        self.suspects.attempts.note(self.catalog, &candidate.case, &seen);
         self.suspects.note(self.catalog, &candidate.case, cost, &seen.outcome);
         if self.effort.is_too_slow(op, &seen) {
             return false;

@@ -7,6 +7,7 @@
 //! 4. Confirm each selected case in a fresh process and on another machine, and drop what is unstable (`choose`).
 
 mod archive;
+mod attempts;
 mod choose;
 mod effort;
 mod explorer;
@@ -75,6 +76,7 @@ pub(crate) fn run(
     let findings = Findings {
         suspicions: suspects.suspicions(catalog, request),
         unreached: suspects.unreached(catalog, request, &is_open),
+        untested: suspects.attempts.untested(catalog, request, &is_open),
         has_work_left: is_testable && (0..catalog.goals.len()).any(is_open),
         executions: runner.executions,
     };

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 
+use super::attempts::Attempts;
 use super::runner::Runner;
 use super::shrink::candidates;
 use crate::case::{Action, Case, Value};
@@ -34,11 +35,18 @@ pub(super) struct Suspects<'a> {
     crashes: BTreeMap<(Place, Symptom), (u32, Case)>,
     blocked: BTreeMap<(OpId, String), Violation>,
     has_worked: HashSet<OpId>,
+    pub(super) attempts: Attempts,
 }
 
 impl<'a> Suspects<'a> {
     pub(super) fn new(renderer: &'a dyn Renderer) -> Self {
-        Self { renderer, crashes: BTreeMap::new(), blocked: BTreeMap::new(), has_worked: HashSet::new() }
+        Self {
+            renderer,
+            crashes: BTreeMap::new(),
+            blocked: BTreeMap::new(),
+            has_worked: HashSet::new(),
+            attempts: Attempts::default(),
+        }
     }
 
     pub(super) fn note(&mut self, catalog: &Catalog, case: &Case, cost: Cost, outcome: &Outcome) {

@@ -23,6 +23,8 @@ pub struct Binding {
     pub name: Option<String>,
     pub alias: Option<String>,
     pub line: u32,
+    /// It is inside a `try`, so the module may well not be installed.
+    pub is_optional: bool,
 }
 
 /// A function, class, method or constant that a Python file defines.

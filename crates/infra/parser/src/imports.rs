@@ -19,11 +19,12 @@ pub(crate) fn bindings(node: Node, source: &str) -> Vec<Binding> {
     };
     let mut names: Vec<Node> = node.children_by_field_name("name", &mut node.walk()).collect();
     names.extend(children(node).into_iter().filter(|child| child.kind() == "wildcard_import"));
+    let is_optional = std::iter::successors(node.parent(), Node::parent).any(|outer| outer.kind() == "try_statement");
     let bound = names.into_iter().map(|name| {
         let alias = name.child_by_field_name("alias").map(|alias| text(alias, source).to_owned());
         let name = text(name.child_by_field_name("name").unwrap_or(name), source);
         let plain = module.map_or_else(|| Binding::of_module(name), |module| Binding::of_name(module, name));
-        Binding { alias, line: line(node), ..plain }
+        Binding { alias, line: line(node), is_optional, ..plain }
     });
     bound.collect()
 }

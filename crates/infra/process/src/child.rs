@@ -74,6 +74,21 @@ pub fn run(command: &Command, limit: Duration, cancel: &Cancel) -> io::Result<Ou
     Child::start(command, Link::None)?.finish(limit, cancel)
 }
 
+/// Like [`run`], but calls `meanwhile` every few milliseconds.
+pub fn run_polling(
+    command: &Command,
+    limit: Duration,
+    cancel: &Cancel,
+    meanwhile: &mut dyn FnMut(),
+) -> io::Result<Output> {
+    let mut child = Child::start(command, Link::None)?;
+    let exit = child.wait(limit, cancel, &mut |_| {
+        meanwhile();
+        Ok(())
+    })?;
+    child.output(exit)
+}
+
 /// Like [`run`], but hands over each line of either stream as it is printed.
 pub fn stream(command: &Command, limit: Duration, cancel: &Cancel, on_line: &mut dyn FnMut(&str)) -> io::Result<Exit> {
     let (mut child, mut offsets) = (Child::start(command, Link::None)?, [0; 2]);
@@ -178,6 +193,10 @@ impl Child {
     /// Waits for the process to end by itself, and ends it at the limit.
     pub fn finish(mut self, limit: Duration, cancel: &Cancel) -> io::Result<Output> {
         let exit = self.wait(limit, cancel, &mut |_| Ok(()))?;
+        self.output(exit)
+    }
+
+    fn output(mut self, exit: Exit) -> io::Result<Output> {
         Ok(Output { exit, stdout: tail(&mut self.stdout)?, stderr: tail(&mut self.stderr)? })
     }
 

@@ -12,7 +12,7 @@ use testcraft_conventions::stand_in;
 use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, Violation, text};
 
 use crate::child::is_model_key;
-use crate::{Command, Policy};
+use crate::{Command, Policy, Service};
 
 const ANSWERS: &str = "answers";
 /// The limit for one mark. Code that walks a folder may try thousands of things.
@@ -33,7 +33,16 @@ const SESSION_VARIABLES: &str = "COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLI
 pub struct Allowances {
     pub paths: Vec<PathBuf>,
     pub network: bool,
+    pub services: Vec<Service>,
     pub processes: bool,
+}
+
+impl Allowances {
+    /// The policy for the user's own tests, which may also write to these folders.
+    pub fn policy(&self, writable: &[PathBuf]) -> Policy {
+        let writable = [writable, &self.paths].concat();
+        Policy { writable, network: self.network, services: self.services.clone(), ..Policy::default() }
+    }
 }
 
 /// What a language's adapter knows about a run of new tests.
@@ -126,6 +135,7 @@ pub struct Isolation {
     settings: LocalSettings,
     machine: Option<&'static Machine>,
     network: bool,
+    services: Vec<Service>,
 }
 
 impl Isolation {
@@ -180,7 +190,8 @@ impl Isolation {
             real_temp,
         };
         let IsolationSetup { settings, machine, .. } = setup;
-        Ok(Self { folder, bounds: Arc::new(bounds), settings, machine, network: allowances.network })
+        let (network, services) = (allowances.network, allowances.services.clone());
+        Ok(Self { folder, bounds: Arc::new(bounds), settings, machine, network, services })
     }
 
     pub fn bounds(&self) -> &Bounds {
@@ -199,7 +210,8 @@ impl Isolation {
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         for (name, value) in inherited.filter(|(name, _)| !is_model_key(name.as_bytes())) {
             // A service that the user has let through needs its real password.
-            let is_kept = self.network && self.machine.is_none();
+            let is_kept = self.network && self.machine.is_none()
+                || self.services.iter().any(|service| service.is_named_in(&value));
             let new = stand_in::variable(&name, &value, if is_kept { LocalSettings::Real } else { self.settings });
             command.env.extend((new.as_ref() != Some(&value)).then(|| (name.into(), new.map(Into::into))));
         }
@@ -217,8 +229,8 @@ impl Isolation {
         command.set("TMPDIR", shared_temp);
         let writable = [own.clone(), vec![self.folder.path().to_owned(), copy.clone()]].concat();
         let bounds = Some(Arc::clone(&self.bounds));
-        command.sandbox =
-            Some(Policy { writable, network: self.network, may_mount: false, bounds, machine: self.machine });
+        let (network, services) = (self.network, self.services.clone());
+        command.sandbox = Some(Policy { writable, network, services, may_mount: false, bounds, machine: self.machine });
     }
 
     /// What a probe of an HTTP application has recorded.

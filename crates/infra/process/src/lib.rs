@@ -12,6 +12,7 @@ mod sandbox;
 #[cfg(not(target_os = "linux"))]
 #[path = "no_sandbox.rs"]
 mod sandbox;
+mod service;
 mod supervisor;
 #[cfg(target_os = "linux")]
 mod watch;
@@ -20,10 +21,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use child::{Child, Exit, Output, run, stream};
+pub use child::{Child, Exit, Output, run, run_polling, stream};
 pub use foreground::in_foreground;
 pub use isolation::{Allowances, Bounds, Isolation, IsolationSetup, allowance_for};
-pub use sandbox::confinement;
+pub use sandbox::{confinement, has_own_network};
+pub use service::Service;
 use testcraft_domain::Machine;
 
 /// A program to start, and the conditions under which it runs.
@@ -48,6 +50,8 @@ pub struct Command {
 pub struct Policy {
     pub writable: Vec<PathBuf>,
     pub network: bool,
+    /// The servers that it may reach without the rest of the network.
+    pub services: Vec<Service>,
     /// It may build a sandbox of its own with bubblewrap, which Landlock would stop.
     pub may_mount: bool,
     /// For a new test, whose every system call is watched.

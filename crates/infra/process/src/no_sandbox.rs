@@ -5,10 +5,14 @@ use std::path::Path;
 
 use testcraft_domain::Confinement;
 
-use crate::Policy;
+use crate::{Policy, Service};
 
 pub fn confinement() -> Confinement {
     Confinement::default()
+}
+
+pub fn has_own_network(_: bool, _: &[Service]) -> bool {
+    false
 }
 
 pub(crate) struct Prepared;

@@ -14,11 +14,11 @@ use landlock::{
 };
 use testcraft_domain::Confinement;
 
-use crate::Policy;
 use crate::mounts::Mounts;
 use crate::supervisor::check;
 pub(crate) use crate::watch::Watcher;
 use crate::watch::{self, Filter, KernelGaps};
+use crate::{Policy, Service};
 
 /// `/dev/shm` holds the semaphores of `multiprocessing`.
 pub(crate) const ALWAYS_WRITABLE: [&str; 6] =
@@ -36,6 +36,12 @@ pub fn confinement() -> Confinement {
         sockets: watching || !gaps.sockets,
         watching,
     }
+}
+
+/// Whether a process with these allowances gets a network namespace. No service could be reached from one, so the
+/// watcher takes its place.
+pub fn has_own_network(allows_network: bool, services: &[Service]) -> bool {
+    !allows_network && !gaps().network && (services.is_empty() || !watch::is_possible())
 }
 
 fn gaps() -> KernelGaps {
@@ -88,16 +94,17 @@ impl Prepared {
         let mounts = (policy.may_mount && policy.network && policy.bounds.is_none() && can_mount())
             .then(|| Mounts::new(policy.writable.iter().map(PathBuf::as_path)))
             .transpose()?;
+        let gaps = KernelGaps { network: !has_own_network(policy.network, &policy.services), ..gaps() };
         // The watcher would mistake the paths inside the process's own mounts, and a read-only mount leaves it no gap.
         let (filter, watcher) =
-            if mounts.is_some() { (None, Watcher::default()) } else { Watcher::start(policy, gaps())? };
+            if mounts.is_some() { (None, Watcher::default()) } else { Watcher::start(policy, gaps)? };
         let ruleset = if mounts.is_some() { signals_only() } else { ruleset(policy) };
         let changes_user =
             policy.machine.is_some() && !policy.network && can_change_user() && needs_no_privilege(program);
         let prepared = Self {
             ruleset: ruleset.map_err(io::Error::other)?,
             mounts,
-            without_network: (!policy.network && !gaps().network).then(Identity::current),
+            without_network: (!gaps.network).then(Identity::current),
             other_user: changes_user.then(Identity::nobody),
             umask: policy.machine.map(|machine| machine.umask.into()),
             filter,
@@ -270,6 +277,18 @@ mod tests {
             assert_eq!(python_succeeds(&script, Some(Policy::default())), !is_cut, "{script}");
             assert!(python_succeeds(&script, Some(Policy { network: true, ..Policy::default() })), "{script}");
         }
+    }
+
+    #[test]
+    fn a_named_service_is_reached_and_its_neighbour_is_not() {
+        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let ports = listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
+        let services = Vec::from_iter(Service::parse(&format!("localhost:{}", ports[0])));
+        let reaches = |port: u16| {
+            let script = format!("import socket; socket.create_connection(('127.0.0.1', {port}))");
+            python_succeeds(&script, Some(Policy { services: services.clone(), ..Policy::default() }))
+        };
+        assert_eq!(ports.map(reaches), [confinement().watching || !confinement().network, !confinement().network]);
     }
 
     #[test]

@@ -60,7 +60,9 @@ impl Engine for Pytest {
         let started = parallel::map_runs(&vec![(); count], count, start, |(catalog, _)| catalog.is_ok())?;
         let (mut catalogs, lanes): (Vec<_>, Vec<Worker>) = started.into_iter().unzip();
         let catalog = python::complete_catalog(catalogs.swap_remove(0)?);
-        let (limit, is_slow_to_start) = after_import(assignment.limit, launched.elapsed());
+        let for_application = assignment.for_application.filter(|_| catalog.is_application());
+        let limit = for_application.map_or(assignment.limit, |limit| limit(launched.elapsed()));
+        let (limit, is_slow_to_start) = after_import(limit, launched.elapsed());
         let in_twin = move |settings: &LocalSettings| Ok(worker(assignment.copy.in_twin(*settings)?, ELSEWHERE));
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
         let mut elsewhere = other_settings.next().transpose()?;

@@ -9,7 +9,7 @@ use serde::Serialize;
 use tempfile::TempDir;
 use testcraft_application::{Aim, Condition, Error, Order, ProjectCopy};
 use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
-use testcraft_process::{Bounds, Command, Isolation, IsolationSetup, Policy};
+use testcraft_process::{Bounds, Command, Isolation, IsolationSetup, Service};
 
 use crate::Pytest;
 
@@ -98,6 +98,9 @@ struct JobFile<'a> {
     settings: LocalSettings,
     bounds: &'a Bounds,
     allow_network: bool,
+    services: Vec<Service>,
+    has_own_network: bool,
+    servers: &'a Path,
     is_watched: bool,
     seconds_to_load: f64,
 }
@@ -137,8 +140,8 @@ impl Launch {
         let folder = tempfile::Builder::new().prefix("job-").tempdir_in(&setup.temp)?;
         let (temp, report, job_file) =
             (folder.path().join("tmp"), folder.path().join("report"), folder.path().join("job.json"));
-        let bytecode = setup.temp.join("bytecode");
-        fs_err::create_dir_all(&bytecode)?;
+        let (bytecode, servers) = (setup.temp.join("bytecode"), setup.temp.join("servers"));
+        [&bytecode, &servers].into_iter().try_for_each(fs_err::create_dir_all)?;
         fs_err::create_dir(&temp)?;
         let (enforced, tools) =
             (testcraft_process::confinement(), interpreter.tools.folders(job.traces_lines || !job.measured.is_empty()));
@@ -162,7 +165,7 @@ impl Launch {
             machine: job.condition.machine,
             allowances: &setup.allowances,
             installed: installed.chain([pytest.runtime()]).collect(),
-            runners_files: of_plugins.chain([folder.path().to_owned(), bytecode.clone()]).collect(),
+            runners_files: of_plugins.chain([folder.path().to_owned(), bytecode.clone(), servers.clone()]).collect(),
             first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
             is_python: true,
         };
@@ -184,6 +187,9 @@ impl Launch {
             settings: project.settings,
             bounds: isolation.bounds(),
             allow_network: setup.allowances.network,
+            services: setup.allowances.services.iter().flat_map(Service::with_aliases).collect(),
+            has_own_network: testcraft_process::has_own_network(setup.allowances.network, &setup.allowances.services),
+            servers: &servers,
             is_watched: enforced.watching,
             seconds_to_load: LOADING.as_secs_f64(),
         };
@@ -199,9 +205,8 @@ impl Launch {
         } else if is_enclosed {
             isolation.enclose(&mut command);
         } else {
-            let writable =
-                [&[folder.path().to_owned(), project.copy.clone(), bytecode][..], &setup.allowances.paths].concat();
-            command.sandbox = Some(Policy { writable, network: setup.allowances.network, ..Policy::default() });
+            let writable = [folder.path().to_owned(), project.copy.clone(), bytecode, servers];
+            command.sandbox = Some(setup.allowances.policy(&writable));
             command.set("TMPDIR", &temp);
         }
         command.set("PYTHONHASHSEED", job.condition.hash_seed.to_string());

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use include_dir::{Dir, include_dir};
 use testcraft_application::{Error, MutantRequest, ProjectCopy, RunRequest, TestRunner};
-use testcraft_domain::{Cancel, Confinement, Environment, MutantTrial, RepoPath, TestRun};
+use testcraft_domain::{Cancel, Confinement, Environment, MutantTrial, Ratio, RepoPath, TestRun};
 use testcraft_process::{Allowances, Command, Exit, Output};
 use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
 
@@ -27,6 +27,8 @@ static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
 /// What a mutant trial gets beyond its own limit, to start and to finish the test in hand.
 const MUTANT_TRIAL_SLACK: Duration = Duration::from_secs(8);
 const SCREEN_SLACK: Duration = Duration::from_secs(3);
+/// How often a run says how far it has got. A shorter run says nothing.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 const INTERNAL_ERROR: i32 = 3;
 
 /// Where the project is, and what its runs may do.
@@ -80,9 +82,27 @@ impl Pytest {
     }
 
     fn execute(&self, copy: &ProjectCopy, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
+        self.execute_with(copy, job, limit, &|_| {})
+    }
+
+    /// Calls `now_and_then` while a long job runs.
+    fn execute_with(
+        &self,
+        copy: &ProjectCopy,
+        job: Job,
+        limit: Duration,
+        now_and_then: &dyn Fn(&Launch),
+    ) -> Result<(Launch, Output), Error> {
         let (task, started) = (job.task, Instant::now());
-        let launch = Launch::new(self, copy, job)?;
-        let output = self.setup.run(&launch.command, limit)?;
+        let (launch, mut latest) = (Launch::new(self, copy, job)?, started);
+        let mut poll = || {
+            if latest.elapsed() >= PROGRESS_INTERVAL {
+                now_and_then(&launch);
+                latest = Instant::now();
+            }
+        };
+        let output =
+            unless_cancelled(testcraft_process::run_polling(&launch.command, limit, &self.setup.cancel, &mut poll)?)?;
         tracing::debug!("pytest ({task:?}) took {:.2?}", started.elapsed());
         Ok((launch, output))
     }
@@ -90,8 +110,7 @@ impl Pytest {
 
 impl Setup {
     fn run(&self, command: &Command, limit: Duration) -> Result<Output, Error> {
-        let output = testcraft_process::run(command, limit, &self.cancel)?;
-        if output.exit == Exit::Cancelled { Err(Error::Interrupted) } else { Ok(output) }
+        unless_cancelled(testcraft_process::run(command, limit, &self.cancel)?)
     }
 
     /// The member's folder, then each above it up to the repository's root.
@@ -102,6 +121,15 @@ impl Setup {
 
 impl TestRunner for Pytest {
     fn run(&self, copy: &ProjectCopy, request: &RunRequest) -> Result<TestRun, Error> {
+        self.run_with_progress(copy, request, &|_| {})
+    }
+
+    fn run_with_progress(
+        &self,
+        copy: &ProjectCopy,
+        request: &RunRequest,
+        show: &dyn Fn(Ratio),
+    ) -> Result<TestRun, Error> {
         let job = Job {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
             watched: if request.is_judged { &request.files } else { &request.watched }.clone(),
@@ -115,7 +143,8 @@ impl TestRunner for Pytest {
             measured: request.measured.clone(),
             ..Job::new(Task::Run, request.files.clone(), request.condition)
         };
-        let (launch, output) = self.execute(copy, job, request.limit)?;
+        let show_progress = |launch: &Launch| records::progress(launch).into_iter().for_each(show);
+        let (launch, output) = self.execute_with(copy, job, request.limit, &show_progress)?;
         records::test_run(&launch, &output)
     }
 
@@ -177,6 +206,10 @@ impl PythonTools for Pytest {
         }
         Ok(records::survivors(&launch))
     }
+}
+
+fn unless_cancelled(output: Output) -> Result<Output, Error> {
+    if output.exit == Exit::Cancelled { Err(Error::Interrupted) } else { Ok(output) }
 }
 
 /// The last line that says anything, for an error message.

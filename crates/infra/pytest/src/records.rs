@@ -8,7 +8,7 @@ use serde::Deserialize;
 use testcraft_application::Error;
 use testcraft_domain::{
     Branch, CollectionSettings, Ending, ErrorKind, Executed, IsolatedResult, LineRuns, Mutant, MutantTrial, Outcome,
-    RepoPath, RunError, TestError, TestId, TestResult, TestRun, Violation,
+    Ratio, RepoPath, RunError, TestError, TestId, TestResult, TestRun, UnmetNeed, Violation,
 };
 use testcraft_process::{Exit, Output};
 use testcraft_python::Survivor;
@@ -27,6 +27,8 @@ const COMPLAINT_LINES: usize = 30;
 enum Record {
     Settings(CollectionSettings),
     StartupError(RunError),
+    /// How many tests will run.
+    Collected(usize),
     /// A test has started. Without a row, the collection of a file has.
     Started {
         id: TestId,
@@ -54,6 +56,7 @@ enum Record {
         passing: Vec<TestId>,
     },
     ImportViolation(Violation),
+    UnmetNeed(UnmetNeed),
     Importable(Vec<RepoPath>),
     ReachedBy {
         path: RepoPath,
@@ -124,6 +127,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             Record::Failure(error) => run.errors.push(error),
             Record::Line(line) => run.lines.push(line),
             Record::ImportViolation(violation) => run.import_violation = Some(violation),
+            Record::UnmetNeed(need) => run.unmet_needs.push(need),
             Record::Importable(found) => run.importable = Some(found),
             Record::ReachedBy { path, tests } => _ = run.reached_by.insert(path, tests),
             Record::Executed { id, path, lines, arcs } => {
@@ -168,6 +172,15 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         tracing::debug!("pytest ended early ({:?})", output.exit);
     }
     Ok(run)
+}
+
+/// How many tests have ended so far, once it is known how many there are.
+pub(crate) fn progress(launch: &Launch) -> Option<Ratio> {
+    records(launch).fold(None, |progress, record| match record {
+        Record::Collected(total) => Some(Ratio { covered: 0, total }),
+        Record::Test(_) => progress.map(|earlier| Ratio { covered: earlier.covered + 1, ..earlier }),
+        _ => progress,
+    })
 }
 
 pub(crate) fn survivors(launch: &Launch) -> Vec<Survivor> {

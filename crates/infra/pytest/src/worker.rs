@@ -198,7 +198,11 @@ impl<'a> Worker<'a> {
         let output = child.finish(Duration::from_secs(2), &self.pytest.setup.cancel)?;
         // The worker reports whatever the module raises, so a traceback is pytest's own or a plugin's.
         let has_traceback = output.stderr.contains("Traceback (most") || output.stdout.contains("INTERNALERROR>");
-        Ok(match records::test_run(&launch, &output)?.ending {
+        let mut run = records::test_run(&launch, &output)?;
+        if let Some(need) = run.unmet_needs.pop().filter(|need| !need.is_left_out) {
+            return Ok(ModuleError::SetUpFails(need.cause));
+        }
+        Ok(match run.ending {
             Ending::Broken(error) if error.kind == ErrorKind::Internal => ModuleError::Internal(error),
             Ending::Broken(error) if has_traceback || !error.name.is_empty() => ModuleError::PytestBroken(error),
             _ => exits,

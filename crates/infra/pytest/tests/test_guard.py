@@ -95,6 +95,13 @@ def test_the_network_can_be_allowed(attempt):
     assert attempt("socket.create_connection(address)", allow_network=True) is None
 
 
+def test_one_service_can_be_allowed(attempt):
+    with socket.create_server(("127.0.0.1", 0)) as named:
+        allowed = [("localhost", named.getsockname()[1])]
+        assert attempt(f"socket.create_connection({named.getsockname()})", services=allowed) is None
+        assert attempt("socket.create_connection(address)", services=allowed)["what"] == "uses the network"
+
+
 def test_an_import_may_look_for_its_settings_unless_it_would_clean_up(attempt):
     assert attempt("os.path.exists('old')", importing=True) is None
     assert attempt("os.path.exists('old') and os.remove('old')", importing=True)["what"] == f"{READS}, such as old"

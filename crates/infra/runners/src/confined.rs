@@ -8,7 +8,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use testcraft_application::{Error, ProjectCopy};
 use testcraft_domain::{Cancel, Machine, Mark, QaProject, RepoPath, RunnerKind, SuiteRun};
-use testcraft_process::{Allowances, Command, Exit, Isolation, IsolationSetup, Policy};
+use testcraft_process::{Allowances, Command, Exit, Isolation, IsolationSetup};
 
 use crate::{Launch, RunOptions, RunOutput, SuiteOrder, go, go_clock, javascript, program_in, stream};
 
@@ -75,8 +75,7 @@ impl<'a> Confined<'a> {
             Some(isolation) => isolation.apply(&mut command),
             None => {
                 let tools = self.tools_folder()?;
-                let writable = [&self.allowances.paths[..], &[copy.copy.clone(), tools.clone()]].concat();
-                command.sandbox = Some(Policy { writable, network: self.allowances.network, ..Policy::default() });
+                command.sandbox = Some(self.allowances.policy(&[copy.copy.clone(), tools.clone()]));
                 command.set("TMPDIR", tools);
             }
         }

@@ -86,6 +86,8 @@ pub struct Assignment<'a> {
     pub taken_names: &'a [String],
     pub seed: u64,
     pub limit: Limit,
+    /// As in [`testcraft_application::generate::Search`].
+    pub for_application: Option<&'a (dyn Fn(Duration) -> Limit + Sync)>,
     /// How many cores the search may use.
     pub lanes: usize,
 }

@@ -54,9 +54,7 @@ pub(crate) fn prepare_all<'a>(
         by_member.entry(&subject.module.member).or_default().push(&subject.module);
     }
     let prepare = |(member, modules): (&RepoPath, Vec<&Module>)| {
-        let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
-        let baseline = RunRequest { limit, ..RunRequest::default() };
-        Ok((member.clone(), PythonProject::prepare(ports, index, member, &modules, selection, baseline)?))
+        Ok((member.clone(), PythonProject::prepare(ports, index, member, &modules, selection, whole_suite(deadline))?))
     };
     by_member.into_iter().map(prepare).collect()
 }
@@ -138,12 +136,17 @@ impl<'a> PythonProject<'a> {
 
     /// Measures the baseline again if the new tests will create the first folder of `testpaths`. Until one exists,
     /// pytest looks everywhere, and may collect tests, such as doctests, that it will not collect afterwards.
-    pub(crate) fn expect_test_folder(&mut self, ports: &Ports, modules: &[&Module]) -> Result<(), Error> {
+    pub(crate) fn expect_test_folder(
+        &mut self,
+        ports: &Ports,
+        modules: &[&Module],
+        deadline: Option<Instant>,
+    ) -> Result<(), Error> {
         let is_first = self.test_paths().iter().any(|path| self.test_folder.is_within(path));
         if is_first && self.looks_everywhere(ports) && !self.baseline.tests.is_empty() {
             let copy = self.bare_copy(ports)?;
             copy.scratch.put(&self.test_folder.child(".keep"), Some(""))?;
-            self.measure_baseline(ports, &copy, modules, RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() })?;
+            self.measure_baseline(ports, &copy, modules, whole_suite(deadline))?;
             self.narrows_collection = true;
         }
         Ok(())
@@ -204,7 +207,7 @@ impl<'a> PythonProject<'a> {
         let mut made_test_paths = false;
         loop {
             let started = Instant::now();
-            self.environment.baseline = self.runner.run(&self.lenient(copy), &request)?;
+            self.environment.baseline = self.run_suite(ports, &self.lenient(copy), &request)?;
             self.environment.suite_time = started.elapsed();
             let missing: Vec<_> =
                 self.test_paths().iter().filter(|path| !ports.workspace.exists(path)).cloned().collect();
@@ -273,6 +276,11 @@ impl<'a> PythonProject<'a> {
         self.environment.error = Some(broken(&ending));
         Ok(())
     }
+}
+
+fn whole_suite(deadline: Option<Instant>) -> RunRequest {
+    let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
+    RunRequest { limit, ..RunRequest::default() }
 }
 
 fn broken(ending: &Ending) -> ModuleError {

@@ -13,7 +13,7 @@ use testcraft_application::verify::TestFinding;
 use testcraft_domain::{
     Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
     Module, ModuleError, ModuleOutcome, ModuleReport, NewValue, Patch, Place, Ratio, Rejection, RepoPath, Report,
-    Round, SessionId, Suspicion, TestError, Unreached,
+    Round, SessionId, Suspicion, TestError, UnmetNeed, Unreached, Untested,
 };
 use testcraft_git::unified_diff;
 use testcraft_python::doctor::Diagnosis;
@@ -46,10 +46,16 @@ pub fn report(command: &str, report: &Report, status: Status) -> Value {
         "projects": report.environments.iter().map(project).collect::<Value>(),
         "sandbox": sandbox(report.confinement),
         "already_failing": report.already_failing,
+        "unmet_needs": report.unmet_needs.iter().map(unmet_need).collect::<Value>(),
         "modules": report.modules.iter().map(module_report).collect::<Value>(),
         "assistance": report.assistance.as_ref().map(assistance),
         "changes": delivery(&report.delivery),
     })
+}
+
+fn unmet_need(UnmetNeed { cause, is_left_out }: &UnmetNeed) -> Value {
+    let fields = json!({ "reason": cause.what, "allow": cause.allow, "left_out": is_left_out });
+    cause.place.iter().fold(fields, |fields, place| at(place, fields))
 }
 
 pub fn verified(tests: &[TestFinding], status: Status) -> Value {
@@ -212,6 +218,8 @@ fn module_report(report: &ModuleReport) -> Value {
     let suspicion =
         |found: &Suspicion| at(&found.place, json!({ "reproduction": found.reproduction, "symptom": found.symptom }));
     let unreached = |gap: &Unreached| at(&gap.place, json!({ "reason": gap.reason, "allow": gap.allow }));
+    let untested =
+        |gap: &Untested| at(&gap.place, json!({ "function": gap.function, "reason": gap.reason, "allow": gap.allow }));
     let rejection = |Rejection { test, gate, reason }: &Rejection| json!({ "id": test, "gate": gate.to_string().replace(' ', "_"), "reason": reason });
     json!({
         "path": report.module.path,
@@ -228,6 +236,7 @@ fn module_report(report: &ModuleReport) -> Value {
         "executions": findings.executions,
         "suspected_bugs": findings.suspicions.iter().map(suspicion).collect::<Value>(),
         "not_reached": findings.unreached.iter().map(unreached).collect::<Value>(),
+        "untested": findings.untested.iter().map(untested).collect::<Value>(),
         "rejected": report.rejections.iter().map(rejection).collect::<Value>(),
         "asked": report.contribution.as_ref().map(contribution),
     })

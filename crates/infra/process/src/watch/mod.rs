@@ -65,7 +65,7 @@ impl Watcher {
             return Ok((None, Self(None)));
         }
         let (fallback, mut monitor, mut sockets) =
-            (Fallback::new(policy, gaps), TestMonitor::new(policy), Sockets::default());
+            (Fallback::new(policy, gaps), TestMonitor::new(policy), Sockets::new(policy));
         let ((ours, theirs), (stopper, stop)) = (UnixStream::pair()?, UnixStream::pair()?);
         let thread = std::thread::Builder::new().name("watcher".into()).spawn(move || {
             serve(&ours, &stop, &mut |thread, call| {

@@ -77,7 +77,8 @@ impl TestMonitor {
             }
             _ if stage == Stage::SetUp => return None,
             Call::Connect(address) if !self.allows_network && !is_name_service(address) => {
-                let is_own = sockets.is_own(thread, address, &|path| self.files.is_own(&Access::Write.resolve(path)));
+                let is_own = sockets.is_own(thread, address, &|path| self.files.is_own(&Access::Write.resolve(path)))
+                    && !sockets.is_stand_in(thread, address);
                 ((!is_own).then(|| violation("uses the network", Some("network")))?, libc::ECONNREFUSED)
             }
             Call::Bind(_, Address::Internet(address)) if address.port() != 0 && !self.allows_network => {

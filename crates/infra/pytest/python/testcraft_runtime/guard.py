@@ -15,7 +15,7 @@ from collections.abc import Callable, Collection, Iterator
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from testcraft_runtime import children, watch
+from testcraft_runtime import children, services, watch
 from testcraft_runtime.project import RUNTIME, Project, file_of, is_stdlib, is_within, package_of, stack
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ _SPAWNS = (
     "webbrowser.open", "_posixsubprocess.fork_exec",
 )  # fmt: skip
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
-_LOOPBACK = (None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0")
 # Modules through which the project's code looks at files, as opposed to a library doing so for itself.
 _FILE_HELPERS = ("os", "genericpath", "posixpath", "pathlib", "shutil", "glob", "codecs", "contextlib")
 _DESTRUCTIVE = {"remove", "unlink", "rmtree", "rmdir", "rename", "move", "truncate", "write_text", "system", "kill"}
@@ -76,6 +75,7 @@ class Guard:
             "import": self._import,
             "sqlite3.connect": self._database,
             "socket.bind": self._bind,
+            services.UNAVAILABLE: lambda _, args: self._refuse_for(args[0]),
             **dict.fromkeys(("tempfile.mkdtemp", "tempfile.mkstemp"), self._claim),
             "ctypes.dlopen": self._load_library,
             **dict.fromkeys(_CHANGES, self._change),
@@ -138,7 +138,7 @@ class Guard:
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         is_wanted = self._active or event.startswith("tempfile.")
-        if is_wanted and event in self._rules and not getattr(self._checking, "now", False):
+        if is_wanted and event in self._rules and not getattr(self._checking, "now", False) and not watch.is_own_work():
             self._checking.now = True
             try:
                 self._rules[event](event, args)
@@ -154,6 +154,9 @@ class Guard:
             self.violation = {"what": what, "allow": allow, "place": self._project.place(frame), "path": path}
             self.on_violation()
         raise Blocked(f"testcraft's sandbox: the code {what}")
+
+    def _refuse_for(self, cause: Violation) -> None:
+        self._refuse(cause["what"], cause["allow"])
 
     def _is_exempt(self, frame: FrameType) -> bool:
         if not self._only_for or threading.current_thread() is not threading.main_thread():
@@ -337,14 +340,15 @@ class Guard:
             self._refuse("listens on a fixed port", "network")
 
     def _connect(self, event: str, args: tuple[Any, ...]) -> None:
-        if args[1] is None or self._job.allow_network:
+        if args[1] is None or services.is_allowed(self._job, args[1]):
             return
         if not any(_listens_on(opened, args[1]) for opened in self._ports):
-            self._refuse("uses the network", "network")
+            self._refuse_for(services.cut_off(args[1]))
 
     def _lookup(self, event: str, args: tuple[Any, ...]) -> None:
-        if args[0] not in _LOOPBACK and not self._job.allow_network:
-            self._refuse("uses the network", "network")
+        address = (*args, None)[:2]
+        if args[0] not in services.LOOPBACK and not services.is_allowed(self._job, address):
+            self._refuse_for(services.cut_off(address))
 
 
 def unseen(name: str) -> Violation:
@@ -409,7 +413,7 @@ def _listens_on(opened: Any, address: Any) -> bool:
     except OSError:
         return False
     if isinstance(bound, tuple) and isinstance(address, tuple):
-        return address[0] in _LOOPBACK and bound[1] == address[1]
+        return address[0] in services.LOOPBACK and bound[1] == address[1]
     return bool(bound == address)
 
 

@@ -118,6 +118,17 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
         _Limit.waited = None
 
 
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """The time that passes meanwhile counts towards no limit."""
+    timers = {timer: signal.setitimer(timer, 0) for timer in (signal.ITIMER_REAL, signal.ITIMER_PROF)}
+    try:
+        yield
+    finally:
+        for timer, left in timers.items():
+            signal.setitimer(timer, *left)
+
+
 def start(seconds: float) -> None:
     """As `within`, for a process that runs one case after another: the timers are moved and never cleared."""
     global _is_paused

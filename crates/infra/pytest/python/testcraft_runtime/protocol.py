@@ -458,6 +458,7 @@ Alone = TypedDict(
 )
 _Started = TypedDict("_Started", {"id": str, "row": "int | None"})
 _Leftover = TypedDict("_Leftover", {"mark": int, "what": str})
+_UnmetNeed = TypedDict("_UnmetNeed", {"cause": Violation, "is_left_out": bool})
 _Uncollected = TypedDict("_Uncollected", {"path": str, "error": PythonError})
 _TestError = TypedDict("_TestError", {"id": str, "phase": Phase, "details": ErrorDetails})
 _LineRuns = TypedDict("_LineRuns", {"place": Place, "failing": list[int], "passing": int})
@@ -476,6 +477,7 @@ class Record(TypedDict, total=False):
 
     settings: PytestSettings
     startup_error: PythonError
+    collected: int
     started: _Started
     test: TestResult
     called: None
@@ -487,6 +489,7 @@ class Record(TypedDict, total=False):
     line: _LineRuns
     screened: _Screened
     import_violation: Violation
+    unmet_need: _UnmetNeed
     importable: list[str]
     reached_by: _ReachedBy
     executed: _Executed

@@ -26,10 +26,13 @@ def main(job_file: str) -> None:
 
     import pytest
 
+    from testcraft_runtime.plugin.databases import Databases
     from testcraft_runtime.plugin.garbage import GarbageCollection
+    from testcraft_runtime.plugin.missing_services import MissingServices
     from testcraft_runtime.plugin.session import Session
 
     plugins: list[object] = [Session(project, report), GarbageCollection(project, report)]
+    plugins += [Databases(project, report), MissingServices(project, report)]
     if job.machine:
         from testcraft_runtime import machine
 

@@ -6,6 +6,7 @@ import contextlib
 import enum
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ FIRST_MARK = 1 << 30
 _STEP = 8
 FILE = 0
 _kill = os.kill
+_thread = threading.local()
 
 
 class Stage(enum.IntEnum):
@@ -59,6 +61,21 @@ def during(stage: Stage) -> Iterator[None]:
 def during_a_test(stage: Stage) -> contextlib.AbstractContextManager[None]:
     """As `during`, but only while a new test runs or its file is imported."""
     return contextlib.nullcontext() if Current.number is None else during(stage)
+
+
+@contextlib.contextmanager
+def own_work() -> Iterator[None]:
+    """What testcraft itself does in the middle of a test is not held against the test."""
+    before, _thread.is_own_work = is_own_work(), True
+    try:
+        with during_a_test(Stage.SET_UP):
+            yield
+    finally:
+        _thread.is_own_work = before
+
+
+def is_own_work() -> bool:
+    return getattr(_thread, "is_own_work", False)
 
 
 def follow_imports(project: Project) -> None:

@@ -49,7 +49,8 @@ class Scratch:
             "undivided": [], "explains": False, "traces_lines": False, "keeps_pytest_cov": False, "patience": None,
             "screening": None, "order": "as_written", "machine": None, "settings": "stand_ins", "measured": [],
             "target": None, "aim": "count", "settled": [], "seconds": SECONDS_TO_WAIT, "seconds_to_load": 40,
-            "bounds": bounds, "allow_network": False, "is_watched": True, **fields,
+            "bounds": bounds, "allow_network": False, "is_watched": True, "services": [], "has_own_network": False,
+            "servers": self.bytecode.parent, **fields,
         }  # fmt: skip
         (self.temp / "job.json").write_text(json.dumps(job, default=str))
         return self.temp / "job.json"
@@ -71,9 +72,9 @@ class Scratch:
         shell = ["sh", "-c", 'exec "$@" 3<&0 </dev/null', "sh"]
         return subprocess.Popen([*shell, *command], cwd=self.copy, env=env, stdin=channel)
 
-    def records(self, **fields):
+    def records(self, variables=(), **fields):
         """Runs a job to its end. Gives the contents of its records by kind, each checked against the protocol."""
-        self.start(self.write_job(**fields)).wait(SECONDS_TO_WAIT)
+        self.start(self.write_job(**fields), variables).wait(SECONDS_TO_WAIT)
         found = {kind: [] for kind in protocol.Record.__annotations__}
         for record in map(json.loads, (self.temp / "report").read_text(encoding="utf-8").splitlines()):
             assert_conforms(record, protocol.Record)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use testcraft_application::{Guidance, Selection};
 use testcraft_conventions::{is_standard_module, is_test_file};
-use testcraft_domain::{Conventions, Determinism, IoPolicy, Module, RepoPath};
+use testcraft_domain::{ApplicationSetUp, Conventions, Determinism, IoPolicy, Module, RepoPath};
 use testcraft_parser::project::PYTEST_SETTINGS;
 use testcraft_parser::python::{head, tail};
 
@@ -75,14 +75,16 @@ pub(super) fn conventions(
     cache: &SourceCache,
     files: &[Arc<File>],
     effects: &[String],
+    application: Option<ApplicationSetUp>,
     guidance: &Guidance,
 ) -> Conventions {
     let tests = files.iter().filter(|file| is_test_file(&file.module.path));
     let uses_classes =
         |file: &&Arc<File>| file.facts.top_level().any(|class| class.takes.iter().any(|b| b.ends_with("TestCase")));
     let is_unittest = tests.clone().filter(uses_classes).count() * 2 > tests.count();
+    let bindings = files.iter().flat_map(|file| file.facts.bindings.iter().map(move |binding| (file, binding)));
     let imported =
-        files.iter().flat_map(|file| file.facts.bindings.iter().map(move |binding| (file, head(&binding.module))));
+        bindings.filter(|(_, binding)| !binding.is_optional).map(|(file, binding)| (file, head(&binding.module)));
     let packages = cache.packages();
     let is_foreign = |(file, name): &(&Arc<File>, &str)| {
         let is_the_projects =
@@ -102,6 +104,7 @@ pub(super) fn conventions(
             network: if guidance.allows_network { "allowed" } else { "forbidden" }.to_owned(),
             fs: "tmp_path_only".to_owned(),
         },
+        application,
     }
 }
 

@@ -1,5 +1,6 @@
 //! `context`: gathers what is needed to write tests for some code, without running any of it.
 
+mod application;
 mod definitions;
 mod examples;
 mod fit;
@@ -78,6 +79,7 @@ impl<'a> Context<'a> {
         let conftest = needs_bootstrap.then(|| bootstrap::conftest(folder, std::slice::from_ref(&module.root)));
         let public = owners.iter().copied().filter(|name| !names.is_empty() || !name.starts_with('_'));
         let examined = [&[Arc::clone(&file)], &sample[..], &conftests].concat();
+        let application = application::set_up(cache, module, &examples::fixtures(&conftests));
         let bare = ContextPack {
             target: PackTarget {
                 module_file: module.path.to_string(),
@@ -95,7 +97,7 @@ impl<'a> Context<'a> {
             focal: focal_code(&file, &focal, names.is_empty()),
             resolved_defs: Vec::new(),
             property_context: PropertyContext::default(),
-            conventions: habits::conventions(cache, &examined, &effects, guidance),
+            conventions: habits::conventions(cache, &examined, &effects, application, guidance),
             budget: TokenBudget { max_input_tokens: guidance.total_tokens },
         };
         let side_effects = if guidance.enrichment.side_effects { effects } else { Vec::new() };

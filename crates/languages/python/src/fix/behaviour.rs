@@ -45,6 +45,7 @@ pub(super) fn changed_by(
             taken_names: &[],
             seed: session.job.request.guidance.seed,
             limit: Limit::Until(Instant::now() + EXPLORE_TIME),
+            for_application: None,
             lanes: session.job.request.jobs,
         };
         let draft = match engine.propose(&assignment) {

@@ -4,6 +4,7 @@ mod feedback;
 mod gaps;
 mod rounds;
 mod subject;
+mod untested;
 mod untried;
 mod writer;
 
@@ -40,7 +41,7 @@ pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[Selected
     let mut projects = project::prepare_all(ports, index, &subjects, &request.selection, run.deadline)?;
     for project in projects.values_mut() {
         let modules = subjects.iter().map(|subject| &subject.module).filter(|module| module.member == project.member);
-        project.expect_test_folder(ports, &Vec::from_iter(modules))?;
+        project.expect_test_folder(ports, &Vec::from_iter(modules), run.deadline)?;
         project.add_coverage(&request.coverage);
     }
     let (mut jobs, mut settled) = (Vec::new(), Vec::new());

@@ -12,7 +12,7 @@ use testcraft_application::{Error, ImportPolicy, ProjectCopy, ProposeError};
 use testcraft_domain::{Proposal, RepoPath, TestRun};
 use testcraft_parser::python;
 
-use super::rounds;
+use super::{rounds, untested};
 use crate::prompt::Prompter;
 use crate::source_cache::{File, SourceCache};
 use crate::subjects::SourceModule;
@@ -87,6 +87,7 @@ impl Subject for PythonSubject<'_> {
                 taken_names: &taken_names,
                 seed: work.run.request.guidance.seed,
                 limit: search.limit,
+                for_application: Some(search.for_application),
                 lanes: search.cores,
             };
             engine.propose(&assignment).map(|proposal| Some(names.proposal_for_project(proposal)))
@@ -105,6 +106,7 @@ impl Subject for PythonSubject<'_> {
     fn conclude(&self, work: &mut Work) -> Result<(), Error> {
         let PythonProject { narrows_collection, test_folder, .. } = self.project;
         work.notes.extend(narrows_collection.then(|| format!("bare pytest now looks only in {test_folder}")));
+        work.report.findings.untested = untested::functions(work, &self.target, &self.subject.symbols);
         Ok(())
     }
 }

@@ -150,6 +150,7 @@ fn of_engine<'a>(
             taken_names: &[],
             seed: request.guidance.seed,
             limit: Limit::Until(Instant::now() + SEARCH_TIME.min(request.budget)),
+            for_application: None,
             lanes: 2,
         })
     })?;

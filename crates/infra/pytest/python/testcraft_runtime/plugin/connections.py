@@ -11,14 +11,18 @@ import os
 import socket
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from testcraft_runtime import services, watch
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import Plugin
 from testcraft_runtime.project import Project, stack
 from testcraft_runtime.watch import Current, Stage
+
+if TYPE_CHECKING:
+    from testcraft_runtime.protocol import Violation
 
 
 class Connections(Plugin):
@@ -45,11 +49,15 @@ class Connections(Plugin):
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         """The try fails here, so code that falls back on doing nothing hides what it does for the user."""
-        if event != "socket.connect" or self._has_started or Current.number is not None:
+        if event not in ("socket.connect", services.UNAVAILABLE) or self._has_started or Current.number is not None:
             return
-        if args[0].type == socket.SOCK_STREAM and not self._project.job.allow_network and self._is_import():
-            place = self._project.place(sys._getframe())
-            self._report.send({"import_violation": {"what": "uses the network", "allow": "network", "place": place}})
+        is_named = event == services.UNAVAILABLE
+        is_cut_off = is_named or (
+            args[0].type == socket.SOCK_STREAM and not services.is_allowed(self._project.job, args[1])
+        )
+        if is_cut_off and not watch.is_own_work() and self._is_import():
+            cause: Violation = args[0] if is_named else services.cut_off(args[1])
+            self._report.send({"import_violation": {**cause, "place": self._project.place(sys._getframe())}})
 
     def _tracing(self, connect: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(connect)

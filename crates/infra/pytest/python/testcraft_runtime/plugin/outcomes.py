@@ -59,6 +59,9 @@ class Outcomes(Plugin):
         if guard and guard.violation:
             self._report.send({"import_violation": guard.violation})
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._report.send({"collected": len(session.items)})
+
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[Any]) -> None:
         if call.excinfo is None:
             return

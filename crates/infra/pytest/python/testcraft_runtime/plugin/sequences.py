@@ -9,11 +9,12 @@ from typing import Any
 import pytest
 
 from testcraft_runtime.job import Job
+from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.row_ids import FIRST_ID, IDS_PER_TABLE
 
 
 class DatabaseSequences:
-    """A plugin that advances SQLite's counters once the test database is set up."""
+    """A plugin that advances the counters once the test database is set up."""
 
     def __init__(self, job: Job) -> None:
         is_search = job.task == "serve" or job.machine is None
@@ -29,6 +30,8 @@ class DatabaseSequences:
             # The driver's own connection, since pytest-django has closed Django's again.
             if each.vendor == "sqlite" and each.connection is not None:
                 self._advance(each.connection)
+            elif each.vendor == "postgresql":
+                Databases.current.advance_sequences(each.settings_dict["NAME"], self._rows, self._step)
 
     def _advance(self, connection: Any) -> None:
         counting = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE '%AUTOINCREMENT%'"

@@ -9,7 +9,7 @@ import linecache
 import re
 import traceback
 
-from testcraft_runtime import errors, hidden_errors, limits, protocol
+from testcraft_runtime import causes, errors, hidden_errors, limits, protocol
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import InstrumentedModule
@@ -256,6 +256,8 @@ class Observer:
         place = errors.place_of(self._project, run.error) if run.error else None
         if run.blocked and run.failed_line is None:
             return {"blocked": run.blocked}
+        if run.error and run.failed_line is None and (broken := causes.broken_template(self._project, run.error)):
+            return {"blocked": broken}
         if isinstance(run.error, MemoryError):
             return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
         if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pytest
 
 from testcraft_runtime import errors
-from testcraft_runtime.protocol import Outcome, Type, Value
+from testcraft_runtime.plugin import django_database
+from testcraft_runtime.protocol import Outcome, Type, Value, Violation
 from testcraft_runtime.worker import fixtures, templates
 from testcraft_runtime.worker.annotations import function_type
 from testcraft_runtime.worker.application import queries
@@ -27,7 +28,7 @@ from testcraft_runtime.worker.recipes.django.views import Views
 from testcraft_runtime.worker.run import Run
 from testcraft_runtime.worker.usage import Usage
 
-_NO_DATABASE = "needs Django's test database, which is used only with pytest-django and on SQLite in memory"
+_NO_DATABASE = "needs Django's test database, which is used only with pytest-django's own `django_db_setup`"
 
 
 class Django(Recipe):
@@ -42,27 +43,27 @@ class Django(Recipe):
     }  # fmt: skip
     clock_wrappers = ("django.utils.timezone",)
     _has_database = False
+    _why_no_database: Violation | None = None
 
     def __init__(self, builder: CatalogBuilder) -> None:
         super().__init__(builder)
         settings = getattr(sys.modules.get("django.conf"), "settings", None)
         self._is_set_up = bool(settings and settings.configured and library("django.apps").apps.ready)
+        self._rewind = django_database.rewinding_of_sequences() if self._has_database else None
         self._models = Models(builder)
         self._views = Views(builder)
 
     @staticmethod
     def prepare(item: Any) -> None:
-        """Asks for the test database only where it is sure to be a new one, in this process's memory."""
+        """Asks for the test database only where it is sure to be a new one, which goes away with the run."""
         settings = getattr(sys.modules.get("django.conf"), "settings", None)
         set_up = fixtures.visible_to(item).get("django_db_setup")
         if not (settings and settings.configured and set_up and set_up.func.__module__.startswith("pytest_django")):
             return
-        databases = list(settings.DATABASES.values())
-        is_sqlite = all(each.get("ENGINE") == "django.db.backends.sqlite3" for each in databases)
-        is_in_memory = is_sqlite and all(each.get("TEST", {}).get("NAME") in (None, ":memory:") for each in databases)
-        if databases and is_in_memory:
+        if django_database.has_disposable_django_database(item):
             item.add_marker(pytest.mark.django_db)
             Django._has_database = True
+        Django._why_no_database = django_database.why_no_django_database(item)
 
     def add_tables(self) -> None:
         if self._is_set_up and self._has_database and (self._models.are_used or self._views.served):
@@ -117,7 +118,7 @@ class Django(Recipe):
         return forms.revise(self.builder, operation, self._views.request_type)
 
     def around_case(self, run: Run) -> contextlib.AbstractContextManager[object] | None:
-        return _isolated(run, self._has_database) if self._is_set_up else None
+        return _isolated(run, self._rewind) if self._is_set_up else None
 
     def suggest(self, suggestions: Suggestions) -> None:
         forms.suggest(suggestions)
@@ -132,7 +133,7 @@ class Django(Recipe):
 
     def classify(self, error: BaseException) -> Outcome | None:
         if isinstance(error, RuntimeError) and "Database access not allowed" in errors.message_of(error):
-            return {"blocked": {"what": _NO_DATABASE, "allow": None, "place": None}}
+            return {"blocked": self._why_no_database or {"what": _NO_DATABASE, "allow": None, "place": None}}
         return None
 
     def add_checks(self, observed: ObservedValue) -> bool:
@@ -147,8 +148,8 @@ class Django(Recipe):
 
 
 @contextlib.contextmanager
-def _isolated(run: Run, has_database: bool) -> Iterator[None]:
-    """Does what pytest-django and `TestCase` do between two tests."""
+def _isolated(run: Run, rewind: Callable[[], None] | None) -> Iterator[None]:
+    """Does what pytest-django and `TestCase` do between two tests. Without a database there is no `rewind`."""
 
     def note(execute: Any, sql: str, *rest: object) -> object:
         run.marks.add("django_db")
@@ -159,7 +160,8 @@ def _isolated(run: Run, has_database: bool) -> Iterator[None]:
     mail.outbox = []
     with contextlib.ExitStack() as stack:
         stack.callback(_forget_request)
-        if has_database:
+        if rewind:
+            rewind()
             stack.enter_context(database.transaction.atomic())
             stack.callback(database.transaction.set_rollback, True)
             stack.enter_context(database.connection.execute_wrapper(note))

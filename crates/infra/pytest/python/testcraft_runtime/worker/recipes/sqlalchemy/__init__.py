@@ -7,6 +7,7 @@ import functools
 import sys
 from typing import Any
 
+from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.protocol import Type
 from testcraft_runtime.worker.application import queries
 from testcraft_runtime.worker.application.suggestions import Suggestions
@@ -75,6 +76,7 @@ class Sqlalchemy(Recipe):
         return operation.owner not in self.builder.tables.by_model or self.builder.is_in_target(operation.function)
 
     def around_case(self, run: Run) -> contextlib.AbstractContextManager[object] | None:
+        Databases.current.restore_rows()
         if self._models:
             self._models.restart_ids()
         return None

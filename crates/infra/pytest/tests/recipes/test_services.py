@@ -1,0 +1,245 @@
+"""The throwaway PostgreSQL server, and what happens where a service, a migration or a template is missing or broken."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+SERVER_PROGRAMS = Path(__file__).parents[5] / "target/postgresql/bin"  # where tests/setup-toolchains may put them
+NOT_FOR_TESTS = "connects to a PostgreSQL database that no fixture of the project provides for tests"
+
+NOTES = """
+    import os, sqlalchemy
+
+    engine = sqlalchemy.create_engine(os.environ["URL"].replace(":", "+psycopg:", 1))
+
+    def add(title):
+        with engine.begin() as connection:
+            connection.execute(sqlalchemy.text("INSERT INTO notes VALUES (:title)"), {"title": title})
+
+    def count():
+        with engine.connect() as connection:
+            return connection.scalar(sqlalchemy.text("SELECT count(*) FROM notes")) + 0
+"""
+ALEMBIC = {
+    "alembic.ini": "[alembic]\nscript_location = migrations\nprepend_sys_path = .\npath_separator = os",
+    "migrations/env.py": """
+        import os, sqlalchemy
+        from alembic import context
+
+        with sqlalchemy.create_engine(os.environ["URL"].replace(":", "+psycopg:", 1)).begin() as connection:
+            context.configure(connection=connection)
+            context.run_migrations()
+    """,
+    "migrations/versions/first.py": """
+        from alembic import op
+
+        revision, down_revision = "1", None
+
+        def upgrade():
+            op.execute("CREATE TABLE notes (title text UNIQUE)")
+    """,
+    "notes.py": NOTES,
+    "conftest.py": """
+        import pytest, notes
+
+        @pytest.fixture(scope="session", autouse=True)
+        def database():
+            notes.add("seed")
+            yield notes.engine
+            with notes.engine.begin() as connection:
+                connection.exec_driver_sql("DELETE FROM notes WHERE title <> 'stays'")
+    """,
+}
+TWO_TESTS = """
+    import notes
+    def test_needs_nothing(): assert notes.engine.name == "postgresql"
+    def test_counts(): assert notes.count() == 1
+"""
+
+
+@pytest.fixture
+def developers_port():
+    """A listener in place of the developer's server. Nothing may connect to it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener.getsockname()[1]
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+@pytest.fixture
+def run(new_scratch, developers_port):
+    """Runs a job. No supervisor ends the servers here, so this does."""
+    scratches = []
+
+    def run(files, **job):
+        scratches.append(new_scratch(files))
+        variables = {"URL": f"postgresql://ada:pw@127.0.0.1:{developers_port}/shop", "PORT": str(developers_port)}
+        variables["PATH"] = os.pathsep.join([os.environ["PATH"], str(SERVER_PROGRAMS)])
+        return scratches[-1].records(variables, **job)
+
+    yield run
+    for file in (file for scratch in scratches for file in scratch.temp.glob("*/postmaster.pid")):
+        os.kill(int(file.read_text().split()[0]), signal.SIGQUIT)
+
+
+def as_new(*files):
+    return {"judged": files, "watched": files}
+
+
+def endings(records):
+    ending = lambda test: (test["violation"] or {}).get("what", test["outcome"])  # noqa: E731
+    return {test["id"].partition("::")[2]: ending(test) for test in records["test"]}
+
+
+def needs(records):
+    return [(need["cause"]["what"], need["cause"]["allow"], need["is_left_out"]) for need in records["unmet_need"]]
+
+
+def test_new_tests_get_the_fixtures_migrated_database_and_no_other(run):
+    tests = """
+        import os, psycopg, notes
+        def test_sees_the_seed(): assert notes.count() == 1
+        def test_is_cleaned_up_after(): notes.add("goes")
+        def test_leaves_a_row(): notes.add("stays")
+        def test_connects_by_itself():
+            try: psycopg.connect(os.environ["URL"])
+            except Exception: pass
+        def test_makes_its_own_database():
+            with psycopg.connect(os.environ["URL"], dbname="postgres", autocommit=True) as server:
+                server.execute("CREATE DATABASE test_own")
+                psycopg.connect(os.environ["URL"], dbname="test_own").close()
+                server.execute("DROP DATABASE test_own")
+    """
+    records = run({**ALEMBIC, "test_notes.py": tests}, **as_new("test_notes.py"))
+    assert endings(records) == {
+        "test_sees_the_seed": "passed",
+        "test_is_cleaned_up_after": "passed",
+        "test_leaves_a_row": "passed",
+        "test_connects_by_itself": NOT_FOR_TESTS,
+        "test_makes_its_own_database": "passed",
+    }
+    assert records["leftover"] == [{"mark": 3, "what": "leaves rows in the database"}]
+
+
+def test_each_mutant_meets_the_rows_as_they_were(run):
+    tests = "import notes\ndef test_adds():\n    notes.add('once')\n    assert notes.count() == 2"
+    records = run({**ALEMBIC, "test_notes.py": tests}, task="mutants", target="notes.py", judged=["test_notes.py"])
+    assert [each["alone"]["passes"] for each in records["alone"]] == [True]
+    assert {records["mutants"][0][kill["mutant"]]["line"] for kill in records["killed"]} >= {7, 11}
+
+
+def test_a_failing_migration_is_named_and_other_tests_run(run, tmp_path):
+    migration = ALEMBIC["migrations/versions/first.py"].replace("text UNIQUE", "txet")
+    files = {**ALEMBIC, "migrations/versions/first.py": migration, "test_notes.py": TWO_TESTS}
+    records = run(files, servers=tmp_path, **as_new("test_notes.py"))
+    assert endings(records) == {"test_needs_nothing": "passed", "test_counts": "failed"}
+    ((what, _, is_left_out),) = needs(records)
+    assert what.startswith("the fixture `database` needs a database whose migration fails (ProgrammingError: ")
+    assert what.endswith("make `alembic upgrade head` work on an empty database")
+    assert (records["unmet_need"][0]["cause"]["place"]["path"], is_left_out) == ("migrations/versions/first.py", True)
+
+
+def test_a_missing_server_is_named_and_other_tests_run(run):
+    hiding = """
+        from testcraft_runtime.postgres import server
+        server._INSTALLED, server.os.environ["PATH"] = (), "/nonexistent"
+    """
+    files = {**ALEMBIC, "conftest.py": ALEMBIC["conftest.py"] + hiding, "test_notes.py": TWO_TESTS}
+    records = run(files, **as_new("test_notes.py"))
+    missing = "needs PostgreSQL, whose `initdb` was not found; install the server, or put its programs on PATH"
+    assert endings(records) == {"test_needs_nothing": "passed", "test_counts": missing}
+    assert needs(records) == [(f"the fixture `database` {missing}", None, True)]
+
+
+def test_only_new_tests_run_without_an_autouse_fixture_that_lacks_its_service(run):
+    conftest = """
+        import errno, pytest
+
+        @pytest.fixture(scope="session", autouse=True)
+        def cache():
+            address = ("127.0.0.1", 6379)
+            try:
+                raise ConnectionRefusedError(errno.ECONNREFUSED, "as in the sandbox")
+            except OSError:
+                raise RuntimeError("the client's own error")
+    """
+    new = "def test_new(): pass\ndef test_uses_it(cache): cache.get('key')"
+    records = run(
+        {"conftest.py": conftest, "test_a.py": "def test_old(): pass", "test_b.py": new}, watched=["test_b.py"]
+    )
+    assert endings(records) == {"test_old": "failed", "test_new": "passed", "test_uses_it": "failed"}
+    assert needs(records) == [("the fixture `cache` uses the network to reach Redis", "localhost:6379", True)]
+
+
+def test_django_gets_its_test_database_and_not_the_one_in_the_settings(run):
+    files = {
+        "pytest.ini": "[pytest]\npythonpath = .\nDJANGO_SETTINGS_MODULE = settings",
+        "settings.py": """
+            import os
+            INSTALLED_APPS = ["django.contrib.contenttypes"]
+            SERVER = {"HOST": "127.0.0.1", "PORT": os.environ["PORT"], "USER": "ada"}
+            DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "shop", **SERVER}}
+        """,
+        "test_rows.py": """
+            import os, psycopg, pytest
+            from django.contrib.contenttypes.models import ContentType
+            from django.db import connection
+
+            @pytest.mark.django_db
+            def test_after_connecting_anew():
+                with connection.get_new_connection(connection.get_connection_params()) as other:
+                    assert other.info.dbname == "test_shop"
+                assert ContentType.objects.count() == 1
+
+            def test_the_real_one(): psycopg.connect(os.environ["URL"])
+        """,
+    }
+    records = run(files, **as_new("test_rows.py"))
+    assert endings(records) == {"test_after_connecting_anew": "passed", "test_the_real_one": NOT_FOR_TESTS}
+
+
+STORE = {
+    "pytest.ini": "[pytest]\npythonpath = .\nDJANGO_SETTINGS_MODULE = settings",
+    "settings.py": "INSTALLED_APPS = ['depot']\nDATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}",
+    "depot/__init__.py": "",
+    "depot/models.py": """
+        from django.db import models
+        class Crate(models.Model): pass
+        def count(): return Crate.objects.count()
+        def double(number): return number * 2
+    """,
+    "depot/migrations/__init__.py": "",
+    "depot/migrations/0001_initial.py": """
+        from django.db import migrations
+        def fill(apps, editor): raise KeyError("region")
+        class Migration(migrations.Migration):
+            operations = [migrations.RunPython(fill)]
+    """,
+}
+
+
+def test_the_search_goes_on_without_a_database_that_django_cannot_migrate(start_worker):
+    worker = start_worker(files=STORE, module="depot.models")
+    worker.check("double(2)", "result == 4")
+    assert worker.observe("count()")["outcome"]["blocked"] == {
+        "what": "needs a database whose migration fails (KeyError: 'region'); "
+        "make `manage.py migrate` work on an empty database",
+        "allow": None,
+        "place": {"path": "depot/migrations/0001_initial.py", "line": 2},
+    }
+
+
+def test_a_broken_or_missing_jinja_template_is_named(start_worker):
+    source = """
+        import os, jinja2
+        pages = jinja2.Environment(loader=jinja2.FileSystemLoader(os.path.dirname(__file__)))
+        def page(name): return pages.get_template(name).render()
+    """
+    worker = start_worker(source, {"cart.html": "{% if %}"})
+    broken, missing = (worker.observe(f"page({name!r})")["outcome"]["blocked"] for name in ("cart.html", "gone.html"))
+    assert broken["what"].startswith("renders the template cart.html, which is broken (Expected an expression")
+    assert missing["what"].startswith("renders the template gone.html, which is missing")
