@@ -16,7 +16,7 @@ fn may_use(user: &str) -> &'static [&'static str] {
         "api" => &["domain", "map", "polyglot", "render"],
         "planner" => &["domain", "feature", "map", "render"],
         "application" => &["domain", "feature", "map", "planner"],
-        "python" => &["domain", "application", "parser", "repair"],
+        "python" => &["domain", "application", "parser", "render", "repair"],
         "go-js" => &["domain", "application", "parser", "polyglot", "runners"],
         "http" => &["domain", "application", "api", "go-js", "map", "parser", "polyglot", "python", "runners"],
         "parser" => &["domain", "application", "feature", "map", "polyglot"],

@@ -93,8 +93,10 @@ fn judge(
         temp: temp.path().to_owned(),
         cache: project.outside("cache"),
         python: Some(environment("default")),
+        test_command: None,
         allowances: Default::default(),
         cancel: cancel.clone(),
+        list_files: testcraft_git::list_files,
     });
     let ports = Ports {
         workspace: &Repository::new(&root, temp.path()),

@@ -130,6 +130,7 @@ fn a_projects_formatter_runner_and_crashing_test_are_respected_and_no_warning_is
     let project = Project::new(&[
         ("legacy.py", &format!("{old}\n\n{SIGN}")),
         ("tox.ini", "[testenv]\ncommands = python -m unittest\n"),
+        ("pytest.ini", "[pytest]\n"),
         ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n"),
         ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n"),
     ]);

@@ -31,6 +31,7 @@ mod qa;
 mod review;
 mod sandbox;
 mod server;
+mod unittest;
 mod verdicts;
 mod verify;
 mod writes;

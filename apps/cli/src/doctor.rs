@@ -37,14 +37,18 @@ fn project(project: &ProjectDiagnosis) -> String {
     project.modules.iter().for_each(|module| _ = packages.entry(&module.root).or_default().insert(module.package()));
     let roots = packages.into_iter().map(|(root, names)| format!("{} from {root}", Vec::from_iter(names).join(", ")));
     let tests = format!("{} passing, {} failing", project.passing, project.failing.len());
-    let bootstrap = |file| ("bootstrap", format!("{file} would be added, since pytest cannot import the project"));
+    let cause =
+        if environment.command.is_some() { "only packages are searched" } else { "pytest cannot import the project" };
+    let bootstrap = |file| ("bootstrap", format!("{file} would be added, since {cause}"));
+    let folders = Vec::from_iter(project.test_folders.iter().map(|folder| format!("{folder}/")));
     let rows = [
         Some(("interpreter", format!("{} at {}", interpreter(environment), environment.executable.display()))),
         (!environment.borrowed.is_empty()).then(|| ("private copy", environment.borrowed.join(", "))),
+        environment.command.as_ref().map(|command| ("test command", command.to_string())),
         Some(("modules", project.modules.len().to_string())),
         Some(("imports", Vec::from_iter(roots).join("; "))),
         project.error.is_none().then_some(("existing tests", tests)),
-        Some(("new tests go to", format!("{}/", project.test_folder))),
+        Some(("new tests go to", folders.join(", "))),
         project.bootstrap.as_ref().map(bootstrap),
     ];
     let rows = table("  ", rows.into_iter().flatten().map(|(name, value)| [name.to_owned(), value]));

@@ -4,6 +4,7 @@
 mod import_map;
 mod source_tree;
 mod spelling;
+mod test_command;
 
 pub mod stand_in;
 
@@ -15,3 +16,4 @@ pub use source_tree::{
 pub use spelling::{
     LINE_WIDTH, go_module, import_from, is_identifier, is_standard_module, python_bytes, python_string,
 };
+pub use test_command::{NamedCommand, PYTEST_SETTINGS, ProjectFiles, is_written_for_pytest, test_command};

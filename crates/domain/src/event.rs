@@ -63,6 +63,8 @@ pub struct Environment {
     pub origin: String,
     /// The packages that it lacks, which come from testcraft's private copy.
     pub borrowed: Vec<String>,
+    /// What the project runs its tests with, if that is not pytest.
+    pub command: Option<crate::TestCommand>,
 }
 
 /// What the operating system enforces here. Python's audit hooks apply in any case.

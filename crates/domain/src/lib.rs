@@ -31,6 +31,7 @@ mod revision;
 mod secrets;
 mod setting;
 mod tally;
+mod test_command;
 
 pub mod text;
 
@@ -78,4 +79,5 @@ pub use revision::Revision;
 pub use secrets::{Secrets, pattern};
 pub use setting::Setting;
 pub use tally::{Block, BranchOrder, Counts, FileTally, FunctionTally, LineBranches, Tallies, merge_tallies};
+pub use test_command::{ClassRunner, TestCommand};
 pub use text::fenced;

@@ -69,7 +69,7 @@ impl ModuleError {
                 ErrorKind::Exit => "move the work it does on import under `if __name__ == \"__main__\":`",
                 _ if error.message.contains("circular import") => "break the cycle; `testcraft map` lists the cycles",
                 _ if ["ImproperlyConfigured", "AppRegistryNotReady"].contains(&error.name.as_str()) => {
-                    "install pytest-django, and set DJANGO_SETTINGS_MODULE in pytest's settings"
+                    "set DJANGO_SETTINGS_MODULE; a project that uses pytest also needs pytest-django"
                 }
                 _ => "if it reads a variable or a file as it loads, provide that in conftest.py",
             },

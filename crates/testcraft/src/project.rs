@@ -91,8 +91,10 @@ impl<'a> Project<'a> {
             temp: run_folder.path().to_owned(),
             cache: home.cache_dir().join("testcraft"),
             python: merged.python.clone().map(|python| settings::found_in(&start, python)),
+            test_command: merged.test_command.clone().map(|named| named.0),
             allowances,
             cancel: cancel.clone(),
+            list_files: testcraft_git::list_files,
         });
         let store = root.join(STATE_FOLDER).join("sessions.db");
         let sessions = SqliteSessions::new(store, Box::new(move || testcraft_git::state_folder(&root).map(drop)));

@@ -20,6 +20,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use diff::unified_diff;
 pub use journal::state_folder;
+pub use listing::files as list_files;
 pub use scratch::RunFolder;
 use testcraft_application::{Error, Scratch, Workspace};
 use testcraft_domain::{FileChange, LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets};

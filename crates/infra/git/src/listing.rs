@@ -72,7 +72,7 @@ impl Listing {
     }
 }
 
-pub(crate) fn files(root: &Path) -> Vec<RepoPath> {
+pub fn files(root: &Path) -> Vec<RepoPath> {
     let mut paths = Vec::from_iter(Listing::of(root).files.iter().filter_map(|path| repo_path(path)));
     paths.sort();
     paths

@@ -7,12 +7,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use testcraft_application::Error;
 use testcraft_domain::text::without_bom;
-use testcraft_domain::{Environment, RepoPath};
+use testcraft_domain::{ClassRunner, Environment, RepoPath};
 use testcraft_process::{Command, Policy};
 
 use crate::error::InterpreterError;
-use crate::tools::Tools;
-use crate::{Setup, last_words, python_in};
+use crate::tools::{PYTEST_DJANGO, Tools};
+use crate::{Setup, last_words, own_command, python_in};
 
 /// The oldest supported Python. There is no upper limit, so untested newer releases are tried.
 const OLDEST: (u8, u8) = (3, 9);
@@ -56,13 +56,17 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
     (command.folder, command.sandbox) = (Some(member.under(&setup.root)), Some(Policy::default()));
     let output = setup.run(&command, LIMIT)?;
     let described = output.stdout.lines().next_back().and_then(|line| serde_json::from_str::<Description>(line).ok());
-    let Description { version, implementation, executable, missing, installed, user_base } =
+    let Description { version, implementation, executable, mut missing, installed, user_base } =
         described.ok_or_else(|| unusable(last_words(&output)))?;
     if implementation != "CPython" || version < OLDEST {
         return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)).into());
     }
-    let environment = Environment { executable, version, origin, borrowed: missing };
-    Ok(Interpreter { tools: Tools::fetch(setup, &environment)?, environment, installed, user_base })
+    let command = own_command::find(setup, member, missing.iter().all(|package| package != "pytest"));
+    // Tests for pytest must not come to need a plugin that the project lacks.
+    let is_django = command.as_ref().is_some_and(|command| command.runner == ClassRunner::Django);
+    missing.retain(|package| package != PYTEST_DJANGO || is_django);
+    let environment = Environment { executable, version, origin, borrowed: missing, command };
+    Ok(Interpreter { tools: Tools::fetch(setup, runtime, &environment)?, environment, installed, user_base })
 }
 
 /// Finds an interpreter. Returns its path, and how it was found.

@@ -11,7 +11,7 @@ use testcraft_application::{Aim, Condition, Error, Order, ProjectCopy};
 use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
 use testcraft_process::{Bounds, Command, Isolation, IsolationSetup, Policy};
 
-use crate::Pytest;
+use crate::{Pytest, own_command};
 
 /// The extra time allowed beyond a limit for imports that are still making progress.
 pub(crate) const LOADING: Duration = Duration::from_secs(40);
@@ -35,6 +35,8 @@ pub(crate) enum Task {
     Screen,
     Locate,
     Serve,
+    /// Runs the project's own test command in place of pytest.
+    OwnCommand,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -123,7 +125,7 @@ impl Job {
             // Rewriting assertions serves only their messages, and takes longer than the tests.
             Task::Mutants | Task::Screen => &["--assert=plain"],
             Task::Run if !self.judged.is_empty() && !self.explains => &["--assert=plain"],
-            Task::Run => &[],
+            Task::Run | Task::OwnCommand => &[],
         };
         let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors"];
         let files = self.files.iter().map(|file| file.under(&project.copy));
@@ -168,6 +170,12 @@ impl Launch {
         };
         let (isolation, mut args) = (Isolation::new(&setup.temp, surroundings)?, job.pytest_args(project));
         args.extend(is_enclosed.then(|| ["--basetemp".into(), temp.join("pytest")]).into_iter().flatten());
+        let own = interpreter.environment.command.as_ref();
+        args.extend(own_command::pytest_args(own, &project.copy)?.into_iter().map(PathBuf::from));
+        let (args, tools) = match own.filter(|_| job.task == Task::OwnCommand) {
+            Some(own) => (own_command::args(own, &job.watched).into_iter().map(PathBuf::from).collect(), Vec::new()),
+            None => (args, tools),
+        };
         let described = JobFile {
             job: &job,
             args,

@@ -5,18 +5,21 @@ mod error;
 mod formatter;
 mod interpreter;
 mod launch;
+mod own_command;
 mod records;
 mod tools;
 mod worker;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use include_dir::{Dir, include_dir};
 use testcraft_application::{Error, MutantRequest, ProjectCopy, RunRequest, TestRunner};
-use testcraft_domain::{Cancel, Confinement, Environment, MutantTrial, RepoPath, TestRun};
+use testcraft_conventions::NamedCommand;
+use testcraft_domain::{Cancel, Confinement, Ending, Environment, MutantTrial, RepoPath, TestCommand, TestRun};
 use testcraft_process::{Allowances, Command, Exit, Output};
 use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
 
@@ -37,8 +40,11 @@ pub struct Setup {
     /// Where private copies of pytest and coverage.py are kept.
     pub cache: PathBuf,
     pub python: Option<PathBuf>,
+    pub test_command: Option<NamedCommand>,
     pub allowances: Allowances,
     pub cancel: Cancel,
+    /// Lists the files of the repository at a root.
+    pub list_files: fn(&Path) -> Vec<RepoPath>,
 }
 
 /// The runner for pytest, and the host of the engine's workers.
@@ -52,9 +58,11 @@ impl Pytest {
         Self { setup, interpreters: Mutex::default() }
     }
 
-    /// A member's interpreter, and the private copy of the tools that it lacks.
-    pub fn python_and_tools(&self, member: &RepoPath) -> Result<(PathBuf, Vec<PathBuf>), Error> {
-        self.find_interpreter(member).map(|found| (found.environment.executable, found.tools.folders(true)))
+    /// A member's interpreter, the private copy of the tools that it lacks, and the arguments that pytest needs there.
+    pub fn python_and_tools(&self, member: &RepoPath) -> Result<(PathBuf, Vec<PathBuf>, Vec<OsString>), Error> {
+        let Interpreter { environment, tools, .. } = self.find_interpreter(member)?;
+        let args = own_command::pytest_args(environment.command.as_ref(), &self.setup.root)?;
+        Ok((environment.executable, tools.folders(true), args))
     }
 
     /// What the sandbox enforces with these allowances.
@@ -116,7 +124,11 @@ impl TestRunner for Pytest {
             ..Job::new(Task::Run, request.files.clone(), request.condition)
         };
         let (launch, output) = self.execute(copy, job, request.limit)?;
-        records::test_run(&launch, &output)
+        let mut run = records::test_run(&launch, &output)?;
+        if !request.is_judged && !request.watched.is_empty() && run.ending == Ending::Finished {
+            own_command::confirm(self, copy, request, &mut run)?;
+        }
+        Ok(run)
     }
 
     fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error> {
@@ -143,6 +155,11 @@ impl TestRunner for Pytest {
 impl PythonTools for Pytest {
     fn interpreter(&self, member: &RepoPath) -> Result<Environment, Error> {
         Ok(self.find_interpreter(member)?.environment)
+    }
+
+    fn test_command(&self, member: &RepoPath) -> Option<TestCommand> {
+        let known = self.interpreters.lock().unwrap_or_else(PoisonError::into_inner).get(member).cloned();
+        known.map_or_else(|| own_command::find(&self.setup, member, true), |known| known.environment.command)
     }
 
     fn allowance_for(&self, path: &Path) -> Option<String> {

@@ -1,4 +1,5 @@
-//! Installs private copies of pytest and coverage.py in the user's cache, so that their environment is never changed.
+//! Installs private copies of pytest, pytest-django and coverage.py in the user's cache, so that their environment is
+//! never changed.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -9,8 +10,9 @@ use testcraft_domain::Environment;
 use testcraft_process::{Command, Policy};
 
 use crate::error::InterpreterError;
-use crate::{Setup, last_words};
+use crate::{Setup, last_words, own_command};
 
+pub(crate) const PYTEST_DJANGO: &str = "pytest-django";
 const LIMIT: Duration = Duration::from_secs(300);
 
 /// The folders of the tools that an environment lacks. They are separate, so that only a run that measures coverage can
@@ -19,19 +21,23 @@ const LIMIT: Duration = Duration::from_secs(300);
 pub(crate) struct Tools {
     pytest: Option<PathBuf>,
     coverage: Option<PathBuf>,
+    /// What lets pytest stand in for the project's own test command.
+    plugins: Vec<PathBuf>,
 }
 
 impl Tools {
-    pub(crate) fn fetch(setup: &Setup, environment: &Environment) -> Result<Self, Error> {
+    pub(crate) fn fetch(setup: &Setup, runtime: &Path, environment: &Environment) -> Result<Self, Error> {
         let fetch = |package: &str| {
             let is_lacking = environment.borrowed.iter().any(|name| name == package);
             is_lacking.then(|| private_copy(setup, environment, package)).transpose()
         };
-        Ok(Self { pytest: fetch("pytest")?, coverage: fetch("coverage")? })
+        let own_command = environment.command.as_ref().map(|_| runtime.join(own_command::PLUGIN_FOLDER));
+        let plugins = own_command.into_iter().chain(fetch(PYTEST_DJANGO)?).collect();
+        Ok(Self { pytest: fetch("pytest")?, coverage: fetch("coverage")?, plugins })
     }
 
     pub(crate) fn folders(self, measures: bool) -> Vec<PathBuf> {
-        self.pytest.into_iter().chain(self.coverage.filter(|_| measures)).collect()
+        self.pytest.into_iter().chain(self.plugins).chain(self.coverage.filter(|_| measures)).collect()
     }
 }
 
@@ -50,6 +56,8 @@ fn private_copy(setup: &Setup, environment: &Environment, package: &str) -> Resu
         for (index, mut command) in steps.into_iter().enumerate() {
             if index == last {
                 command.args.extend(["--quiet".into(), "--target".into(), target.clone().into(), package.into()]);
+                // It would bring a second pytest.
+                command.args.extend((package == PYTEST_DJANGO).then(|| "--no-deps".into()));
             }
             command.set("TMPDIR", staging.path());
             command.set("PIP_REQUIRE_VIRTUALENV", "0");

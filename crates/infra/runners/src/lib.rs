@@ -13,6 +13,7 @@ mod suites;
 mod summaries;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -28,8 +29,8 @@ use self::requests::SuiteOrder;
 pub use self::requests::{RunOptions, RunOutput};
 pub use self::suites::FoundSuites;
 
-/// A member's interpreter, and the private copy of the tools that it lacks.
-pub type FindPython<'a> = &'a (dyn Fn(&RepoPath) -> Result<(PathBuf, Vec<PathBuf>), Error> + Sync);
+/// A member's interpreter, the private copy of the tools that it lacks, and the arguments that pytest needs there.
+pub type FindPython<'a> = &'a (dyn Fn(&RepoPath) -> Result<(PathBuf, Vec<PathBuf>, Vec<OsString>), Error> + Sync);
 
 /// Runs suites in place, with the project's own tools.
 pub struct Runners<'a> {
@@ -113,7 +114,7 @@ impl Launch<'_> {
     }
 
     /// Returns the absolute paths of the files to run again.
-    fn files(&self) -> impl Iterator<Item = std::ffi::OsString> {
+    fn files(&self) -> impl Iterator<Item = OsString> {
         self.order.units.iter().map(|unit| self.root.join(unit).into())
     }
 

@@ -38,7 +38,7 @@ struct Test {
 
 pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
     let (order, root) = (launch.order, launch.root);
-    let (python, tools) = match find_python(&order.project.folder) {
+    let (python, tools, args) = match find_python(&order.project.folder) {
         Ok(found) => found,
         Err(Error::Interrupted) => return Err(Error::Interrupted),
         Err(error) => return Ok(lacking(error.to_string())),
@@ -64,6 +64,8 @@ pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(
     // The plugin reads this beside itself, and writes its results there.
     fs_err::write(launch.out.join("order.json"), described.to_string())?;
     command.args.extend(["-p", "testcraft_qa", "--continue-on-collection-errors"].map(Into::into));
+    // A custom command says for itself how the project starts.
+    command.args.extend(args.into_iter().filter(|_| launch.custom_command().is_none()));
     command.args.extend(order.nested.iter().map(|folder| format!("--ignore={}", folder.under(root).display()).into()));
     command.args.extend(launch.files());
     let mut last_error = None;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use testcraft_api::Harness;
 use testcraft_application::{Error, ProjectCopy, TestEnvironment};
 use testcraft_domain::{ModuleError, RepoPath, TestResult, Violation};
-use testcraft_python::TestNames;
+use testcraft_python::{TestNames, TestStyle};
 
 use super::discovery::Service;
 
@@ -26,6 +26,10 @@ pub(super) trait TestClient: Sync {
 
     fn test_names(&self) -> TestNames {
         TestNames::default()
+    }
+
+    fn test_style(&self, _service: &Service) -> TestStyle {
+        TestStyle::default()
     }
 
     fn arrange_imports(&self, _service: &Service, source: &str) -> String {

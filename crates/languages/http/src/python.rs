@@ -12,7 +12,7 @@ use testcraft_application::{
 use testcraft_conventions::is_default_target;
 use testcraft_domain::{Module, ModuleError, RepoPath};
 use testcraft_parser::python;
-use testcraft_python::{PythonPorts, PythonProject, TestNames, imports, name_ends};
+use testcraft_python::{PythonPorts, PythonProject, TestNames, TestStyle, imports, name_ends};
 
 use super::client::{Results, TestClient, time_for};
 use super::discovery::Service;
@@ -56,9 +56,10 @@ impl TestClient for PythonClient<'_> {
     }
 
     fn path(&self, service: &Service, attempt: usize) -> RepoPath {
-        let (start, end) = name_ends(self.project.file_patterns());
+        let patterns = self.project.file_patterns();
+        let (start, end) = name_ends(&patterns);
         let app = if self.has_one_app { String::new() } else { service.module.import.replace('.', "_") + "_" };
-        self.project.test_folder.child(&format!("{start}{app}api{}{end}", numbered(attempt)))
+        self.project.folder_for(&service.module).child(&format!("{start}{app}api{}{end}", numbered(attempt)))
     }
 
     fn harness(&self, service: &Service, file: &RepoPath, kept: Option<&str>) -> Result<Harness, Error> {
@@ -93,6 +94,10 @@ impl TestClient for PythonClient<'_> {
 
     fn test_names(&self) -> TestNames {
         self.project.test_names()
+    }
+
+    fn test_style(&self, service: &Service) -> TestStyle {
+        self.project.style_for(&service.module, "")
     }
 
     fn arrange_imports(&self, service: &Service, source: &str) -> String {

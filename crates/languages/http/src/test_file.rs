@@ -19,7 +19,7 @@ use testcraft_domain::{
     Draft, DraftTest, Gate, GateReport, Marker, MarkerKind, ModuleError, ModuleOutcome, ModuleReport, Proposal,
     Rejection, RepoPath, Round, SkipReason, TestId, TestRun, Written, digest,
 };
-use testcraft_python::TestNames;
+use testcraft_python::{TestNames, TestStyle};
 
 use super::client::{TestClient, time_for};
 use super::discovery::Service;
@@ -56,6 +56,7 @@ struct ApiProposal {
     start: String,
     tests: Vec<Test>,
     names: TestNames,
+    style: TestStyle,
 }
 
 impl ApiProposal {
@@ -80,7 +81,7 @@ impl Proposal for ApiProposal {
             });
         }
         let source = self.start.clone() + &self.harness.tests(&self.api, &self.with_keys(keys()), Purpose::Tests);
-        Draft { source: self.names.source_for_project(&source), tests, notes: Vec::new() }
+        self.style.draft(Draft { source: self.names.source_for_project(&source), tests, notes: Vec::new() })
     }
 }
 
@@ -106,7 +107,9 @@ impl<'a> ApiTests<'a> {
             Ok((Placement { path: path.clone(), marker, existing: existing.cloned() }, harness))
         };
         let (mut placement, mut harness) = place(fresh, None)?;
-        for file in earlier.iter().rev().filter(|file| !file.is_edited) {
+        // New tests are appended as functions, which a class cannot take.
+        let is_extensible = !client.test_style(service).has_classes();
+        for file in earlier.iter().rev().filter(|file| is_extensible && !file.is_edited) {
             let again = place(&file.path, Some(file))?;
             if again.0.marker.origin.split('.').nth(1) == file.marker.origin.split('.').nth(1) {
                 (placement, harness) = again;
@@ -133,8 +136,10 @@ impl<'a> ApiTests<'a> {
         };
         let mut sources = Vec::from_iter(service.sources.iter().map(|(path, _)| path.clone()));
         sources.sort_by_key(|path| *path != service.app.place.path);
-        let (proposal, proposed) =
-            (ApiProposal { api, harness, start, tests, names: client.test_names() }, proposed.unwrap_or(0));
+        let (proposal, proposed) = (
+            ApiProposal { api, harness, start, tests, names: client.test_names(), style: client.test_style(service) },
+            proposed.unwrap_or(0),
+        );
         Ok(Self { service, client, placement, proposal, known, report, proposed, sources, budget })
     }
 
@@ -221,9 +226,15 @@ impl WrongResponses for ApiTests<'_> {
     }
 
     fn distorted(&self, tests: &[DraftTest]) -> Result<String, Error> {
-        let ApiProposal { api, harness, names, .. } = &self.proposal;
+        let ApiProposal { api, harness, names, style, .. } = &self.proposal;
         let source = harness.file(api, &self.proposal.with_keys(tests.iter().map(|test| test.key)), Purpose::Distorted);
-        Ok(names.source_for_project(&source.map_err(unrendered)?))
+        let as_function = |test: &DraftTest| {
+            let function = names.for_project(&harness.name_of(api, &self.proposal.tests[test.key]));
+            DraftTest { function, ..test.clone() }
+        };
+        let (source, tests) =
+            (names.source_for_project(&source.map_err(unrendered)?), tests.iter().map(as_function).collect());
+        Ok(style.draft(Draft { source, tests, notes: Vec::new() }).source)
     }
 
     /// A test adds value if it runs code that the user's own tests do not. So does one that the framework answers by

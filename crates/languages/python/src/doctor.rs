@@ -1,5 +1,7 @@
 //! `doctor`: reports what `generate` would find here, without writing anything.
 
+use std::collections::BTreeSet;
+
 use testcraft_application::{Error, Selection};
 use testcraft_domain::{Confinement, Environment, Module, ModuleError, Outcome, RepoPath};
 
@@ -19,7 +21,9 @@ pub struct ProjectDiagnosis {
     pub environment: Environment,
     pub modules: Vec<Module>,
     pub test_folder: RepoPath,
-    /// The `conftest.py` that would be added.
+    /// All folders that new tests would go to, since each application may have its own.
+    pub test_folders: BTreeSet<RepoPath>,
+    /// The `conftest.py` or `__init__.py` that would be added.
     pub bootstrap: Option<RepoPath>,
     pub passing: usize,
     pub failing: Vec<String>,
@@ -33,6 +37,7 @@ pub fn diagnose(ports: &PythonPorts, selection: &Selection) -> Result<Diagnosis,
         let usable = subjects.iter().filter(|subject| subject.outline.is_ok());
         let modules = usable.map(|subject| &subject.module).filter(|module| module.member == project.member);
         ProjectDiagnosis {
+            test_folders: modules.clone().map(|module| project.folder_for(module).clone()).collect(),
             modules: modules.cloned().collect(),
             passing: project.baseline.with_outcome(Outcome::Passed).count(),
             failing: project.already_failing(),

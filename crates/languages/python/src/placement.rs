@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use testcraft_application::pipeline::marker::MarkedFile;
 use testcraft_application::pipeline::placement::{Placement, Placer, numbered};
 use testcraft_application::{ProjectIndex, Selection};
-use testcraft_conventions::is_default_target;
+use testcraft_conventions::{is_default_target, is_written_for_pytest};
 use testcraft_domain::{Marker, MarkerKind, Module, RepoPath};
 
 use crate::PythonProject;
@@ -55,9 +55,12 @@ pub(crate) fn place(
     kind: MarkerKind,
     origin: String,
 ) -> Placement {
+    let folder = project.folder_for(module);
+    // Classes are not added to a file that only pytest can run.
+    let has_style = |file: &MarkedFile| project.interpreter.command.is_none() || !is_written_for_pytest(&file.body);
     placer.place(
-        |file| is_for(index, module, file) && file.path.is_within(&project.test_folder),
-        paths(index, module, &project.test_folder, project.file_patterns()),
+        |file| is_for(index, module, file) && file.path.is_within(folder) && has_style(file),
+        paths(index, module, folder, &project.file_patterns()),
         |_| Marker { kind, module: module.import.clone(), origin, syntax: String::new() },
     )
 }

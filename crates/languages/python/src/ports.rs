@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use testcraft_application::{Error, Limit, Ports, ProjectCopy, ProposeError, TestRunner};
-use testcraft_domain::{Covered, Environment, Module, Proposal, RepoPath, TestId, TestRun};
+use testcraft_domain::{Covered, Environment, Module, Proposal, RepoPath, TestCommand, TestId, TestRun};
 use testcraft_parser::python::Definition;
 use testcraft_repair::Edit;
 
@@ -30,6 +30,9 @@ impl<'a> Deref for PythonPorts<'a> {
 /// The pytest runner, with the other operations that need a project's interpreter.
 pub trait PythonTools: TestRunner {
     fn interpreter(&self, member: &RepoPath) -> Result<Environment, Error>;
+    /// The command that runs the member's tests, unless that is pytest. It starts no interpreter, and so assumes that
+    /// pytest is installed until `interpreter` has found otherwise.
+    fn test_command(&self, member: &RepoPath) -> Option<TestCommand>;
     /// The `sandbox.allow` entry that would let a test use the path, if one can be recommended.
     fn allowance_for(&self, path: &Path) -> Option<String>;
     /// Collects `file`, and reports what it could import.

@@ -12,11 +12,12 @@ use testcraft_application::{
 use testcraft_conventions::{is_importable, is_test_path};
 use testcraft_domain::{
     Ending, Environment, Event, FileChange, FileCoverage, LocalSettings, Module, ModuleError, Outcome, RepoPath,
-    RunError, TestId, TestRun,
+    RunError, TestCommand, TestId, TestRun,
 };
 
+use crate::discovery::Discovery;
 use crate::subjects::SourceModule;
-use crate::{PythonPorts, TestNames, bootstrap, placement, subjects};
+use crate::{PythonPorts, TestNames, TestStyle, bootstrap, placement, subjects};
 
 pub(crate) const PLACEHOLDER_NAME: &str = "test_testcraft_placeholder.py";
 /// A test that does nothing. `__test__` makes pytest collect it whatever `python_functions` says.
@@ -28,7 +29,10 @@ const START_LIMIT: Duration = Duration::from_secs(60);
 pub struct PythonProject<'a> {
     pub environment: TestEnvironment<'a>,
     pub interpreter: Environment,
+    /// Where new tests go, unless `folders` has another place for their module.
     pub test_folder: RepoPath,
+    /// By the path of a module, for projects that keep tests beside each application.
+    folders: BTreeMap<RepoPath, RepoPath>,
     /// Whether creating the test folder makes bare `pytest` collect less than it does now.
     pub(crate) narrows_collection: bool,
 }
@@ -88,9 +92,14 @@ impl<'a> PythonProject<'a> {
             ..TestEnvironment::new(ports.runner, &member)
         };
         let interpreter = ports.runner.interpreter(&member)?;
-        let mut project = Self { environment, interpreter, test_folder: member, narrows_collection: false };
+        let mut project =
+            Self { environment, interpreter, test_folder: member, folders: BTreeMap::new(), narrows_collection: false };
         let copy = project.choose_settings(ports, modules)?;
         project.measure_baseline(ports, &copy, modules, baseline)?;
+        if let Some(command) = &project.interpreter.command.clone() {
+            project.follow_discovery(ports, index, command, &copy, modules, selection)?;
+            return Ok(project);
+        }
         // Creating a missing `testpaths` folder would hide the test files that pytest now finds elsewhere.
         let mut collected = project.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok());
         let has_test_files = collected.any(|path| is_test_path(&path));
@@ -101,6 +110,46 @@ impl<'a> PythonProject<'a> {
             project.find_bootstrap(ports, &copy, &homes)?;
         }
         Ok(project)
+    }
+
+    /// Chooses folders in which the project's own command finds new tests. No `conftest.py` could help it to import.
+    fn follow_discovery(
+        &mut self,
+        ports: &PythonPorts,
+        index: &ProjectIndex,
+        command: &TestCommand,
+        copy: &ProjectCopy,
+        modules: &[&Module],
+        selection: &Selection,
+    ) -> Result<(), Error> {
+        let test_files = BTreeSet::from_iter(TestId::files_of(self.baseline.tests.iter().map(|test| &test.id)));
+        let discovery = Discovery { command, files: &index.files, test_files };
+        let chosen = selection.tests_dir.as_ref().and_then(|folder| self.member.join(folder.as_str()).ok());
+        let own_folder = |module: &&Module| Some((module.path.clone(), discovery.folder_for(module)?));
+        self.folders = modules.iter().filter(|_| chosen.is_none()).filter_map(own_folder).collect();
+        let is_enough = modules.iter().all(|module| self.folders.contains_key(&module.path));
+        (self.test_folder, self.environment.bootstrap) = match (chosen, self.folders.values().next()) {
+            (Some(chosen), _) => discovery.package(chosen),
+            (None, Some(first)) if is_enough => (first.clone(), None),
+            (None, _) => discovery.general_folder(),
+        };
+        let (copy, started) = (self.lenient(copy), Instant::now());
+        if self.error.is_none() {
+            let run = self.with_placeholder(&copy, |file| ports.runner.locate(&copy, file, START_LIMIT))??;
+            self.environment.error = run.importable.is_none().then(|| broken(&run.ending));
+        }
+        (self.environment.start_time, self.environment.extra_roots) = (started.elapsed(), copy.extra_roots);
+        Ok(())
+    }
+
+    /// The folder for the module's new tests.
+    pub fn folder_for(&self, module: &Module) -> &RepoPath {
+        self.folders.get(&module.path).unwrap_or(&self.test_folder)
+    }
+
+    /// The style for tests of `module` that will join the text `file`.
+    pub fn style_for(&self, module: &Module, file: &str) -> TestStyle {
+        TestStyle::new(self.interpreter.command.as_ref(), module, file)
     }
 
     /// Adds the lines and branches of the user's coverage report to the baseline.
@@ -127,9 +176,12 @@ impl<'a> PythonProject<'a> {
         copy.with_file(&path, Some(PLACEHOLDER), || work(&path))
     }
 
-    /// The patterns of pytest's `python_files`.
-    pub fn file_patterns(&self) -> &[String] {
-        self.baseline.settings.as_ref().map_or(&[], |settings| &settings.file_patterns)
+    /// The patterns of pytest's `python_files`, or that of the project's own command.
+    pub fn file_patterns(&self) -> Vec<String> {
+        match &self.interpreter.command {
+            Some(command) => vec![Discovery::pattern(command)],
+            None => self.baseline.settings.iter().flat_map(|settings| settings.file_patterns.clone()).collect(),
+        }
     }
 
     pub fn test_names(&self) -> TestNames {

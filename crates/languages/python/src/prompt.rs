@@ -75,6 +75,8 @@ struct Variables<'a> {
     feedback_json: String,
     module_imports: Vec<String>,
     side_effects: &'a [String],
+    /// What follows `python` to run the project's tests. It is empty for pytest.
+    test_command: &'a str,
 }
 
 impl<'a> Deref for Prompter<'a> {
@@ -111,6 +113,8 @@ impl<'a> Prompter<'a> {
         let Question { step, context, feedback, temperature, deadline } = question;
         self.check_time(deadline)?;
         let (total, mut allowance) = (self.guidance.total_tokens, self.guidance.total_tokens);
+        let command = context.cache.ports.runner.test_command(&context.file.module.member);
+        let test_command = &command.map(|command| command.arguments().join(" ")).unwrap_or_default();
         for _ in 0..MAX_FITTINGS {
             let pack = context.pack(allowance);
             let is_whole_module = pack.target.object == context.file.module.import;
@@ -122,6 +126,7 @@ impl<'a> Prompter<'a> {
                 feedback_json: json(&feedback.execution),
                 module_imports: if is_whole_module { Vec::new() } else { context.imports_in_use() },
                 side_effects: &context.side_effects,
+                test_command,
             };
             let render = |name: &str| self.render(name, &variables).map(|text| context.cache.secrets().redact(&text));
             let (system, user) = (render("system")?, render(template)?);

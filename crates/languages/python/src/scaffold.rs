@@ -67,6 +67,7 @@ fn scaffold_module(
         return Ok(ModuleOutcome::NothingToAdd(SkipReason::NoLogic));
     }
     let placement = placement::place(placer, index, project, module, MarkerKind::Skeleton, UNFINISHED.into());
+    let source = project.style_for(module, "").file(ports, &placement.path, source);
     let source = project.runner.format(copy, &placement.path, &project.test_names().source_for_project(&source))?;
     let change = placement.change(ports.parser, &source, false);
     // A skeleton imports its module, so that import must neither fail nor do anything that the sandbox blocks.

@@ -181,6 +181,7 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
             "python": environment(&project.environment),
             "modules": project.modules.iter().map(module).collect::<Value>(),
             "tests_dir": project.test_folder.to_string(),
+            "test_command": project.environment.command.as_ref().map_or("pytest".into(), ToString::to_string),
             "bootstrap": project.bootstrap,
             "passing": project.passing,
             "already_failing": project.failing,

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
+use testcraft_conventions::NamedCommand;
 use testcraft_domain::RepoPath;
 use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
 
@@ -39,6 +40,7 @@ table!(Layer {
     jobs: NonZeroUsize,
     target: f64,
     tests_dir: RepoPath,
+    test_command: Parsed<NamedCommand>,
     exclude: Vec<RepoPath>,
     engine: bool,
     model: Parsed<ModelName>,

@@ -11,7 +11,9 @@ use testcraft_application::{Error, Ports, ProjectIndex, parallel};
 use testcraft_conventions::{ImportMap, Manifest, SourceTree};
 use testcraft_domain::RepoPath;
 
-pub use self::test_files::{PYTEST_SETTINGS, matches, test_modules, tested_members};
+pub use testcraft_conventions::PYTEST_SETTINGS;
+
+pub use self::test_files::{matches, test_modules, tested_members};
 
 const READERS: usize = 4;
 const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"];

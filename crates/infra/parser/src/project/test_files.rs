@@ -3,12 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_application::{Ports, ProjectIndex};
-use testcraft_conventions::{is_test_file, is_test_path};
+use testcraft_conventions::{PYTEST_SETTINGS, is_test_file, is_test_path};
 use testcraft_domain::{Module, RepoPath};
-
-/// The files that may hold pytest's settings, in the order in which pytest looks for them.
-pub const PYTEST_SETTINGS: [&str; 7] =
-    ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
 /// Returns the modules that have the usual test names, or match `python_files` in the settings of their member or
 /// above.
@@ -27,7 +23,9 @@ pub fn test_modules<'a>(ports: &Ports, index: &'a ProjectIndex) -> Vec<&'a Modul
                 _ => matches(pattern, module.path.name()),
             })
     };
-    index.map.modules.iter().filter(|module| is_test_file(&module.path) || is_named(module)).collect()
+    // unittest also finds `tests_models.py`.
+    let is_usual = |path: &RepoPath| is_test_file(path) || is_test_path(path) && path.name().starts_with("tests_");
+    index.map.modules.iter().filter(|module| is_usual(&module.path) || is_named(module)).collect()
 }
 
 pub fn tested_members<'a>(ports: &Ports, index: &'a ProjectIndex) -> BTreeSet<&'a RepoPath> {

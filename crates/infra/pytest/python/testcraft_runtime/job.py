@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 Sent = TypeVar("Sent")
-Task = Literal["run", "mutants", "locate", "screen", "serve"]
+Task = Literal["run", "mutants", "locate", "screen", "serve", "own_command"]
 Aim = Literal["count", "assertion", "value", "everything"]
 
 

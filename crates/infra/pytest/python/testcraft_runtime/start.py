@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from testcraft_runtime import children, limits
 from testcraft_runtime.guard import Guard
@@ -21,6 +21,10 @@ def main(job_file: str) -> None:
     limits.allow_for_loading(job.seconds_to_load)
     project = Project(job)
     project.redirect_imports()
+    if job.task == "own_command":
+        from testcraft_runtime import own_command
+
+        _finish(project, report, own_command.run(project, report))
     # Before pytest, which may itself import the target, as it does iniconfig and Pygments.
     target = _instrument(project) if job.target else None
 
@@ -51,7 +55,10 @@ def main(job_file: str) -> None:
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
     plugins += _plugins_for_task(project, report, target)
-    status = int(pytest.main(job.args, plugins))
+    _finish(project, report, int(pytest.main(job.args, plugins)))
+
+
+def _finish(project: Project, report: Report, status: int) -> NoReturn:
     report.send({"finished": {"status": status, "strays": project.strays()}})
     sys.stdout.flush()
     sys.stderr.flush()

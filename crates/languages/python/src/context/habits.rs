@@ -80,7 +80,9 @@ pub(super) fn conventions(
     let tests = files.iter().filter(|file| is_test_file(&file.module.path));
     let uses_classes =
         |file: &&Arc<File>| file.facts.top_level().any(|class| class.takes.iter().any(|b| b.ends_with("TestCase")));
-    let is_unittest = tests.clone().filter(uses_classes).count() * 2 > tests.count();
+    let has_own_command =
+        files.first().is_some_and(|file| cache.ports.runner.test_command(&file.module.member).is_some());
+    let is_unittest = has_own_command || tests.clone().filter(uses_classes).count() * 2 > tests.count();
     let imported =
         files.iter().flat_map(|file| file.facts.bindings.iter().map(move |binding| (file, head(&binding.module))));
     let packages = cache.packages();
@@ -89,7 +91,8 @@ pub(super) fn conventions(
             packages.iter().any(|package| package == name) || cache.module(name, &file.module).is_some();
         !name.is_empty() && !name.starts_with('_') && !is_the_projects && !is_standard_module(name)
     };
-    let libraries: BTreeSet<&str> = imported.filter(is_foreign).map(|(_, name)| name).chain(["pytest"]).collect();
+    let libraries: BTreeSet<&str> =
+        imported.filter(is_foreign).map(|(_, name)| name).chain((!has_own_command).then_some("pytest")).collect();
     Conventions {
         test_style: if is_unittest { "unittest" } else { "pytest" }.to_owned(),
         allowed_libs: libraries.into_iter().map(str::to_owned).collect(),

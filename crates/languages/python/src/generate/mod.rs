@@ -70,7 +70,8 @@ pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[Selected
     }
     let mut generated = run.run_jobs(&Vec::from_iter(projects.values().map(|project| &project.environment)), &jobs)?;
     let has_tests = generated.modules.iter().any(|module| module.verified.is_some());
-    generated.other_runner = has_tests.then(|| unittest_runner(run.project)).flatten();
+    let uses_pytest = projects.values().all(|project| project.interpreter.command.is_none());
+    generated.other_runner = (has_tests && uses_pytest).then(|| unittest_runner(run.project)).flatten();
     generated.interpreters = project::interpreters(&projects);
     generated.modules.append(&mut settled);
     Ok(generated)

@@ -72,7 +72,7 @@ impl Rounds<'_> {
                 }
             };
             let proposed = adopted.proposal.draft(&BTreeSet::new()).tests.len() + adopted.unreadable.len();
-            work.try_authored(adopted.proposal, self.writer.deadline)?;
+            work.try_authored(self.module.in_style(work, adopted.proposal), self.writer.deadline)?;
             gaps = self.gaps(work);
             let Some(batch) = work.candidate.batches.last() else { break };
             self.record(work, &gaps, proposed, batch.draft.tests.len())?;

@@ -29,6 +29,13 @@ pub(super) struct PythonSubject<'a> {
     pub(super) policy: ImportPolicy,
 }
 
+impl PythonSubject<'_> {
+    /// The proposal in the style of the project, ready to join the file as it stands.
+    pub(super) fn in_style(&self, work: &Work, proposal: Box<dyn Proposal>) -> Box<dyn Proposal> {
+        self.project.style_for(&self.subject.module, work.candidate.source()).proposal(proposal)
+    }
+}
+
 impl TestFormat for PythonSubject<'_> {
     fn assemble(&self, copy: &ProjectCopy, kept: Option<&str>, batches: &[&Batch]) -> Result<String, Error> {
         let import = self.subject.module.import.as_str();
@@ -44,7 +51,11 @@ impl TestFormat for PythonSubject<'_> {
     }
 
     fn import_problem(&self, source: &str) -> Option<String> {
-        imports::problem_for(source, &self.subject.module, &self.cache.index.map, self.policy)
+        let imports_pytest = || python::skim_imports(source).iter().any(|name| python::head(name) == "pytest");
+        match self.project.interpreter.command.as_ref().filter(|_| imports_pytest()) {
+            Some(command) => Some(format!("it imports pytest, and the project's tests are run by `{command}`")),
+            None => imports::problem_for(source, &self.subject.module, &self.cache.index.map, self.policy),
+        }
     }
 
     fn tests_that_need(&self, source: &str, line: u32) -> BTreeSet<String> {
@@ -89,13 +100,15 @@ impl Subject for PythonSubject<'_> {
                 limit: search.limit,
                 lanes: search.cores,
             };
-            engine.propose(&assignment).map(|proposal| Some(names.proposal_for_project(proposal)))
+            engine.propose(&assignment).map(|proposal| Some(self.in_style(work, names.proposal_for_project(proposal))))
         })?
     }
 
     fn adopt(&self, work: &Work, code: &str) -> Box<dyn Proposal> {
         let file = work.candidate.source();
-        adoption::adopt(self.cache, &self.target, code, file, &[file.to_owned()], &self.project.test_names()).proposal
+        let adopted =
+            adoption::adopt(self.cache, &self.target, code, file, &[file.to_owned()], &self.project.test_names());
+        self.in_style(work, adopted.proposal)
     }
 
     fn consult(&self, work: &mut Work, llm: &LlmSession, deadline: Instant) -> Result<(), Error> {

@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::prompt::{PromptFeedback, Prompter, Question, code_of};
 use crate::source_cache::File;
 use crate::subjects::SourceModule;
-use crate::{TestNames, adoption, plan, scaffold};
+use crate::{TestNames, TestStyle, adoption, plan, scaffold};
 
 /// The conversation with a model or an agent about one module's tests.
 pub(super) struct Writer<'a> {
@@ -161,7 +161,10 @@ impl<'a> Writer<'a> {
         file: &str,
     ) -> Result<(Reply, String, Vec<String>), AskError> {
         let ports = self.llm.cache.ports;
-        let start = if file.is_empty() { scaffold::skeleton(self.subject).0 } else { file.to_owned() };
+        let module = &self.subject.module;
+        let style = TestStyle::new(ports.runner.test_command(&module.member).as_ref(), module, "");
+        let skeleton = || style.file(&ports, self.path, scaffold::skeleton(self.subject).0);
+        let start = if file.is_empty() { skeleton() } else { file.to_owned() };
         agent_workspace.scratch.put(self.path, Some(&start))?;
         feedback.file = self.path.to_string();
         if self.request.runs_tests {

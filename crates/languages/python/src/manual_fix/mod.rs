@@ -18,6 +18,7 @@ use testcraft_parser::python;
 
 pub(crate) use self::reproduce::{Failure, Reproducer, Reproduction};
 use crate::error::CommandError;
+use crate::project::PLACEHOLDER_NAME;
 use crate::prompt::Prompter;
 use crate::source_cache::SourceCache;
 use crate::{Assignment, PythonPorts, PythonProject, adoption, subjects};
@@ -170,7 +171,9 @@ fn of_engine<'a>(
     let failure = |suspicion: &Suspicion| {
         let code = test_of(cache, module, suspicion);
         let source = adoption::standalone(cache, &cache.file(module), &code, &project.test_names()).source;
-        Failure { source, folder: project.test_folder.clone(), error: None, module: Some(module) }
+        let folder = project.folder_for(module).clone();
+        let source = project.style_for(module, "").file(&cache.ports, &folder.child(PLACEHOLDER_NAME), source);
+        Failure { source, folder, error: None, module: Some(module) }
     };
     Ok(suspicions.iter().map(failure).collect())
 }

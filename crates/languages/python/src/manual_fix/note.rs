@@ -83,11 +83,12 @@ fn from_trace(context: &Context, culprit: &Found, details: &ErrorDetails, test: 
     let related = methods.chain(test_bundles.iter().take(5).map(|bundle| &bundle.test_name));
     let doubt =
         ". The trace does not enter the source, so this is only where the last function that the test calls ends.";
+    let command = context.cache.ports.runner.test_command(&context.file.module.member);
     BugNote {
         summary: format!(
             "`{name}` in {path} fails the test in {test}, also under another hash seed, date and time zone."
         ),
-        steps: vec![format!("Run `pytest {test}`.")],
+        steps: vec![command.map_or(format!("Run `pytest {test}`."), |command| format!("Run `{command}`."))],
         suspected_cause: format!("{path}:{line}: `{code}`{}", if raised_at.is_some() { "" } else { doubt }),
         related: related.map(|name| format!("`{name}`")).collect(),
         risk: if callers.is_empty() {

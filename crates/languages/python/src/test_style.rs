@@ -1,0 +1,66 @@
+//! Gives tests the form that the project's own command collects: pytest functions, or methods of a `TestCase`.
+
+use std::collections::BTreeSet;
+
+use testcraft_application::Ports;
+use testcraft_domain::{ClassRunner, Draft, DraftTest, Findings, Module, Proposal, RepoPath, TestCommand, pascal_case};
+use testcraft_parser::python;
+use testcraft_render::python::{MethodNames, TestClass, test_case_file};
+
+/// Turns pytest functions into the style of one test file. The default leaves them as they are.
+#[derive(Clone, Debug, Default)]
+pub struct TestStyle(Option<TestClass>);
+
+struct InClass {
+    functions: Box<dyn Proposal>,
+    class: TestClass,
+    names: MethodNames,
+}
+
+impl TestStyle {
+    /// The style for tests of `module` that will join the text `file`.
+    pub fn new(command: Option<&TestCommand>, module: &Module, file: &str) -> Self {
+        Self(command.map(|command| {
+            let (facts, subject) = (python::facts(file), pascal_case(python::tail(&module.import)));
+            let numbered =
+                |number| if number == 1 { format!("{subject}Tests") } else { format!("{subject}Tests{number}") };
+            let name = (1..).map(numbered).find(|name| facts.symbol(name).is_none()).unwrap_or_default();
+            TestClass { name, is_django: command.runner == ClassRunner::Django }
+        }))
+    }
+
+    pub fn has_classes(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn draft(&self, draft: Draft) -> Draft {
+        match &self.0 {
+            Some(class) => test_case_file(draft, class, &mut MethodNames::new()),
+            None => draft,
+        }
+    }
+
+    /// A whole file in this style. Its tests have no tables.
+    pub(crate) fn file(&self, ports: &Ports, path: &RepoPath, source: String) -> String {
+        let tests = ports.parser.tests_in(path, &source).into_iter().enumerate();
+        let tests = tests.map(|(key, test)| DraftTest { key, function: test.name, row: None }).collect();
+        self.draft(Draft { source, tests, notes: Vec::new() }).source
+    }
+
+    pub fn proposal(&self, functions: Box<dyn Proposal>) -> Box<dyn Proposal> {
+        let Some(class) = self.0.clone() else { return functions };
+        let mut names = MethodNames::new();
+        test_case_file(functions.draft(&BTreeSet::new()), &class, &mut names);
+        Box::new(InClass { functions, class, names })
+    }
+}
+
+impl Proposal for InClass {
+    fn draft(&self, without: &BTreeSet<usize>) -> Draft {
+        test_case_file(self.functions.draft(without), &self.class, &mut self.names.clone())
+    }
+
+    fn findings(&self) -> Findings {
+        self.functions.findings()
+    }
+}
