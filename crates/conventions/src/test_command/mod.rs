@@ -71,7 +71,9 @@ pub fn test_command(project: ProjectFiles, named: Option<&NamedCommand>, has_pyt
     }
     let with_classes = tests.iter().filter(|(_, text)| text.contains("TestCase") || text.contains("unittest"));
     let classes = Vec::from_iter(with_classes.map(|(file, _)| *file));
-    let can_be_first = tests.is_empty() && project.requires_no_pytest(&own);
+    // Only a `conftest.py` could put `src` on the path.
+    let is_flat = || !project.has_folder(&project.member.child("src"));
+    let can_be_first = tests.is_empty() && is_flat() && project.requires_no_pytest(&own);
     let is_implied = !has_pytest && !needs_pytest && !runs_pytest && (!classes.is_empty() || can_be_first);
     let usual = || is_implied.then(|| TestCommand::new(ClassRunner::Unittest, project.member.clone()));
     scripts::unittest_command(project, &scripts).or_else(usual).map(|command| project.reaching(command, &classes))

@@ -65,6 +65,7 @@ fn the_first_tests_of_an_application_need_no_package_that_it_lacks() {
     let application = [("app.py", ""), ("requirements.txt", "flask==3.0.0")];
     check(&application, "python -m unittest discover");
     check(&[&application[..], &[("requirements/dev.txt", "pytest")]].concat(), "pytest");
+    check(&[("src/app.py", ""), application[1]], "pytest");
     assert_eq!(found(&application, true), None);
 }
 

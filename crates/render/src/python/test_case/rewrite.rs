@@ -51,6 +51,16 @@ impl Rewriter<'_> {
             "decorated_definition" => self.statements(&statement.parts(), depth),
             "comment" => lines::of(&text(statement.text()), depth),
             "assert_statement" => lines::of(&assertions::method_call(self, statement), depth),
+            // Black breaks a long choice inside parentheses, and not at its last call.
+            "return_statement"
+                if let [value] = statement.items()[..]
+                    && value.kind() == "conditional_expression" =>
+            {
+                let value = self.expression(value);
+                let line = |value| lines::of(&Expr::Join(vec![text("return "), value]), depth);
+                let bare = line(value.clone());
+                if bare.lines().count() == 1 { bare } else { line(Expr::Group(Bracket::Parentheses, vec![value])) }
+            }
             _ => lines::of(&self.expression(statement), depth),
         }
     }

@@ -23,9 +23,11 @@ def set_up_shared_fixtures(project: Project, items: Sequence[Any]) -> None:
     if first is None or not hasattr(first, "_request"):
         return
     definitions = {name: found[-1] for name, found in first._fixtureinfo.name2fixturedefs.items()}
-    is_own = [
-        name for name, each in definitions.items() if each.scope == "module" and each.baseid == first.parent.nodeid
-    ]
+    # A `TestCase` has `setUpClass` in their place. Django's would open a transaction.
+    is_djangos = hasattr(getattr(first, "cls", None), "databases")
+    is_one_class = not is_djangos and all(item.parent is first.parent for item in items)
+    scopes = ("module", "class") if is_one_class else ("module",)
+    is_own = [name for name, each in definitions.items() if each.scope in scopes and each.baseid == first.parent.nodeid]
     shared = is_own if str(first.path) in project.judged_files else []
 
     def set_up(names: list[str]) -> bool:
