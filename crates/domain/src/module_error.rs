@@ -81,7 +81,7 @@ impl ModuleError {
             }
             Self::Blocked(_) => "a test would do the same; move that work into a function",
             Self::Shadowed(_) => "rename the file, so that its name does not clash with another module",
-            Self::PytestBroken(_) => "run `pytest --collect-only` and fix what it reports",
+            Self::PytestBroken(_) => "run `pytest --collect-only` or your own test command, and fix what it reports",
             Self::Internal(_) => "that is a bug in testcraft, not in your code; -vv shows the traceback to report",
             Self::Unwatchable(_) => {
                 "generate on a Linux machine or in a container where `testcraft doctor` finds watching"

@@ -53,7 +53,9 @@ fn parts(expr: &Expr) -> Vec<&Expr> {
 
 fn list(bracket: Bracket, items: &[Expr]) -> List {
     let list = List::new(bracket.marks().0, items.iter().map(doc), bracket.marks().1);
+    let is_comprehension = matches!(items, [only] if parts(only).contains(&&text("for")));
     match bracket {
+        _ if is_comprehension => list.commas(Commas::Between),
         Bracket::Arguments => list.packed(),
         Bracket::Parentheses => list.commas(Commas::Between),
         Bracket::Tuple if items.len() == 1 => list.commas(Commas::Always),

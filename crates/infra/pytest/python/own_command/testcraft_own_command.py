@@ -127,10 +127,19 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[Any]) -> No
 
     if excluded := config.stash[_COMMAND].excluded_tags:
         items[:] = [item for item in items if tags(item).isdisjoint(excluded)]
-    django = sys.modules.get("django.test") if config.stash[_COMMAND].runner == "django" else None
-    classes = [(item, item.cls) for item in items if _is_test_case(getattr(item, "cls", None))]
-    if django and any(issubclass(owner, django.TransactionTestCase) for _, owner in classes):
-        for item in (item for item, owner in classes if not issubclass(owner, django.SimpleTestCase)):
+    if config.stash[_COMMAND].runner == "django" and "django.test" in sys.modules:
+        _prepare_classes([item for item in items if _is_test_case(getattr(item, "cls", None))])
+
+
+def _prepare_classes(items: list[Any]) -> None:
+    """What Django's runner does between finding the tests and running them."""
+    django = sys.modules["django.test"]
+    if items:
+        # Its checks import the URLs, which is then no side effect of the first test. A test reports a failure.
+        with contextlib.suppress(Exception):
+            import_module("django.urls").get_resolver().url_patterns  # noqa: B018 - it imports the views
+    if any(issubclass(item.cls, django.TransactionTestCase) for item in items):
+        for item in (item for item in items if not issubclass(item.cls, django.SimpleTestCase)):
             item.fixturenames.insert(0, "_testcraft_database")
 
 

@@ -22,8 +22,10 @@ FILES = {
     "shop/settings.py": """
         import os, sys
         DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "precious.db"}}
+        ROOT_URLCONF = "shop.urls"
         TEST_RUNNER, REGION, TESTING = "shop.runner.Runner", os.environ["REGION"], "test" in sys.argv
     """,
+    "shop/urls.py": "urlpatterns = []",
     "shop/runner.py": """
         from django.conf import settings
         from django.test.runner import DiscoverRunner
@@ -33,7 +35,7 @@ FILES = {
                 settings.EAGER = True
     """,
     "shop/tests_cart.py": """
-        import unittest
+        import sys, unittest
         from django.conf import settings
         from django.db import connection
         from django.test import TestCase, tag
@@ -42,6 +44,7 @@ FILES = {
             def test_database(self): connection.cursor().execute("select 1")
         class Cart(TestCase):
             def test_settings(self): assert (settings.REGION, settings.TESTING, settings.EAGER) == ("north", True, True)
+            def test_urls(self): assert "shop.urls" in sys.modules
             @tag("slow")
             def test_excluded(self): assert False
     """,
@@ -59,6 +62,7 @@ def test_the_suite_runs_as_under_manage_py(new_scratch):
     records = scratch.records(files=args, tools=[Path(RUNTIME).parent / "own_command"])
     assert [(test["id"], test["outcome"]) for test in records["test"]] == [
         ("shop/tests_cart.py::Cart::test_settings", "passed"),
+        ("shop/tests_cart.py::Cart::test_urls", "passed"),
         ("shop/tests_cart.py::Plain::test_database", "passed"),
     ]
     assert records["uncollected"] == []

@@ -91,6 +91,8 @@ impl Rewriter<'_> {
             "tuple" => Bracket::Tuple,
             "list" => Bracket::List,
             "dictionary" | "set" => Bracket::Braces,
+            "list_comprehension" => return self.comprehension(Bracket::List, node),
+            "dictionary_comprehension" | "set_comprehension" => return self.comprehension(Bracket::Braces, node),
             _ if node.tokens().is_empty() => return text(node.text()),
             _ => {
                 let outer = (node.kind() == "lambda").then(|| self.values.clone());
@@ -105,6 +107,10 @@ impl Rewriter<'_> {
 
     pub(super) fn all(&mut self, nodes: &[Syntax]) -> Vec<Expr> {
         nodes.iter().map(|node| self.expression(*node)).collect()
+    }
+
+    fn comprehension(&mut self, bracket: Bracket, node: Syntax) -> Expr {
+        Expr::Group(bracket, vec![self.joined(&node.items())])
     }
 
     /// The tokens on one line.
