@@ -157,3 +157,15 @@ def test_mutants_follow_a_test_into_the_script_that_it_starts(new_scratch):
         def test_script(): assert subprocess.check_output([sys.executable, "stock.py"]) == b"8\\n"
     """
     assert kills(try_mutants(new_scratch, source, tests)) == ["number - number", "return None"]
+
+
+def test_migrating_does_not_count_towards_the_first_tests_limit(new_scratch):
+    tests = """
+        import time, pytest
+        @pytest.fixture(scope="session")
+        def django_db_setup(): time.sleep(0.6)
+        def test_first(django_db_setup): pass
+        def test_slow(): time.sleep(30)
+    """
+    records = new_scratch({"test_stock.py": tests}).records(patience=0.3)
+    assert [test["outcome"] for test in records["test"]] == ["passed", "failed"]

@@ -118,6 +118,23 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
         _Limit.waited = None
 
 
+@contextlib.contextmanager
+def set_aside(seconds: float) -> Iterator[None]:
+    """Gives the block a limit of its own. The limit that is in force then starts again."""
+    outer, is_fatal, is_set = _Limit.seconds, _Limit.is_fatal, signal.getitimer(signal.ITIMER_REAL)[0] > 0
+    _set_timers(seconds, is_fatal and is_set)
+    try:
+        yield
+    finally:
+        _set_timers(outer * is_set, is_fatal and is_set)
+
+
+def _set_timers(seconds: float, fatal: bool) -> None:
+    _Limit.seconds, _Limit.is_fatal, _Limit.waited = seconds, fatal, _seconds_waited()
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    signal.setitimer(signal.ITIMER_PROF, (seconds + 1) * fatal)
+
+
 def start(seconds: float) -> None:
     """As `within`, for a process that runs one case after another: the timers are moved and never cleared."""
     global _is_paused

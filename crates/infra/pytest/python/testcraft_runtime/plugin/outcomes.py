@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _SECONDS_FOR_A_JUDGED_TEST = 10
 _SECONDS_FOR_AN_EXISTING_TEST = 120
 _SECONDS_FOR_AN_IMPORT = 30
+_SECONDS_TO_MIGRATE = 300
 _SECONDS_AFTER_A_HANG = 1
 
 
@@ -100,7 +101,10 @@ class Outcomes(Plugin):
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        yield
+        # Migrations are no doing of the test that happens to come first.
+        migrates = fixturedef.argname == "django_db_setup"
+        with limits.set_aside(_SECONDS_TO_MIGRATE) if migrates else contextlib.nullcontext():
+            yield
         # What a wider fixture sets up is meant to outlast the test that first asked for it.
         if fixturedef.scope != "function" and self._state is not None:
             self._state = ProcessState(self._project)
