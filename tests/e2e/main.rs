@@ -32,6 +32,7 @@ mod review;
 mod sandbox;
 mod server;
 mod services;
+mod unittest;
 mod verdicts;
 mod verify;
 mod writes;

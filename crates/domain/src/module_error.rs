@@ -71,7 +71,7 @@ impl ModuleError {
                 ErrorKind::Exit => "move the work it does on import under `if __name__ == \"__main__\":`",
                 _ if error.message.contains("circular import") => "break the cycle; `testcraft map` lists the cycles",
                 _ if ["ImproperlyConfigured", "AppRegistryNotReady"].contains(&error.name.as_str()) => {
-                    "install pytest-django, and set DJANGO_SETTINGS_MODULE in pytest's settings"
+                    "set DJANGO_SETTINGS_MODULE; a project that uses pytest also needs pytest-django"
                 }
                 _ => "if it reads a variable or a file as it loads, provide that in conftest.py",
             },
@@ -83,7 +83,7 @@ impl ModuleError {
             }
             Self::Blocked(_) => "a test would do the same; move that work into a function",
             Self::Shadowed(_) => "rename the file, so that its name does not clash with another module",
-            Self::PytestBroken(_) => "run `pytest --collect-only` and fix what it reports",
+            Self::PytestBroken(_) => "run `pytest --collect-only` or your own test command, and fix what it reports",
             Self::SetUpFails(_) => "every test needs that fixture, so none can run until it works",
             Self::Internal(_) => "that is a bug in testcraft, not in your code; -vv shows the traceback to report",
             Self::Unwatchable(_) => {

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _MIN_FREE_BYTES = 1 << 30
 Sent = TypeVar("Sent")
-Task = Literal["run", "mutants", "locate", "screen", "serve"]
+Task = Literal["run", "mutants", "locate", "screen", "serve", "own_command"]
 Aim = Literal["count", "assertion", "value", "everything"]
 
 
