@@ -94,6 +94,7 @@ fn judge(
         cache: project.outside("cache"),
         python: Some(environment("default")),
         test_command: None,
+        sign_in_fixture: None,
         allowances: Default::default(),
         cancel: cancel.clone(),
         list_files: testcraft_git::list_files,

@@ -91,6 +91,7 @@ impl<'a> Project<'a> {
             temp: run_folder.path().to_owned(),
             cache: home.cache_dir().join("testcraft"),
             python: merged.python.clone().map(|python| settings::found_in(&start, python)),
+            sign_in_fixture: merged.sign_in_fixture.clone(),
             test_command: merged.test_command.clone().map(|named| named.0),
             allowances,
             cancel: cancel.clone(),

@@ -43,6 +43,7 @@ pub struct Setup {
     pub cache: PathBuf,
     pub python: Option<PathBuf>,
     pub test_command: Option<NamedCommand>,
+    pub sign_in_fixture: Option<String>,
     pub allowances: Allowances,
     pub cancel: Cancel,
     /// Lists the files of the repository at a root.

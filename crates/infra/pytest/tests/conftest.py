@@ -33,9 +33,9 @@ def start_worker(new_scratch):
     """Starts a real worker on `subject`, or on another module of `files`. It lasts for the test file."""
     started = []
 
-    def start(source=None, files=(), module="subject", **variables):
+    def start(source=None, files=(), module="subject", job=(), **variables):
         files = {**dict(files), **({"subject.py": source} if source else {})}
-        started.append(Worker(new_scratch(files), module, variables))
+        started.append(Worker(new_scratch(files), module, variables, job))
         return started[-1]
 
     yield start

@@ -41,6 +41,7 @@ table!(Layer {
     target: f64,
     tests_dir: RepoPath,
     test_command: Parsed<NamedCommand>,
+    sign_in_fixture: String,
     exclude: Vec<RepoPath>,
     engine: bool,
     model: Parsed<ModelName>,

@@ -85,6 +85,7 @@ class Job(NamedTuple):
     seconds_to_load: float  # what slow imports may add to a time limit
     bounds: Bounds
     allow_network: bool
+    sign_in_fixture: str | None
     services: list[tuple[str, int]]  # the hosts that `sandbox.allow` names, and their addresses, each with its port
     has_own_network: bool  # its loopback interface is not the user's
     servers: str  # a folder that all jobs of the command share

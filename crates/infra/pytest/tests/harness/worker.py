@@ -12,11 +12,11 @@ from testcraft_runtime import protocol
 
 
 class Worker:
-    def __init__(self, scratch, module, variables):
+    def __init__(self, scratch, module, variables, job=()):
         self.scratch, self._module = scratch, module
         (scratch.copy / "test_placeholder.py").write_text("def test_placeholder():\n    pass\n")
         target, packages = module.replace(".", "/") + ".py", [module.partition(".")[0]]
-        job_file = scratch.write_job(["test_placeholder.py"], task="serve", target=target, packages=packages)
+        job_file = scratch.write_job(["test_placeholder.py"], task="serve", target=target, packages=packages, **dict(job))
         ours, theirs = socket.socketpair()
         with ours, theirs:
             ours.settimeout(SECONDS_TO_WAIT)

@@ -164,10 +164,12 @@ FASTAPI = """
         found = session.exec(select(Tool).where(Tool.name == name)).first()
         return {"owner": found and found.owner_id}
 """
+MEMBER = "import pytest\n\n@pytest.fixture\ndef member():\n    pass\n"
 SUBJECTS = {
     "django": {"files": DJANGO, "module": "notes.views"},
     "flask": {"files": FLASK, "module": "blog.views"},
     "fastapi": {"source": FASTAPI},
+    "named": {"source": FASTAPI, "files": {"conftest.py": MEMBER}, "job": {"sign_in_fixture": "member"}},
 }
 
 
@@ -231,6 +233,7 @@ def test_operations(worker_for, subject, part):
             ["fill PostForm: title"],
         ),
         ("fastapi", ["get_tool: client.get('/tools/saw')"], ["sign in as Member"]),
+        ("named", ["get_tool: client.get('/tools/saw')"], ["use member"]),
         (
             "fastapi",
             [ADMIN.replace("True", "False"), "sign_in: sign_in(v0)", "get_tool: client.get('/tools/saw')"],

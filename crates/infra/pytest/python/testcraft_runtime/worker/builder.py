@@ -195,7 +195,8 @@ class CatalogBuilder:
     def fixture_values(self) -> dict[str, object]:
         """Each of the project's fixtures is run once, to see what it gives."""
         found = {}
-        for name in self.fixtures.of_project[:_MAX_FIXTURES]:
+        named = self.literals.project.job.sign_in_fixture
+        for name in sorted(self.fixtures.of_project, key=lambda name: name != named)[:_MAX_FIXTURES]:
             shared = self.start(functools.partial(self.fixtures.set_up_shared, name))
             made = shared and self.attempt_in_case(lambda names: [names[name]], [name])  # noqa: B023 - called at once
             found.update({name: made[0]} if made else {})

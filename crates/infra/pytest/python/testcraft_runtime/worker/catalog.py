@@ -16,6 +16,7 @@ from testcraft_runtime.protocol import Catalog, Class, Value
 from testcraft_runtime.syntax import walk_without
 from testcraft_runtime.worker import attributes, homes, patterns, sessions, variables
 from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.application import access
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.documents import documents
 from testcraft_runtime.worker.operations import Operations, implements
@@ -23,7 +24,6 @@ from testcraft_runtime.worker.related import Function, source_of
 from testcraft_runtime.worker.seeds import SeedCollector
 
 _MAX_CONSTANTS = 300
-_HOLDS_A_CREDENTIAL = re.compile(r"^(authorization|cookie|x-.*(key|token|auth).*)$", re.I)
 _PROMPTS = re.compile(r"input|sys\.stdin.*|(click|typer)\.(prompt|confirm)|\w*(Prompt|Confirm)\.ask")
 _CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
@@ -78,15 +78,15 @@ def _is_library(filename: str) -> bool:
 
 def _add_fixtures(builder: CatalogBuilder) -> None:
     """Those of the project's that give an object which the module takes."""
+    clients: dict[str, tuple[int, type]] = {}
     for name, made in builder.fixture_classes.items() if builder.types.classes else ():
         kind = next((base for base in made.__mro__ if base in builder.types.classes), None)
         if kind:
             known = [op for op, each in enumerate(builder.operations) if each.described["form"] == {"fixture": name}]
             op = known[0] if known else builder.add_maker(name, {"fixture": name}, kind)
-            builder.credentials.clients.update({op: made} if made.__name__.endswith("Client") else {})
-    for name, value in builder.fixture_values.items() if builder.inputs else ():
-        if isinstance(value, dict) and any(_HOLDS_A_CREDENTIAL.search(str(key)) for key in value):
-            builder.credentials.headers[name] = {"variable": name}
+            clients.update({name: (op, made)} if made.__name__.endswith("Client") else {})
+    if builder.inputs:
+        access.add_fixtures(builder, clients)
 
 
 def _class(kind: type, types: Types) -> Class:

@@ -132,6 +132,10 @@ class Worker:
             types.recipes = [recipe(builder) for recipe in recipes.loaded()]
             redirects = Redirects(builder)
             catalog = describe(builder, self._instrumented.inventory())
+            named = self._project.job.sign_in_fixture
+            if named and builder.inputs and named not in builder.fixture_values:
+                message = f"the setting sign_in_fixture names {named}, which is no working fixture of the project"
+                self._refuse({"error": {"kind": "other", "name": "LookupError", "message": message, "place": None}})
             if builder.is_application:
                 builder.start(known_fixtures.renew_automatic)
                 builder.start(functools.partial(warm_up.load_templates, self._project))

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from testcraft_runtime.protocol import Value
 from testcraft_runtime.worker.application import forms, samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, attribute, joined, local
 from testcraft_runtime.worker.application.tables import Table
 
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.builder import CatalogBuilder
+
 _GIVES_RIGHTS = re.compile(r"admin|staff|super|moderator|manager|active|enabled|verified|confirmed|approved")
+_HOLDS_A_CREDENTIAL = re.compile(r"^(authorization|cookie|x-.*(key|token|auth).*)$", re.I)
+_IS_SIGNED_IN = re.compile(r"(logged|signed)_?in|authenticated")
 _IDENTIFIES = ("username", "login", "email", "id", "name")
 
 
@@ -29,6 +35,23 @@ class Credentials:
 
     clients: dict[int, type] = field(default_factory=dict)
     headers: dict[str, Value] = field(default_factory=dict)
+    steps: list[int] = field(default_factory=list)  # that sign in the usual client
+
+
+def add_fixtures(builder: CatalogBuilder, clients: dict[str, tuple[int, type]]) -> None:
+    """A fixture that the settings name takes the place of every other way to sign in."""
+    named, found = builder.literals.project.job.sign_in_fixture, builder.credentials
+    for name, value in builder.fixture_values.items():
+        if named not in (None, name):
+            continue
+        if name in clients:
+            found.clients.update([clients[name]])
+        elif isinstance(value, dict) and (named or any(_HOLDS_A_CREDENTIAL.search(str(key)) for key in value)):
+            found.headers[name] = {"variable": name}
+        elif named or _IS_SIGNED_IN.search(name):
+            found.steps.append(builder.add(name, {"fixture": name}, returns="none", circumstance="when_signed_in"))
+    if named:
+        builder.sign_ins.clear()
 
 
 def suggest(suggestions: Suggestions, *, is_denied: bool, is_hidden: bool) -> None:
@@ -68,6 +91,10 @@ def _suggest_rights(suggestions: Suggestions, is_denied: bool) -> None:
 def _suggest_fixtures(suggestions: Suggestions) -> None:
     builder = suggestions.builder
     act, inputs = builder.operations[suggestions.act], builder.inputs.get(suggestions.act)
+    for op in (op for op in builder.credentials.steps if suggestions.step_of(op) is None):
+        edits = Edits(suggestions)
+        edits.add(op)
+        suggestions.offer(f"use {builder.operations[op].described['name']}", "repair", edits)
     for op, kind in builder.credentials.clients.items():
         if act.owner and issubclass(kind, act.owner):
             client: Value = {"call": {"op": op, "receiver": None, "args": []}}
