@@ -179,6 +179,7 @@ fn the_worker_gets_source_and_its_failed_line_becomes_a_step() {
     let expected = json!({
         "setup": setup, "act": "v2 = D('v2', v0.add(K[2]))\n", "constants": ["shop.send", 7, "apple"], "result": "v2",
         "roots": ["v0", "a1", "v2"], "fixtures": [], "tests_setup": false, "mutants": [4], "depth": "search",
+        "calls": [[0, CART], [1, MAILER], [2, ADD]],
     });
     assert_eq!(serde_json::to_value(&sent).unwrap(), expected);
     let failed = sent.translate(Observation { outcome: Outcome::SetupFailed(3), ..Observation::default() });
