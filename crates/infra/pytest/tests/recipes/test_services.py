@@ -71,18 +71,27 @@ def developers_port():
 
 
 @pytest.fixture
-def run(new_scratch, developers_port):
-    """Runs a job. No supervisor ends the servers here, so this does."""
+def variables(developers_port):
+    path = os.pathsep.join([os.environ["PATH"], str(SERVER_PROGRAMS)])
+    return {"URL": f"postgresql://ada:pw@127.0.0.1:{developers_port}/shop", "PORT": str(developers_port), "PATH": path}
+
+
+@pytest.fixture
+def run(new_scratch, variables):
     scratches = []
 
     def run(files, **job):
         scratches.append(new_scratch(files))
-        variables = {"URL": f"postgresql://ada:pw@127.0.0.1:{developers_port}/shop", "PORT": str(developers_port)}
-        variables["PATH"] = os.pathsep.join([os.environ["PATH"], str(SERVER_PROGRAMS)])
         return scratches[-1].records(variables, **job)
 
     yield run
-    for file in (file for scratch in scratches for file in scratch.temp.glob("*/postmaster.pid")):
+    for scratch in scratches:
+        stop_server(scratch)
+
+
+def stop_server(scratch):
+    """No supervisor does it here."""
+    for file in scratch.temp.glob("*/postmaster.pid"):
         os.kill(int(file.read_text().split()[0]), signal.SIGQUIT)
 
 
@@ -130,6 +139,24 @@ def test_each_mutant_meets_the_rows_as_they_were(run):
     records = run({**ALEMBIC, "test_notes.py": tests}, task="mutants", target="notes.py", judged=["test_notes.py"])
     assert [each["alone"]["passes"] for each in records["alone"]] == [True]
     assert {records["mutants"][0][kill["mutant"]]["line"] for kill in records["killed"]} >= {7, 11}
+
+
+def test_each_case_of_the_search_meets_the_rows_and_the_session_as_they_were(start_worker, variables):
+    conftest = """
+        import pytest, sqlalchemy.orm, notes
+
+        @pytest.fixture(scope="session", autouse=True)
+        def database():
+            notes.add("seed")
+            notes.session = sqlalchemy.orm.Session(notes.engine)
+    """
+    worker = start_worker(files={**ALEMBIC, "conftest.py": conftest}, module="notes", **variables)
+    try:
+        inserting = """session.execute(sqlalchemy.text("INSERT INTO notes VALUES ('once')"))"""
+        worker.observe(f"add('once'); {inserting}")
+        worker.check(f"{inserting}; session.commit(); count()", "result == 2")
+    finally:
+        stop_server(worker.scratch)
 
 
 def test_a_failing_migration_is_named_and_other_tests_run(run, tmp_path):

@@ -92,8 +92,15 @@ class Databases(Plugin):
             self._stand_in.server.advance_sequences(database, rows, step)
 
     def restore_rows(self) -> None:
-        """In a fork, undoes what SQLAlchemy has committed to the server since the fork was made."""
-        if self._stand_in is not None and self._has_committed:
+        """In a fork, undoes what SQLAlchemy has done to the server since the fork was made."""
+        if self._stand_in is None:
+            return
+        # A fixture's session may outlast the case, with a transaction that has failed or that holds a lock.
+        for session in list(getattr(sys.modules.get("sqlalchemy.orm.session"), "_sessions", {}).values()):
+            dialect = getattr(session.bind, "dialect", None)
+            if dialect and dialect.name == "postgresql" and not dialect.is_async:
+                session.rollback()
+        if self._has_committed:
             self._has_committed = False
             self._stand_in.forks.restore_rows()
 
