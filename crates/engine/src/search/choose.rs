@@ -18,6 +18,7 @@ use crate::observation::{Check, Depth, Detail, Observation, Outcome, Raised, Tes
 
 const MUTANTS_TO_COMPARE: usize = 40;
 const SPARE_MUTANTS: usize = 8;
+const SHARED_MUTANTS: usize = 4;
 /// What any test costs a reader, however simple.
 const OVERHEAD: u32 = 6;
 /// Confirming may overrun the budget up to this share, since nothing can be written without it.
@@ -193,9 +194,14 @@ pub(super) fn confirm(
             break;
         }
         let cases = || chosen.iter().map(|(index, _)| &pool[*index]);
+        let noticed = often_noticed(&pool);
         let trials = cases().map(|observed| {
             let open = observed.kills.keys().copied().filter(|mutant| objectives.open.contains(&Item::Mutant(*mutant)));
-            (&observed.case, Vec::from_iter(BTreeSet::from_iter(open.chain(observed.spare_mutants(catalog)))))
+            // A page's own mutants mostly crash it, while one that turns the request away fails its checks.
+            let is_unproven = catalog.is_application() && !observed.kills_by_assertion();
+            let shared = noticed.iter().copied().filter(|mutant| is_unproven && observed.reaches(catalog, *mutant));
+            let spares = observed.spare_mutants(catalog).into_iter().chain(shared.take(SHARED_MUTANTS));
+            (&observed.case, Vec::from_iter(BTreeSet::from_iter(open.chain(spares))))
         });
         let here = runner.run(trials.collect(), Depth::Fresh, CONFIRMING_END)?;
         let elsewhere = runner.run_elsewhere(cases().map(|observed| &observed.case).collect(), CONFIRMING_END)?;
@@ -223,6 +229,16 @@ pub(super) fn confirm(
         Some(SelectedCase { case, goals, raised, detail, obligations: mutants_among(&obligations) })
     });
     Ok(selection.collect())
+}
+
+/// The mutants that an assertion kills in some case, those of the most cases first.
+fn often_noticed(pool: &[ObservedCase]) -> Vec<MutantId> {
+    let mut counts: BTreeMap<MutantId, usize> = BTreeMap::new();
+    let kills = pool.iter().flat_map(|observed| &observed.kills);
+    kills.filter(|(_, by_check)| **by_check).for_each(|(mutant, _)| *counts.entry(*mutant).or_default() += 1);
+    let mut mutants = Vec::from_iter(counts.keys().copied());
+    mutants.sort_by_key(|mutant| Reverse(counts[mutant]));
+    mutants
 }
 
 /// Removes the checks that came out differently elsewhere, and the kills that rested on them.

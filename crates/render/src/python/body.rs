@@ -35,6 +35,10 @@ pub(super) struct Body<'a> {
 impl<'a> Body<'a> {
     pub(super) fn new(catalog: &Catalog, case: &TestCase<'a>) -> Self {
         let (selected, program) = (case.selected, lower(catalog, &case.selected.case));
+        let mut fixtures: Vec<String> = Vec::new();
+        for name in program.fixtures.iter().chain(&catalog.standing_fixtures).chain(&selected.detail.redirects) {
+            fixtures.extend((!fixtures.contains(name)).then(|| name.clone()));
+        }
         let mut body = Self {
             op: case.op,
             selected,
@@ -42,7 +46,7 @@ impl<'a> Body<'a> {
             contexts: Vec::new(),
             conditions: Vec::new(),
             asserts_itself: Vec::new(),
-            fixtures: [&program.fixtures[..], &catalog.standing_fixtures, &selected.detail.redirects].concat(),
+            fixtures,
             patches: Vec::new(),
             hints: program.hints,
         };

@@ -194,7 +194,7 @@ FAILS = "response.raise_for_status.side_effect = httpx.HTTPError('')"
         (
             "own_database",
             "book(None, 1)",
-            ["blocked: needs Django's test database, which is used only with pytest-django and on SQLite in memory"],
+            ["blocked: needs Django's test database, which is used only with pytest-django's own `django_db_setup`"],
         ),
     ],
 )

@@ -53,7 +53,7 @@ class _Rewriter:
         self._function = -1
         self._goal = -1
         self._is_counting = True
-        self._guards: list[tuple[list[ast.expr], int, int, ast.Constant]] = []
+        self._guards: list[tuple[FunctionNode, int, int, ast.Constant]] = []
         self._patterns: dict[ast.expr, list[ast.expr]] = {}
         self._steered: list[int] = []  # the goals that the current statement decides between
 
@@ -86,10 +86,11 @@ class _Rewriter:
             if _GUARDS.fullmatch(labels.noun(getattr(decorator, "func", decorator)) or ""):
                 goal = self._new_goal("condition", decorator.lineno)
                 number = self.inventory.add(Mutant(goal, decorator, ast.Pass(), decides_outcome=True))
-                self._guards.append((node.decorator_list, place, goal, number))
+                self._guards.append((node, place, goal, number))
 
     def switch_guards(self) -> None:
-        for decorators, place, goal, number in self._guards:
+        for node, place, goal, number in self._guards:
+            decorators = node.decorator_list
             decorators[place] = ast.copy_location(_call("guard", goal, number, decorators[place]), decorators[place])
 
     def _doing_nothing(self, first: ast.stmt) -> ast.stmt:

@@ -80,7 +80,11 @@ class Observer:
             self._literals.references = References(run.trace.rows) if run.trace else None
             summary.operands = self._operand_reader.read() if probes.operands else []
             self._literals.private.standard_messages = exceptions.standard_messages(probes.caught, self._project)
-            summary.outcome = self._outcome(run, request["result"], [*probes.caught, *noticed])
+            handled = [*probes.caught, *noticed]
+            if request["calls"] and request["calls"][-1][1] in self._builder.inputs:
+                # The framework makes the arguments from a request, so none is of the wrong type.
+                handled = list(filter(hidden_errors.is_independent_of_input, handled))
+            summary.outcome = self._outcome(run, request["result"], handled)
             summary.reached = [mutant for mutant in request["mutants"] if self._mutants[mutant].goal in run.goals]
             if (summary.reached or request["depth"] != "search") and _is_testable(summary.outcome):
                 summary.locals = self._locals(run, request["roots"])
