@@ -76,14 +76,14 @@ def _adopt_late_imports() -> None:
     def exec_module(instance: SourceFileLoader, module: ModuleType) -> None:
         callers = ((frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in stack(sys._getframe()))
         is_start_up = not _starting and _STARTS_LATE in callers
-        unchanged = [state for state in _watching if not state.has_changed_modules()] if is_start_up else []
+        before = [(state, state.changed_names()) for state in _watching] if is_start_up else []
         _starting.extend([module.__name__] if is_start_up else [])
         try:
             execute(instance, module)
         finally:
             del _starting[: len(_starting) if is_start_up else 0]
-        for state in unchanged:
-            state.accept_modules()
+        for state, changed in before:
+            state.accept_modules(but=changed)
         for state in list(_watching):
             state.adopt(module)
 
@@ -119,10 +119,17 @@ class ProcessState:
         if self._project.is_source(file_of(module)):
             self._keep_namespace(module.__name__, module, 0)
 
-    def accept_modules(self) -> None:
+    def changed_names(self) -> set[str]:
+        return {entry[0] for entry in (*self._containers, *self._namespaces) if not _same(*entry[-2:])}
+
+    def accept_modules(self, *, but: set[str]) -> None:
         """Takes what the modules hold now for their first state."""
-        self._containers = [(name, live, live.copy()) for name, live, _ in self._containers]
-        self._namespaces = [(name, owner, live, dict(live)) for name, owner, live, _ in self._namespaces]
+        self._containers = [
+            (name, live, saved if name in but else live.copy()) for name, live, saved in self._containers
+        ]
+        self._namespaces = [
+            (name, owner, live, saved if name in but else dict(live)) for name, owner, live, saved in self._namespaces
+        ]
 
     def clear_caches(self) -> None:
         """A memoised result would hide a mutant, or carry one into the next run."""

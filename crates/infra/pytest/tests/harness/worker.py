@@ -16,7 +16,9 @@ class Worker:
         self.scratch, self._module = scratch, module
         (scratch.copy / "test_placeholder.py").write_text("def test_placeholder():\n    pass\n")
         target, packages = module.replace(".", "/") + ".py", [module.partition(".")[0]]
-        job_file = scratch.write_job(["test_placeholder.py"], task="serve", target=target, packages=packages, **dict(job))
+        job_file = scratch.write_job(
+            ["test_placeholder.py"], task="serve", target=target, packages=packages, **dict(job)
+        )
         ours, theirs = socket.socketpair()
         with ours, theirs:
             ours.settimeout(SECONDS_TO_WAIT)

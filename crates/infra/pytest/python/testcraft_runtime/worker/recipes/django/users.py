@@ -16,7 +16,7 @@ from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.recipes import library
 
 _FAST_HASHING = """
-    @pytest.fixture
+    @pytest.fixture(autouse=True)
     def {name}():
         with {django.test@override_settings}(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
             yield

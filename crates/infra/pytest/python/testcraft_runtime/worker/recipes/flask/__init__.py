@@ -40,7 +40,7 @@ _FLASHES = """
             return [str(message) for _, message in session.get("_flashes", [])]
 """
 _OUTBOX = """
-    @pytest.fixture
+    @pytest.fixture(autouse=True)
     def {name}({app}):
         with {app}.extensions["mail"].record_messages() as sent:
             yield sent

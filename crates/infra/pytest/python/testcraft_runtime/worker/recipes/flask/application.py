@@ -43,13 +43,13 @@ _APPLICATION_WITH_DATABASE = """
             yield app
 """
 _IN_CONTEXT = """
-    @pytest.fixture
+    @pytest.fixture(autouse=True)
     def {name}({application}):
         with {application}.app_context():
             yield {application}
 """
 _EMPTIED = """
-    @pytest.fixture
+    @pytest.fixture(autouse=True)
     def {name}({application}):
         with {application}.app_context():
             yield {application}

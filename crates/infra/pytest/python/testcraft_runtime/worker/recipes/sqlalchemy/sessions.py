@@ -15,7 +15,7 @@ from testcraft_runtime.worker.literals import name
 from testcraft_runtime.worker.recipes import library
 
 _SESSION = """
-    @pytest.fixture
+    @pytest.fixture{scope}
     def {name}({needs}):
         engine = {sqlalchemy@create_engine}({arguments})
         {model}.metadata.create_all(engine)
@@ -24,7 +24,7 @@ _SESSION = """
         engine.dispose()
 """
 _ASYNC_SESSION = """
-    @pytest.fixture
+    @pytest.fixture{scope}
     def {name}({needs}):
         engine = {sqlalchemy.ext.asyncio@create_async_engine}("sqlite+aiosqlite://")
         session = {session}(engine, expire_on_commit=False)
@@ -101,6 +101,7 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         _ASYNC_SESSION if is_async else _SESSION,
         needs=Code("monkeypatch" * bool(patches)),
         patches=patches,
+        scope=Code("(autouse=True)" * bool(patches)),
         session=name(home, title),
         model=builder.literals.symbol(models[0]),
         arguments=_FOR_ANY_THREAD if related.mentions("fastapi|starlette") else ["sqlite://"],
