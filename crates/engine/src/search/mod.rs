@@ -41,6 +41,8 @@ const APPLICATION_ENDS: (f64, f64) = (0.36, 0.68);
 const SHRINKING_END: f64 = 0.9;
 /// The part of stage 3 that goes to trying the selected cases against each other's mutants.
 const COMPARING_SHARE: f64 = 0.2;
+/// About how many executions it takes to confirm one of an application's cases.
+const RUNS_TO_CONFIRM: usize = 10;
 /// A stage with a smaller share of the budget is not worth starting.
 const MIN_STAGE_SHARE: f64 = 0.08;
 
@@ -62,7 +64,8 @@ pub(crate) fn run(
     let shrinking_share = select_and_shrink(&mut runner, &mut explorer.pool)?;
     // If shrinking was quick, its time goes back to the search. A second pass finds less, so it needs less shrinking.
     let second_mutants_end = SHRINKING_END - (shrinking_share / 2.0).max(MIN_STAGE_SHARE);
-    if was_cut_short && runner.has_time(second_mutants_end - MIN_STAGE_SHARE) {
+    let has_shrunk = ends.is_none() || shrinking_share > MIN_STAGE_SHARE / 2.0;
+    if was_cut_short && has_shrunk && runner.has_time(second_mutants_end - MIN_STAGE_SHARE) {
         explorer.kill_mutants(&mut runner, second_mutants_end)?;
         select_and_shrink(&mut runner, &mut explorer.pool)?;
     }
@@ -88,8 +91,13 @@ fn select_and_shrink(runner: &mut Runner, pool: &mut Vec<ObservedCase>) -> Resul
     runner.log("tried the mutants");
     let started = runner.spent();
     pairs::add(runner, pool, SHRINKING_END)?;
-    choose::compare(runner, pool, started + COMPARING_SHARE * (SHRINKING_END - started))?;
-    shrink::shrink(runner, pool, SHRINKING_END)?;
+    // A case that there is no time to confirm is lost, which is worse than a case that keeps some detail.
+    let runs_to_confirm = RUNS_TO_CONFIRM * choose::cover(runner, pool).len();
+    let confirming_share = runs_to_confirm as f64 * started / runner.executions.max(1) as f64;
+    let is_application = runner.catalog.is_application();
+    let end = if is_application { SHRINKING_END.min(1.0 - confirming_share) } else { SHRINKING_END };
+    choose::compare(runner, pool, started + COMPARING_SHARE * (end - started))?;
+    shrink::shrink(runner, pool, end)?;
     runner.log("shrunk");
     Ok(runner.spent() - started)
 }

@@ -120,7 +120,8 @@ class ProcessState:
             self._keep_namespace(module.__name__, module, 0)
 
     def changed_names(self) -> set[str]:
-        return {entry[0] for entry in (*self._containers, *self._namespaces) if not _same(*entry[-2:])}
+        entries = [*self._containers, *((name, live, saved) for name, _, live, saved in self._namespaces)]
+        return {name for name, live, saved in entries if not _same(live, saved)}
 
     def accept_modules(self, *, but: set[str]) -> None:
         """Takes what the modules hold now for their first state."""

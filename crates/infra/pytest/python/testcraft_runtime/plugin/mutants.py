@@ -39,6 +39,7 @@ _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none
 _SHARE_OF_IMPORTS = 0.6  # the same for the functions that an import runs, such as decorators
 _TESTS_IN_A_ROW = 200
 _LIKELY_PROOFS = 4  # the first mutants of a test, one of which mostly shows its assertion
+_SHARE_OF_COUNTING = 0.4  # of the time, for a first turn of each test
 _SHARES = 3  # of the time that is left, since early tests meet the most mutants
 
 
@@ -51,6 +52,7 @@ class Mutants(Plugin):
         self._module = target
         self._deadline = _now() + (project.job.seconds or 1e9)
         self._share_ends = self._deadline
+        self._wants_only_proof = False
         self.on_import = ImportMutants(project, guard, target)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -76,7 +78,7 @@ class Mutants(Plugin):
             assertions.lines_of(file)  # once, and not in every fork
         gc.freeze()
         aim = self._project.job.aim
-        wanted_end = (_now() + self._deadline) / 2
+        wanted_end = _now() + (self._deadline - _now()) * (_SHARE_OF_COUNTING if aim == "count" else 0.5)
         tests = [(item, self._progress_of(item)) for item in session.items]
         done = 0
         while done < len(tests):
@@ -86,10 +88,15 @@ class Mutants(Plugin):
             if in_a_row < _TESTS_IN_A_ROW and done < len(tests):
                 self._try(*tests[done])
                 self._share_proof(tests[done][1], tests)
+                self._tally.tries.update(tests[done][1].tried)
                 done += 1
+        # Those that have yet to prove themselves share the rest, and then the first of them takes what is left.
+        for shares in (_SHARES, len(tests)) if aim == "count" else (len(tests),) if aim == "assertion" else ():
+            left = [each for each in tests if not each[1].is_finished and (aim == "assertion" or _lacks_proof(each[1]))]
+            for place, (item, progress) in enumerate(left):
+                self._share_ends = _now() + (self._deadline - _now()) * min(1, shares / (len(left) - place))
+                self._try(item, progress, until_proved=aim == "count")
         self._share_ends = self._deadline
-        for item, progress in tests if aim == "assertion" else ():
-            self._try(item, progress)
         passing = [progress for _, progress in tests if progress.passes]
         is_hurried = aim == "count" and bool(self._project.job.judged)
         end = _now() + (self._deadline - _now()) * (_SHARE_OF_CONSTANTS if is_hurried else 1)
@@ -130,8 +137,9 @@ class Mutants(Plugin):
             vars(progress).update(vars(updated))
         return len(finished)
 
-    def _try(self, item: pytest.Item, progress: Progress) -> None:
+    def _try(self, item: pytest.Item, progress: Progress, *, until_proved: bool = False) -> None:
         """Each test starts from a fork of the untouched process, where a crash costs only itself."""
+        self._wants_only_proof = until_proved
         while not progress.is_finished and not self._is_out_of_time(progress):
             answer = limits.result_in_fork(lambda: (self._try_together(item, progress), progress, self._tally.settled))
             if self._fatal.blame_current():
@@ -147,10 +155,11 @@ class Mutants(Plugin):
 
     def _is_out_of_time(self, progress: Progress) -> bool:
         """A test must not use up the time in which the others could prove themselves."""
-        has_proved_itself = progress.is_judged and progress.has_asserted and progress.has_killed
         aim = self._project.job.aim
+        if self._wants_only_proof and not _lacks_proof(progress):
+            return True
         has_had_its_chance = aim == "assertion" and len(progress.tried) >= _LIKELY_PROOFS
-        is_sharing = has_had_its_chance or (aim == "count" and has_proved_itself)
+        is_sharing = has_had_its_chance or (aim == "count" and progress.is_judged)
         return _now() > (self._share_ends if is_sharing else self._deadline)
 
     def _open_mutants(self, progress: Progress) -> Iterator[int]:
@@ -243,3 +252,7 @@ class Mutants(Plugin):
                 failure = limits.result_in_fork(run)
             self._tally.record(progress, mutant, failure)
         return next(self._tally.open_for(progress), None) is None
+
+
+def _lacks_proof(progress: Progress) -> bool:
+    return progress.is_judged and not (progress.has_asserted and progress.has_killed)

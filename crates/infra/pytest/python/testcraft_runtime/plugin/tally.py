@@ -5,6 +5,7 @@ A new test also needs proof that its assertion is real: a mutant under which one
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -47,6 +48,7 @@ class Tally:
         self.mutants = mutants
         self.settled = set(job.settled)
         self.wants_every_killer = job.aim == "everything"
+        self.tries: Counter[int] = Counter()  # by earlier tests
         self._aim = job.aim
         self._report = report
         on_import = {None, *goals_on_import}
@@ -55,7 +57,9 @@ class Tally:
 
     def open_for(self, progress: Progress) -> Iterator[int]:
         """The mutants that the test could be the first to kill, then those that could prove its assertion."""
-        yield from (mutant for mutant in progress.reached if mutant not in progress.tried and self._is_new_kill(mutant))
+        # One that many tests have missed is likely to survive this one too.
+        likeliest = sorted(progress.reached, key=self.tries.__getitem__)
+        yield from (mutant for mutant in likeliest if mutant not in progress.tried and self._is_new_kill(mutant))
         if self.needs_proof(progress):
             for mutant in sorted(progress.reached, key=lambda mutant: _rank_as_proof(self.mutants[mutant])):
                 if self.needs_proof(progress) and mutant not in progress.tried:
