@@ -118,7 +118,7 @@ fn a_copy_has_build_products_and_stand_ins_but_no_other_ignored_file() {
 #[test]
 fn a_copy_has_an_empty_folder_where_an_ignored_database_lies() {
     let (_folder, repository) =
-        repository(&[(".gitignore", "data/\nuploads/\n"), ("data/tasks.sqlite3", "zebra"), ("uploads/a.txt", "")]);
+        repository(&[(".gitignore", "data/\nuploads/\n"), ("data/tasks.sqlite3", "zebra"), ("uploads/a.png", "")]);
     let scratch = repository.scratch().unwrap();
     assert_eq!(fs_err::read_dir(scratch.path().join("data")).unwrap().count(), 0);
     assert!(!scratch.path().join("uploads").exists());

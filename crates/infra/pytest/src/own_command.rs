@@ -59,11 +59,14 @@ pub(crate) fn confirm(
     let (launch, output) =
         pytest.execute(&ProjectCopy { folder: command.folder.clone(), ..copy.clone() }, job, request.limit)?;
     let own = records::test_run(&launch, &output)?;
+    let blames_a_test = own.tests.iter().any(|test| test.outcome == Outcome::Failed);
     if own.ending == Ending::OutOfTime {
         run.ending = Ending::OutOfTime;
-    } else if own.tests.is_empty() && own.failure_output.is_some() || own.ending != Ending::Finished {
-        // The output may hold a private value, so it is redacted when it is shown.
-        let error = RunError::from_output(format!("`{command}` fails: {}", last_words(&output)));
+    } else if own.failure_output.is_some() && !blames_a_test || own.ending != Ending::Finished {
+        // This run has the user's environment, so a message may hold a private value in any encoding.
+        let said = last_words(&output);
+        let class = said.split([' ', ':']).rfind(|word| word.ends_with("Error") || word.ends_with("Exception"));
+        let error = RunError::from_output(format!("`{command}` fails: {}", class.unwrap_or("it ends with an error")));
         run.uncollected.extend(request.watched.iter().map(|file| (file.clone(), error.clone())));
     }
     let is_new = |test: &TestResult| request.watched.iter().any(|file| file.as_str() == test.id.path());

@@ -10,11 +10,14 @@ import time
 import unittest
 from typing import TYPE_CHECKING, Any
 
-from testcraft_runtime import errors
+from testcraft_runtime import errors, services
 from testcraft_runtime.job import Report
+from testcraft_runtime.postgres import drivers
+from testcraft_runtime.postgres.drivers import Target
 from testcraft_runtime.project import Project, file_of
 
 if TYPE_CHECKING:
+    from testcraft_runtime.postgres.stand_in import StandIn
     from testcraft_runtime.protocol import TestResult
 
 _now = time.perf_counter  # before a test stops the clock
@@ -24,6 +27,7 @@ def run(project: Project, report: Report) -> int:
     """The job's arguments are those that would follow `python`. Returns the exit status."""
     gc.enable()
     _report_tests(project, report)
+    _stand_in_for_postgresql(project)
     arguments = project.job.args
     sys.path.insert(0, os.getcwd())
     try:
@@ -39,6 +43,21 @@ def run(project: Project, report: Report) -> int:
         report.send({"startup_error": errors.describe(project, error)})
         return 1
     return 0
+
+
+def _stand_in_for_postgresql(project: Project) -> None:
+    """The gates have judged already which database a new test uses."""
+    started: list[StandIn] = []
+
+    def choose(target: Target) -> Target | None:
+        from testcraft_runtime.postgres.stand_in import StandIn
+
+        if services.is_allowed(project.job, (target.host, target.port)):
+            return None
+        started.extend([] if started else [StandIn(project, target, [], lambda *_: None)])
+        return started[0].provide(target)
+
+    drivers.redirect(choose)
 
 
 def _report_tests(project: Project, report: Report) -> None:

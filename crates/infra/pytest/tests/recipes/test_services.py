@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SERVER_PROGRAMS = Path(__file__).parents[5] / "target/postgresql/bin"  # where tests/setup-toolchains may put them
-NOT_FOR_TESTS = "connects to a PostgreSQL database that no fixture of the project provides for tests"
+NOT_FOR_TESTS = "uses a PostgreSQL database that no fixture provides under a name for tests, such as `shop_test`"
 
 NOTES = """
     import os, sqlalchemy
@@ -53,6 +53,14 @@ ALEMBIC = {
                 connection.exec_driver_sql("DELETE FROM notes WHERE title <> 'stays'")
     """,
 }
+ONLY_CONNECTS = """
+    import os, psycopg, pytest
+
+    @pytest.fixture(scope="session", autouse=True)
+    def database():
+        with psycopg.connect(os.environ["URL"]) as connection:
+            connection.execute("DELETE FROM notes")
+"""
 TWO_TESTS = """
     import notes
     def test_needs_nothing(): assert notes.engine.name == "postgresql"
@@ -73,7 +81,11 @@ def developers_port():
 @pytest.fixture
 def variables(developers_port):
     path = os.pathsep.join([os.environ["PATH"], str(SERVER_PROGRAMS)])
-    return {"URL": f"postgresql://ada:pw@127.0.0.1:{developers_port}/shop", "PORT": str(developers_port), "PATH": path}
+    return {
+        "URL": f"postgresql://ada:pw@127.0.0.1:{developers_port}/shop_test",
+        "PORT": str(developers_port),
+        "PATH": path,
+    }
 
 
 @pytest.fixture
@@ -115,13 +127,11 @@ def test_new_tests_get_the_fixtures_migrated_database_and_no_other(run):
         def test_is_cleaned_up_after(): notes.add("goes")
         def test_leaves_a_row(): notes.add("stays")
         def test_connects_by_itself():
-            try: psycopg.connect(os.environ["URL"])
+            try: psycopg.connect(os.environ["URL"], dbname="shop")
             except Exception: pass
-        def test_makes_its_own_database():
-            with psycopg.connect(os.environ["URL"], dbname="postgres", autocommit=True) as server:
-                server.execute("CREATE DATABASE test_own")
-                psycopg.connect(os.environ["URL"], dbname="test_own").close()
-                server.execute("DROP DATABASE test_own")
+        def test_drops_a_database():
+            server = psycopg.connect(os.environ["URL"], dbname="postgres", autocommit=True)
+            server.execute("DROP DATABASE IF EXISTS shop")
     """
     records = run({**ALEMBIC, "test_notes.py": tests}, **as_new("test_notes.py"))
     assert endings(records) == {
@@ -129,9 +139,35 @@ def test_new_tests_get_the_fixtures_migrated_database_and_no_other(run):
         "test_is_cleaned_up_after": "passed",
         "test_leaves_a_row": "passed",
         "test_connects_by_itself": NOT_FOR_TESTS,
-        "test_makes_its_own_database": "passed",
+        "test_drops_a_database": NOT_FOR_TESTS,
     }
     assert records["leftover"] == [{"mark": 3, "what": "leaves rows in the database"}]
+
+
+def test_no_new_test_uses_the_settings_database_even_through_a_fixtures_connection(run, variables):
+    variables["URL"] = variables["URL"].removesuffix("_test")
+    tests = """
+        import pytest, notes
+        @pytest.fixture
+        def purged():
+            yield
+            notes.count()
+        def test_needs_nothing(): assert notes.engine.name == "postgresql"
+        def test_counts(): assert notes.count() == 1
+        def test_purges_afterwards(purged): pass
+    """
+    records = run({**ALEMBIC, "test_notes.py": tests}, **as_new("test_notes.py"))
+    assert records["leftover"] == [{"mark": mark, "what": NOT_FOR_TESTS} for mark in (2, 3)]
+
+
+def test_the_projects_own_command_gets_the_server(run):
+    test = """
+        import os, psycopg, unittest
+        class Rows(unittest.TestCase):
+            def test_connects(self): psycopg.connect(os.environ["URL"]).close()
+    """
+    records = run({"test_rows.py": test}, task="own_command", args=["-m", "unittest"])
+    assert [each["outcome"] for each in records["test"]] == ["passed"]
 
 
 def test_each_mutant_meets_the_rows_as_they_were(run):
@@ -161,7 +197,12 @@ def test_each_case_of_the_search_meets_the_rows_and_the_session_as_they_were(sta
 
 def test_a_failing_migration_is_named_and_other_tests_run(run, tmp_path):
     migration = ALEMBIC["migrations/versions/first.py"].replace("text UNIQUE", "txet")
-    files = {**ALEMBIC, "migrations/versions/first.py": migration, "test_notes.py": TWO_TESTS}
+    files = {
+        **ALEMBIC,
+        "migrations/versions/first.py": migration,
+        "conftest.py": ONLY_CONNECTS,
+        "test_notes.py": TWO_TESTS,
+    }
     records = run(files, servers=tmp_path, **as_new("test_notes.py"))
     assert endings(records) == {"test_needs_nothing": "passed", "test_counts": "failed"}
     ((what, _, is_left_out),) = needs(records)
@@ -172,10 +213,10 @@ def test_a_failing_migration_is_named_and_other_tests_run(run, tmp_path):
 
 def test_a_missing_server_is_named_and_other_tests_run(run):
     hiding = """
-        from testcraft_runtime.postgres import server
-        server._INSTALLED, server.os.environ["PATH"] = (), "/nonexistent"
+    from testcraft_runtime.postgres import server
+    server._INSTALLED, server.os.environ["PATH"] = (), "/nonexistent"
     """
-    files = {**ALEMBIC, "conftest.py": ALEMBIC["conftest.py"] + hiding, "test_notes.py": TWO_TESTS}
+    files = {**ALEMBIC, "conftest.py": ONLY_CONNECTS + hiding, "test_notes.py": TWO_TESTS}
     records = run(files, **as_new("test_notes.py"))
     missing = "needs PostgreSQL, whose `initdb` was not found; install the server, or put its programs on PATH"
     assert endings(records) == {"test_needs_nothing": "passed", "test_counts": missing}
@@ -202,6 +243,21 @@ def test_only_new_tests_run_without_an_autouse_fixture_that_lacks_its_service(ru
     assert needs(records) == [("the fixture `cache` uses the network to reach Redis", "localhost:6379", True)]
 
 
+def test_no_test_runs_without_an_autouse_fixture_that_would_change_what_the_code_does(run):
+    conftest = """
+        import errno, pytest, store
+
+        @pytest.fixture(autouse=True)
+        def cache():
+            address = ("127.0.0.1", 6379)
+            raise ConnectionRefusedError(errno.ECONNREFUSED, "as in the sandbox")
+            store.client = address
+    """
+    records = run({"conftest.py": conftest, "store.py": "", "test_b.py": "def test_new(): pass"}, watched=["test_b.py"])
+    assert endings(records) == {"test_new": "failed"}
+    assert needs(records) == [("the fixture `cache` uses the network to reach Redis", "localhost:6379", False)]
+
+
 def test_django_gets_its_test_database_and_not_the_one_in_the_settings(run):
     files = {
         "pytest.ini": "[pytest]\npythonpath = .\nDJANGO_SETTINGS_MODULE = settings",
@@ -222,7 +278,7 @@ def test_django_gets_its_test_database_and_not_the_one_in_the_settings(run):
                     assert other.info.dbname == "test_shop"
                 assert ContentType.objects.count() == 1
 
-            def test_the_real_one(): psycopg.connect(os.environ["URL"])
+            def test_the_real_one(): psycopg.connect(os.environ["URL"], dbname="shop")
         """,
     }
     records = run(files, **as_new("test_rows.py"))

@@ -1,17 +1,16 @@
 """Gives the project's set-up a throwaway PostgreSQL server, and keeps new tests to its test database.
 
-The user will run a new test against the real server. So it may connect only to a database that is meant for tests,
-through a pool that the project's fixtures have used, or in order to create a database of its own.
+The user will run a new test against the real server. So it may use only a database that is named for tests.
 """
 
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
 import sys
 import threading
-from collections.abc import Generator
-from types import FrameType
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -21,7 +20,7 @@ from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import Plugin
 from testcraft_runtime.postgres import drivers
 from testcraft_runtime.postgres.drivers import Target
-from testcraft_runtime.project import Project, file_of, is_within, package_of, stack
+from testcraft_runtime.project import Project, file_of, is_within, stack
 from testcraft_runtime.watch import Current, Stage
 
 if TYPE_CHECKING:
@@ -30,8 +29,7 @@ if TYPE_CHECKING:
     from testcraft_runtime.protocol import Violation
 
 _NOWHERE = "/nonexistent/postgresql"
-_POOLS = ("sqlalchemy.pool", "psycopg_pool", "psycopg2.pool", "asyncpg.pool")
-_NOT_FOR_TESTS = "connects to a PostgreSQL database that no fixture of the project provides for tests"
+_NOT_FOR_TESTS = "uses a PostgreSQL database that no fixture provides under a name for tests, such as `shop_test`"
 _NOT_INSTALLED = "needs PostgreSQL, whose `initdb` was not found; install the server, or put its programs on PATH"
 _LISTENING = "0A"
 
@@ -48,7 +46,6 @@ class Databases(Plugin):
         self._start_failure: Violation | None = None
         self._everything_to: tuple[Server, str] | None = None
         self._fixtures_in_progress = 0
-        self._pools_of_fixtures: list[object] = []
         self._is_serving = False
         self._has_committed = False
         self._conftests: list[str] = []
@@ -61,12 +58,34 @@ class Databases(Plugin):
             self._conftests.append(file_of(plugin))
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self) -> Generator[None, Any, None]:
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
         if self._stand_in is not None:
             self._stand_in.forks.resume()
+        home = getattr(getattr(inspect.unwrap(fixturedef.func), "__code__", None), "co_filename", "")
+        is_new = home in self._project.judged_files
+        if is_new:  # finalizers run last to first, so these two enclose its teardown
+            teardown = contextlib.ExitStack()
+            request.addfinalizer(teardown.close)
         self._fixtures_in_progress += 1
-        yield
+        with self._keeping_to_test_databases() if is_new else contextlib.nullcontext():
+            yield
         self._fixtures_in_progress -= 1
+        if is_new:
+            request.addfinalizer(lambda: teardown.enter_context(self._keeping_to_test_databases()))
+
+    @contextlib.contextmanager
+    def _keeping_to_test_databases(self) -> Iterator[None]:
+        """New code may be handed a connection that a fixture has opened, which only the server sees it use."""
+        number, before = Current.number, self._last_queries()
+        yield
+        if number and self._last_queries() - before:
+            self._report.send({"leftover": {"mark": number, "what": _NOT_FOR_TESTS}})
+
+    def _last_queries(self) -> set[tuple[str, ...]]:
+        if self._stand_in is None or not self._project.job.judged:
+            return set()
+        with watch.own_work():
+            return self._stand_in.last_queries()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
@@ -75,7 +94,8 @@ class Databases(Plugin):
             sqlalchemy.event.listen(sqlalchemy.engine.Engine, "commit", self._note_commit)
         number = Current.number if self._project.job.judged else None
         before = self._rows() if number else set()
-        yield
+        with self._keeping_to_test_databases():
+            yield
         if number and (added := self._rows() - before):
             self._added_rows[number] = added
 
@@ -135,19 +155,11 @@ class Databases(Plugin):
         if isinstance(stand_in, dict):
             return stand_in
         services.Lacking.cause = stand_in.failed_migration
-        if self._fixtures_in_progress or self._is_serving:
-            self._pools_of_fixtures += [pool for pool in _pools_in_use() if pool not in self._pools_of_fixtures]
         return stand_in.provide(target)
 
     def _for_new_test(self, target: Target) -> Target | Violation:
-        from testcraft_runtime.postgres.stand_in import MAINTENANCE
-
-        is_fixtures_pool = any(pool in self._pools_of_fixtures for pool in _pools_in_use())
-        if self._stand_in and (is_fixtures_pool or self._stand_in.is_test_database(target.database)):
+        if self._stand_in and self._stand_in.is_test_database(target.database):
             return self._stand_in.provide(target)
-        if target.database in MAINTENANCE and not any(self._is_source(each.f_code.co_filename) for each in _frames()):
-            stand_in = self._start(target)
-            return stand_in if isinstance(stand_in, dict) else stand_in.for_creating_databases(target)
         return self._start_failure or {"what": _NOT_FOR_TESTS, "allow": None, "place": None}
 
     def _start(self, first: Target) -> StandIn | Violation:
@@ -204,19 +216,3 @@ class Databases(Plugin):
         ours = Server(self._project.job.temp)
         is_taken = any(fields[1].endswith(f":{port:04X}") and fields[3] == _LISTENING for fields in sockets)
         return is_taken and not (ours.attach() and ours.port == port)
-
-
-def _frames() -> list[FrameType]:
-    """SQLAlchemy awaits an asynchronous driver for a greenlet, whose frames are on a stack of their own."""
-    frames = list(stack(sys._getframe()))
-    waiting = [frame.f_locals["context"] for frame in frames if frame.f_code.co_name == "greenlet_spawn"]
-    return [*frames, *(frame for greenlet in waiting for frame in stack(greenlet.gr_frame))]
-
-
-def _pools_in_use() -> list[object]:
-    """The pools that are opening this connection. SQLAlchemy's is known by its creator, which outlasts `dispose`."""
-    frames = (frame for frame in _frames() if package_of(frame).startswith(("sqlalchemy", "psycopg", "asyncpg")))
-    owners = (frame.f_locals.get("self") for frame in frames)
-    owners = (getattr(owner, "_ConnectionRecord__pool", owner) for owner in owners)
-    pools = (owner for owner in owners if type(owner).__module__.startswith(_POOLS) and "Pool" in type(owner).__name__)
-    return [getattr(pool, "_creator", pool) for pool in pools]

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
+import re
 import sys
+import textwrap
 from collections.abc import Generator
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
@@ -11,13 +16,14 @@ import pytest
 from testcraft_runtime import causes, errors, services
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import Plugin, path_of
-from testcraft_runtime.project import Project
+from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.services import Lacking
 
 if TYPE_CHECKING:
     from testcraft_runtime.protocol import Violation
 
 DJANGO_DATABASE = "django_db_setup"
+_CHANGES_STATE = re.compile(r"setattr|patch|putenv|environ\.(update|setdefault|pop)|override|configure|register")
 
 
 class _LeftOut:
@@ -52,6 +58,7 @@ class MissingServices(Plugin):
         error = outcome.excinfo and outcome.excinfo[1]
         cause = self._cause_of(error) if isinstance(error, Exception) else None
         goes_on = cause is not None and self._has_new_tests() and _is_automatic(name, item)
+        goes_on = goes_on and _keeps_to_its_service(fixturedef.func, self._project)
         if isinstance(error, Exception) and cause is None and name == DJANGO_DATABASE:
             cause = Lacking.cause = causes.failed_migration(self._project, error, "manage.py migrate")
         if cause is None:
@@ -90,6 +97,28 @@ class MissingServices(Plugin):
 
     def _is_new(self, item: pytest.Item) -> bool:
         return self._project.job.has_only_new_tests or path_of(self._project, item) in self._project.job.watched
+
+
+def _keeps_to_its_service(fixture: Any, project: Project) -> bool:
+    """Whether the project's code does the same without the fixture. If not, no run here shows what a test will do."""
+    function = inspect.unwrap(fixture)
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, TypeError, SyntaxError):
+        return False
+    for node in ast.walk(tree):
+        is_stored = isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load)
+        if is_stored or isinstance(node, (ast.Global, ast.Import, ast.ImportFrom, ast.arg)):
+            return False
+        if isinstance(node, ast.Call) and _CHANGES_STATE.search(ast.unparse(node.func)):
+            return False
+        value = function.__globals__.get(node.id) if isinstance(node, ast.Name) else None
+        is_named = isinstance(value, (ModuleType, type, FunctionType))
+        if not isinstance(value, (str, int, type(None))) and (
+            not is_named or project.owns(file_of(inspect.getmodule(value)))
+        ):
+            return False
+    return True
 
 
 def _is_automatic(fixture: str, item: Any) -> bool:

@@ -28,8 +28,7 @@ class StandIn:
         self.failed_migration: Violation | None = made.failure
         self.server = Server(project.job.temp)
         self._roles: set[str] = set()
-        self._provided = set(MAINTENANCE)
-        self._unused = set(MAINTENANCE)  # other than for creating databases
+        self._unused = set(MAINTENANCE)
         if self.server.attach():  # an earlier fork has left it
             for database in self.server.databases():
                 self.server.drop_database(database)
@@ -43,8 +42,7 @@ class StandIn:
 
     def provide(self, target: Target) -> Target:
         """Makes the role and the database if they are missing, as the team has done on its own server."""
-        if target.role != template.CREATOR:
-            self._unused.discard(target.database)
+        self._unused.discard(target.database)
         if target.role not in self._roles:
             self.server.add_role(target.role)
             self._roles.add(target.role)
@@ -52,20 +50,21 @@ class StandIn:
             with self.server.session() as session:
                 migrated = session.column(f"SELECT datname FROM pg_database WHERE datname = '{template.MIGRATED}'")
             self.server.add_database(target.database, *migrated)
-            self._provided.add(target.database)
         return target._replace(host=self.server.host, port=self.server.port)
 
     def is_test_database(self, name: str) -> bool:
-        """Whether the set-up has created it, or it exists under a name that says what it is for."""
-        owner = self.server.databases().get(name)
-        is_the_set_ups = name not in self._provided and owner != template.CREATOR
-        return owner is not None and (is_the_set_ups or services.is_named_for_tests(name))
+        """Only its name can say so. One that the set-up creates here may exist, with data, on the user's server."""
+        return services.is_named_for_tests(name) and name in self.server.databases()
+
+    def last_queries(self) -> set[tuple[str, ...]]:
+        """When each connection to a database that is not for tests last ran a statement."""
+        query = "SELECT datname, pid, query_start FROM pg_stat_activity WHERE backend_type = 'client backend'"
+        with self.server.session() as session:
+            rows = session.run(f"{query} AND pid <> pg_backend_pid() AND query_start IS NOT NULL").rows
+        return {tuple(row) for row in rows if not services.is_named_for_tests(row[0])}
 
     def rows(self) -> set[tuple[str, str, bytes]]:
         """Each committed row, with its database and its table."""
         names = self.server.databases().keys() - self._unused
         tables = ((name, *table) for name in names for table in self.server.rows(name).items())
         return {(database, table, row) for database, table, rows in tables for row in rows.splitlines()}
-
-    def for_creating_databases(self, target: Target) -> Target:
-        return self.provide(target._replace(role=template.CREATOR))

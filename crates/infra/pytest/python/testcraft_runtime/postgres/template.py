@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from testcraft_runtime.protocol import Violation
 
 MIGRATED = "testcraft_migrated"
-# It can create and drop a database of its own, and touch no table of another.
-CREATOR = "testcraft_creator"
 _SECONDS_TO_MIGRATE = 120
 _MAKES_TABLES = re.compile(r"create_all|alembic|create table", re.IGNORECASE)
 
@@ -73,8 +71,6 @@ def _make(
     server.start(DEFAULT_PORT, on_loopback=False)
     try:
         server.drop_database("postgres")  # a third of the files, and made again if it is asked for
-        with server.session() as session:
-            session.run(f"CREATE ROLE {CREATOR} LOGIN CREATEDB; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
         if migrations is None:
             return None
         server.add_database(MIGRATED)

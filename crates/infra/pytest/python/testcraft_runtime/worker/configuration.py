@@ -20,6 +20,7 @@ from testcraft_runtime.syntax import callee_name, nodes_in, parse, parse_file
 from testcraft_runtime.worker import shapes, templates
 from testcraft_runtime.worker.annotations import union
 from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.private import SECRET_NAME
 
 # In TOML and INI, the key of a setting in a section is `section.name`.
 Settings = dict[str, Any]
@@ -109,6 +110,14 @@ def samples(builder: CatalogBuilder, kind: Format) -> list[Settings]:
             continue
         entries = read.items() if isinstance(read, dict) else ()
         settings = {key: _at_home(value) for key, value in entries if _is_named(builder, key)}
+        # The file may be somebody's real one.
+        settings.update(
+            {
+                key: "not-a-secret"
+                for key, value in settings.items()
+                if isinstance(value, str) and SECRET_NAME.search(key)
+            }
+        )
         settings = {key: value for key, value in settings.items() if builder.literals.try_write(value, 120)}
         # A file of another tool may share a key or two.
         found += [settings] if settings and 2 * len(settings) > len(entries) and settings not in found else []

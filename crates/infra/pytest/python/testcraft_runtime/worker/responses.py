@@ -102,7 +102,8 @@ def _add_page_checks(builder: CatalogBuilder, page: ObservedValue, has_context: 
     """Its words: the module's own, then the rows', then the template's. Its length and markup change with any edit."""
     whole, source = _as_text(page.value), source_of(builder.module)
     found = [text.strip() for text in re.findall(r">([^<>{}]*[A-Za-z][^<>{}]*)</", whole)]
-    texts = [text for text in dict.fromkeys(found) if "\n" not in text]
+    headings = [text.strip() for text in re.findall(r"<(?:h[1-3]|legend)\b[^>]*>([^<>{}]*[A-Za-z][^<>{}]*)</", whole)]
+    texts = [text for text in dict.fromkeys([*headings[::-1], *found]) if "\n" not in text]
     own = [text for text in texts if any(quote + text + quote in source for quote in "'\"")]
     references = builder.literals.references
     of_rows = references.titles()[:_MAX_ROWS] if references and not has_context else []

@@ -26,7 +26,8 @@ _APPLICATION = """
     @pytest.fixture(scope="module")
     def {name}():
         app = {made}
-        with {unittest.mock@patch}.dict(app.config, {settings}):
+        settings = {{{settings}}}
+        with {unittest.mock@patch}.dict(app.config, settings):
             yield app
 """
 _APPLICATION_WITH_DATABASE = """
@@ -37,7 +38,8 @@ _APPLICATION_WITH_DATABASE = """
             engines = {db}.engines
         pool = {sqlalchemy.pool@StaticPool}
         in_memory = {{key: {sqlalchemy@create_engine}("sqlite://", poolclass=pool) for key in engines}}
-        with {unittest.mock@patch}.dict(app.config, {settings}), {unittest.mock@patch}.dict(engines, in_memory):
+        settings = {{{settings}}}
+        with {unittest.mock@patch}.dict(app.config, settings), {unittest.mock@patch}.dict(engines, in_memory):
             with app.app_context():
                 {db}.create_all()
             yield app
@@ -164,9 +166,7 @@ def _define(builder: CatalogBuilder, made: list[object]) -> Application | None:
     helpers, extension = builder.helpers, _extension(builder)
     db = builder.holder_of(extension) if extension else None
     wanted = {key: value for key, value in _settings().items() if key in ("TESTING", "SECRET_KEY", "WTF_CSRF_ENABLED")}
-    entries = [
-        [Code(f"{', ' * bool(place)}{key}="), _literal(value)] for place, (key, value) in enumerate(wanted.items())
-    ]
+    entries = [[Code(", " * bool(place)), key, Code(": "), _literal(wanted[key])] for place, key in enumerate(wanted)]
     shared = helpers.define_name(
         "application", _APPLICATION_WITH_DATABASE if db else _APPLICATION, made=made, db=db, settings=entries
     )
