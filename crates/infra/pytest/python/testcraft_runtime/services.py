@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 LOOPBACK = (None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0")
 # An audit event with a violation, for what the guard cannot see for itself.
 UNAVAILABLE = "testcraft.unavailable"
+# The fixture of pytest-django that creates and migrates the test database.
+DJANGO_DATABASE = "django_db_setup"
 _BY_PORT = {
     3306: "MySQL", 5432: "PostgreSQL", 5672: "RabbitMQ", 6379: "Redis", 7700: "Meilisearch", 8108: "Typesense",
     8983: "Solr", 9092: "Kafka", 9200: "Elasticsearch", 11211: "Memcached", 27017: "MongoDB",

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from testcraft_runtime.plugin.databases import Databases
-from testcraft_runtime.plugin.missing_services import DJANGO_DATABASE
 from testcraft_runtime.postgres.drivers import Target
-from testcraft_runtime.services import Lacking
+from testcraft_runtime.services import DJANGO_DATABASE, Lacking
 
 if TYPE_CHECKING:
     from testcraft_runtime.protocol import Violation

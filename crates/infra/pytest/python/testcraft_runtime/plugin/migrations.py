@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from testcraft_runtime import services
 from testcraft_runtime.job import Job
 
 
@@ -26,7 +27,7 @@ class MigratedOnce:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         with pytest.MonkeyPatch.context() as patch:
-            if fixturedef.argname == "django_db_setup" and "django.db" in sys.modules:
+            if fixturedef.argname == services.DJANGO_DATABASE and "django.db" in sys.modules:
                 command = importlib.import_module("django.core.management.commands.migrate").Command
                 migrate = command.handle
                 patch.setattr(command, "handle", lambda *args, **options: self._handle(migrate, args, options))

@@ -17,12 +17,11 @@ from testcraft_runtime import causes, errors, services
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import Plugin, path_of
 from testcraft_runtime.project import Project, file_of
-from testcraft_runtime.services import Lacking
+from testcraft_runtime.services import DJANGO_DATABASE, Lacking
 
 if TYPE_CHECKING:
     from testcraft_runtime.protocol import Violation
 
-DJANGO_DATABASE = "django_db_setup"
 _CHANGES_STATE = re.compile(r"setattr|patch|putenv|environ\.(update|setdefault|pop)|override|configure|register")
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from testcraft_runtime import children, errors, event_loop, limits
+from testcraft_runtime import children, errors, event_loop, limits, services
 from testcraft_runtime.guard import Guard, unseen
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.rerun import Rerunner
@@ -105,7 +105,7 @@ class Outcomes(Plugin):
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         # Migrations are no doing of the test that happens to come first.
-        migrates = fixturedef.argname == "django_db_setup"
+        migrates = fixturedef.argname == services.DJANGO_DATABASE
         with limits.set_aside(_SECONDS_TO_MIGRATE) if migrates else contextlib.nullcontext():
             yield
         # What a wider fixture sets up is meant to outlast the test that first asked for it.

@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from testcraft_runtime import services
 from testcraft_runtime.job import Job
 from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.row_ids import FIRST_ID, IDS_PER_TABLE
@@ -24,7 +25,7 @@ class DatabaseSequences:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         yield
-        if fixturedef.argname != "django_db_setup" or "django.db" not in sys.modules:
+        if fixturedef.argname != services.DJANGO_DATABASE or "django.db" not in sys.modules:
             return
         for each in sys.modules["django.db"].connections.all():
             # The driver's own connection, since pytest-django has closed Django's again.

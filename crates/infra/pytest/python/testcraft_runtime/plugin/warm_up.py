@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from testcraft_runtime import limits
+from testcraft_runtime import limits, services
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.project import Project
 
@@ -39,7 +39,7 @@ def set_up_shared_fixtures(project: Project, items: Sequence[Any]) -> None:
         return probes.hits == before
 
     uses_database = any(item.get_closest_marker("django_db") or _is_djangos(item) for item in items)
-    names = ["django_db_setup"] * uses_database
+    names = [services.DJANGO_DATABASE] * uses_database
     is_apart = limits.result_in_fork(lambda: set_up(shared)) if shared else False
     names += shared if is_apart else []
     if names:

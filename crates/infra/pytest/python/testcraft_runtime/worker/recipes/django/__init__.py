@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime import errors
+from testcraft_runtime import errors, services
 from testcraft_runtime.plugin import django_database
 from testcraft_runtime.protocol import Outcome, Type, Value, Violation
 from testcraft_runtime.worker import fixtures, templates
@@ -58,7 +58,7 @@ class Django(Recipe):
     def prepare(item: Any) -> None:
         """Asks for the test database only where it is sure to be a new one, which goes away with the run."""
         settings = getattr(sys.modules.get("django.conf"), "settings", None)
-        set_up = fixtures.visible_to(item).get("django_db_setup")
+        set_up = fixtures.visible_to(item).get(services.DJANGO_DATABASE)
         if not (settings and settings.configured and set_up and set_up.func.__module__.startswith("pytest_django")):
             return
         if django_database.has_disposable_django_database(item):
