@@ -136,7 +136,8 @@ fn each_bad_test_falls_at_its_gate_and_costs_only_itself() {
         ("counts", "assert next(TICKETS) < triple(3)", Gate::Contained),
         ("registers_late", "import app.registry; app.registry.ITEMS.append(1); assert triple(3) == 9", Gate::Contained),
         ("moves", "os.chdir('..'); assert triple(3) == 9", Gate::Contained),
-        ("dated", "assert year() <= datetime.date.fromtimestamp(os.path.getmtime(os.getcwd())).year", Gate::Stable),
+        // The extra day lets it pass its first run while a year ends.
+        ("dated", "assert year() <= datetime.date.fromtimestamp(os.path.getmtime('.') + 86400).year", Gate::Stable),
         ("zoned", "assert time.localtime().tm_gmtoff != 14 * 3600 and triple(3) == 9", Gate::Stable),
         ("reads_arguments", "assert triple(len(sys.argv)) == 3", Gate::Stable),
         ("ordered", "assert words() == ' '.join({'a', 'b'})", Gate::Stable),
