@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 use testcraft_domain::{Place, Secrets, Violation, pattern};
+use testcraft_engine::observation::Response;
 
 use crate::names::words;
 use crate::page;
@@ -37,19 +38,6 @@ pub struct Answer {
     pub(crate) place: Option<Place>,
     /// What the request made the application do that no test may.
     pub violation: Option<Violation>,
-    state: Vec<State>,
-}
-
-/// A value in a Python module that a request changed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-pub struct State {
-    pub(crate) module: String,
-    /// The attributes that lead from the module to the value.
-    pub(crate) path: Vec<String>,
-    /// Whether it is a container that was changed in place. Otherwise the name was bound to another value.
-    pub(crate) is_container: bool,
-    /// Python source for its first value, if that can be written as a literal.
-    pub(crate) initial: Option<String>,
 }
 
 /// The answers to each case, by its number.
@@ -100,13 +88,6 @@ impl Recording {
         self.0.get(&number).map_or(&[], Vec::as_slice)
     }
 
-    pub fn state(&self) -> Vec<State> {
-        let mut all: Vec<State> = self.0.values().flatten().flat_map(|answer| &answer.state).cloned().collect();
-        all.sort();
-        all.dedup_by(|a, b| (&a.module, &a.path, a.is_container) == (&b.module, &b.path, b.is_container));
-        all
-    }
-
     /// The names of the fields that differed between two runs of any case. A counter may be equal in two runs of one
     /// case by chance, so one difference counts for all cases.
     pub(crate) fn varying(&self) -> BTreeSet<String> {
@@ -116,6 +97,12 @@ impl Recording {
             pair[0].json().zip(pair[1].json()).into_iter().for_each(|(a, b)| note_varying(&a, &b, &mut names));
         }
         names
+    }
+}
+
+impl From<Response> for Answer {
+    fn from(Response { status, media_type, text, is_cut_short }: Response) -> Self {
+        Self { status, media_type, text, is_cut_short, ..Self::default() }
     }
 }
 

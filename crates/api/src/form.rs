@@ -58,13 +58,6 @@ impl Form {
         path(if action.is_empty() { page } else { action }) == path(target)
     }
 
-    /// What leads up to the token's value on the page, in its own tag.
-    pub(crate) fn text_before_token<'a>(&self, page: &'a str) -> Option<&'a str> {
-        const VALUE: &str = "value=\"";
-        let tag = page[page.find(&format!("name=\"{}\"", self.token.as_ref()?))?..].split('>').next()?;
-        Some(&tag[..tag.find(VALUE)? + VALUE.len()])
-    }
-
     /// The form as a body. The example has every field, since a server may require more than its page says.
     pub(crate) fn payload(&self, documents: &Documents) -> BodySpec {
         let example = self.fields.iter().map(|(name, schema)| (name, documents.example(schema, name)));
@@ -82,8 +75,7 @@ impl Form {
         let (kind, is_required) =
             (attribute(tag, "type").unwrap_or_default().to_lowercase(), attribute(tag, "required").is_some());
         let is_token = kind == "hidden" && TOKEN_NAMES.iter().any(|sign| name.to_lowercase().contains(sign));
-        // Django has one in every form, and does not ask its test client for it.
-        if is_token && name != "csrfmiddlewaretoken" {
+        if is_token {
             self.token = Some(name.to_owned());
         }
         self.needs_a_file |= kind == "file" && is_required;

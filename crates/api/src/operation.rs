@@ -132,16 +132,6 @@ impl Api {
         let is_served = |operation: &&Operation| endpoints.iter().any(|endpoint| operation.is_served_by(endpoint));
         self.operations.iter().filter(is_served).count()
     }
-
-    /// Gives each operation of a document that is in no file the place of its route, or else `otherwise`.
-    pub fn locate(&mut self, endpoints: &[Endpoint], otherwise: &Place) {
-        for operation in &mut self.operations {
-            let routes = endpoints.iter().filter(|endpoint| operation.is_served_by(endpoint));
-            let at = routes.min_by_key(|endpoint| endpoint.path.len()).map(|endpoint| &endpoint.at);
-            operation.place = at.map_or(otherwise.clone(), |at| Place { path: at.file.clone(), line: at.line });
-        }
-        self.operations.sort_by(|a, b| a.place.cmp(&b.place));
-    }
 }
 
 impl Operation {

@@ -38,8 +38,6 @@ pub(crate) struct Step {
     pub(crate) request: HttpRequest,
     /// A name in snake case, and the keys that lead to its value in the answer.
     pub(crate) saves: Option<(String, Vec<String>)>,
-    /// Where the answer is a page, the value stands between this text and the next quote. Only Python's tests read those.
-    pub(crate) text_before: Option<String>,
 }
 
 impl Step {

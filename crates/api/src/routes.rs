@@ -29,8 +29,8 @@ impl Api {
     /// `sources`.
     pub fn of_routes(endpoints: &[Endpoint], sources: &[(RepoPath, String)]) -> Self {
         let (mut operations, mut gaps) = (Vec::<Operation>::new(), Vec::new());
-        let files =
-            Vec::from_iter(sources.iter().filter_map(|(path, text)| Some((path, parse(path, text, endpoints)?))));
+        let in_go = sources.iter().filter(|(path, _)| Language::of(path) == Language::Go);
+        let files = Vec::from_iter(in_go.map(|(path, text)| (path, Parsed::new(Dialect::Go, text))));
         for endpoint in endpoints {
             let place = Place { path: endpoint.at.file.clone(), line: endpoint.at.line };
             if !endpoint.is_path_known() || endpoint.path.contains('*') {
@@ -102,17 +102,6 @@ fn handler_start(endpoint: &Endpoint) -> &testcraft_map::model::Location {
     endpoint.handler.as_ref().map_or(&endpoint.at, |handler| &handler.at)
 }
 
-/// Parses the files that can say something about a body: any in Go, and those in Python that hold a handler.
-fn parse(path: &RepoPath, text: &str, endpoints: &[Endpoint]) -> Option<Parsed> {
-    match Language::of(path) {
-        Language::Go => Some(Parsed::new(Dialect::Go, text)),
-        Language::Python if endpoints.iter().any(|endpoint| handler_start(endpoint).file == *path) => {
-            Some(Parsed::with_grammar(&tree_sitter_python::LANGUAGE.into(), text))
-        }
-        _ => None,
-    }
-}
-
 impl<'a> Handler<'a> {
     /// A handler is taken to end where the next one starts.
     fn of(endpoint: &Endpoint, all: &[Endpoint], files: &'a [(&RepoPath, Parsed)]) -> Option<Self> {
@@ -130,15 +119,8 @@ impl<'a> Handler<'a> {
 
     fn form_fields(&self) -> Vec<Field> {
         let read_by = |node: Node| {
-            let (reader, key, endings): (_, _, &[&str]) = match node.kind() {
-                "subscript" => ("value", node.child_by_field_name("subscript")?, &["request.form", "request.POST"]),
-                _ => (
-                    "function",
-                    first_argument(node)?,
-                    &["request.form.get", "request.POST.get", "FormValue", ".PostForm"],
-                ),
-            };
-            let is_read = endings.iter().any(|ending| self.file.field(node, reader).ends_with(ending));
+            let (callee, key) = (self.file.field(node, "function"), first_argument(node)?);
+            let is_read = ["FormValue", ".PostForm"].iter().any(|ending| callee.ends_with(ending));
             (is_read && key.kind().contains("string")).then(|| unquoted(self.file.of(key)))
         };
         let is_plain =
@@ -224,8 +206,5 @@ mod tests {
         let file =
             &go_handler("r.FormValue(\"a\") // r.FormValue(\"b\")\nlog(`c.PostForm(\"c\")`)\nr.FormValue(\"later\")");
         assert_eq!(names(Handler { file, lines: 2..5 }.form_fields()), ["a"]);
-        let view = "def join():\n    \"request.form['a']\"\n    return request.form['b'], request.POST.get(\"c\")  # request.form['d']\n";
-        let file = &Parsed::with_grammar(&tree_sitter_python::LANGUAGE.into(), view);
-        assert_eq!(names(Handler { file, lines: 1..9 }.form_fields()), ["b", "c"]);
     }
 }

@@ -11,10 +11,10 @@ use crate::answer::{Answer, AssertionFilter, Expected, Recording};
 use crate::cases::{Case, CaseKind};
 use crate::operation::{Api, Operation, Origin};
 use crate::page::{is_redirected_like_a_visit, lacks_a_token, redirects_to_form, refuses, shows_the_form_again};
-use crate::request::{Body, shortened};
+use crate::request::{Body, HttpRequest, shortened};
 use crate::schema::Direction;
 
-const NEEDS_A_TOKEN: &str = "needs a CSRF token, which no test could read off its page";
+const NEEDS_A_TOKEN: &str = "needs a CSRF token, which these tests do not send";
 
 /// A case, and what is to be asserted of its answer.
 #[derive(Clone, Debug)]
@@ -140,7 +140,9 @@ fn choose(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, fo
     if let Some((what, allow)) = answers.iter().find_map(blocked) {
         return Choice::Unreached(what, allow);
     }
-    let mut contradictions = answers.iter().map(|answer| contradiction(api, case, answer, plain)).enumerate();
+    let (operation, sent) = (&api.operations[case.operation], (case.kind, case.title.as_str(), &case.request));
+    let judge = |answer| contradiction(api, operation, sent, answer, plain.is_some_and(Answer::is_success));
+    let mut contradictions = answers.iter().map(judge).enumerate();
     if let Some((index, symptom)) = contradictions.find_map(|(index, symptom)| Some((index, symptom?))) {
         return Choice::Suspicious(index, symptom);
     }
@@ -183,8 +185,7 @@ fn choose(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, fo
     }
 }
 
-/// What the sandbox stopped, and the setting that would allow it. Outside Python, that may show only as the
-/// application's own error.
+/// What the sandbox stopped, and the setting that would allow it. That may show only as the application's own error.
 fn blocked(answer: &Answer) -> Option<(String, Option<String>)> {
     static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
         pattern("(?i)ECONNREFUSED|ENETUNREACH|ENOTFOUND|EAI_AGAIN|connection refused|network is unreachable|dial tcp")
@@ -200,28 +201,33 @@ fn blocked(answer: &Answer) -> Option<(String, Option<String>)> {
     }
 }
 
-/// How the answer contradicts the specification, or shows a crash.
-fn contradiction(api: &Api, case: &Case, answer: &Answer, plain: Option<&Answer>) -> Option<String> {
-    let (operation, status, is_written) =
-        (&api.operations[case.operation], answer.status, api.origin == Origin::Written);
+/// How the answer to a request of that kind and title contradicts the specification, or shows a crash.
+pub(crate) fn contradiction(
+    api: &Api,
+    operation: &Operation,
+    (kind, title, request): (CaseKind, &str, &HttpRequest),
+    answer: &Answer,
+    accepts_plain_request: bool,
+) -> Option<String> {
+    let (status, is_written) = (answer.status, api.origin == Origin::Written);
     if answer.error.is_some() || status >= 500 {
         return answer.error.clone().or(Some(format!("answers {status}")));
     }
-    let violation = match (&case.request.body, &operation.body) {
+    let violation = match (&request.body, &operation.body) {
         (Some(Body::Json(sent)), Some(body)) => api.documents.violation(&body.schema, sent, Direction::ToServer),
         _ => None,
     };
     let is_specified = api.origin != Origin::Routes && answer.is_success();
-    match case.kind {
+    match kind {
         CaseKind::Invalid | CaseKind::Authored if is_specified && violation.is_some() => {
             Some(format!("is accepted, though {}", violation?))
         }
-        CaseKind::Invalid if is_specified => Some(format!("is accepted {}", case.title)),
+        CaseKind::Invalid if is_specified => Some(format!("is accepted {title}")),
         CaseKind::Unauthenticated if is_specified && !operation.security.is_empty() => {
-            Some(format!("is accepted {}", case.title))
+            Some(format!("is accepted {title}"))
         }
-        CaseKind::Boundary if is_written && matches!(status, 400 | 422) && plain.is_some_and(Answer::is_success) => {
-            Some(format!("answers {status} {}, which the specification allows", case.title))
+        CaseKind::Boundary if is_written && matches!(status, 400 | 422) && accepts_plain_request => {
+            Some(format!("answers {status} {title}, which the specification allows"))
         }
         _ if is_written && !operation.responses.is_empty() && operation.documented(status).is_none() => {
             Some(format!("answers {status}, which the specification does not list"))

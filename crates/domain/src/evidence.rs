@@ -43,8 +43,6 @@ pub struct TestRun {
     pub reached_by: BTreeMap<RepoPath, Vec<TestId>>,
     /// What each judged test ran of each measured file.
     pub executed: BTreeMap<TestId, BTreeMap<RepoPath, Executed>>,
-    /// What a probe of an HTTP application has written to the file that `TESTCRAFT_ANSWERS` names.
-    pub answers: String,
     /// Project modules that were imported from the user's repository instead of the copy.
     pub strays: Vec<String>,
     /// The packages and modules of the copy that a test could import, if that was requested.

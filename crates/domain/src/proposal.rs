@@ -83,4 +83,10 @@ pub trait Proposal: Send {
     fn findings(&self) -> Findings {
         Findings::default()
     }
+
+    /// The keys of the tests of an API that its framework answers by itself, such as one without a required field. No
+    /// line or mutant could show whether they are new, so the proposal vouches for that.
+    fn answered_by_framework(&self) -> BTreeSet<usize> {
+        BTreeSet::new()
+    }
 }

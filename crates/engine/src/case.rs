@@ -158,7 +158,7 @@ impl Step {
         self.call().is_some_and(|call| catalog.operations[call.op].stores_row)
     }
 
-    pub(crate) fn call(&self) -> Option<&Call> {
+    pub fn call(&self) -> Option<&Call> {
         if let Action::Call(call) = &self.action { Some(call) } else { None }
     }
 }
@@ -245,7 +245,7 @@ impl Case {
     }
 
     /// Every call in the case, step by step.
-    pub(crate) fn calls(&self) -> Vec<&Call> {
+    pub fn calls(&self) -> Vec<&Call> {
         let mut found = Vec::new();
         for step in &self.steps {
             let inner = step.action.children().into_iter().flat_map(Value::descendants);

@@ -50,6 +50,8 @@ pub struct Catalog {
     /// Top-level import names of third parties, and of the project.
     pub libraries: Vec<String>,
     pub packages: Vec<String>,
+    /// The OpenAPI document that the application makes of its own routes, if one was asked for.
+    pub specification: Option<String>,
 }
 
 /// Something that a test can do in one expression or statement.
@@ -77,6 +79,26 @@ pub struct Operation {
     pub circumstance: Option<String>,
     #[serde(rename = "manner")]
     pub call_style: CallStyle,
+    /// Set if it makes an HTTP request.
+    pub route: Option<Route>,
+}
+
+/// The request that an operation makes. Each part is given by the position of its parameter.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Route {
+    pub method: String,
+    /// With `{name}` for each variable part.
+    pub path: String,
+    pub segments: Vec<usize>,
+    /// The fields of the query that are parameters of their own.
+    pub fields: Vec<(String, usize)>,
+    /// Each of these three takes a dictionary, unless the body is other JSON.
+    pub query: Option<usize>,
+    pub headers: Option<usize>,
+    pub body: Option<usize>,
+    pub is_json: bool,
+    /// A name and a password.
+    pub auth: Option<usize>,
 }
 
 /// How a test obtains an operation's result.
@@ -218,7 +240,7 @@ pub struct Class {
 }
 
 /// A function in the module's code, whether or not a test can call it directly.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Function {
     pub name: String,
     pub line: u32,
@@ -257,6 +279,8 @@ pub enum GoalKind {
     Block,
     Condition,
     Boundary,
+    /// A kind of request that an API should have a test of, although it may run none of the module's code.
+    Request,
 }
 
 /// A comparison whose operands the executor can report.
@@ -334,6 +358,7 @@ impl Operation {
             stores_row: false,
             circumstance: None,
             call_style: CallStyle::Direct,
+            route: None,
         }
     }
 
@@ -356,6 +381,11 @@ impl Operation {
     /// A mock that can be passed wherever a function is wanted.
     pub(crate) fn is_callback(&self) -> bool {
         matches!((&self.form, &self.returns), (Form::Fake(_), Type::Callable { .. }))
+    }
+
+    /// What the name of each of its tests starts with.
+    pub fn test_name(&self) -> String {
+        format!("test_{}", testcraft_domain::snake_case(&self.name))
     }
 
     pub fn is_statement(&self) -> bool {

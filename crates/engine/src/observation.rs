@@ -71,7 +71,18 @@ pub struct Observation {
     pub reads_clock: bool,
     pub suggestions: Vec<Suggestion>,
     pub admission: Option<Admission>,
+    /// Only in the search of an API.
+    pub response: Option<Response>,
     pub detail: Option<Detail>,
+}
+
+/// What an application answered to the act.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Response {
+    pub status: u16,
+    pub media_type: String,
+    pub text: String,
+    pub is_cut_short: bool,
 }
 
 /// How a case ended.
@@ -172,6 +183,9 @@ pub struct Detail {
     pub marks: Vec<String>,
     /// The fixtures that keep it from touching what is not its own, such as the home folder.
     pub redirects: Vec<String>,
+    /// It is a kind of request that the framework answers by itself, so no mutant can show its worth.
+    #[serde(skip)]
+    pub is_answered_by_framework: bool,
 }
 
 /// Something that a test could assert.

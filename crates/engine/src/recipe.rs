@@ -14,6 +14,8 @@ pub enum Template {
     /// By the position of the parameter.
     Argument(usize),
     Attribute(Box<Template>, String),
+    /// What a dictionary holds under a key.
+    Item(Box<Template>, String),
     Call(Box<Template>, Vec<Template>),
     Keyword(String, Box<Template>),
     List(Vec<Template>),

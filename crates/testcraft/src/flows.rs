@@ -71,9 +71,6 @@ pub enum Undone {
 impl Project<'_> {
     pub fn generate(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
         self.ready_to_write(is_dry_run)?;
-        if asked.api {
-            return self.generate_api(asked, is_dry_run);
-        }
         let (settings, author) = (&self.settings, self.author()?);
         let plan = asked.plan.as_deref().map(|file| self.plan_in(file)).transpose()?;
         let selection = match plan.as_ref().and_then(|plan| plan.target.clone()).filter(|_| asked.targets.is_empty()) {
@@ -86,7 +83,7 @@ impl Project<'_> {
             is_default_budget: settings.budget.is_none(),
             executions: settings.executions.map(Into::into),
             max_time: settings.max_time.map(|limit| limit.0),
-            target_percent: settings.target,
+            target_percent: settings.target.filter(|_| !asked.api),
             guidance: self.guidance(),
             plan,
             coverage: asked.coverage.as_deref().map(|file| self.coverage_in(file)).transpose()?.unwrap_or_default(),
@@ -97,25 +94,14 @@ impl Project<'_> {
             jobs: self.jobs(),
             is_dry_run,
         };
+        if asked.api {
+            return testcraft_http::generate(&self.python_ports(author.as_ref()), &self.tools(), &request);
+        }
         self.with_languages(|languages| {
             // A test plan is for one Python module, and Python comes last.
             let languages = if request.plan.is_some() { &languages[languages.len() - 1..] } else { languages };
             generate::generate(&self.ports(author.as_ref()), languages, self.given_proposer.as_deref(), &request)
         })
-    }
-
-    fn generate_api(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
-        let author = self.author()?;
-        let request = testcraft_http::ApiRequest {
-            selection: self.selection(&asked.targets)?,
-            budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
-            max_time: self.settings.max_time.map(|limit| limit.0),
-            guidance: self.guidance(),
-            uses_engine: self.uses_engine(),
-            shard: asked.shard,
-            is_dry_run,
-        };
-        testcraft_http::generate(&self.python_ports(author.as_ref()), &self.tools(), &request)
     }
 
     pub fn scaffold(&self, targets: &[String], is_dry_run: bool) -> Result<Report, Error> {

@@ -18,33 +18,8 @@ pub struct App {
 /// How a test creates an application, in each language.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
-    Python(PythonEntry),
     Go(GoEntry),
     JavaScript(JsEntry),
-}
-
-/// Where a Python application, or its factory, is defined.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PythonEntry {
-    pub kind: PythonKind,
-    /// The module's canonical dotted name.
-    pub module: String,
-    pub name: String,
-    pub is_factory: bool,
-    /// The project's own fixture that gives a test client, if it has one.
-    pub client_fixture: Option<String>,
-    /// The project's own fixture that gives the application, if it has one.
-    pub app_fixture: Option<String>,
-}
-
-/// A Python web framework.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum PythonKind {
-    FastApi,
-    Starlette,
-    Flask,
-    Django,
 }
 
 /// The expression with which a test builds a Go package's `http.Handler`.

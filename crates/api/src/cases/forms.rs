@@ -2,26 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::Plan;
 use super::values::Setup;
-use super::{Plan, variable_for};
 use crate::form::{Form, forms};
 use crate::operation::{Operation, Origin};
-use crate::request::Step;
-
-/// Where to find the token that a form must be sent with.
-#[derive(Clone)]
-pub(super) struct CsrfToken {
-    /// The operation that shows the form.
-    page: usize,
-    field: String,
-    text_before: String,
-}
 
 impl Plan {
     /// Reads the forms on the pages that the plain requests returned, and makes each form's fields the body of the
-    /// operation that it posts to. `reads_tokens` says whether a test can take a value off a page. Returns whether any
-    /// operation changed, so that the plain requests must be sent again.
-    pub fn read_forms(&mut self, reads_tokens: bool) -> bool {
+    /// operation that it posts to. Returns whether any operation changed, so that the plain requests must be sent again.
+    pub fn read_forms(&mut self) -> bool {
         let mut changed = BTreeSet::new();
         for (page, answer) in self.first_answers.clone() {
             let is_a_page = self.api.operations[page].method == "GET" && answer.is_success() && answer.is_a_page();
@@ -36,26 +25,10 @@ impl Plan {
                     continue;
                 }
                 self.api.operations[post].body = Some(form.payload(&self.api.documents));
-                let text_before = form.text_before_token(&answer.text).filter(|_| reads_tokens).map(str::to_owned);
-                let token =
-                    form.token.zip(text_before).map(|(field, text_before)| CsrfToken { page, field, text_before });
-                self.csrf_tokens.extend(token.map(|token| (post, token)));
                 changed.insert(post);
             }
         }
         !changed.is_empty()
-    }
-
-    /// Adds the visit to the form's page that the operation needs, if it needs one.
-    pub(super) fn fetch_token(&self, operation: usize, setup: &mut Setup) {
-        let Some(CsrfToken { page, field, text_before }) = self.csrf_tokens.get(&operation).cloned() else { return };
-        let Ok(visit) = self.plain(page, &Setup { headers: setup.headers.clone(), ..Setup::default() }) else {
-            return;
-        };
-        let variable = variable_for(&field, &setup.given);
-        let saves = Some((variable.clone(), Vec::new()));
-        setup.given.push(Step { request: visit.request, saves, text_before: Some(text_before) });
-        setup.token = Some((field, variable));
     }
 
     /// The operation that a form posts to. A route that takes any method has only a GET so far, so its POST is added

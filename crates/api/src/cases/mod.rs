@@ -9,9 +9,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use testcraft_domain::Unreached;
 
-use self::forms::CsrfToken;
 pub use self::proposals::Proposals;
-use self::values::{RequestValues, Setup};
+pub(crate) use self::values::RequestValues;
+use self::values::Setup;
 use crate::answer::{Answer, Recording};
 use crate::names;
 use crate::operation::{Api, Operation, Origin, path_parameters, path_shape};
@@ -53,14 +53,13 @@ pub struct Plan {
     /// Each operation's answer to its plain request.
     first_answers: BTreeMap<usize, Answer>,
     secured: BTreeSet<usize>,
-    csrf_tokens: BTreeMap<usize, CsrfToken>,
     authored: Vec<Case>,
 }
 
 impl Plan {
     pub fn new(api: Api) -> Self {
-        let (first_answers, secured, csrf_tokens, authored) = Default::default();
-        Self { api, credentials: None, first_answers, secured, csrf_tokens, authored }
+        let (first_answers, secured, authored) = Default::default();
+        Self { api, credentials: None, first_answers, secured, authored }
     }
 
     /// The plain request of each operation. Those that read come first and those that create come last, in case they
@@ -159,10 +158,9 @@ impl Plan {
             let Ok(values) = RequestValues::plain(&self.api, &self.api.operations[creator]) else { continue };
             let place = path_parameters(&operation.path).iter().position(|other| *other == name).unwrap_or_default();
             let (request, variable) = (values.request(&setup), variable_for(name, &setup.given));
-            setup.given.push(Step { request, saves: Some((variable.clone(), keys)), text_before: None });
+            setup.given.push(Step { request, saves: Some((variable.clone(), keys)) });
             setup.path_variables.insert(place, variable);
         }
-        self.fetch_token(index, &mut setup);
         setup
     }
 
@@ -202,7 +200,7 @@ impl Plan {
         let creator = self.operation_at("POST", &operation.path).filter(|_| operation.method == "GET" && gives_data);
         let creator = creator.filter(|creator| self.first_answers.get(creator).is_some_and(Answer::is_success))?;
         let Case { mut given, request, .. } = self.plain(creator, &self.setup(creator, true)).ok()?;
-        given.push(Step { request, saves: None, text_before: None });
+        given.push(Step { request, saves: None });
         let is_ready = plain.given.iter().all(|step| given.contains(step));
         is_ready.then(|| Case { kind: CaseKind::Extended, title: "after a POST".into(), given, ..plain.clone() })
     }

@@ -115,7 +115,7 @@ fn steps(proposed: &Value, mut given: Vec<Step>, usual: &[Header], renamed: &mut
             renamed.insert(0, (name.clone(), variable.clone()));
             (variable, as_text(keys).split('.').map(str::to_owned).collect())
         });
-        given.push(Step { request, saves, text_before: None });
+        given.push(Step { request, saves });
     }
     Some(given)
 }

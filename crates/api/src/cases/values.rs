@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::CaseKind;
+use crate::contract::Part;
 use crate::operation::{Api, Location, Operation, Parameter, path_parameters};
 use crate::request::{Body, FORM, Header, HttpRequest, Step, as_text, encoded, encoded_path, query};
 use crate::schema::{Boundary, FlatSchema};
@@ -25,13 +26,11 @@ pub(super) struct Setup {
     pub(super) headers: Vec<Header>,
     /// The variable that fills each path parameter, by the parameter's position.
     pub(super) path_variables: BTreeMap<usize, String>,
-    /// The form's field for a token, and the name under which a step saved that.
-    pub(super) token: Option<(String, String)>,
 }
 
 /// A value, or none, for each parameter of an operation and for its body.
 #[derive(Clone)]
-pub(super) struct RequestValues<'a> {
+pub(crate) struct RequestValues<'a> {
     api: &'a Api,
     operation: &'a Operation,
     /// The values, in the order of the operation's parameters.
@@ -52,7 +51,7 @@ struct Input<'a> {
 
 impl<'a> RequestValues<'a> {
     /// The values of a request with only what is required, or the reason why none can be made.
-    pub(super) fn plain(api: &'a Api, operation: &'a Operation) -> Result<Self, String> {
+    pub(crate) fn plain(api: &'a Api, operation: &'a Operation) -> Result<Self, String> {
         let valid = |schema: &Value, example: &Option<Value>, name: &str| {
             let given = example.clone().filter(|example| api.documents.allows(schema, example));
             let value = given.unwrap_or_else(|| api.documents.example(schema, name));
@@ -85,7 +84,7 @@ impl<'a> RequestValues<'a> {
     }
 
     /// Requests that each differ from this one in one way, with their kinds and titles.
-    pub(super) fn variations(&self) -> Vec<(CaseKind, String, Self)> {
+    pub(crate) fn variations(&self) -> Vec<(CaseKind, String, Self)> {
         let documents = &self.api.documents;
         let flat = documents.flat(self.operation.body_schema());
         let inputs = self.inputs(&flat);
@@ -170,12 +169,40 @@ impl<'a> RequestValues<'a> {
         headers.extend(special_type.map(|media_type| ("Content-Type".into(), media_type.clone())));
         headers.retain(|(name, _)| setup.headers.iter().all(|(header, _)| !header.eq_ignore_ascii_case(name)));
         headers.extend(setup.headers.iter().cloned());
-        let mut body =
+        let body =
             self.body.as_ref().map(|body| if self.is_form() { Body::form(body) } else { Body::Json(body.clone()) });
-        if let (Some(Body::Form(fields)), Some((field, saved))) = (&mut body, &setup.token) {
-            fields.insert(field.clone(), format!("{{{saved}}}").into());
-        }
         HttpRequest { method: self.operation.method.clone(), target, headers, body }
+    }
+
+    /// The values by where they travel. A number stays one, so that the engine can vary it.
+    pub(crate) fn by_part(&self) -> BTreeMap<Part, Value> {
+        let HttpRequest { headers, body, .. } = self.request(&Setup::default());
+        let headers = headers.into_iter().filter(|(name, _)| name != "Content-Type");
+        let mut parts = BTreeMap::from_iter(headers.map(|(name, text)| (Part::Header(name), text.into())));
+        let places = path_parameters(&self.operation.path);
+        for (parameter, value) in self.operation.parameters.iter().zip(&self.parameters) {
+            let Some(value) = value else { continue };
+            let pairs = pairs(parameter, value);
+            for (name, text) in &pairs {
+                let part = match (parameter.location, places.iter().position(|place| place == name)) {
+                    (Location::Path, Some(place)) => Part::Segment(place),
+                    (Location::Query, _) => Part::Query(name.clone()),
+                    _ => continue,
+                };
+                let texts =
+                    Vec::from_iter(pairs.iter().filter(|(other, _)| other == name).map(|(_, text)| text.clone()));
+                let single = if value.is_number() { value.clone() } else { text.as_str().into() };
+                parts.insert(part, if texts.len() > 1 { texts.into() } else { single });
+            }
+        }
+        match body {
+            Some(Body::Json(Value::Object(fields)) | Body::Form(fields)) => {
+                parts.extend(fields.into_iter().map(|(name, value)| (Part::Field(name), value)));
+            }
+            Some(Body::Json(other)) => _ = parts.insert(Part::Body, other),
+            None => {}
+        }
+        parts
     }
 
     fn inputs<'b>(&'b self, body: &'b FlatSchema) -> Vec<Input<'b>> {

@@ -1,28 +1,12 @@
 //! Spells the values of requests and answers in each language. Whatever they hold stays data in the test.
 
 use serde_json::Value;
-use testcraft_conventions::python_string;
 use testcraft_domain::camel_case;
-use testcraft_render::layout::{Doc, List};
+use testcraft_render::layout::Doc;
 use testcraft_render::{go, js};
 
 /// Lengths are tested with runs of "a". A run that is longer than this is written as a repetition.
 const MAX_RUN: usize = 20;
-
-pub(super) fn python_value(value: &Value) -> Doc {
-    match value {
-        Value::Null => "None".into(),
-        Value::Bool(flag) => if *flag { "True" } else { "False" }.into(),
-        Value::Number(number) => number.to_string().into(),
-        Value::String(text) => python_text(text),
-        Value::Array(items) => List::new("[", items.iter().map(python_value), "]").into(),
-        Value::Object(fields) => python_dict(fields.iter().map(|(key, field)| (key, python_value(field)))),
-    }
-}
-
-pub(super) fn python_dict<'a>(fields: impl Iterator<Item = (&'a String, Doc)>) -> Doc {
-    List::new("{", fields.map(|(key, value)| Doc::text(python_string(key) + ": ").then(value)), "}").into()
-}
 
 pub(super) fn js_value(value: &Value) -> Doc {
     match value {
@@ -33,10 +17,6 @@ pub(super) fn js_value(value: &Value) -> Doc {
     }
 }
 
-pub(super) fn python_text(text: &str) -> Doc {
-    with_repetitions(text, python_string, |count| format!("\"a\" * {count}"))
-}
-
 pub(super) fn go_text(text: &str) -> Doc {
     with_repetitions(text, go::string, |count| format!("strings.Repeat(\"a\", {count})"))
 }
@@ -45,18 +25,8 @@ pub(super) fn js_text(text: &str) -> Doc {
     with_repetitions(text, js::string, |count| format!("\"a\".repeat({count})"))
 }
 
-/// Text in which `{name}` stands for a variable, for each name in `saved`.
-pub(super) fn python_template(text: &str, saved: &[&str]) -> Doc {
-    let doubled = text.replace('{', "{{").replace('}', "}}");
-    let fill =
-        |text: String, (placeholder, _): &(String, String)| text.replace(&format!("{{{placeholder}}}"), placeholder);
-    match &placeholders(text, saved)[..] {
-        [] => python_text(text),
-        used => format!("f{}", python_string(&used.iter().fold(doubled, fill))).into(),
-    }
-}
-
-/// As [`python_template`]. Go needs none, since its tests fill in the placeholders as they run.
+/// Text in which `{name}` stands for a variable, for each name in `saved`. Go needs none, since its tests
+/// fill in the placeholders as they run.
 pub(super) fn js_template(text: &str, saved: &[&str]) -> Doc {
     let used = placeholders(text, saved);
     if used.is_empty() { js_text(text) } else { js::template(text, &used).into() }
@@ -90,7 +60,6 @@ mod tests {
     #[test]
     fn only_saved_names_are_filled_in() {
         let text = "`${x}` {book_id} \"{y}\"";
-        assert_eq!(python_template(text, &["book_id"]).flat(), r#"f'`${{x}}` {book_id} "{{y}}"'"#);
         assert_eq!(js_template(text, &["book_id"]).flat(), r#"`\`\${x}\` ${bookId} \"{y}\"`"#);
     }
 

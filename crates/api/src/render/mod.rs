@@ -3,7 +3,6 @@
 mod go;
 mod javascript;
 mod literals;
-mod python;
 
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
@@ -11,8 +10,7 @@ use serde_json::{Value, json};
 use testcraft_domain::{Mark, pascal_case};
 
 pub use self::javascript::JsSetting;
-pub use self::python::Redirects;
-use crate::answer::{Expected, State, distorted};
+use crate::answer::{Expected, distorted};
 use crate::apps::Entry;
 use crate::operation::Api;
 use crate::selection::Test;
@@ -20,24 +18,17 @@ use crate::selection::Test;
 /// A template for the head of a test file could not be rendered.
 pub type RenderError = minijinja::Error;
 
-/// The name of the test in [`Harness::document_probe`].
-pub const DOCUMENT_TEST: &str = "test_document";
-const TEMPLATES: [(&str, &str); 5] = [
-    ("python", include_str!("templates/python.j2")),
+const TEMPLATES: [(&str, &str); 4] = [
     ("go", include_str!("templates/go.j2")),
     ("go_probe", include_str!("templates/go_probe.j2")),
     ("javascript", include_str!("templates/javascript.j2")),
     ("javascript_probe", include_str!("templates/javascript_probe.j2")),
 ];
 
-/// Everything that a test file needs besides its tests: how to create the application, and how to reset it.
+/// Everything that a test file needs besides its tests.
 #[derive(Clone, Debug)]
 pub struct Harness {
     pub entry: Entry,
-    /// For Python: what each test must start afresh.
-    pub state: Vec<State>,
-    /// For Python: the folders that each test points at `tmp_path`.
-    pub redirects: Redirects,
     pub js: JsSetting,
     /// For Go: the package's other files, whose names are taken.
     pub neighbours: String,
@@ -58,8 +49,8 @@ pub enum Purpose {
 
 impl Harness {
     pub fn new(entry: Entry, kept: Option<&str>) -> Self {
-        let (state, redirects, js, neighbours) = Default::default();
-        Self { entry, state, redirects, js, neighbours, kept: kept.map(str::to_owned) }
+        let (js, neighbours) = Default::default();
+        Self { entry, js, neighbours, kept: kept.map(str::to_owned) }
     }
 
     /// A whole file, with the tests in the order given.
@@ -67,16 +58,9 @@ impl Harness {
         Ok(self.preamble(purpose)? + &self.tests(api, tests, purpose))
     }
 
-    /// A probe whose one answer is a FastAPI application's own OpenAPI document.
-    pub fn document_probe(&self) -> Result<String, RenderError> {
-        let preamble = self.preamble(Purpose::Probe)?;
-        Ok(format!("{preamble}\n\ndef {DOCUMENT_TEST}(client, recorder):\n    recorder.document(client)\n"))
-    }
-
     /// What comes before the tests.
     pub fn preamble(&self, purpose: Purpose) -> Result<String, RenderError> {
         let (template, mut variables) = match &self.entry {
-            Entry::Python(entry) => ("python", python::variables(entry, &self.state, self.redirects)),
             Entry::Go(entry) => ("go", go::variables(entry, self, purpose)),
             Entry::JavaScript(entry) => ("javascript", javascript::variables(entry, &self.js)),
         };
@@ -100,9 +84,6 @@ impl Harness {
         let group = |tests: &[Test]| {
             let operation = &api.operations[tests[0].case.operation];
             match &self.entry {
-                Entry::Python(entry) => {
-                    tests.iter().map(|test| python::test(entry, operation, test, purpose)).collect()
-                }
                 Entry::Go(_) => go::table(self, operation, tests, purpose),
                 Entry::JavaScript(_) => javascript::group(operation, tests, purpose),
             }
@@ -114,7 +95,6 @@ impl Harness {
     pub fn name_of(&self, api: &Api, test: &Test) -> String {
         let (operation, title) = (&api.operations[test.case.operation], &test.case.title);
         match self.entry {
-            Entry::Python(_) => python::name(operation, title),
             Entry::Go(_) => format!("{}/{}", go::function(self, operation), title.replace(' ', "_")),
             Entry::JavaScript(_) => format!("{} {title}", operation.heading()),
         }
@@ -126,7 +106,6 @@ impl Harness {
         let has =
             |part: &str, text: &str| ['"', '\''].iter().any(|quote| part.contains(&format!("{quote}{text}{quote}")));
         match self.entry {
-            Entry::Python(_) => file.contains(&format!("def {}(", python::name(operation, title))),
             Entry::Go(_) => file
                 .split("\nfunc TestAPI")
                 .any(|part| part.split(['(', '_']).next() == Some(&pascal_case(&operation.name)) && has(part, title)),

@@ -12,7 +12,7 @@ use crate::{Api, Case, Origin, Plan, Recording, SelectedCases, select_cases};
 
 const HEAD: &str = "openapi: 3.1.0\npaths:\n  /pets:\n    post:\n";
 
-fn read_with(text: &str, others: &[(&str, &str)]) -> Result<Api, String> {
+pub(crate) fn read_with(text: &str, others: &[(&str, &str)]) -> Result<Api, String> {
     let load = |path: &RepoPath| others.iter().find(|(name, _)| *name == path.as_str()).map(|(_, text)| (*text).into());
     let file = RepoPath::new("api/openapi.yaml").unwrap();
     Api::read(&file, text.into(), Origin::Written, &load).map_err(|bad| format!("{}: {}", bad.file, bad.reason))
@@ -235,7 +235,7 @@ fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, 
     };
     let mut plan = Plan::new(api);
     plan.learn(&plan.first_requests(), &record(&plan.first_requests()));
-    assert!(plan.read_forms(true));
+    assert!(plan.read_forms());
     let cases = plan.cases(true).0;
     let selected = select_cases(&plan.api, &cases, &record(&cases), &Secrets::default());
     let shown = selected.tests.iter().skip(1).map(|test| format!("{}: {}", test.case.title, test.case.request));
@@ -255,16 +255,6 @@ fn a_form_is_read_off_its_page_and_sent_filled() {
         false => page(&format!("<p>This field is required.</p>{form_page}")),
     });
     assert_eq!(tests, ["valid: POST /join plan=pro&to=ada@example.com", "without to: POST /join plan=pro"]);
-}
-
-#[test]
-fn a_token_is_taken_off_the_page_first() {
-    let form_page =
-        r#"<form method="post"><input name="csrf_token" type="hidden" value="a1"><input name="nick"></form>"#;
-    let (tests, selected) = form_tests(form_page, |_| json!({ "status": 302, "location": "/welcome" }));
-    assert_eq!(tests, ["valid: POST /join csrf_token=%7Bcsrf_token%7D&nick=example"]);
-    let visit = &selected.tests[1].case.given[0];
-    assert_eq!(visit.text_before.as_deref(), Some(r#"name="csrf_token" type="hidden" value=""#));
 }
 
 #[test]

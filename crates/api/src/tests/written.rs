@@ -4,9 +4,7 @@ use serde_json::json;
 use testcraft_domain::{RepoPath, Secrets};
 
 use super::read_with;
-use crate::{
-    Case, Entry, Harness, JsSetting, Plan, Purpose, PythonEntry, PythonKind, Recording, go_apps, js_app, select_cases,
-};
+use crate::{Case, Harness, JsSetting, Plan, Purpose, Recording, go_apps, js_app, select_cases};
 
 const SPECIFICATION: &str = r#"openapi: 3.1.0
 paths:
@@ -65,27 +63,6 @@ fn written(harness: &Harness) -> String {
     let with_steps = tests.iter().position(|test| !test.case.given.is_empty()).unwrap();
     let one = |purpose| harness.tests(&plan.api, &tests[with_steps..=with_steps], purpose);
     harness.file(&plan.api, &tests, Purpose::Tests).unwrap() + &one(Purpose::Probe) + &one(Purpose::Distorted)
-}
-
-fn python(kind: PythonKind) -> Harness {
-    let (module, name) = ("shop.web".into(), "app".into());
-    let entry = PythonEntry { kind, module, name, is_factory: false, client_fixture: None, app_fixture: None };
-    Harness::new(Entry::Python(entry), None)
-}
-
-#[test]
-fn fastapi_with_state_in_its_modules() {
-    let mut harness = python(PythonKind::FastApi);
-    let container = |name| json!({ "module": "shop.store", "path": [name], "is_container": true });
-    let counter = json!({ "module": "shop.store", "path": ["next_id"], "is_container": false, "initial": "1" });
-    let containers = ["pets_by_their_number", "owners_by_their_name", "appointments_by_day"].map(container);
-    harness.state = serde_json::from_value(containers.into_iter().chain([counter]).collect()).unwrap();
-    insta::assert_snapshot!(written(&harness));
-}
-
-#[test]
-fn django() {
-    insta::assert_snapshot!(written(&python(PythonKind::Django)));
 }
 
 #[test]

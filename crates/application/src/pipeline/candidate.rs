@@ -104,8 +104,7 @@ impl<'a> Candidate<'a> {
         self.refuse_secrets(&earlier, is_authored, copy)?;
         while let Some(batch) = self.batches.last().filter(|batch| batch.has_tests()) {
             copy.scratch.put(&self.file.path, self.file.after.as_deref())?;
-            let evidence =
-                validator.judge(&batch.draft.tests, self.format.import_problem(self.source()), oracle, &covered)?;
+            let evidence = validator.judge(batch, self.format.import_problem(self.source()), oracle, &covered)?;
             self.batches.last_mut().into_iter().zip([evidence]).for_each(|(batch, evidence)| batch.evidence = evidence);
             if !self.refuse_what_breaks_the_file(copy)? {
                 break;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use testcraft_domain::{Covered, DraftTest, Gate, Judgement, MutantTrial, RepoPath, TestId, TestRun, Verdict};
 
+use super::batch::Batch;
 use super::evidence::{Evidence, result_of};
 use super::trial::{FIRST, RERUNS, Trial, has_started};
 use super::value::{self, NewTest};
@@ -33,7 +34,7 @@ pub struct Validator<'a> {
 pub enum Oracle<'a> {
     /// The mutants of this source file.
     Mutants(&'a RepoPath),
-    /// Wrong HTTP responses, for the tests of an application.
+    /// Wrong HTTP responses, for the recorded tests of an application.
     Responses(&'a dyn WrongResponses),
 }
 
@@ -56,14 +57,16 @@ enum Job<'a> {
 }
 
 impl Validator<'_> {
-    /// Judges `tests`, which the file in the copy holds. `covered` is what other tests do for an oracle's module.
+    /// Judges the batch's tests, which the file in the copy holds. `covered` is what other tests do for an oracle's
+    /// module.
     pub fn judge(
         &self,
-        tests: &[DraftTest],
+        batch: &Batch,
         import_problem: Option<String>,
         oracle: Oracle,
         covered: &Covered,
     ) -> Result<Evidence, Error> {
+        let tests = &batch.draft.tests;
         let mut evidence = Evidence { file: self.trial.file.clone(), import_problem, ..Evidence::default() };
         let unknown = |test: &DraftTest| TestId(format!("{}::{}", self.trial.file, test.function));
         if self.is_authored && !self.trial.environment.can_watch {
@@ -98,7 +101,8 @@ impl Validator<'_> {
                 // A rejected test may have taken kills from the others, which is better than having no evidence at all.
                 let can_repeat = Instant::now() + early_time < self.trial.deadline;
                 let early_mutants = early_mutants.filter(|_| alive.len() == tests.len() || !can_repeat);
-                self.against_mutants(&mut evidence, &alive, target, covered, early_mutants)?
+                let known_to_be_new = batch.proposal.answered_by_framework();
+                self.against_mutants(&mut evidence, &alive, target, covered, early_mutants, &known_to_be_new)?
             }
             Oracle::Responses(responses) => self.against_responses(&mut evidence, tests, &alive, responses)?,
         }
@@ -161,6 +165,7 @@ impl Validator<'_> {
         target: &RepoPath,
         covered: &Covered,
         tried_already: Option<MutantTrial>,
+        known_to_be_new: &BTreeSet<usize>,
     ) -> Result<(), Error> {
         evidence.mutants = match tried_already {
             Some(mutants) => mutants,
@@ -170,6 +175,7 @@ impl Validator<'_> {
         for (test, id) in alive {
             if is_sound(evidence, test.key, id) {
                 let verdict = gates::adds_value(&evidence.first, &evidence.mutants, id, target, &mut covered);
+                let verdict = if known_to_be_new.contains(&test.key) { Verdict::Passed } else { verdict };
                 evidence.record(test.key, Gate::AddsValue, verdict);
             }
         }

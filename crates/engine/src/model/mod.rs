@@ -7,7 +7,7 @@ mod tables;
 use std::collections::BTreeSet;
 
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId, MutantId, OpId};
+use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId};
 use crate::language::Renderer;
 use crate::observation::{Check, Detail, Raised};
 
@@ -79,6 +79,14 @@ pub struct Suite {
     duplicates: BTreeSet<usize>,
 }
 
+impl TestCase<'_> {
+    /// The label of the [`GoalKind::Request`] that it reaches, if that has one.
+    fn kind_of_request<'a>(&self, catalog: &'a Catalog) -> Option<&'a str> {
+        let goals = self.selected.goals.iter().map(|goal| &catalog.goals[*goal]);
+        goals.filter(|goal| goal.kind == GoalKind::Request).find_map(|goal| goal.label.as_deref())
+    }
+}
+
 impl Suite {
     pub fn new(
         catalog: Catalog,
@@ -109,9 +117,19 @@ impl Suite {
         });
         let (catalog, import, taken_names) = (&self.catalog, &self.import, &self.taken_names);
         let mut model = TestModel { catalog, import, taken_names, cases, tests: Vec::new() };
-        model.tests = tables::group(&self.renderer.outlines(&model));
+        let mut outlines = self.renderer.outlines(&model);
+        // Each kind of request keeps a test of its own, by whose name a later run knows that it is there.
+        for (outline, case) in outlines.iter_mut().zip(&model.cases) {
+            outline.shape += case.kind_of_request(catalog).unwrap_or_default();
+        }
+        model.tests = tables::group(&outlines);
         names::assign(&mut model);
         model
+    }
+
+    /// The keys of the cases that a framework answers by itself.
+    pub fn answered_by_framework(&self) -> BTreeSet<usize> {
+        (0..self.selection.len()).filter(|key| self.selection[*key].detail.is_answered_by_framework).collect()
     }
 
     /// `None` if the case has nothing to assert.

@@ -40,7 +40,11 @@ pub(super) fn assign(model: &mut TestModel) {
 fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], taken: &BTreeSet<String>) -> String {
     let first = group[0];
     let operation = &catalog.operations[first.op];
-    let mut subject = snake_case(&operation.name);
+    let of_request = first.kind_of_request(catalog).map(|label| format!("{}_{label}", operation.test_name()));
+    if let Some(name) = of_request.filter(|name| !taken.contains(name)) {
+        return name;
+    }
+    let mut subject = operation.test_name();
     subject += match operation.form {
         Form::Setter(_) => "_setter",
         Form::Construct(_) => "_init",
@@ -73,7 +77,7 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
     if !raises && matches!(&qualifiers[..2], [Some(_), Some(option)] if !names_an_option(option)) {
         qualifiers.swap(0, 1);
     }
-    let mut name = ["test".to_owned(), subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
+    let mut name = [subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
     let has_peers = others.iter().any(|other| other.selected.raised.is_some() == raises);
     let mut needs_one = (has_peers && group.len() == 1) || (raises && when(0).is_some());
     for qualifier in qualifiers.into_iter().flatten() {

@@ -4,7 +4,7 @@ use testcraft_domain::{Place, Untested};
 
 use crate::SearchRequest;
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId};
+use crate::catalog::{Catalog, GoalId, GoalKind};
 use crate::observation::{Observation, Outcome};
 
 /// How far a call got, the worst first.
@@ -62,7 +62,10 @@ impl Attempts {
         request: &SearchRequest,
         is_open: &dyn Fn(GoalId) -> bool,
     ) -> Vec<Untested> {
-        let functions = catalog.functions.iter().enumerate().filter(|(_, function)| is_open(function.entry));
+        let functions =
+            catalog.functions.iter().enumerate().filter(|(_, function)| {
+                is_open(function.entry) && catalog.goals[function.entry].kind != GoalKind::Request
+            });
         let explained = functions.map(|(index, function)| {
             let is_callable = catalog.operations.iter().any(|call| call.is_target && call.function == Some(index));
             let at_least = if is_callable { Ending::NotTried } else { Ending::NotReached };

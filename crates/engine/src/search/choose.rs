@@ -35,6 +35,7 @@ pub(super) struct ObservedCase {
     /// The mutants that it kills, each with whether an assertion does.
     pub(super) kills: BTreeMap<MutantId, bool>,
     pub(super) has_something_to_assert: bool,
+    pub(super) is_answered_by_framework: bool,
     pub(super) state: ShrinkState,
 }
 
@@ -58,11 +59,23 @@ impl ObservedCase {
             |check: &Check| is_informative(check) || ((check.changed || check.is_essential) && kills_by_check);
         let has_something_to_assert = raised.is_some() || detail.checks.iter().any(is_worth_asserting);
         let (goals, act_goals, state) = (seen.goals, detail.act_goals, ShrinkState::AsFound);
-        Some(Self { case, cost, goals, act_goals, raised, kills, has_something_to_assert, state })
+        let is_answered_by_framework = detail.is_answered_by_framework;
+        Some(Self {
+            case,
+            cost,
+            goals,
+            act_goals,
+            raised,
+            kills,
+            has_something_to_assert,
+            is_answered_by_framework,
+            state,
+        })
     }
 
-    pub(super) fn kills_by_assertion(&self) -> bool {
-        self.kills.values().any(|by_check| *by_check)
+    /// Whether its assertions are known to be real, as far as mutants can show that.
+    pub(super) fn is_proven(&self) -> bool {
+        self.is_answered_by_framework || self.kills.values().any(|by_check| *by_check)
     }
 
     fn price(&self) -> u32 {
@@ -89,7 +102,7 @@ impl ObservedCase {
             let is_in_act = Some(catalog.function_of(*mutant)) == acted;
             Reverse((is_known, is_in_act, catalog.mutants[*mutant].decides_outcome, *mutant))
         });
-        spares.truncate(if self.kills_by_assertion() { 2 } else { SPARE_MUTANTS });
+        spares.truncate(if self.is_proven() { 2 } else { SPARE_MUTANTS });
         spares
     }
 
@@ -198,7 +211,7 @@ pub(super) fn confirm(
         let trials = cases().map(|observed| {
             let open = observed.kills.keys().copied().filter(|mutant| objectives.open.contains(&Item::Mutant(*mutant)));
             // A page's own mutants mostly crash it, while one that turns the request away fails its checks.
-            let is_unproven = catalog.is_application() && !observed.kills_by_assertion();
+            let is_unproven = catalog.is_application() && !observed.is_proven();
             let shared = noticed.iter().copied().filter(|mutant| is_unproven && observed.reaches(catalog, *mutant));
             let spares = observed.spare_mutants(catalog).into_iter().chain(shared.take(SHARED_MUTANTS));
             (&observed.case, Vec::from_iter(BTreeSet::from_iter(open.chain(spares))))
@@ -211,7 +224,7 @@ pub(super) fn confirm(
             here.detail = here.detail.take().and_then(|detail| stable_part(detail, &here.outcome, &elsewhere));
             let detail = here.detail.clone();
             let again = ObservedCase::new(pool[index].case.clone(), pool[index].cost, here);
-            match again.zip(detail).filter(|(again, _)| again.kills_by_assertion()) {
+            match again.zip(detail).filter(|(again, _)| again.is_proven()) {
                 Some((again, detail)) => {
                     pool[index] = ObservedCase { state: pool[index].state, ..again };
                     confirmed.insert(index, detail);

@@ -50,7 +50,7 @@ impl Objectives {
             // A query's result should hold something, and so a comprehension over it should turn.
             let is_a_turn = goal.kind == GoalKind::Condition && goal.label.is_none();
             let counts = goal.kind == GoalKind::Block || (is_a_turn && is_application);
-            (counts && is_new).then_some(Item::Goal(id))
+            (counts && is_new || goal.kind == GoalKind::Request).then_some(Item::Goal(id))
         });
         let mutants = (0..catalog.mutants.len()).filter(|mutant| !request.covered.settled_mutants.contains(mutant));
         let mut open = BTreeSet::from_iter(goals.chain(mutants.map(Item::Mutant)));

@@ -46,13 +46,13 @@ fn recheck_constructors(runner: &mut Runner, pool: &mut [ObservedCase], until: f
     let is_doubtful = |observed: &ObservedCase| {
         let constructs = observed.case.op().is_some_and(|op| matches!(catalog.operations[op].form, Form::Construct(_)));
         let is_of_use = observed.has_something_to_assert && !observed.items(objectives, &BTreeSet::new()).is_empty();
-        constructs && is_of_use && observed.raised.is_none() && !observed.kills_by_assertion()
+        constructs && is_of_use && observed.raised.is_none() && !observed.is_proven()
     };
     let doubtful: Vec<usize> = (0..pool.len()).filter(|index| is_doubtful(&pool[*index])).collect();
     let trials = doubtful.iter().map(|index| (&pool[*index].case, pool[*index].spare_mutants(catalog))).collect();
     for (index, seen) in doubtful.iter().zip(runner.run(trials, Depth::Checks, until)?) {
         let again = ObservedCase::new(Case::default(), 0, seen);
-        pool[*index].has_something_to_assert = again.is_none_or(|again| again.kills_by_assertion());
+        pool[*index].has_something_to_assert = again.is_none_or(|again| again.is_proven());
     }
     Ok(())
 }

@@ -83,7 +83,7 @@ fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Resul
     let (mut sure, mut unsure): (Vec<GroupCandidate>, _) = (Vec::new(), Vec::new());
     for (index, (shrinking, viable)) in group.iter_mut().zip(viable).enumerate() {
         let finalists = shrinking.finalists(catalog, viable, breadth.div_ceil(CANDIDATES / FINALISTS));
-        let batch = if shrinking.best.kills_by_assertion() { &mut sure } else { &mut unsure };
+        let batch = if shrinking.best.is_proven() { &mut sure } else { &mut unsure };
         batch.extend(finalists.into_iter().map(|(cost, case)| (index, cost, case)));
     }
     for (finalists, depth) in [(sure, Depth::EveryMutant), (unsure, Depth::Search)] {
@@ -95,7 +95,7 @@ fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Resul
             let meets_obligations =
                 mutants_among(&shrinking.obligations).iter().all(|mutant| simpler.kills.contains_key(mutant));
             let is_best = shrinking.best.state != ShrinkState::Shrunk || cost < shrinking.best.cost;
-            if meets_obligations && simpler.kills_by_assertion() && is_best {
+            if meets_obligations && simpler.is_proven() && is_best {
                 shrinking.untried = candidates(catalog, &simpler.case, &shrinking.tried);
                 shrinking.best = ObservedCase { state: ShrinkState::Shrunk, ..simpler };
             }
@@ -154,7 +154,7 @@ impl Shrinking {
     fn mutants(&self, catalog: &Catalog) -> Vec<MutantId> {
         let mut mutants = mutants_among(&self.obligations);
         if !mutants.iter().any(|mutant| self.best.kills.get(mutant) == Some(&true)) {
-            let enough = if self.best.kills_by_assertion() { 1 } else { usize::MAX };
+            let enough = if self.best.is_proven() { 1 } else { usize::MAX };
             mutants.extend(self.best.spare_mutants(catalog).into_iter().take(enough));
         }
         mutants

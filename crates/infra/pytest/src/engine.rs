@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use testcraft_api::Contract;
 use testcraft_application::{Condition, Error, Limit, Order, ProposeError, parallel};
 use testcraft_domain::{Draft, Findings, LocalSettings, Machine, ModuleError, Proposal};
 use testcraft_engine::observation::Depth;
@@ -36,11 +37,13 @@ struct Workers<'a> {
     limit: Limit,
     started: Instant,
     failure: Option<ProposeError>,
+    contract: Option<Contract<'a>>,
 }
 
 struct EngineProposal {
     suite: Suite,
     findings: Findings,
+    notes: Vec<String>,
 }
 
 impl Engine for Pytest {
@@ -59,7 +62,8 @@ impl Engine for Pytest {
         let launched = Instant::now();
         let started = parallel::map_runs(&vec![(); count], count, start, |(catalog, _)| catalog.is_ok())?;
         let (mut catalogs, lanes): (Vec<_>, Vec<Worker>) = started.into_iter().unzip();
-        let catalog = python::complete_catalog(catalogs.swap_remove(0)?);
+        let mut catalog = python::complete_catalog(catalogs.swap_remove(0)?);
+        let contract = assignment.api.map(|api| Contract::new(api, &assignment.module.path, &mut catalog));
         let for_application = assignment.for_application.filter(|_| catalog.is_application());
         let limit = for_application.map_or(assignment.limit, |limit| limit(launched.elapsed()));
         let (limit, is_slow_to_start) = after_import(limit, launched.elapsed());
@@ -67,7 +71,8 @@ impl Engine for Pytest {
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
         let mut elsewhere = other_settings.next().transpose()?;
         elsewhere.iter_mut().try_for_each(Worker::start)?;
-        let mut workers = Workers { lanes, elsewhere, other_settings, limit, started: Instant::now(), failure: None };
+        let mut workers =
+            Workers { lanes, elsewhere, other_settings, limit, started: Instant::now(), failure: None, contract };
         let request = SearchRequest {
             import: &assignment.module.import,
             path: &assignment.module.path,
@@ -79,10 +84,12 @@ impl Engine for Pytest {
             seed: assignment.seed,
         };
         let found = testcraft_engine::find_tests(catalog, &mut workers, &PythonRenderer, &request);
-        let (suite, findings) = found.map_err(|Stopped| workers.failure.unwrap_or(ModuleError::OutOfTime.into()))?;
+        let (suite, mut findings) =
+            found.map_err(|Stopped| workers.failure.unwrap_or(ModuleError::OutOfTime.into()))?;
+        let notes = Vec::from_iter(workers.contract.map(|contract| contract.conclude(&mut findings)));
         let seconds = workers.started.elapsed().as_secs_f64();
         tracing::debug!("the engine made {} executions in {seconds:.3} s", findings.executions);
-        Ok(Box::new(EngineProposal { suite, findings }))
+        Ok(Box::new(EngineProposal { suite, findings, notes }))
     }
 }
 
@@ -96,11 +103,16 @@ fn after_import(limit: Limit, import_time: Duration) -> (Limit, bool) {
 
 impl Proposal for EngineProposal {
     fn draft(&self, without: &BTreeSet<usize>) -> Draft {
-        python::pytest_file(&self.suite.model(without))
+        let draft = python::pytest_file(&self.suite.model(without));
+        Draft { notes: [self.notes.clone(), draft.notes].concat(), ..draft }
     }
 
     fn findings(&self) -> Findings {
         self.findings.clone()
+    }
+
+    fn answered_by_framework(&self) -> BTreeSet<usize> {
+        self.suite.answered_by_framework()
     }
 }
 
@@ -125,6 +137,13 @@ impl Workers<'_> {
         Ok(())
     }
 
+    fn held_to_contract(&mut self, batch: &Batch, mut seen: Vec<Observation>) -> Vec<Observation> {
+        if let Some(contract) = &mut self.contract {
+            batch.trials.iter().zip(&mut seen).for_each(|((case, _), seen)| contract.judge(batch.catalog, case, seen));
+        }
+        seen
+    }
+
     fn or_stop<T>(&mut self, result: Result<T, ProposeError>) -> Result<T, Stopped> {
         result.map_err(|failure| {
             self.failure = Some(failure);
@@ -139,7 +158,8 @@ impl Executor for Workers<'_> {
         let parts = batch.trials.chunks(batch.trials.len().div_ceil(self.lanes.len()).max(1));
         let jobs = self.lanes.iter_mut().zip(parts).map(|(worker, part)| move || worker.run(part, batch, end));
         let seen: Result<Vec<Vec<Observation>>, ProposeError> = parallel::all(jobs).into_iter().collect();
-        Ok(self.or_stop(seen)?.into_iter().flatten().collect())
+        let seen = self.or_stop(seen)?.into_iter().flatten().collect();
+        Ok(self.held_to_contract(batch, seen))
     }
 
     fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
@@ -150,7 +170,8 @@ impl Executor for Workers<'_> {
             return Ok(batch.trials.iter().map(|_| Observation::default()).collect());
         };
         let seen = elsewhere.run(&batch.trials, batch, end);
-        self.or_stop(seen)
+        let seen = self.or_stop(seen)?;
+        Ok(self.held_to_contract(batch, seen))
     }
 
     fn spent(&self, executions: u64) -> f64 {

@@ -155,7 +155,6 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         };
         known.zip(violations.into_iter().next()).map(|(known, worst)| known.get_or_insert(worst));
     }
-    run.answers = launch.isolation.answers();
     run.ending = match (output.exit, startup_error, running) {
         _ if is_finished => Ending::Finished,
         (Exit::TimedOut, ..) => Ending::OutOfTime,

@@ -43,6 +43,14 @@ enum Message {
 struct Greeting<'a> {
     /// The name that imports the module under test.
     module: &'a str,
+    /// Set under `--api`.
+    api: Option<ApiGreeting>,
+}
+
+#[derive(Serialize)]
+struct ApiGreeting {
+    /// The method and the path of each operation that the specification says takes JSON.
+    json_bodies: Vec<(String, String)>,
 }
 
 /// Each later line to the worker: a batch of cases to run.
@@ -95,7 +103,7 @@ impl<'a> Worker<'a> {
 
     /// Starts the process without waiting for it.
     pub(crate) fn start(&mut self) -> Result<(), Error> {
-        let Assignment { module, placeholder, .. } = *self.assignment;
+        let Assignment { module, placeholder, api, .. } = *self.assignment;
         let job = Job {
             target: Some(module.path.clone()),
             seconds: Some(self.import_limit.as_secs_f64()),
@@ -105,7 +113,8 @@ impl<'a> Worker<'a> {
         let (child, channel) = Child::with_channel(&launch.command)?;
         channel.set_read_timeout(Some(POLL))?;
         self.process = Some(Process { channel: BufReader::new(channel), child, launch, is_ready: false });
-        Ok(self.send(&Greeting { module: &module.import })?)
+        let api = api.map(|api| ApiGreeting { json_bodies: api.json_bodies() });
+        Ok(self.send(&Greeting { module: &module.import, api })?)
     }
 
     pub(crate) fn wait_until_ready(&mut self) -> Result<Catalog, ProposeError> {
@@ -226,7 +235,8 @@ mod tests {
 
     #[test]
     fn writes_the_lines_that_python_accepts() {
-        let greeting = serde_json::to_string(&Greeting { module: "shop" }).unwrap();
+        let api = Some(ApiGreeting { json_bodies: vec![("POST".into(), "/orders".into())] });
+        let greeting = serde_json::to_string(&Greeting { module: "shop", api }).unwrap();
         let order = serde_json::to_string(&Order { cases: &[], wanted: &[2], seconds: Some(1.5) }).unwrap();
         assert_eq!(format!("{greeting}\n{order}\n"), include_str!("../tests/protocol/orders.jsonl"));
     }

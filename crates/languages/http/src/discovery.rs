@@ -2,20 +2,39 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_api::{Api, App, Entry, Origin, PythonKind, go_apps, js_app, plain_js_app};
+use testcraft_api::{Api, App, Entry, go_apps, js_app, plain_js_app};
+use testcraft_application::generate::GenerateRequest;
 use testcraft_application::pipeline::marker;
 use testcraft_application::pipeline::marker::MarkedFile;
 use testcraft_application::{Error, Ports, ProjectIndex, Sources};
 use testcraft_domain::text::normalized;
-use testcraft_domain::{Language, Module, ModuleError, QaProject, RepoPath, RunnerKind, Secrets, digest};
+use testcraft_domain::{Language, Module, ModuleError, Place, QaProject, RepoPath, RunnerKind, Secrets, digest};
 use testcraft_map::model::{Endpoint, Framework, ProjectMap};
 use testcraft_parser::project::packages::Packages;
 
-use super::{ApiRequest, HttpError, python_apps, specifications};
+use super::{HttpError, python, specifications};
+
+/// Where an application is made, and what it is written with.
+#[derive(Clone)]
+pub(super) struct Application {
+    pub(super) place: Place,
+    pub(super) stack: Stack,
+}
+
+/// What an application is written with, as far as that decides how it is found and started.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Stack {
+    /// FastAPI or Flask.
+    Python,
+    Starlette,
+    Django,
+    GoOrJs(Entry),
+}
 
 /// One HTTP application, and all that is known of it before it runs.
 pub(super) struct Service {
-    pub(super) app: App,
+    pub(super) place: Place,
+    pub(super) stack: Stack,
     /// The module that stands for the application in the report.
     pub(super) module: Module,
     pub(super) project: QaProject,
@@ -34,20 +53,16 @@ type Texts = Vec<(RepoPath, String)>;
 impl Service {
     /// Whether testcraft wrote the file for this application.
     pub(super) fn owns(&self, file: &MarkedFile) -> bool {
-        file.marker.module == marker::application_name(&self.app.place.path)
+        file.marker.module == marker::application_name(&self.place.path)
     }
 
     /// Describes where its operations came from.
-    pub(super) fn source(&self, api: &Api) -> String {
-        match (&self.specification, api.origin) {
-            (Some((file, _)), _) => file.to_string(),
-            (None, Origin::Served) => "its own OpenAPI document".into(),
-            (None, _) => "its routes".into(),
-        }
+    pub(super) fn source(&self) -> String {
+        self.specification.as_ref().map_or("its routes".into(), |(file, _)| file.to_string())
     }
 }
 
-pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest) -> Result<Vec<Service>, Error> {
+pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &GenerateRequest) -> Result<Vec<Service>, Error> {
     let targets: Vec<&RepoPath> = request.selection.targets.iter().map(|target| &target.path).collect();
     let (named, places): (Vec<&RepoPath>, Vec<&RepoPath>) =
         targets.iter().partition(|path| specifications::may_be_one(path));
@@ -83,7 +98,7 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
     }
     let mut services = Vec::new();
     for (project, texts) in &projects {
-        let apps = apps_in(index, project, texts, &map)?;
+        let apps = apps_in(index, project, texts, &map);
         for app in apps.iter().filter(|app| is_wanted(&app.place.path)) {
             services.push(service(index, request, project, texts, app, routes_of(app, apps.len(), texts, &map)));
         }
@@ -105,7 +120,7 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
         let fit = |(file, api): &(RepoPath, Api)| {
             let (overlap, is_near) = (api.overlap(&service.endpoints), file.is_within(&service.project.folder));
             let is_named = !named.is_empty() && (is_alone || !places.is_empty());
-            let closeness = file.ancestors().filter(|folder| service.app.place.path.is_within(folder)).count();
+            let closeness = file.ancestors().filter(|folder| service.place.path.is_within(folder)).count();
             // One shared path such as /health does not make another service's specification this one's.
             let is_shared = overlap * 2 >= api.operation_count().min(service.endpoints.len()) && overlap > 0;
             (is_named || is_shared || service.endpoints.is_empty() && (is_near || is_alone))
@@ -122,13 +137,18 @@ pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest
     if services.is_empty() { Err(HttpError::NoApplication(place).into()) } else { Ok(services) }
 }
 
-fn apps_in(index: &ProjectIndex, project: &QaProject, texts: &Texts, map: &ProjectMap) -> Result<Vec<App>, Error> {
+fn apps_in(index: &ProjectIndex, project: &QaProject, texts: &Texts, map: &ProjectMap) -> Vec<Application> {
     let in_each =
         |find: fn(&RepoPath, &str) -> Option<App>| texts.iter().filter_map(|(file, text)| find(file, text)).collect();
-    let mut apps: Vec<App> = match project.runner {
-        RunnerKind::Pytest => python_apps::find(index, texts)?,
-        RunnerKind::Go => go_apps(texts),
-        _ => Some(in_each(js_app)).filter(|apps: &Vec<App>| !apps.is_empty()).unwrap_or_else(|| in_each(plain_js_app)),
+    let listed = |apps: Vec<App>| {
+        Vec::from_iter(apps.into_iter().map(|App { place, entry }| Application { place, stack: Stack::GoOrJs(entry) }))
+    };
+    let mut apps = match project.runner {
+        RunnerKind::Pytest => python::applications(index, texts),
+        RunnerKind::Go => listed(go_apps(texts)),
+        _ => listed(
+            Some(in_each(js_app)).filter(|apps: &Vec<App>| !apps.is_empty()).unwrap_or_else(|| in_each(plain_js_app)),
+        ),
     };
     let is_a_root =
         |file: &RepoPath| map.endpoints.iter().flat_map(|endpoint| &endpoint.root).any(|root| root.at.file == *file);
@@ -137,21 +157,20 @@ fn apps_in(index: &ProjectIndex, project: &QaProject, texts: &Texts, map: &Proje
     };
     // A file that only serves another's application, or adds no route of its own, is not a second one.
     if apps.iter().any(|app| is_a_root(&app.place.path)) && project.runner != RunnerKind::Go {
-        let is_listed = |app: &App| matches!(&app.entry, Entry::Python(entry) if matches!(entry.kind, PythonKind::Starlette | PythonKind::Django));
-        apps.retain(|app| is_a_root(&app.place.path) || is_listed(app));
+        apps.retain(|app| is_a_root(&app.place.path) || matches!(app.stack, Stack::Starlette | Stack::Django));
     } else if apps.iter().any(|app| !is_mounted(&app.place.path)) {
         apps.retain(|app| !is_mounted(&app.place.path));
     }
-    Ok(apps)
+    apps
 }
 
 /// Returns the routes attached to the application. If it has none and is the project's only one, it gets all the
 /// project's routes.
-fn routes_of(app: &App, apps: usize, texts: &Texts, map: &ProjectMap) -> Vec<Endpoint> {
+fn routes_of(app: &Application, apps: usize, texts: &Texts, map: &ProjectMap) -> Vec<Endpoint> {
     let in_project = || map.endpoints.iter().filter(|endpoint| texts.iter().any(|(file, _)| *file == endpoint.at.file));
-    let is_attached = |endpoint: &&Endpoint| match (&app.entry, &endpoint.root) {
-        (Entry::Python(entry), _) if entry.kind == PythonKind::Django => endpoint.framework == Framework::Django,
-        (Entry::Go(_), root) => {
+    let is_attached = |endpoint: &&Endpoint| match (&app.stack, &endpoint.root) {
+        (Stack::Django, _) => endpoint.framework == Framework::Django,
+        (Stack::GoOrJs(Entry::Go(_)), root) => {
             root.as_ref().map_or(&endpoint.at, |root| &root.at).file.parent() == app.place.path.parent()
         }
         (_, root) => root.as_ref().is_some_and(|root| root.at.file == app.place.path),
@@ -162,18 +181,18 @@ fn routes_of(app: &App, apps: usize, texts: &Texts, map: &ProjectMap) -> Vec<End
 
 fn service(
     index: &ProjectIndex,
-    request: &ApiRequest,
+    request: &GenerateRequest,
     project: &QaProject,
     texts: &Texts,
-    app: &App,
+    app: &Application,
     endpoints: Vec<Endpoint>,
 ) -> Service {
     let path = &app.place.path;
     let mut secrets = request.guidance.secrets.clone();
     texts.iter().for_each(|(_, text)| secrets.learn(text));
     let refusal = |reason: &str, hint| Some(ModuleError::Api { reason: reason.into(), hint });
-    let error = match &app.entry {
-        Entry::JavaScript(entry) if entry.listens => refusal(
+    let error = match &app.stack {
+        Stack::GoOrJs(Entry::JavaScript(entry)) if entry.listens => refusal(
             "it starts to listen as soon as it is imported",
             "move the call of `listen` to a file of its own, or under a check that this is the main module",
         ),
@@ -183,7 +202,8 @@ fn service(
         _ => None,
     };
     Service {
-        app: app.clone(),
+        place: app.place.clone(),
+        stack: app.stack.clone(),
         module: index.map.module(path).cloned().unwrap_or_else(|| testcraft_go_js::module_at(path, &project.folder)),
         project: project.clone(),
         endpoints,

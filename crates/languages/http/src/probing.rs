@@ -4,25 +4,22 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use testcraft_api::{
-    Api, Case, Entry, Harness, Origin, Plan, Purpose, PythonKind, Recording, SelectedCases, State, Test, select_cases,
-};
+use testcraft_api::{Api, Case, Harness, Plan, Purpose, Recording, SelectedCases, Test, select_cases};
 use testcraft_application::llm::{LlmRequest, LlmSession};
 use testcraft_application::pipeline::gates;
 use testcraft_application::{AskError, ProposeError};
 use testcraft_domain::{Contribution, ModuleError, RepoPath, Stage, Step, TestResult, Verdict, tokens_in};
 
-use super::client::{Results, TestClient};
+use super::client::{GoJsClient, Results};
 use super::discovery::Service;
 use super::{Run, unrendered};
 
 const REPLY_KEYS: [&str; 2] = ["requests", "credentials"];
-const HOW_TO_START: &str = "install what its test client needs, and set the variables that it reads; in Python, a \
-    `client` or `app` fixture of yours is used";
+const HOW_TO_START: &str = "install what its test client needs, and set the variables that it reads";
 
 pub(super) struct Prober<'a> {
     pub(super) run: Run<'a>,
-    pub(super) client: &'a dyn TestClient,
+    pub(super) client: &'a GoJsClient<'a>,
     pub(super) service: &'a Service,
     /// The path of the probe file, which is where the tests will go.
     pub(super) file: &'a RepoPath,
@@ -32,7 +29,6 @@ pub(super) struct Prober<'a> {
 pub(super) struct Recorded {
     pub(super) api: Api,
     pub(super) selected: SelectedCases,
-    pub(super) state: Vec<State>,
     /// The number of requests that a model proposed, and its contribution for the report.
     pub(super) advice: Option<(usize, Contribution)>,
 }
@@ -47,7 +43,7 @@ impl Prober<'_> {
             plan.api.base.clear();
             self.scout(&mut plan)?;
         }
-        if plan.read_forms(matches!(self.harness.entry, Entry::Python(_))) {
+        if plan.read_forms() {
             self.scout(&mut plan)?;
         }
         let advice = self.run.llm.map(|llm| self.ask(llm, &mut plan)).transpose()?;
@@ -61,22 +57,11 @@ impl Prober<'_> {
         unreached.iter_mut().for_each(|gap| gap.reason = self.service.secrets.redact(&gap.reason));
         selected.findings.unreached.append(&mut unreached);
         selected.findings.unreached.sort_by(|a, b| a.place.cmp(&b.place));
-        Ok(Recorded { api: plan.api, selected, state: recording.state(), advice })
+        Ok(Recorded { api: plan.api, selected, advice })
     }
 
     fn without_a_file(&self) -> Result<Api, ProposeError> {
-        let (service, routes) = (self.service, &self.service.endpoints);
-        if matches!(&self.harness.entry, Entry::Python(entry) if entry.kind == PythonKind::FastApi) {
-            let (mut recording, name) = (Recording::default(), [testcraft_api::DOCUMENT_TEST.to_owned()]);
-            self.send(&self.harness.document_probe().map_err(unrendered)?, &name, None, &mut recording)?;
-            let text = recording.first(0).map(|answer| answer.text.clone()).unwrap_or_default();
-            if let Ok(mut api) = Api::read(&service.app.place.path, text.into(), Origin::Served, &|_| None) {
-                api.locate(routes, &service.app.place);
-                api.base.clear();
-                return Ok(api);
-            }
-        }
-        let api = Api::of_routes(routes, &service.sources);
+        let api = Api::of_routes(&self.service.endpoints, &self.service.sources);
         let reason = "it has no OpenAPI file, and none of its routes can be read off the source".into();
         let hint = "add an openapi.yaml or name one; `testcraft map` shows the routes that are seen";
         if api.operation_count() == 0 { Err(ModuleError::Api { reason, hint }.into()) } else { Ok(api) }
@@ -173,7 +158,7 @@ pub(super) fn blocked(violation: testcraft_domain::Violation) -> ModuleError {
         Some(_) => ModuleError::Blocked(violation),
         None => ModuleError::Api {
             reason: format!("as it starts, it {}", violation.what),
-            hint: "a test would do the same; give it memory or a temporary folder for its data, as an `app` or `client` fixture can in Python",
+            hint: "a test would do the same; give it memory or a temporary folder for its data",
         },
     }
 }

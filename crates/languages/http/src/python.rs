@@ -1,116 +1,89 @@
-//! Probes a Python application, with pytest.
+//! Finds the FastAPI, Starlette, Flask and Django applications of a Python project, and the modules that serve them.
 
-use std::time::Instant;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-use testcraft_api::{Entry, Harness, Redirects};
-use testcraft_application::pipeline::environment::SUITE_LIMIT;
-use testcraft_application::pipeline::placement::numbered;
-use testcraft_application::pipeline::trial::{FIRST, RERUNS, Trial};
-use testcraft_application::{
-    Condition, Error, ImportPolicy, Order, Ports, ProjectCopy, ProjectIndex, RunRequest, Selection, TestEnvironment,
-};
-use testcraft_conventions::is_default_target;
-use testcraft_domain::{Module, ModuleError, RepoPath};
+use regex::Regex;
+use testcraft_api::ApiSearch;
+use testcraft_application::ProjectIndex;
+use testcraft_application::pipeline::marker::MarkedFile;
+use testcraft_conventions::is_importable;
+use testcraft_domain::{Module, Place, RepoPath, pattern};
+use testcraft_map::model::Endpoint;
 use testcraft_parser::python;
-use testcraft_python::{PythonPorts, PythonProject, TestNames, TestStyle, imports, name_ends};
+use testcraft_parser::python::{Facts, Symbol, tail};
+use testcraft_python::ApiModule;
 
-use super::client::{Results, TestClient, time_for};
-use super::discovery::Service;
-use super::python_apps;
+use super::discovery::{Application, Service, Stack};
 
-pub(super) struct PythonClient<'a> {
-    ports: &'a Ports<'a>,
-    index: &'a ProjectIndex,
-    pub(super) project: PythonProject<'a>,
-    copy: ProjectCopy,
-    policy: ImportPolicy,
-    has_one_app: bool,
+const CLASSES: [(&str, Stack); 4] = [
+    ("FastAPI", Stack::Python),
+    ("Starlette", Stack::Starlette),
+    ("Flask", Stack::Python),
+    ("APIFlask", Stack::Python),
+];
+
+pub(super) fn applications(index: &ProjectIndex, texts: &[(RepoPath, String)]) -> Vec<Application> {
+    let importable = |file: &RepoPath| index.map.module(file).filter(|module| is_importable(module));
+    let modules = || texts.iter().filter_map(|(file, text)| Some((importable(file)?, text)));
+    let at = |module: &Module, symbol: &Symbol, stack| Application {
+        place: Place { path: module.path.clone(), line: *symbol.lines.start() },
+        stack,
+    };
+    let calls_a_class = |text: &str| CLASSES.iter().any(|(class, _)| text.contains(&format!("{class}(")));
+    let made = modules().filter(|(_, text)| calls_a_class(text)).filter_map(|(module, text)| {
+        let facts = python::facts(text);
+        facts.top_level().find_map(|symbol| Some(at(module, symbol, stack_made_by(symbol, &facts)?)))
+    });
+    let settings = texts.iter().filter_map(|(_, text)| text.lines().find(|line| line.starts_with("ROOT_URLCONF")));
+    let urls = settings.filter_map(|line| line.split(['"', '\'']).nth(1)).next();
+    let site = modules().find(|(module, _)| Some(module.import.as_str()) == urls).and_then(|(module, text)| {
+        python::facts(text).symbol("urlpatterns").map(|symbol| at(module, symbol, Stack::Django))
+    });
+    made.chain(site).collect()
 }
 
-impl<'a> PythonClient<'a> {
-    pub(super) fn new(
-        ports: &'a PythonPorts<'a>,
-        index: &'a ProjectIndex,
-        apps: &[&Module],
-        selection: &Selection,
-    ) -> Result<Self, Error> {
-        // All of the member's source is measured, since the user's tests count against a request to any handler.
-        let member = &apps[0].member;
-        let is_measured =
-            |module: &&Module| apps.contains(module) || module.member == *member && is_default_target(module, member);
-        let modules = Vec::from_iter(index.map.modules.iter().filter(is_measured));
-        let baseline = RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() };
-        let project = PythonProject::prepare(ports, index, member, &modules, selection, baseline)?;
-        let copy = project.copy(ports)?;
-        Ok(Self { ports, index, copy, project, policy: selection.imports, has_one_app: apps.len() == 1 })
+/// The modules that hold the handlers of the services, each once. `marked` are the files that testcraft has written.
+pub(super) fn modules(index: &ProjectIndex, services: &[Service], marked: &[MarkedFile]) -> Vec<ApiModule> {
+    let (mut found, mut taken) = (Vec::new(), BTreeSet::new());
+    for service in services {
+        let is_alone = services.iter().filter(|other| other.project == service.project).count() == 1;
+        let files = files_of(service, is_alone);
+        let in_project = marked.iter().filter(|file| file.path.is_within(&service.project.folder));
+        let earlier_tests: String = in_project.map(|file| file.body.as_str()).collect();
+        let modules = files.iter().filter_map(|file| index.map.module(file));
+        found.extend(modules.filter(|module| taken.insert(&module.path)).map(|module| ApiModule {
+            module: module.clone(),
+            search: ApiSearch {
+                specification: service.specification.clone(),
+                endpoints: service.endpoints.iter().filter(|each| *file_of(each) == module.path).cloned().collect(),
+                earlier_tests: earlier_tests.clone(),
+                secrets: service.secrets.clone(),
+            },
+            origin: service.origin.clone(),
+            is_whole_api: is_alone && files.len() == 1,
+        }));
     }
+    found
 }
 
-impl TestClient for PythonClient<'_> {
-    fn environment(&self) -> &TestEnvironment<'_> {
-        &self.project
-    }
+/// The map does not see every route that leads to a class, so a project's only application gets all such classes.
+fn files_of(service: &Service, is_alone: bool) -> BTreeSet<&RepoPath> {
+    static SERVES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^class \w+\([^)]*(View|ViewSet|Resource|HTTPEndpoint)\b|\bRoute\("));
+    let by_text = service.sources.iter().filter(|(_, text)| is_alone && SERVES.is_match(text)).map(|(file, _)| file);
+    // A URLconf only names views, some of which are a library's.
+    let has_code = |file: &&RepoPath| service.stack != Stack::Django || file.stem() != "urls";
+    let files = BTreeSet::from_iter(service.endpoints.iter().map(file_of).filter(has_code).chain(by_text));
+    if files.is_empty() { BTreeSet::from([&service.place.path]) } else { files }
+}
 
-    fn copy(&self) -> &ProjectCopy {
-        &self.copy
-    }
+fn file_of(endpoint: &Endpoint) -> &RepoPath {
+    &endpoint.handler.as_ref().map_or(&endpoint.at, |handler| &handler.at).file
+}
 
-    fn path(&self, service: &Service, attempt: usize) -> RepoPath {
-        let patterns = self.project.file_patterns();
-        let (start, end) = name_ends(&patterns);
-        let app = if self.has_one_app { String::new() } else { service.module.import.replace('.', "_") + "_" };
-        self.project.folder_for(&service.module).child(&format!("{start}{app}api{}{end}", numbered(attempt)))
-    }
-
-    fn harness(&self, service: &Service, file: &RepoPath, kept: Option<&str>) -> Result<Harness, Error> {
-        let entry = match &service.app.entry {
-            Entry::Python(entry) if self.has_one_app => {
-                Entry::Python(python_apps::with_fixtures(self.ports, entry, file)?)
-            }
-            entry => entry.clone(),
-        };
-        let redirects = Redirects::for_sources(service.sources.iter().map(|(_, text)| text.as_str()));
-        let kept = kept.map(|kept| self.test_names().source_as_usual(kept));
-        Ok(Harness { redirects, ..Harness::new(entry, kept.as_deref()) })
-    }
-
-    fn probe(&self, file: &RepoPath, source: &str, names: &[String], rerun: Option<usize>) -> Result<Results, Error> {
-        // The file has its tests in the order that is wanted.
-        let condition = rerun.map_or(FIRST, |index| Condition { order: Order::AsWritten, ..RERUNS[index] });
-        let (trial, names) =
-            (Trial::new(&self.project, &self.copy, file, Instant::now() + time_for(names.len())), self.test_names());
-        let run = || trial.run_past_crashes(trial.request(condition));
-        let run = self.copy.with_file(file, Some(&names.source_for_project(source)), run)??;
-        let strays = (!run.strays.is_empty()).then(|| ModuleError::Shadowed(run.strays.join(", ")));
-        let uncollected = run.failure_to_collect(file).filter(|_| run.tests.is_empty()).map(ModuleError::ImportFailed);
-        let worst = run.tests.iter().filter_map(|test| run.worst(|other| other.id.family() == test.id.family()));
-        Ok(Results {
-            error: run.import_violation.clone().map(ModuleError::Blocked).or(uncollected).or(strays),
-            tests: worst.map(|test| (names.as_usual(test.id.function()), test.clone())).collect(),
-            answers: run.answers.clone(),
-            ..Results::default()
-        })
-    }
-
-    fn test_names(&self) -> TestNames {
-        self.project.test_names()
-    }
-
-    fn test_style(&self, service: &Service) -> TestStyle {
-        self.project.style_for(&service.module, "")
-    }
-
-    fn arrange_imports(&self, service: &Service, source: &str) -> String {
-        python::arrange_imports(source, &self.copy.packages, self.policy.target_first.then_some(&service.module.import))
-    }
-
-    /// A test that gets its client from a fixture need not import the application at all.
-    fn import_problem(&self, service: &Service, source: &str) -> Option<String> {
-        match python::outline(source.as_bytes()) {
-            Ok(file) if !file.imports.contains(&service.module.import) => {
-                imports::stray_import(&file, &self.index.map, self.policy)
-            }
-            _ => imports::problem_for(source, &service.module, &self.index.map, self.policy),
-        }
-    }
+fn stack_made_by(symbol: &Symbol, facts: &Facts) -> Option<Stack> {
+    let called = symbol.uses.iter().filter(|name| symbol.source.contains(&format!("{name}(")));
+    let mut imported = called.filter_map(|name| facts.imported_name(name));
+    imported.find_map(|name| CLASSES.into_iter().find(|(class, _)| *class == tail(&name)).map(|(_, stack)| stack))
 }

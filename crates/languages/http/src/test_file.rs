@@ -19,9 +19,8 @@ use testcraft_domain::{
     Draft, DraftTest, Gate, GateReport, Marker, MarkerKind, ModuleError, ModuleOutcome, ModuleReport, Proposal,
     Rejection, RepoPath, Round, SkipReason, TestId, TestRun, Written, digest,
 };
-use testcraft_python::{TestNames, TestStyle};
 
-use super::client::{TestClient, time_for};
+use super::client::{GoJsClient, time_for};
 use super::discovery::Service;
 use super::probing::Recorded;
 use super::unrendered;
@@ -34,7 +33,7 @@ const MIN_MUTANT_TIME: Duration = Duration::from_secs(60);
 /// The new tests of one application, and the file that they go to.
 pub(super) struct ApiTests<'a> {
     pub(super) service: &'a Service,
-    client: &'a dyn TestClient,
+    client: &'a GoJsClient<'a>,
     placement: Placement,
     proposal: ApiProposal,
     /// The tests that an earlier file has already.
@@ -55,8 +54,6 @@ struct ApiProposal {
     /// What the file holds before the new tests.
     start: String,
     tests: Vec<Test>,
-    names: TestNames,
-    style: TestStyle,
 }
 
 impl ApiProposal {
@@ -70,7 +67,7 @@ impl Proposal for ApiProposal {
         let keys = || (0..self.tests.len()).filter(|key| !without.contains(key));
         let mut tests: Vec<DraftTest> = Vec::new();
         for key in keys() {
-            let name = self.names.for_project(&self.harness.name_of(&self.api, &self.tests[key]));
+            let name = self.harness.name_of(&self.api, &self.tests[key]);
             // Go's tests are the rows of one function for each operation.
             tests.push(match name.split_once('/').filter(|_| matches!(self.harness.entry, Entry::Go(_))) {
                 Some((function, _)) => {
@@ -81,35 +78,33 @@ impl Proposal for ApiProposal {
             });
         }
         let source = self.start.clone() + &self.harness.tests(&self.api, &self.with_keys(keys()), Purpose::Tests);
-        self.style.draft(Draft { source: self.names.source_for_project(&source), tests, notes: Vec::new() })
+        Draft { source, tests, notes: Vec::new() }
     }
 }
 
 impl<'a> ApiTests<'a> {
     /// Reuses an earlier file that nobody has edited and that starts as a new one would, and else takes `fresh`.
     pub(super) fn place(
-        client: &'a dyn TestClient,
+        client: &'a GoJsClient<'a>,
         service: &'a Service,
+        entry: &Entry,
         placer: &Placer,
         fresh: &RepoPath,
-        Recorded { api, selected, state, advice }: Recorded,
+        Recorded { api, selected, advice }: Recorded,
         budget: Duration,
     ) -> Result<Self, Error> {
         let earlier = Vec::from_iter(placer.marked().iter().filter(|file| service.owns(file)));
         // A marker's origin is the service's, a dot, and a digest of what the file has before its tests.
         let place = |path: &RepoPath, existing: Option<&MarkedFile>| -> Result<(Placement, Harness), Error> {
-            let mut harness = client.harness(service, path, existing.map(|file| file.body.as_str()))?;
-            harness.state = state.clone();
+            let harness = client.harness(service, entry, path, existing.map(|file| file.body.as_str()))?;
             let preamble = harness.preamble(Purpose::Tests).map_err(unrendered)?;
             let origin = format!("{}.{}", service.origin, digest(&[preamble.as_bytes()]));
-            let module = marker::application_name(&service.app.place.path);
+            let module = marker::application_name(&service.place.path);
             let marker = Marker { kind: MarkerKind::Tests, module, origin, syntax: String::new() };
             Ok((Placement { path: path.clone(), marker, existing: existing.cloned() }, harness))
         };
         let (mut placement, mut harness) = place(fresh, None)?;
-        // New tests are appended as functions, which a class cannot take.
-        let is_extensible = !client.test_style(service).has_classes();
-        for file in earlier.iter().rev().filter(|file| is_extensible && !file.is_edited) {
+        for file in earlier.iter().rev().filter(|file| !file.is_edited) {
             let again = place(&file.path, Some(file))?;
             if again.0.marker.origin.split('.').nth(1) == file.marker.origin.split('.').nth(1) {
                 (placement, harness) = again;
@@ -135,19 +130,16 @@ impl<'a> ApiTests<'a> {
             None => harness.preamble(Purpose::Tests).map_err(unrendered)?,
         };
         let mut sources = Vec::from_iter(service.sources.iter().map(|(path, _)| path.clone()));
-        sources.sort_by_key(|path| *path != service.app.place.path);
-        let (proposal, proposed) = (
-            ApiProposal { api, harness, start, tests, names: client.test_names(), style: client.test_style(service) },
-            proposed.unwrap_or(0),
-        );
+        sources.sort_by_key(|path| *path != service.place.path);
+        let (proposal, proposed) = (ApiProposal { api, harness, start, tests }, proposed.unwrap_or(0));
         Ok(Self { service, client, placement, proposal, known, report, proposed, sources, budget })
     }
 
     /// Judges the tests by every gate up to `AddsValue`.
     pub(super) fn try_out(&'a self, project: Project<'a>) -> Result<Candidate<'a>, Error> {
-        let mut candidate = Candidate::new(project, self, &self.service.app.place.path, self.placement.clone());
+        let mut candidate = Candidate::new(project, self, &self.service.place.path, self.placement.clone());
         let deadline = Instant::now() + time_for(self.proposal.tests.len()) * RUNS_TO_JUDGE;
-        let trial = Trial::new(self.client.environment(), self.client.copy(), &self.placement.path, deadline);
+        let trial = Trial::new(&self.client.environment, &self.client.copy, &self.placement.path, deadline);
         candidate.try_out(Batch::new(Box::new(self.proposal.clone()), false), &trial, Oracle::Responses(self))?;
         Ok(candidate)
     }
@@ -175,14 +167,13 @@ impl<'a> ApiTests<'a> {
         let (api, repeats) = (&self.proposal.api, self.proposal.with_keys(repeats.map(|test| test.key)));
         let reached = accepted.iter().chain(&self.known).chain(&repeats).filter(|test| test.is_accepted());
         let reached = BTreeSet::from_iter(reached.map(Test::operation)).len();
-        let note =
-            format!("{reached} of {} operations reached, from {}", api.operation_count(), self.service.source(api));
+        let note = format!("{reached} of {} operations reached, from {}", api.operation_count(), self.service.source());
         report.outcome =
             ModuleOutcome::Written(Written { file: file.path.clone(), tests: accepted.len(), notes: vec![note] });
         // The figures of any one of an application's files would mislead.
         let mut verdicts = GateReport { branches: None, mutants: None, ..candidate.gate_report()? };
         verdicts.tests.iter_mut().for_each(|test| test.gain = None);
-        let bootstrap = self.client.environment().bootstrap.clone();
+        let bootstrap = self.client.environment.bootstrap.clone();
         Ok(GeneratedModule { verified: Some((file, verdicts)), bootstrap, ..report.into() })
     }
 }
@@ -198,12 +189,12 @@ fn nothing_verified(last: Option<&Rejection>) -> ModuleError {
 impl TestFormat for ApiTests<'_> {
     fn assemble(&self, copy: &ProjectCopy, _: Option<&str>, batches: &[&Batch]) -> Result<String, Error> {
         let source = batches.last().map_or("", |batch| &batch.draft.source);
-        let source = self.client.arrange_imports(self.service, source);
-        self.client.environment().runner.format(copy, &self.placement.path, &source)
+        self.client.environment.runner.format(copy, &self.placement.path, source)
     }
 
-    fn import_problem(&self, source: &str) -> Option<String> {
-        self.client.import_problem(self.service, source)
+    /// The tests are in the application's package, or import it by a relative path.
+    fn import_problem(&self, _: &str) -> Option<String> {
+        None
     }
 
     /// The tests share all that they need, so a line outside of them counts against all.
@@ -226,23 +217,17 @@ impl WrongResponses for ApiTests<'_> {
     }
 
     fn distorted(&self, tests: &[DraftTest]) -> Result<String, Error> {
-        let ApiProposal { api, harness, names, style, .. } = &self.proposal;
-        let source = harness.file(api, &self.proposal.with_keys(tests.iter().map(|test| test.key)), Purpose::Distorted);
-        let as_function = |test: &DraftTest| {
-            let function = names.for_project(&harness.name_of(api, &self.proposal.tests[test.key]));
-            DraftTest { function, ..test.clone() }
-        };
-        let (source, tests) =
-            (names.source_for_project(&source.map_err(unrendered)?), tests.iter().map(as_function).collect());
-        Ok(style.draft(Draft { source, tests, notes: Vec::new() }).source)
+        let ApiProposal { api, harness, .. } = &self.proposal;
+        let tests = self.proposal.with_keys(tests.iter().map(|test| test.key));
+        harness.file(api, &tests, Purpose::Distorted).map_err(unrendered)
     }
 
     /// A test adds value if it runs code that the user's own tests do not. So does one that the framework answers by
     /// itself, such as a request without a required field: no line or mutant could show whether it is new.
     fn adding_value(&self, evidence: &Evidence) -> Result<BTreeSet<usize>, Error> {
-        let (TestEnvironment { runner, baseline, .. }, mut existing) = (self.client.environment(), BTreeMap::new());
+        let (TestEnvironment { runner, baseline, .. }, mut existing) = (&self.client.environment, BTreeMap::new());
         for path in BTreeSet::from_iter(evidence.first.executed.values().flat_map(BTreeMap::keys)) {
-            existing.insert(path, runner.existing_coverage(self.client.copy(), baseline, path)?.coverage);
+            existing.insert(path, runner.existing_coverage(&self.client.copy, baseline, path)?.coverage);
         }
         let executed = |id: &TestId| evidence.first.executed.get(id).into_iter().flatten();
         let lines = |id: &TestId| {

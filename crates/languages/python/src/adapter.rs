@@ -1,5 +1,7 @@
 //! Implements `LanguageAdapter` and `RepairJudge` for Python.
 
+use std::collections::BTreeMap;
+
 use testcraft_application::generate::{GenerateRun, Generated, SelectedFile};
 use testcraft_application::review::{RepairJudge, Reviewer};
 use testcraft_application::verify::JudgeFiles;
@@ -49,7 +51,7 @@ impl LanguageAdapter for Python<'_> {
     }
 
     fn generate(&self, run: &GenerateRun, files: &[SelectedFile]) -> Result<Generated, Error> {
-        generate::generate(&self.with(run.project.ports), run, files)
+        generate::generate(&self.with(run.project.ports), run, files, &BTreeMap::new())
     }
 
     fn depends_on(&self, project: Project, module: &Module, path: &RepoPath) -> bool {

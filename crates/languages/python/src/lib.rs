@@ -26,9 +26,9 @@ pub mod plan;
 pub mod scaffold;
 
 pub use self::adapter::Python;
-pub use self::placement::name_ends;
+pub use self::generate::{ApiModule, generate_for_api};
 pub use self::ports::*;
 pub use self::project::PythonProject;
 pub use self::prompt::TEMPLATES;
-pub use self::test_names::TestNames;
-pub use self::test_style::TestStyle;
+use self::test_names::TestNames;
+use self::test_style::TestStyle;

@@ -35,7 +35,7 @@ pub(crate) fn test_folder(project: &PythonProject, test_paths: &[RepoPath], sele
 }
 
 /// Returns the prefix and suffix that make a test file's name match one of pytest's `patterns`.
-pub fn name_ends(patterns: &[String]) -> (&str, &str) {
+pub(crate) fn name_ends(patterns: &[String]) -> (&str, &str) {
     let mut usable = patterns.iter().filter_map(|pattern| pattern.split_once('*')).filter(|(start, end)| {
         end.ends_with(".py") && ![start, end].iter().any(|part| part.contains(['*', '?', '[', '/']))
     });
@@ -54,25 +54,28 @@ pub(crate) fn place(
     module: &Module,
     kind: MarkerKind,
     origin: String,
+    stem: Option<&str>,
 ) -> Placement {
     let folder = project.folder_for(module);
     // Classes are not added to a file that only pytest can run.
     let has_style = |file: &MarkedFile| project.interpreter.command.is_none() || !is_written_for_pytest(&file.body);
     placer.place(
         |file| is_for(index, module, file) && file.path.is_within(folder) && has_style(file),
-        paths(index, module, folder, &project.file_patterns()),
+        paths(index, module, stem, folder, &project.file_patterns()),
         |_| Marker { kind, module: module.import.clone(), origin, syntax: String::new() },
     )
 }
 
-/// The names that a module's test file may have, best first. Each matches one of pytest's `patterns`.
+/// The names that a module's test file may have, best first. Each matches one of pytest's `patterns`, and has the
+/// module's name unless it is given another.
 pub(crate) fn paths(
     index: &ProjectIndex,
     module: &Module,
+    name: Option<&str>,
     folder: &RepoPath,
     patterns: &[String],
 ) -> impl Iterator<Item = RepoPath> {
-    let ((start, end), stem) = (name_ends(patterns), stem(index, module));
+    let ((start, end), stem) = (name_ends(patterns), name.map_or_else(|| stem(index, module), str::to_owned));
     (0..).map(move |attempt| folder.child(&format!("{start}{stem}{}{end}", numbered(attempt))))
 }
 

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::time::Duration;
 
+use testcraft_api::ApiSearch;
 use testcraft_application::{Error, Limit, Ports, ProjectCopy, ProposeError, TestRunner};
 use testcraft_domain::{Covered, Environment, Module, Proposal, RepoPath, TestCommand, TestId, TestRun};
 use testcraft_parser::python::Definition;
@@ -93,4 +94,6 @@ pub struct Assignment<'a> {
     pub for_application: Option<&'a (dyn Fn(Duration) -> Limit + Sync)>,
     /// How many cores the search may use.
     pub lanes: usize,
+    /// Set under `--api`, where only requests are searched.
+    pub api: Option<&'a ApiSearch>,
 }

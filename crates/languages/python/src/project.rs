@@ -141,12 +141,12 @@ impl<'a> PythonProject<'a> {
     }
 
     /// The folder for the module's new tests.
-    pub fn folder_for(&self, module: &Module) -> &RepoPath {
+    pub(crate) fn folder_for(&self, module: &Module) -> &RepoPath {
         self.folders.get(&module.path).unwrap_or(&self.test_folder)
     }
 
     /// The style for tests of `module` that will join the text `file`.
-    pub fn style_for(&self, module: &Module, file: &str) -> TestStyle {
+    pub(crate) fn style_for(&self, module: &Module, file: &str) -> TestStyle {
         TestStyle::new(self.interpreter.command.as_ref(), module, file)
     }
 
@@ -175,14 +175,14 @@ impl<'a> PythonProject<'a> {
     }
 
     /// The patterns of pytest's `python_files`, or that of the project's own command.
-    pub fn file_patterns(&self) -> Vec<String> {
+    pub(crate) fn file_patterns(&self) -> Vec<String> {
         match &self.interpreter.command {
             Some(command) => vec![Discovery::pattern(command)],
             None => self.baseline.settings.iter().flat_map(|settings| settings.file_patterns.clone()).collect(),
         }
     }
 
-    pub fn test_names(&self) -> TestNames {
+    pub(crate) fn test_names(&self) -> TestNames {
         TestNames::new(self.baseline.settings.as_ref().map_or(&[], |settings| &settings.function_patterns))
     }
 

@@ -66,7 +66,7 @@ fn scaffold_module(
     if tests == 0 {
         return Ok(ModuleOutcome::NothingToAdd(SkipReason::NoLogic));
     }
-    let placement = placement::place(placer, index, project, module, MarkerKind::Skeleton, UNFINISHED.into());
+    let placement = placement::place(placer, index, project, module, MarkerKind::Skeleton, UNFINISHED.into(), None);
     let source = project.style_for(module, "").file(ports, &placement.path, source);
     let source = project.runner.format(copy, &placement.path, &project.test_names().source_for_project(&source))?;
     let change = placement.change(ports.parser, &source, false);

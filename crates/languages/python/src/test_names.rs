@@ -10,13 +10,13 @@ const USUAL: &str = "test_";
 
 /// The prefix and suffix that the project's test names need. It holds `None` if pytest collects `test_...`.
 #[derive(Clone, Debug, Default)]
-pub struct TestNames(Option<(String, String)>);
+pub(crate) struct TestNames(Option<(String, String)>);
 
 struct Renamed(Box<dyn Proposal>, TestNames);
 
 impl TestNames {
     /// Reads the patterns of `python_functions`. As in pytest, a pattern without a wildcard is a prefix.
-    pub fn new(patterns: &[String]) -> Self {
+    pub(crate) fn new(patterns: &[String]) -> Self {
         let is_word = |part: &str| part.chars().all(|c| c.is_alphanumeric() || c == '_');
         let ends = patterns.iter().map(|pattern| pattern.split_once('*').unwrap_or((pattern, "")));
         let mut usable = ends.filter(|(start, end)| is_word(start) && is_word(end));
@@ -29,27 +29,27 @@ impl TestNames {
     }
 
     /// Converts a `test_...` name to the project's form. Methods keep their names, since unittest has its own rule.
-    pub fn for_project(&self, name: &str) -> String {
+    pub(crate) fn for_project(&self, name: &str) -> String {
         match (&self.0, name.strip_prefix(USUAL)) {
             (Some((start, end)), Some(words)) => format!("{start}{words}{end}"),
             _ => name.to_owned(),
         }
     }
 
-    pub fn as_usual(&self, name: &str) -> String {
+    pub(crate) fn as_usual(&self, name: &str) -> String {
         let words = self.0.as_ref().and_then(|(start, end)| name.strip_prefix(start)?.strip_suffix(end));
         words.map_or(name.to_owned(), |words| format!("{USUAL}{words}"))
     }
 
-    pub fn source_for_project(&self, source: &str) -> String {
+    pub(crate) fn source_for_project(&self, source: &str) -> String {
         self.renamed(source, Self::for_project)
     }
 
-    pub fn source_as_usual(&self, source: &str) -> String {
+    pub(crate) fn source_as_usual(&self, source: &str) -> String {
         self.renamed(source, Self::as_usual)
     }
 
-    pub fn proposal_for_project(&self, proposal: Box<dyn Proposal>) -> Box<dyn Proposal> {
+    pub(crate) fn proposal_for_project(&self, proposal: Box<dyn Proposal>) -> Box<dyn Proposal> {
         Box::new(Renamed(proposal, self.clone()))
     }
 

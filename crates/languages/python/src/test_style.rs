@@ -9,7 +9,7 @@ use testcraft_render::python::{MethodNames, TestClass, test_case_file};
 
 /// Turns pytest functions into the style of one test file. The default leaves them as they are.
 #[derive(Clone, Debug, Default)]
-pub struct TestStyle(Option<TestClass>);
+pub(crate) struct TestStyle(Option<TestClass>);
 
 struct InClass {
     functions: Box<dyn Proposal>,
@@ -19,7 +19,7 @@ struct InClass {
 
 impl TestStyle {
     /// The style for tests of `module` that will join the text `file`.
-    pub fn new(command: Option<&TestCommand>, module: &Module, file: &str) -> Self {
+    pub(crate) fn new(command: Option<&TestCommand>, module: &Module, file: &str) -> Self {
         Self(command.map(|command| {
             let (facts, subject) = (python::facts(file), pascal_case(python::tail(&module.import)));
             let numbered =
@@ -29,11 +29,7 @@ impl TestStyle {
         }))
     }
 
-    pub fn has_classes(&self) -> bool {
-        self.0.is_some()
-    }
-
-    pub fn draft(&self, draft: Draft) -> Draft {
+    pub(crate) fn draft(&self, draft: Draft) -> Draft {
         match &self.0 {
             Some(class) => test_case_file(draft, class, &mut MethodNames::new()),
             None => draft,
@@ -47,7 +43,7 @@ impl TestStyle {
         self.draft(Draft { source, tests, notes: Vec::new() }).source
     }
 
-    pub fn proposal(&self, functions: Box<dyn Proposal>) -> Box<dyn Proposal> {
+    pub(crate) fn proposal(&self, functions: Box<dyn Proposal>) -> Box<dyn Proposal> {
         let Some(class) = self.0.clone() else { return functions };
         let mut names = MethodNames::new();
         test_case_file(functions.draft(&BTreeSet::new()), &class, &mut names);
@@ -62,5 +58,9 @@ impl Proposal for InClass {
 
     fn findings(&self) -> Findings {
         self.functions.findings()
+    }
+
+    fn answered_by_framework(&self) -> BTreeSet<usize> {
+        self.functions.answered_by_framework()
     }
 }

@@ -10,6 +10,8 @@ use testcraft_engine::in_largest_unit;
 use super::expr::{Bracket, Expr, builtin, keyword, string, symbol, text, var};
 use super::language::LANGUAGE;
 
+const MAX_RUN: usize = 20;
+
 /// The statements of one case.
 pub(super) struct Program {
     /// The last is the act.
@@ -69,6 +71,14 @@ pub(super) struct Lowering<'a> {
     step: usize,
     is_act: bool,
     depth: usize,
+}
+
+/// A long run of one letter as a product, since nobody can count it.
+fn repetition(value: &Value) -> Option<Expr> {
+    let Value::Str(content) = value else { return None };
+    let first =
+        content.chars().next().filter(|first| content.len() > MAX_RUN && content.chars().all(|c| c == *first))?;
+    Some(string(&first.to_string()).binary("*", text(content.chars().count().to_string())))
 }
 
 pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {
@@ -280,8 +290,9 @@ impl<'a> Lowering<'a> {
             Value::Set(items) if items.is_empty() => symbol("builtins", "set").call(Vec::new()),
             Value::Set(items) => self.group(Bracket::Braces, items),
             Value::Dict(pairs) => {
-                let entries =
-                    pairs.iter().map(|(key, item)| Expr::Join(vec![self.value(key), text(": "), self.value(item)]));
+                let entries = pairs.iter().map(|(key, item)| {
+                    Expr::Join(vec![self.value(key), text(": "), repetition(item).unwrap_or_else(|| self.value(item))])
+                });
                 Expr::Group(Bracket::Braces, entries.collect())
             }
             Value::Name(name) => Expr::Symbol(name.clone()),

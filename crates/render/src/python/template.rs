@@ -38,6 +38,9 @@ impl Lowering<'_> {
             Template::Receiver => Some(receiver.clone()),
             Template::Argument(index) => call.get(*index).map(|value| self.inner(value, name(*index))),
             Template::Attribute(owner, name) => one(owner).map(|owner| owner.attribute(name)),
+            Template::Item(owner, key) => {
+                one(owner).map(|owner| Expr::Join(vec![owner, Expr::Group(Bracket::Index, vec![string(key)])]))
+            }
             Template::Call(callee, args) => one(callee).map(|callee| callee.call(all(args))),
             Template::Keyword(name, value) => one(value).map(|value| keyword(name, value)),
             Template::List(items) => Some(Expr::Group(Bracket::List, all(items))),
@@ -79,7 +82,13 @@ impl Lowering<'_> {
                 let field = self.value(part);
                 // Before Python 3.12, an f-string cannot hold its own quotes.
                 let is_simple = !field.flat().contains(['"', '\'', '(']);
-                let field = if is_simple { field } else { self.bind(field, Some("token"), true, Purpose::Named) };
+                let name = match part {
+                    Value::Derived(template, _) if matches!(&**template, Template::Item(..)) && column == "path" => {
+                        "key"
+                    }
+                    _ => "token",
+                };
+                let field = if is_simple { field } else { self.bind(field, Some(name), true, Purpose::Named) };
                 pieces.extend([text("{"), field, text("}")]);
             } else if let Some(last) = pieces.pop() {
                 pieces.push(text(last.flat() + &in_f_string(&as_word(part).unwrap_or_default())));

@@ -123,6 +123,7 @@ _Template = TypedDict(
         "value": Value,
         "argument": int,
         "attribute": "tuple[Template, str]",
+        "item": "tuple[Template, str]",
         "call": "tuple[Template, list[Template]]",
         "keyword": "tuple[str, Template]",
         "list": "list[Template]",
@@ -174,6 +175,20 @@ class Param(TypedDict):
     hints: list[Value]
 
 
+class Route(TypedDict):
+    """The request that an operation makes. Each part is given by the position of its parameter."""
+
+    method: str
+    path: str
+    segments: list[int]
+    fields: list[tuple[str, int]]  # of the query
+    query: int | None
+    headers: int | None
+    body: int | None
+    is_json: bool
+    auth: int | None
+
+
 class Operation(TypedDict):
     """Something that a test can do in one expression or statement."""
 
@@ -191,6 +206,7 @@ class Operation(TypedDict):
     stores_row: bool
     circumstance: str | None
     manner: Manner
+    route: Route | None
 
 
 class Function(TypedDict):
@@ -249,6 +265,7 @@ class Catalog(TypedDict):
     seeds: list[Case]
     libraries: list[str]
     packages: list[str]
+    specification: str | None
 
 
 # What the worker observes of a case.
@@ -351,6 +368,9 @@ Suggestion = TypedDict("Suggestion", {"reason": str, "aim": Aim, "lines": list[i
 Admission = Literal["denied", "signed_in"]
 
 
+Response = TypedDict("Response", {"status": int, "media_type": str, "text": str, "is_cut_short": bool})
+
+
 class Observation(TypedDict, total=False):
     """The answer to one request. It is empty if there was no time to run the case."""
 
@@ -363,12 +383,14 @@ class Observation(TypedDict, total=False):
     reads_clock: bool
     suggestions: list[Suggestion]
     admission: Admission | None
+    response: Response | None
     detail: Detail | None
 
 
 # The worker's conversation: the engine sends a `Greeting`, then one `Order` after another, and gets `Message`s back.
 
-Greeting = TypedDict("Greeting", {"module": str})
+Api = TypedDict("Api", {"json_bodies": list[tuple[str, str]]})
+Greeting = TypedDict("Greeting", {"module": str, "api": "Api | None"})
 Depth = Literal["search", "every_mutant", "checks", "fresh"]
 
 
@@ -503,24 +525,3 @@ class Record(TypedDict, total=False):
     tried: str
     pending: list[int]
     no_longer_pending: int
-
-
-# What the probes of `generate --api` record.
-
-ChangedState = TypedDict(
-    "ChangedState", {"module": str, "path": Sequence[str], "is_container": bool, "initial": "str | None"}
-)
-
-
-class Answer(TypedDict, total=False):
-    """A response, or the error that the application raised instead."""
-
-    number: int
-    status: int
-    media_type: str
-    location: str
-    text: str
-    is_cut_short: bool
-    error: str
-    place: Place | None
-    state: list[ChangedState]

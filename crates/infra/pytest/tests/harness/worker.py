@@ -24,7 +24,7 @@ class Worker:
             ours.settimeout(SECONDS_TO_WAIT)
             self._process = scratch.start(job_file, variables, theirs)
             self._channel = ours.makefile("rw", encoding="utf-8")
-        self._send({"module": module}, protocol.Greeting)
+        self._send({"module": module, "api": None}, protocol.Greeting)
         self.first_message = self.receive()
 
     def close(self):

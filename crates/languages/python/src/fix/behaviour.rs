@@ -46,6 +46,7 @@ pub(super) fn changed_by(
             seed: session.job.request.guidance.seed,
             limit: Limit::Until(Instant::now() + EXPLORE_TIME),
             for_application: None,
+            api: None,
             lanes: session.job.request.jobs,
         };
         let draft = match engine.propose(&assignment) {

@@ -8,12 +8,15 @@ mod untested;
 mod untried;
 mod writer;
 
+use std::collections::BTreeMap;
+
+use testcraft_api::ApiSearch;
 use testcraft_application::generate::{GenerateRun, Generated, GeneratedModule, Job, SelectedFile};
 use testcraft_application::pipeline::marker::MarkedFile;
 use testcraft_application::pipeline::placement::Placer;
 use testcraft_application::{Error, Project};
 use testcraft_domain::text::{decode, normalized};
-use testcraft_domain::{MarkerKind, ModuleError, ModuleOutcome, ModuleReport, RepoPath, SkipReason, digest};
+use testcraft_domain::{MarkerKind, Module, ModuleError, ModuleOutcome, ModuleReport, RepoPath, SkipReason, digest};
 
 use self::subject::PythonSubject;
 use crate::prompt::Prompter;
@@ -24,7 +27,36 @@ use crate::{PythonPorts, placement, project, subjects};
 /// The files in which a project says how its tests are started.
 const TEST_STARTERS: [&str; 6] = ["tox.ini", "Makefile", "justfile", "pyproject.toml", ".gitlab-ci.yml", ".travis.yml"];
 
-pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[SelectedFile]) -> Result<Generated, Error> {
+/// A module that serves some of an application's routes.
+pub struct ApiModule {
+    pub module: Module,
+    pub search: ApiSearch,
+    /// A digest of all else that its tests are made from.
+    pub origin: String,
+    /// It serves all the routes of its project.
+    pub is_whole_api: bool,
+}
+
+type ApiModules<'a> = BTreeMap<&'a RepoPath, &'a ApiModule>;
+
+/// `generate --api`: the usual search and gates, with requests as the only calls.
+pub fn generate_for_api(ports: &PythonPorts, run: &GenerateRun, modules: &[ApiModule]) -> Result<Generated, Error> {
+    let selected = |ApiModule { module, .. }: &ApiModule| SelectedFile {
+        module: module.clone(),
+        symbols: Vec::new(),
+        changed: None,
+        group: module.path.clone(),
+    };
+    let by_path = modules.iter().map(|api| (&api.module.path, api)).collect();
+    generate(ports, run, &Vec::from_iter(modules.iter().map(selected)), &by_path)
+}
+
+pub(crate) fn generate(
+    ports: &PythonPorts,
+    run: &GenerateRun,
+    files: &[SelectedFile],
+    apis: &ApiModules,
+) -> Result<Generated, Error> {
     let (request, index) = (run.request, run.project.index);
     let subjects = match request.plan {
         Some(_) => vec![subjects::only_subject(index, ports, &request.selection)?],
@@ -35,7 +67,7 @@ pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[Selected
         return untried::propose(&Prompter { session, cache }, &subjects, run);
     }
     let mut placer = Placer::new(run.project)?;
-    if let Some(modules) = all_idle(run, &subjects, &placer) {
+    if let Some(modules) = all_idle(run, &subjects, &placer, apis) {
         return Ok(Generated { modules, ..Generated::default() });
     }
     let mut projects = project::prepare_all(ports, index, &subjects, &request.selection, run.deadline)?;
@@ -55,13 +87,15 @@ pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[Selected
             (_, None) => ModuleOutcome::Failed(ModuleError::NotStarted),
             (_, Some(project)) if let Some(error) = &project.error => ModuleOutcome::Failed(error.clone()),
             _ if is_at_target => ModuleOutcome::NothingToAdd(SkipReason::AtTarget),
-            _ if is_unchanged(run, subject, &placer) => ModuleOutcome::NothingToAdd(SkipReason::Unchanged),
+            _ if is_unchanged(run, subject, &placer, apis) => ModuleOutcome::NothingToAdd(SkipReason::Unchanged),
             (_, Some(project)) => {
-                let placement =
-                    placement::place(&mut placer, index, project, module, MarkerKind::Tests, origin(run, subject));
-                let (path, policy) = (placement.path.clone(), request.selection.imports);
+                let (api, origin) = (apis.get(&module.path), origin(run, subject, apis));
+                let stem = api.filter(|api| api.is_whole_api).map(|_| "api");
+                let placement = placement::place(&mut placer, index, project, module, MarkerKind::Tests, origin, stem);
+                let (path, policy, api) =
+                    (placement.path.clone(), request.selection.imports, api.map(|api| &api.search));
                 let subject =
-                    Box::new(PythonSubject { cache, subject, project, target: cache.file(module), path, policy });
+                    Box::new(PythonSubject { cache, subject, project, target: cache.file(module), path, policy, api });
                 let group = module.path.clone();
                 jobs.push(Job { module: module.clone(), environment: project, placement, group, subject });
                 continue;
@@ -79,10 +113,17 @@ pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[Selected
 }
 
 /// Returns the reports for a repeated run in which no module needs work. The existing tests are then not run at all.
-fn all_idle(run: &GenerateRun, subjects: &[SourceModule], placer: &Placer) -> Option<Vec<GeneratedModule>> {
+fn all_idle(
+    run: &GenerateRun,
+    subjects: &[SourceModule],
+    placer: &Placer,
+    apis: &ApiModules,
+) -> Option<Vec<GeneratedModule>> {
     let idle = |subject: &SourceModule| match &subject.outline {
-        _ if is_unchanged(run, subject, placer) => Some(SkipReason::Unchanged),
-        Ok(outline) if outline.definitions.is_empty() && run.llm.is_none() => Some(SkipReason::NoLogic),
+        _ if is_unchanged(run, subject, placer, apis) => Some(SkipReason::Unchanged),
+        Ok(outline) if outline.definitions.is_empty() && run.llm.is_none() && apis.is_empty() => {
+            Some(SkipReason::NoLogic)
+        }
         _ => None,
     };
     let reasons: Vec<SkipReason> = subjects.iter().map(idle).collect::<Option<_>>()?;
@@ -93,18 +134,19 @@ fn all_idle(run: &GenerateRun, subjects: &[SourceModule], placer: &Placer) -> Op
     can_skip_run.then(|| subjects.iter().zip(reasons).map(report).collect())
 }
 
-fn is_unchanged(run: &GenerateRun, subject: &SourceModule, placer: &Placer) -> bool {
-    let origin = origin(run, subject);
+fn is_unchanged(run: &GenerateRun, subject: &SourceModule, placer: &Placer, apis: &ApiModules) -> bool {
+    let origin = origin(run, subject, apis);
     let is_current =
         |file: &MarkedFile| file.marker.origin == origin && placement::is_for(run.project.index, &subject.module, file);
     run.request.plan.is_none() && placer.marked().iter().any(is_current)
 }
 
 /// Digests the source and the search settings. A second search with the same digest would find nothing new.
-fn origin(run: &GenerateRun, subject: &SourceModule) -> String {
+fn origin(run: &GenerateRun, subject: &SourceModule, apis: &ApiModules) -> String {
     let (request, symbols) = (run.request, Vec::from_iter(subject.symbols.iter().map(|symbol| symbol.name.as_str())));
     let effort = request.executions.map_or(format!("{}ms", request.budget.as_millis()), |count| count.to_string());
-    let search = format!("{} {effort} {}{}", request.guidance.seed, symbols.join(" "), run.generators());
+    let api = apis.get(&subject.module.path).map_or("", |api| &api.origin);
+    let search = format!("{} {effort} {}{}{api}", request.guidance.seed, symbols.join(" "), run.generators());
     let source = decode(&subject.source);
     digest(&[normalized(&source).as_bytes(), search.as_bytes()])
 }

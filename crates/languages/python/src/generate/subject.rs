@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use testcraft_api::ApiSearch;
 use testcraft_application::generate::{Search, Subject, Work};
 use testcraft_application::llm::LlmSession;
 use testcraft_application::pipeline::batch::Batch;
@@ -27,6 +28,7 @@ pub(super) struct PythonSubject<'a> {
     /// The path of the test file.
     pub(super) path: RepoPath,
     pub(super) policy: ImportPolicy,
+    pub(super) api: Option<&'a ApiSearch>,
 }
 
 impl PythonSubject<'_> {
@@ -100,6 +102,7 @@ impl Subject for PythonSubject<'_> {
                 limit: search.limit,
                 for_application: Some(search.for_application),
                 lanes: search.cores,
+                api: self.api,
             };
             engine.propose(&assignment).map(|proposal| Some(self.in_style(work, names.proposal_for_project(proposal))))
         })?
@@ -119,7 +122,12 @@ impl Subject for PythonSubject<'_> {
     fn conclude(&self, work: &mut Work) -> Result<(), Error> {
         let PythonProject { narrows_collection, test_folder, .. } = self.project;
         work.notes.extend(narrows_collection.then(|| format!("bare pytest now looks only in {test_folder}")));
-        work.report.findings.untested = untested::functions(work, &self.target, &self.subject.symbols);
+        // An API's report lists operations, and not functions.
+        work.report.findings.untested = if self.api.is_some() {
+            Vec::new()
+        } else {
+            untested::functions(work, &self.target, &self.subject.symbols)
+        };
         Ok(())
     }
 }

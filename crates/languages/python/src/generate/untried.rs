@@ -29,7 +29,7 @@ pub(super) fn propose(llm: &Prompter, subjects: &[SourceModule], run: &GenerateR
         let (module, written) = (&subject.module, patch.changes.len());
         let announce = |stage| ports.events.emit(Event::Module { import: module.import.clone(), stage });
         let folder = likely_test_folder(cache, module, &request.selection);
-        let path = placer.free_path(placement::paths(cache.index, module, &folder, &[]));
+        let path = placer.free_path(placement::paths(cache.index, module, None, &folder, &[]));
         let (before, mut contribution) = (request.coverage.get(&module.path), Contribution::default());
         let deadline = end.unwrap_or(Instant::now() + request.budget).min(Instant::now() + request.budget);
         announce(Stage::Asking);

@@ -152,6 +152,7 @@ fn of_engine<'a>(
             seed: request.guidance.seed,
             limit: Limit::Until(Instant::now() + SEARCH_TIME.min(request.budget)),
             for_application: None,
+            api: None,
             lanes: 2,
         })
     })?;

@@ -19,7 +19,7 @@ import pytest
 from testcraft_runtime import errors, hidden_errors, limits
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Report
-from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation import probes, responses
 from testcraft_runtime.mutation.describe import describe
 from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import InstrumentedModule
@@ -38,6 +38,7 @@ _ALL_TURNS = 10**8
 _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
 _SHARE_OF_IMPORTS = 0.6  # the same for the functions that an import runs, such as decorators
 _TESTS_IN_A_ROW = 200
+_FIRST_REFUSAL = 400
 _LIKELY_PROOFS = 4  # the first mutants of a test, one of which mostly shows its assertion
 _SHARE_OF_COUNTING = 0.4  # of the time, for a first turn of each test
 _SHARES = 3  # of the time that is left, since early tests meet the most mutants
@@ -176,7 +177,18 @@ class Mutants(Plugin):
             self._passes(item, _SECONDS_FOR_A_TEST)  # for the fixtures that outlast a run
         elif not self._measure(item, progress, is_alone=True):
             return False
+        self._try_wrong_response(item, progress)
         return self._try_mutants(item, progress)
+
+    def _try_wrong_response(self, item: pytest.Item, progress: Progress) -> None:
+        """A refusal may come before any of the module's code. So may a success, if the framework makes the view."""
+        if not (responses.has_a_client() and self._tally.needs_proof(progress)):
+            return
+        may_be_frameworks = not progress.reached and self._project.job.aim == "count"
+        with responses.wrong_statuses(0 if may_be_frameworks else _FIRST_REFUSAL):
+            error = self._rerun.run(item, progress.timeout, probes.Setting(_ALL_TURNS))
+        if error is not None and assertions.is_own_check(error, self._project, None):
+            self._tally.prove(progress)
 
     def _try_mutants(self, item: pytest.Item, progress: Progress) -> bool:
         """Returns whether it stopped because the process is tainted."""

@@ -83,12 +83,15 @@ class Tally:
         """`failure` is None if the test passed, and otherwise whether its own check failed."""
         progress.tried.add(mutant)
         if failure and self.needs_proof(progress):
-            progress.has_asserted = True
-            self._report.send({"asserts": {"id": progress.test, "asserts": True}})
+            self.prove(progress)
         if failure is not None and (self._is_wanted(mutant) if from_import else self._is_new_kill(mutant)):
             progress.has_killed = True
             self.settled.update([] if self.wants_every_killer else [mutant])
             self._report.send({"killed": {"id": progress.test, "mutant": mutant}})
+
+    def prove(self, progress: Progress) -> None:
+        progress.has_asserted = True
+        self._report.send({"asserts": {"id": progress.test, "asserts": True}})
 
     def finish(self, progress: Progress) -> None:
         progress.is_finished = True

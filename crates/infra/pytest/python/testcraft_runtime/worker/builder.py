@@ -88,6 +88,8 @@ class CatalogBuilder:
         self.tables = Tables(self)
         self.factories = Factories(self)
         self.inputs: dict[int, Inputs] = {}
+        self.api: protocol.Api | None = None  # under `--api`
+        self.specification: str | None = None  # that the application makes of its own routes
         # The keys of a request that the code has failed without, and those that it has failed on unless they are ids.
         self.needed_keys: set[str] = set()
         self.id_keys: set[str] = set()
@@ -171,6 +173,7 @@ class CatalogBuilder:
             "stores_row": stores_row,
             "circumstance": circumstance,
             "manner": manner,
+            "route": None,
         }
         self.operations.append(Operation(described, function, receiver))
         return len(self.operations) - 1

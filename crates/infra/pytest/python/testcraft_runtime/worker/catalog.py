@@ -69,6 +69,7 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if _is_library(file_of(sys.modules.get(name)))),
         "packages": sorted(packages),
+        "specification": builder.specification,
     }
 
 

@@ -14,7 +14,7 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.protocol import Depth, Detail, Kill, Local, Observation, Operand, Outcome, Raised, Request
-from testcraft_runtime.worker import exceptions
+from testcraft_runtime.worker import exceptions, responses
 from testcraft_runtime.worker.application import columns, requests, settings, stored
 from testcraft_runtime.worker.application.references import References
 from testcraft_runtime.worker.application.suggestions import Suggestions
@@ -42,6 +42,8 @@ class _RunSummary:
     reached: list[int]
     checks: list[Check] | None = None
     suggestions: Suggestions | None = None
+    response: protocol.Response | None = None
+    admission: protocol.Admission | None = None
     locals: dict[str, Local] = dataclasses.field(default_factory=dict)
 
 
@@ -91,6 +93,11 @@ class Observer:
                 summary.checks = self._checks(run, request, summary.outcome)
             if self._builder.is_application and request["depth"] == "search":
                 summary.suggestions = self._suggestions(run, request)
+                summary.admission = summary.suggestions.admission
+            if self._builder.api:
+                result = run.names.get(request["result"] or "")
+                summary.response = responses.described(result)
+                summary.admission = "denied" if requests.is_denied(result) else summary.admission
 
         self._executor.random_use.is_in_use |= is_fresh
         setting = probes.Setting(_MAX_TURNS if is_fresh else self._turns, -1, False, wanted)
@@ -113,7 +120,9 @@ class Observer:
             is_the_projects = self._executor.clock.is_read_by_project or not self._builder.is_application
             seen["reads_clock"] = is_the_projects and (not patches or any(kind != "uuid" for _, kind in patches))
         if summary.suggestions:
-            seen.update({"suggestions": summary.suggestions.finish(), "admission": summary.suggestions.admission})
+            seen["suggestions"] = summary.suggestions.finish()
+        if summary.admission or summary.response:
+            seen.update({"admission": summary.admission, "response": summary.response})
         if summary.checks is not None and _is_testable(outcome):
             seconds = 0.05 + 6 * run.seconds if is_timed else self._executor.seconds
             expectation = _Expectation(run, outcome, self._own_warning(run), summary.checks, seconds)

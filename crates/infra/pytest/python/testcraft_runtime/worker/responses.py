@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
+from testcraft_runtime.protocol import Response
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.checks import ObservedValue, containing
 from testcraft_runtime.worker.related import source_of
@@ -18,6 +20,19 @@ _LONGEST_SNIPPET = 120
 _MAX_WORDINGS = 14
 _MAX_ROWS = 6
 _ESSENTIAL_ITEMS = 2
+_LONGEST_JSON, _LONGEST_TEXT = 100_000, 200
+
+
+def described(response: Any) -> Response | None:
+    """For the specification to judge."""
+    if not isinstance(getattr(response, "status_code", None), int):
+        return None
+    media_type = str(response.headers.get("Content-Type", ""))
+    is_whole = not getattr(response, "streaming", False) and not getattr(response, "direct_passthrough", False)
+    content = (response.content if hasattr(response, "content") else response.data) if is_whole else b""
+    limit = _LONGEST_JSON if "json" in media_type else _LONGEST_TEXT
+    text, is_cut_short = content[:limit].decode("utf-8", "replace"), not is_whole or len(content) > limit
+    return {"status": response.status_code, "media_type": media_type, "text": text, "is_cut_short": is_cut_short}
 
 
 def add_checks(

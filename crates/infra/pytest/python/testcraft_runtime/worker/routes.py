@@ -80,7 +80,8 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
     _revise_direct_call(builder, route)
     address = _address(builder, route, params)
     inputs = Inputs({}, client.upload, keys=route.keys, segments=dict(enumerate(params)))
-    keywords = _keywords(builder, client, route, params, inputs)
+    route.is_json |= route.body is None and _is_specified_as_json(builder, route)
+    keywords, positions = _keywords(builder, client, route, params, inputs)
     request = templates.method(templates.RECEIVER, route.method.lower(), address, **keywords)
     title = snake(f"{route.method} {route.name or re.sub(r':[a-z]+', '', route.path)}")
     writes = route.method != "GET"
@@ -94,7 +95,30 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
         changes_state=writes,
     )
     builder.inputs[op] = inputs
+    first_field = positions.pop("fields", 0)
+    builder.operations[op].described["route"] = {
+        "method": route.method,
+        "path": re.sub(r":\w*\}", "}", route.path),
+        "segments": list(inputs.segments),
+        "fields": [(field["name"], first_field + place) for place, field in enumerate(route.query)],
+        "query": positions.get("query"),
+        "headers": positions.get("headers"),
+        "body": positions.get("body"),
+        "is_json": inputs.is_json,
+        "auth": positions.get("auth"),
+    }
     return op
+
+
+def shape_of(path: str) -> str:
+    """Without the names of its variable parts, and without a slash at its end."""
+    return re.sub(r"\{[^}]*\}", "{}", path).rstrip("/")
+
+
+def _is_specified_as_json(builder: CatalogBuilder, route: Route) -> bool:
+    """A specification's paths may lack the application's prefix."""
+    bodies = builder.api["json_bodies"] if builder.api else []
+    return any(method == route.method and shape_of(route.path).endswith(shape_of(path)) for method, path in bodies)
 
 
 def _address(builder: CatalogBuilder, route: Route, params: list[Param]) -> Template:
@@ -135,7 +159,8 @@ def samples_for(name: str, pattern: str | None) -> list[Any]:
 
 def _keywords(
     builder: CatalogBuilder, client: Client, route: Route, params: list[Param], inputs: Inputs
-) -> dict[str, Template]:
+) -> tuple[dict[str, Template], dict[str, int]]:
+    """The arguments of the client's method, and the position of the parameter for each part of the request."""
     has_body = route.method in ("POST", "PUT", "PATCH") or (route.method == "DELETE" and route.is_json)
     source = builder.source_of(route.view)
     body = (route.body or _body_read_by(builder, source)) if has_body and not route.is_json else None
@@ -149,8 +174,10 @@ def _keywords(
         del spelled["query"]
     keywords: dict[str, Template] = {}
     positions: dict[str, int] = {}
+    parts: dict[str, int] = {}
     for part, keyword in spelled.items():
         if part == "query" and route.query:
+            parts["fields"] = len(params)
             keywords[keyword] = templates.table(params, route.query)
             continue
         if keyword not in keywords:
@@ -158,10 +185,11 @@ def _keywords(
             is_body = part == "body" and inputs.is_json
             param = templates.param(part, body if body and is_body else "suggested", required=is_body)
             keywords[keyword] = templates.given(params, {**param, "hints": [{"dict": []}] * (is_body and not body)})
+        parts[part] = positions[keyword]
         if part != "body" or not body:
             inputs.params[part] = positions[keyword]
     extras = client.json[1] if inputs.is_json else {}
-    return {**keywords, **{name: templates.text(text) for name, text in extras.items()}}
+    return {**keywords, **{name: templates.text(text) for name, text in extras.items()}}, parts
 
 
 def keys_read(functions: list[Function], names: str) -> list[str]:

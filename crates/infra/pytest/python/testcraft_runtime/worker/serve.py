@@ -128,6 +128,7 @@ class Worker:
         helpers = Helpers({*taken, *classes, *_RESERVED_NAMES})
         known_fixtures = fixtures.Fixtures(item, self._project, helpers)
         builder = CatalogBuilder(module, self._instrumented.inventory(), types, helpers, known_fixtures, self._guard)
+        builder.api = self._greeting["api"]
         with self._guard.watching(importing=True):
             types.recipes = [recipe(builder) for recipe in recipes.loaded()]
             redirects = Redirects(builder)

@@ -6,7 +6,7 @@ import re
 
 from testcraft_runtime import errors
 from testcraft_runtime.protocol import Edit, Value
-from testcraft_runtime.worker.application import access, forms, samples
+from testcraft_runtime.worker.application import access, earlier_responses, forms, samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions
 
 _REFUSALS, _NOT_FOUND = (401, 403), 404
@@ -34,9 +34,14 @@ def suggest(suggestions: Suggestions) -> None:
         _suggest_fakes(suggestions)
     if suggestions.act in suggestions.builder.inputs and suggestions.run.failed_line is None:
         _suggest_segments(suggestions, suggestions.builder.inputs[suggestions.act])
-        location = str(getattr(suggestions.result, "headers", {}).get("Location", "")) if status else ""
-        is_denied = status in _REFUSALS or _LEADS_TO_SIGN_IN.search(location) is not None
-        access.suggest(suggestions, is_denied=is_denied, is_hidden=status == _NOT_FOUND)
+        access.suggest(suggestions, is_denied=is_denied(suggestions.result), is_hidden=status == _NOT_FOUND)
+        earlier_responses.suggest(suggestions, is_missing=status == _NOT_FOUND)
+
+
+def is_denied(response: object) -> bool:
+    status = getattr(response, "status_code", None)
+    location = str(getattr(response, "headers", {}).get("Location", "")) if status else ""
+    return status in _REFUSALS or _LEADS_TO_SIGN_IN.search(location) is not None
 
 
 def note_session(suggestions: Suggestions, *, has_grown: bool) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import json
 import re
 import sys
 import typing
@@ -95,6 +96,8 @@ class Starlette(Recipe):
         self._apps += [base] if apps else []
         for app in apps:
             self._add_routes(app)
+        if builder.api and apps and hasattr(apps[0], "openapi"):
+            builder.specification = builder.attempt_quickly(lambda: json.dumps(apps[0].openapi()))
 
     def _app_of_project(self) -> Any:
         """The application that includes the module's router, with its prefix, its middleware and its handlers."""
