@@ -165,7 +165,7 @@ pub(crate) struct Generate {
     #[arg(value_name = "PATH[::SYMBOL]")]
     paths: Vec<String>,
     /// Test the HTTP applications there, from their OpenAPI file or else their routes; PATH may be that file
-    #[arg(long, conflicts_with_all = ["target", "plan", "coverage", "no_tests", "changed", "executions"])]
+    #[arg(long, conflicts_with_all = ["target", "plan", "coverage", "no_tests", "changed"])]
     pub(crate) api: bool,
     /// Skip modules with this share of their branches covered; exit with 1 if any stays below it
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]

@@ -41,6 +41,15 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     {
         return None;
     }
+    // A request that only reads prepares nothing.
+    let only_reads = |step: &Step| {
+        step.call()
+            .and_then(|call| catalog.operations.get(call.op))
+            .is_some_and(|op| op.route.is_some() && !op.changes_state)
+    };
+    if case.steps.iter().rev().skip(1).any(only_reads) {
+        return None;
+    }
     let mut cost = Cost { total: 0, type_mismatches: 0 };
     for step in &case.steps {
         cost.total += STEP * (1 + u32::from(step.raises.is_some()))

@@ -52,6 +52,14 @@ pub enum Depth {
     Checks,
     /// Always, in a process that the search has not used, and with all of the project's state watched.
     Fresh,
+    /// As `Fresh`, from a single run. It lists the checks, and does not say which are steady or changed.
+    Replay,
+}
+
+impl Depth {
+    pub fn is_fresh(self) -> bool {
+        matches!(self, Self::Fresh | Self::Replay)
+    }
 }
 
 /// What happened in one trial.
@@ -183,6 +191,8 @@ pub struct Detail {
     pub marks: Vec<String>,
     /// The fixtures that keep it from touching what is not its own, such as the home folder.
     pub redirects: Vec<String>,
+    /// Its act is an HTTP request. The gates try its assertions on a wrong response, so no mutant has to prove them.
+    pub is_request: bool,
     /// It is a kind of request that the framework answers by itself, so no mutant can show its worth.
     #[serde(skip)]
     pub is_answered_by_framework: bool,
@@ -289,6 +299,11 @@ impl Observation {
 }
 
 impl Check {
+    /// Whether both assert the same.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (&self.root, &self.path, &self.test) == (&other.root, &other.path, &other.test)
+    }
+
     /// The names of the attributes on its path.
     pub fn attributes(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.path.iter().filter_map(|access| if let Access::Attribute(name) = access { Some(&**name) } else { None })

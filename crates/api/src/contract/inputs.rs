@@ -8,7 +8,7 @@ use testcraft_engine::catalog::Route;
 use testcraft_engine::suggestion::Edit;
 
 use crate::operation::path_parameters;
-use crate::request::{Body, HttpRequest, as_text, query};
+use crate::request::{Body, HttpRequest, as_text, encoded, query};
 
 /// Where an input travels.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,8 +67,9 @@ pub(super) fn request(route: &Route, sent: &Sent, is_form: bool) -> HttpRequest 
     let shown = |name: &str, value: &Option<Json>| value.clone().unwrap_or_else(|| format!("{{{name}}}").into());
     let mut target = route.path.clone();
     for (place, name) in path_parameters(&route.path).into_iter().enumerate() {
-        let value = shown(name, sent.get(&Part::Segment(place)).unwrap_or(&None));
-        target = target.replace(&format!("{{{name}}}"), &as_text(&value));
+        if let Some(Some(value)) = sent.get(&Part::Segment(place)) {
+            target = target.replace(&format!("{{{name}}}"), &encoded(&as_text(value)));
+        }
     }
     let (mut pairs, mut fields, mut body) = (Vec::new(), serde_json::Map::new(), None);
     for (part, value) in sent {

@@ -154,7 +154,10 @@ impl<'a> Contract<'a> {
         let Some((request, route)) = self.requests.get_mut(&call.op).zip(route) else { return };
         let exchange = request.exchange(catalog, case, route, inputs::sent_by(call, route), seen);
         let symptom = match &seen.outcome {
-            Outcome::Crash(crash) => Some((crash.place.clone(), format!("raises {}", crash.name))),
+            // Without a place in the project, it was the client that refused the request.
+            Outcome::Crash(crash) if crash.place.is_some() => {
+                Some((crash.place.clone(), format!("raises {}", crash.name)))
+            }
             Outcome::Raised(raised) => Some((None, format!("raises {}", raised.class.path))),
             _ if exchange.answer.status >= 500 => Some((None, format!("answers {}", exchange.answer.status))),
             Outcome::Returned(_) => {

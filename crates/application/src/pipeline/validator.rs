@@ -100,7 +100,11 @@ impl Validator<'_> {
             Oracle::Mutants(target) => {
                 // A rejected test may have taken kills from the others, which is better than having no evidence at all.
                 let can_repeat = Instant::now() + early_time < self.trial.deadline;
-                let early_mutants = early_mutants.filter(|_| alive.len() == tests.len() || !can_repeat);
+                let is_alive = |id: &TestId| alive.iter().any(|(_, other)| other == id);
+                let rejected = Vec::from_iter(evidence.judged.values().map(|(id, _)| id).filter(|id| !is_alive(id)));
+                let takes_none =
+                    |mutants: &MutantTrial| rejected.iter().all(|id| mutants.killed_by(id).next().is_none());
+                let early_mutants = early_mutants.filter(|mutants| takes_none(mutants) || !can_repeat);
                 let known_to_be_new = batch.proposal.answered_by_framework();
                 self.against_mutants(&mut evidence, &alive, target, covered, early_mutants, &known_to_be_new)?
             }

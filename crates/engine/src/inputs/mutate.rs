@@ -50,7 +50,11 @@ impl Generator<'_> {
         if reads_clock && self.rng.percent(8) {
             return self.pass_time(case);
         }
-        match self.rng.u8(..100) {
+        // Where rows can be stored, they are a quicker set-up than more requests.
+        let is_request = case.op().is_some_and(|op| self.catalog.operations[op].route.is_some());
+        let has_rows = self.catalog.operations.iter().any(|operation| operation.stores_row);
+        let kinds = if is_request && has_rows && self.rng.percent(70) { 65 } else { 100 };
+        match self.rng.u8(..kinds) {
             0..48 => self.change_value(case),
             48..52 => self.align(case),
             52..65 => self.toggle_argument(case),

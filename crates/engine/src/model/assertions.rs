@@ -11,6 +11,7 @@ use crate::catalog::{Form, Operation};
 use crate::observation::{Access, Check, Test};
 
 const MAX_ESSENTIALS: usize = 4;
+const MAX_EFFECTS: usize = 3;
 
 pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> Vec<&'a Check> {
     let result = selected.case.steps.last().map(|act| variable(act.id));
@@ -42,6 +43,10 @@ pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> V
             ranked.iter().copied().filter(|index| !has_content && is_result(index)).filter(is_informative).take(2),
         );
         chosen.extend(ranked.iter().copied().filter(|index| !has_change && !is_result(index)).find(is_informative));
+        // A request is too slow to meet every mutant, so what it stored is asserted although no kill may need that.
+        let effects = ranked.iter().copied().filter(|index| selected.detail.is_request && !is_result(index));
+        let effects = Vec::from_iter(effects.filter(|index| !chosen.contains(index)).filter(is_informative));
+        chosen.extend(effects.into_iter().take(MAX_EFFECTS));
         let kills = |index: &usize| selected.detail.kills.iter().any(|kill| kill.checks.contains(index));
         if !chosen.iter().any(kills) {
             chosen.extend(ranked.iter().copied().chain(0..checks.len()).find(kills));

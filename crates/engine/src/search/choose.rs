@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::objectives::{Item, Objectives};
 use super::runner::Runner;
@@ -14,7 +15,7 @@ use crate::Stopped;
 use crate::case::{Case, Value};
 use crate::catalog::{Catalog, GoalId, MutantId};
 use crate::model::SelectedCase;
-use crate::observation::{Check, Depth, Detail, Observation, Outcome, Raised, Test};
+use crate::observation::{Check, Depth, Detail, Kill, Observation, Outcome, Raised, Test};
 
 const MUTANTS_TO_COMPARE: usize = 40;
 const SPARE_MUTANTS: usize = 8;
@@ -30,12 +31,11 @@ pub(super) struct ObservedCase {
     pub(super) case: Case,
     pub(super) cost: u32,
     pub(super) goals: Vec<GoalId>,
-    pub(super) act_goals: Vec<GoalId>,
     pub(super) raised: Option<Raised>,
     /// The mutants that it kills, each with whether an assertion does.
     pub(super) kills: BTreeMap<MutantId, bool>,
     pub(super) has_something_to_assert: bool,
-    pub(super) is_answered_by_framework: bool,
+    pub(super) detail: Rc<Detail>,
     pub(super) state: ShrinkState,
 }
 
@@ -58,24 +58,26 @@ impl ObservedCase {
         let is_worth_asserting =
             |check: &Check| is_informative(check) || ((check.changed || check.is_essential) && kills_by_check);
         let has_something_to_assert = raised.is_some() || detail.checks.iter().any(is_worth_asserting);
-        let (goals, act_goals, state) = (seen.goals, detail.act_goals, ShrinkState::AsFound);
-        let is_answered_by_framework = detail.is_answered_by_framework;
-        Some(Self {
-            case,
-            cost,
-            goals,
-            act_goals,
-            raised,
-            kills,
-            has_something_to_assert,
-            is_answered_by_framework,
-            state,
-        })
+        let (goals, state, detail) = (seen.goals, ShrinkState::AsFound, Rc::new(detail));
+        Some(Self { case, cost, goals, raised, kills, has_something_to_assert, detail, state })
     }
 
-    /// Whether its assertions are known to be real, as far as mutants can show that.
+    /// Adds the kills of another run of the same case.
+    fn add_kills(&mut self, other: &Detail) {
+        let detail = Rc::make_mut(&mut self.detail);
+        for kill in &other.kills {
+            let place = |index: &usize| detail.checks.iter().position(|own| own.is_like(&other.checks[*index]));
+            let checks = Vec::from_iter(kill.checks.iter().filter_map(place));
+            if kill.checks.is_empty() || !checks.is_empty() {
+                self.kills.insert(kill.mutant, self.raised.is_some() || !checks.is_empty());
+                detail.kills.push(Kill { mutant: kill.mutant, checks });
+            }
+        }
+    }
+
+    /// Whether its assertions are known to be real.
     pub(super) fn is_proven(&self) -> bool {
-        self.is_answered_by_framework || self.kills.values().any(|by_check| *by_check)
+        self.detail.is_request || self.kills.values().any(|by_check| *by_check)
     }
 
     fn price(&self) -> u32 {
@@ -84,7 +86,7 @@ impl ObservedCase {
 
     /// What its set-up reaches counts only where no case's act does.
     pub(super) fn items(&self, objectives: &Objectives, acted: &BTreeSet<GoalId>) -> Vec<Item> {
-        let counts = |goal: &GoalId| self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal);
+        let counts = |goal: &GoalId| self.detail.act_goals.binary_search(goal).is_ok() || !acted.contains(goal);
         let goals = self.goals.iter().copied().filter(counts).map(Item::Goal);
         goals
             .chain(self.kills.keys().copied().map(Item::Mutant))
@@ -94,6 +96,9 @@ impl ObservedCase {
 
     /// Mutants, killed by others or not, that could show that the case's assertions are real.
     pub(super) fn spare_mutants(&self, catalog: &Catalog) -> Vec<MutantId> {
+        if self.detail.is_request {
+            return Vec::new();
+        }
         let acted = catalog.acted_function(&self.case);
         let mut spares: Vec<MutantId> =
             (0..catalog.mutants.len()).filter(|mutant| self.reaches(catalog, *mutant)).collect();
@@ -115,7 +120,7 @@ impl ObservedCase {
 pub(super) fn cover(runner: &Runner, pool: &[ObservedCase]) -> Vec<(usize, Vec<Item>)> {
     let Runner { catalog, objectives, .. } = runner;
     let usable = pool.iter().filter(|observed| observed.has_something_to_assert);
-    let acted = usable.flat_map(|observed| observed.act_goals.iter().copied()).collect();
+    let acted = usable.flat_map(|observed| observed.detail.act_goals.iter().copied()).collect();
     let items: Vec<Vec<Item>> = pool
         .iter()
         .map(|observed| if observed.has_something_to_assert { observed.items(objectives, &acted) } else { Vec::new() })
@@ -180,8 +185,7 @@ pub(super) fn compare(runner: &mut Runner, pool: &mut [ObservedCase], until: f64
             (&observed.case, by_scarcity.iter().copied().filter(is_untried).take(MUTANTS_TO_COMPARE).collect())
         });
         for ((index, _), seen) in chunk.iter().zip(runner.run(trials.collect(), Depth::Search, until)?) {
-            let kills = ObservedCase::new(Case::default(), 0, seen).map(|again| again.kills);
-            pool[*index].kills.extend(kills.unwrap_or_default());
+            seen.detail.iter().for_each(|again| pool[*index].add_kills(again));
         }
     }
     Ok(())
@@ -206,22 +210,31 @@ pub(super) fn confirm(
         if chosen.is_empty() {
             break;
         }
+        // An application's cases are too slow to meet their mutants again.
+        let is_replayed = |index: &usize| catalog.is_application() && pool[*index].is_proven();
+        chosen.sort_by_key(|(index, _)| !is_replayed(index));
+        let replays = chosen.iter().filter(|(index, _)| is_replayed(index)).count();
         let cases = || chosen.iter().map(|(index, _)| &pool[*index]);
         let noticed = often_noticed(&pool);
-        let trials = cases().map(|observed| {
+        let trials = cases().skip(replays).map(|observed| {
             let open = observed.kills.keys().copied().filter(|mutant| objectives.open.contains(&Item::Mutant(*mutant)));
-            // A page's own mutants mostly crash it, while one that turns the request away fails its checks.
+            // Its own mutants may only crash it, while one that other cases notice may fail its checks too.
             let is_unproven = catalog.is_application() && !observed.is_proven();
             let shared = noticed.iter().copied().filter(|mutant| is_unproven && observed.reaches(catalog, *mutant));
             let spares = observed.spare_mutants(catalog).into_iter().chain(shared.take(SHARED_MUTANTS));
             (&observed.case, Vec::from_iter(BTreeSet::from_iter(open.chain(spares))))
         });
-        let here = runner.run(trials.collect(), Depth::Fresh, CONFIRMING_END)?;
+        let replayed = cases().take(replays).map(|observed| (&observed.case, Vec::new())).collect();
+        let mut here = runner.run(replayed, Depth::Replay, CONFIRMING_END)?;
+        for (seen, observed) in here.iter_mut().zip(cases()) {
+            seen.detail = after_replay(observed, seen);
+        }
+        here.extend(runner.run(trials.collect(), Depth::Fresh, CONFIRMING_END)?);
         let elsewhere = runner.run_elsewhere(cases().map(|observed| &observed.case).collect(), CONFIRMING_END)?;
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
             // Only a fresh run sees the errors that a handler outside the module hides.
             suspects.note_crash(catalog, &pool[index].case, pool[index].cost, &here.outcome);
-            here.detail = here.detail.take().and_then(|detail| stable_part(detail, &here.outcome, &elsewhere));
+            here.detail = here.detail.take().and_then(|detail| stable_part(detail, here.outcome.raised(), &elsewhere));
             let detail = here.detail.clone();
             let again = ObservedCase::new(pool[index].case.clone(), pool[index].cost, here);
             match again.zip(detail).filter(|(again, _)| again.is_proven()) {
@@ -254,15 +267,21 @@ fn often_noticed(pool: &[ObservedCase]) -> Vec<MutantId> {
     mutants
 }
 
+/// What the search knew of the case, as far as its replay bears that out.
+fn after_replay(known: &ObservedCase, replay: &Observation) -> Option<Detail> {
+    let Detail { checks, kills, patches, .. } = stable_part((*known.detail).clone(), known.raised.as_ref(), replay)?;
+    let again = replay.detail.clone()?;
+    // The search may have found that the test can do without a clock.
+    Some(Detail { checks, kills, patches: if patches.is_empty() { patches } else { again.patches.clone() }, ..again })
+}
+
 /// Removes the checks that came out differently elsewhere, and the kills that rested on them.
-fn stable_part(mut detail: Detail, outcome: &Outcome, elsewhere: &Observation) -> Option<Detail> {
+fn stable_part(mut detail: Detail, raised: Option<&Raised>, elsewhere: &Observation) -> Option<Detail> {
     if matches!(elsewhere.outcome, Outcome::NotRun) {
         return Some(detail); // The gates make the same comparison later.
     }
-    let other = elsewhere.detail.as_ref().filter(|_| elsewhere.outcome.raised() == outcome.raised())?;
-    let is_stable = |check: &Check| {
-        other.checks.iter().any(|same| (&same.root, &same.path, &same.test) == (&check.root, &check.path, &check.test))
-    };
+    let other = elsewhere.detail.as_ref().filter(|_| elsewhere.outcome.raised() == raised)?;
+    let is_stable = |check: &Check| other.checks.iter().any(|same| same.is_like(check));
     let kept: Vec<usize> = (0..detail.checks.len()).filter(|index| is_stable(&detail.checks[*index])).collect();
     detail.checks.retain(is_stable);
     detail.kills.retain_mut(|kill| {

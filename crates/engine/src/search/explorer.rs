@@ -11,7 +11,7 @@ use std::rc::Rc;
 use super::archive::{Archive, Entry};
 use super::choose::{ObservedCase, mutants_among};
 use super::effort::Effort;
-use super::objectives::Objectives;
+use super::objectives::{Item, Objectives};
 use super::runner::Runner;
 use super::suggestions::Suggestions;
 use super::suspects::Suspects;
@@ -34,13 +34,14 @@ const APPLICATION_INSPECTION_BATCH: usize = 6;
 const MAX_APPLICATION_INSPECTIONS: u32 = 4;
 const MAX_QUEUE_LENGTH: usize = 1500;
 const MUTANTS_TO_INSPECT: usize = 48;
-const MIN_MUTANTS_TO_INSPECT: usize = 3;
+const MIN_MUTANTS_TO_INSPECT: usize = 2;
 /// What an inspection takes besides one run for each mutant.
 const RUNS_TO_INSPECT: usize = 3;
 const MUTANTS_PER_CASE: usize = 6;
 /// How many runs without progress the search allows for each open goal or mutant before it gives up.
 const PATIENCE: usize = 260;
 const MIN_PATIENCE: usize = 500;
+const PATIENCE_IN_OVERTIME: usize = 80;
 /// Where suggestions steer the search, chance finds little once they have run out.
 const APPLICATION_IMPATIENCE: usize = 6;
 /// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
@@ -115,9 +116,22 @@ impl<'a> Explorer<'a> {
     }
 
     pub(super) fn explore(&mut self, runner: &mut Runner, until: f64) -> Result<(), Stopped> {
+        self.explore_with(runner, until, |explorer, open| explorer.patience(open, 0))
+    }
+
+    pub(super) fn explore_while_it_pays(&mut self, runner: &mut Runner, until: f64) -> Result<(), Stopped> {
+        self.explore_with(runner, until, |_, _| PATIENCE_IN_OVERTIME)
+    }
+
+    fn explore_with(
+        &mut self,
+        runner: &mut Runner,
+        until: f64,
+        patience: fn(&Self, &[GoalId]) -> usize,
+    ) -> Result<(), Stopped> {
         while !self.objectives.sought.is_empty() && runner.has_time(until) {
             let open = self.open_goals();
-            if self.runs_without_progress > self.patience(&open, 0) {
+            if self.runs_without_progress > patience(self, &open) {
                 break;
             }
             // A few suggestions lead to more, so they do not wait for a batch that chance has filled.
@@ -128,14 +142,15 @@ impl<'a> Explorer<'a> {
             self.run(runner, attempts, &open, until)?;
             self.generator.keeps_to_types = false;
         }
-        self.runs_without_progress = 0;
         Ok(())
     }
 
     /// Says whether it stopped for lack of time.
     pub(super) fn kill_mutants(&mut self, runner: &mut Runner, until: f64) -> Result<bool, Stopped> {
+        self.runs_without_progress = 0;
         // Even if time is short, the archive must be inspected, or there is nothing to write.
-        self.inspect_archive(runner, until + 0.15)?;
+        let overtime = if self.catalog.is_application() { 0.05 } else { 0.15 };
+        self.inspect_archive(runner, until + overtime)?;
         while runner.has_time(until) {
             let open = self.open_goals();
             let is_reached = |mutant: &MutantId| self.archive.best(self.catalog.mutants[*mutant].goal).is_some();
@@ -419,15 +434,17 @@ impl<'a> Explorer<'a> {
         let mut entries: Vec<Rc<Entry>> =
             best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
         entries.sort_by_key(|entry| entry.cost);
-        let mut size = INSPECTION_BATCH;
+        let (mut size, mut needed) = (INSPECTION_BATCH, entries.len());
         if self.catalog.is_application() {
             // A request that was turned away seems to reach code that it never ran, so the others go first.
             entries.sort_by_key(|entry| std::cmp::Reverse(entry.goals.len()));
-            size = APPLICATION_INSPECTION_BATCH;
+            (size, needed) = (APPLICATION_INSPECTION_BATCH, self.put_cover_first(&mut entries));
         }
         for (index, chunk) in entries.chunks(size).enumerate() {
             // A case that is never inspected cannot become a test, so slow ones share the time that is left.
-            let share = (runner.room(until) / (entries.len() - index * size)).saturating_sub(RUNS_TO_INSPECT);
+            let (left, needed_left) = (entries.len() - index * size, needed.saturating_sub(index * size));
+            let sharers = if needed_left > 0 { needed_left + (left - needed_left) / 2 } else { left };
+            let share = (runner.room(until) / sharers).saturating_sub(RUNS_TO_INSPECT);
             let count = if self.catalog.is_application() { share } else { usize::MAX };
             let count = count.clamp(MIN_MUTANTS_TO_INSPECT, MUTANTS_TO_INSPECT);
             let trials = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry, &entries, count))).collect();
@@ -436,6 +453,20 @@ impl<'a> Explorer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Moves to the front some entries that reach all that the pool lacks and the others reach, and counts them.
+    fn put_cover_first(&self, entries: &mut Vec<Rc<Entry>>) -> usize {
+        let usable = self.pool.iter().filter(|observed| observed.has_something_to_assert);
+        let mut reached: HashSet<GoalId> = usable.flat_map(|observed| observed.goals.iter().copied()).collect();
+        let is_new = |entry: &Rc<Entry>| {
+            let open = entry.goals.iter().filter(|goal| self.objectives.open.contains(&Item::Goal(**goal)));
+            open.filter(|goal| reached.insert(**goal)).count() > 0
+        };
+        let (cover, others): (Vec<_>, Vec<_>) = std::mem::take(entries).into_iter().partition(is_new);
+        let count = cover.len();
+        *entries = [cover, others].concat();
+        count
     }
 
     fn mutants_for(&mut self, entry: &Entry, all: &[Rc<Entry>], count: usize) -> Vec<MutantId> {

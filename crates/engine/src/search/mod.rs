@@ -37,12 +37,15 @@ const MUTANTS_END: f64 = 0.55;
 const FEW_EXECUTIONS: usize = 2000;
 const MUTANTS_END_IF_SLOW: f64 = 0.45;
 /// The first two for an application, whose cases are slow, and need little shrinking since suggestions build them.
-const APPLICATION_ENDS: (f64, f64) = (0.36, 0.68);
+const APPLICATION_ENDS: (f64, f64) = (0.36, 0.76);
+/// An application is explored up to this share for as long as that keeps finding code.
+const APPLICATION_EXPLORING_END: f64 = 0.56;
 const SHRINKING_END: f64 = 0.9;
+const APPLICATION_SHRINKING_END: f64 = 0.97;
 /// The part of stage 3 that goes to trying the selected cases against each other's mutants.
 const COMPARING_SHARE: f64 = 0.2;
 /// About how many executions it takes to confirm one of an application's cases.
-const RUNS_TO_CONFIRM: usize = 10;
+const RUNS_TO_CONFIRM: usize = 4;
 /// A stage with a smaller share of the budget is not worth starting.
 const MIN_STAGE_SHARE: f64 = 0.08;
 
@@ -57,6 +60,9 @@ pub(crate) fn run(
     let mut explorer = Explorer::new(catalog, &objectives, Suspects::new(renderer), request.seed);
     let ends = catalog.is_application().then_some(APPLICATION_ENDS);
     explorer.explore(&mut runner, ends.map_or(EXPLORING_END, |(end, _)| end))?;
+    if catalog.is_application() {
+        explorer.explore_while_it_pays(&mut runner, APPLICATION_EXPLORING_END)?;
+    }
     runner.log("explored");
     let mutants_end = if runner.room(1.0) < FEW_EXECUTIONS { MUTANTS_END_IF_SLOW } else { MUTANTS_END };
     let mutants_end = ends.map_or(mutants_end, |(_, end)| end);
@@ -95,7 +101,7 @@ fn select_and_shrink(runner: &mut Runner, pool: &mut Vec<ObservedCase>) -> Resul
     let runs_to_confirm = RUNS_TO_CONFIRM * choose::cover(runner, pool).len();
     let confirming_share = runs_to_confirm as f64 * started / runner.executions.max(1) as f64;
     let is_application = runner.catalog.is_application();
-    let end = if is_application { SHRINKING_END.min(1.0 - confirming_share) } else { SHRINKING_END };
+    let end = if is_application { APPLICATION_SHRINKING_END.min(1.0 - confirming_share) } else { SHRINKING_END };
     choose::compare(runner, pool, started + COMPARING_SHARE * (end - started))?;
     shrink::shrink(runner, pool, end)?;
     runner.log("shrunk");

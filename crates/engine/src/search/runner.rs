@@ -41,7 +41,8 @@ impl Runner<'_> {
     pub(super) fn run_elsewhere(&mut self, cases: Vec<&Case>, until: f64) -> Result<Vec<Observation>, Stopped> {
         // The trials run backwards, which exposes a case that depends on what an earlier one left behind.
         let trials = cases.into_iter().rev().map(|case| (case, Vec::new())).collect();
-        let batch = Batch { catalog: self.catalog, trials, depth: Depth::Checks, wanted: &[], until };
+        let depth = if self.catalog.is_application() { Depth::Replay } else { Depth::Checks };
+        let batch = Batch { catalog: self.catalog, trials, depth, wanted: &[], until };
         let mut seen = self.executor.run_elsewhere(&batch)?;
         seen.reverse();
         Ok(seen)

@@ -132,7 +132,7 @@ impl FakeExecutor {
         let has_detail = match batch.depth {
             Depth::Search => !kills.is_empty(),
             Depth::EveryMutant => kills.len() == mutants.len(),
-            Depth::Checks | Depth::Fresh => true,
+            Depth::Checks | Depth::Fresh | Depth::Replay => true,
         };
         let root = variable(case.steps.last().unwrap().id);
         let check = Check {

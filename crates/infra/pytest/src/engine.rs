@@ -1,6 +1,7 @@
 //! The built-in engine as a proposer for Python: workers run its cases, and its model is written as a pytest file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use testcraft_api::Contract;
@@ -66,7 +67,9 @@ impl Engine for Pytest {
         let contract = assignment.api.map(|api| Contract::new(api, &assignment.module.path, &mut catalog));
         let for_application = assignment.for_application.filter(|_| catalog.is_application());
         let limit = for_application.map_or(assignment.limit, |limit| limit(launched.elapsed()));
-        let (limit, is_slow_to_start) = after_import(limit, launched.elapsed());
+        let (reduced, is_slow_to_start) = after_import(limit, launched.elapsed());
+        // An application's schedule foresees its slow starts.
+        let limit = if for_application.is_some() { limit } else { reduced };
         let in_twin = move |settings: &LocalSettings| Ok(worker(assignment.copy.in_twin(*settings)?, ELSEWHERE));
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
         let mut elsewhere = other_settings.next().transpose()?;
@@ -155,10 +158,20 @@ impl Workers<'_> {
 impl Executor for Workers<'_> {
     fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
         let end = self.end_of(batch);
-        let parts = batch.trials.chunks(batch.trials.len().div_ceil(self.lanes.len()).max(1));
-        let jobs = self.lanes.iter_mut().zip(parts).map(|(worker, part)| move || worker.run(part, batch, end));
-        let seen: Result<Vec<Vec<Observation>>, ProposeError> = parallel::all(jobs).into_iter().collect();
-        let seen = self.or_stop(seen)?.into_iter().flatten().collect();
+        // An application's cases differ so much in time that equal parts would leave a lane waiting.
+        let is_dealt_singly = end.is_some() && batch.catalog.is_application();
+        let size = if is_dealt_singly { 1 } else { batch.trials.len().div_ceil(self.lanes.len()).max(1) };
+        let (parts, next) = (&Vec::from_iter(batch.trials.chunks(size)), &AtomicUsize::new(self.lanes.len()));
+        let jobs = self.lanes.iter_mut().enumerate().map(|(first, worker)| {
+            move || {
+                let places = [first].into_iter().chain(std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)));
+                let own = places.map_while(|place| Some((place, *parts.get(place)?)));
+                own.map(|(place, part)| Ok((place, worker.run(part, batch, end)?))).collect()
+            }
+        });
+        let seen: Result<Vec<Vec<(usize, Vec<Observation>)>>, ProposeError> = parallel::all(jobs).into_iter().collect();
+        let by_place = BTreeMap::from_iter(self.or_stop(seen)?.into_iter().flatten());
+        let seen = by_place.into_values().flatten().collect();
         Ok(self.held_to_contract(batch, seen))
     }
 

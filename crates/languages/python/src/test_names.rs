@@ -77,6 +77,10 @@ impl Proposal for Renamed {
     fn findings(&self) -> Findings {
         self.0.findings()
     }
+
+    fn answered_by_framework(&self) -> BTreeSet<usize> {
+        self.0.answered_by_framework()
+    }
 }
 
 #[cfg(test)]

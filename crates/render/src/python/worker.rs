@@ -36,7 +36,7 @@ impl WorkerCase {
         let mut constants = Vec::new();
         let mut line = |statement: &Statement| {
             // The confirming run uses the very literals that the test will hold.
-            let source = statement.expr.for_worker((depth != Depth::Fresh).then_some(&mut constants));
+            let source = statement.expr.for_worker((!depth.is_fresh()).then_some(&mut constants));
             match (&statement.target, statement.purpose) {
                 (Some(name), Purpose::MaybeLazy) => format!("{name} = D('{name}', {source})\n"),
                 (Some(name), Purpose::Opens) => format!("{name} = E({source})\n"),

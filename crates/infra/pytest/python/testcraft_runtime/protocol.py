@@ -353,6 +353,7 @@ class Detail(TypedDict):
     escapes: list[bool]
     unset: list[str]
     marks: list[str]
+    is_request: bool
     redirects: list[str]
 
 
@@ -391,7 +392,7 @@ class Observation(TypedDict, total=False):
 
 Api = TypedDict("Api", {"json_bodies": list[tuple[str, str]]})
 Greeting = TypedDict("Greeting", {"module": str, "api": "Api | None"})
-Depth = Literal["search", "every_mutant", "checks", "fresh"]
+Depth = Literal["search", "every_mutant", "checks", "fresh", "replay"]
 
 
 class Request(TypedDict):

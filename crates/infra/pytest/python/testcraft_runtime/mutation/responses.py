@@ -1,4 +1,4 @@
-"""Hands a test a wrong HTTP response. That shows its assertion where the framework answers, and so no mutant runs."""
+"""Hands a test a wrong HTTP response. That shows whether its assertions are real, where no mutant does."""
 
 from __future__ import annotations
 

@@ -181,11 +181,12 @@ class Mutants(Plugin):
         return self._try_mutants(item, progress)
 
     def _try_wrong_response(self, item: pytest.Item, progress: Progress) -> None:
-        """A refusal may come before any of the module's code. So may a success, if the framework makes the view."""
+        """Most mutants of a view crash it, which fails no assertion, and a refusal may come before any of its code.
+
+        A success is changed only for a new test, since the user's own may be meant for another module."""
         if not (responses.has_a_client() and self._tally.needs_proof(progress)):
             return
-        may_be_frameworks = not progress.reached and self._project.job.aim == "count"
-        with responses.wrong_statuses(0 if may_be_frameworks else _FIRST_REFUSAL):
+        with responses.wrong_statuses(0 if self._project.job.aim == "count" else _FIRST_REFUSAL):
             error = self._rerun.run(item, progress.timeout, probes.Setting(_ALL_TURNS))
         if error is not None and assertions.is_own_check(error, self._project, None):
             self._tally.prove(progress)

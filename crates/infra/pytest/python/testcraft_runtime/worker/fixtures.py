@@ -112,7 +112,14 @@ class Fixtures:
         known, finalizers = set(active), self._item.session._setupstate.stack[self._item][0]
         stack.callback(finalizers.__delitem__, slice(len(finalizers), None))
         stack.callback(lambda: self._finish([each for each in active if each not in known]))
-        return self._item._request.getfixturevalue(name)
+        try:
+            return self._item._request.getfixturevalue(name)
+        except BaseException:
+            # pytest would raise the same error in every later case, though a mutant may have caused it.
+            for definition in (each for each in self._closure(name) if each.argname not in active):
+                if definition.scope == "function" and definition.cached_result is not None:
+                    definition.finish(self._item._request)
+            raise
 
     def _finish(self, fixtures: list[str]) -> None:
         request = self._item._request

@@ -74,7 +74,7 @@ class Observer:
         self._operand_reader = Operands(executor.literals)
 
     def observe(self, request: Request, wanted: frozenset[int], *, is_timed: bool) -> Observation:
-        program, is_fresh, runs_before = Program.of(request), request["depth"] == "fresh", self._executor.runs
+        program, is_fresh, runs_before = Program.of(request), is_for_confirming(request), self._executor.runs
         summary = _RunSummary({"hang": None}, [], [])
         noticed: list[BaseException] = []
 
@@ -130,6 +130,8 @@ class Observer:
             seen["detail"] = detail = self._detail(program, expectation, summary, request["depth"])
             if detail:
                 detail["redirects"] = sorted({*redirects, *run.needs})
+                act = self._builder.operations[request["calls"][-1][1]] if request["calls"] else None
+                detail["is_request"] = bool(act and act.described["route"] and run.error is None)
         seen["runs"] = self._executor.runs - runs_before
         return seen
 
@@ -165,12 +167,13 @@ class Observer:
                 return None
         if depth == "search" and all(failed == [] for failed in failures.values()):
             return None
-        unsteady = self._unsteady(program, probes.Setting(turns, reverses_order=True), expectation)
+        is_replay, reordered = depth == "replay", probes.Setting(turns, reverses_order=True)
+        unsteady = [] if is_replay else self._unsteady(program, reordered, expectation)
         if unsteady is None:
             return None
         kept = [index for index in range(len(expectation.checks)) if index not in unsteady]
         position = {index: place for place, index in enumerate(kept)}
-        before = self._true_before(program, expectation.checks)
+        before = [False] * len(kept) if is_replay else self._true_before(program, expectation.checks)
         run = expectation.run
         kills: list[Kill] = []
         for mutant, failed in failures.items():
@@ -193,6 +196,7 @@ class Observer:
             "escapes": run.escapes,
             "unset": sorted(run.unset),
             "marks": sorted(run.marks),
+            "is_request": False,
             "redirects": [],
         }
 
@@ -364,6 +368,10 @@ class _Expectation:
             return self.run.error is other.error
         same_kind = isinstance(other.error, type(self.run.error))
         return same_kind and _message_in(self.outcome) in errors.message_of(other.error)
+
+
+def is_for_confirming(request: Request) -> bool:
+    return request["depth"] in ("fresh", "replay")
 
 
 def _message_in(outcome: Outcome) -> str:

@@ -39,7 +39,7 @@ from testcraft_runtime.worker.catalog import describe
 from testcraft_runtime.worker.execute import Executor
 from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.literals import Literals
-from testcraft_runtime.worker.observe import Observer
+from testcraft_runtime.worker.observe import Observer, is_for_confirming
 from testcraft_runtime.worker.redirects import Redirects
 from testcraft_runtime.worker.sources import reclaim_definitions
 
@@ -153,7 +153,7 @@ class Worker:
     def _serve_until_tainted(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:
         """One process serves many batches, which keeps imports and caches warm. If it ends, the engine
         knows from the count of answers which case did it, and sends the rest again."""
-        status, served = 1, 0
+        status, served, has_searched = 1, 0, False
         try:
             limits.cap_memory()
             self._executor.random_use.forked()
@@ -161,9 +161,10 @@ class Worker:
                 order: Order = json.loads(line)
                 wanted = frozenset(order["wanted"])
                 deadline = None if order["seconds"] is None else _now() + order["seconds"]
-                is_stale = served > _CASES_PER_PROCESS or (served > 0 and order["cases"][0]["depth"] == "fresh")
-                if is_stale and can_be_replaced:
+                confirms = is_for_confirming(order["cases"][0])
+                if (served > _CASES_PER_PROCESS or (has_searched and confirms)) and can_be_replaced:
                     os._exit(_TAINTED)
+                has_searched |= not confirms
                 for case in order["cases"]:
                     if self._executor.has_threads and self._executor.state.leaves_threads():
                         if not can_be_replaced:
@@ -182,7 +183,7 @@ class Worker:
         if deadline is not None and _now() > deadline:
             self._buffer.add({})
             return
-        self._executor.state = self._whole_state if case["depth"] == "fresh" else self._nearby_state
+        self._executor.state = self._whole_state if is_for_confirming(case) else self._nearby_state
         self._buffer.add(observer.observe(case, wanted, is_timed=deadline is not None))
 
 

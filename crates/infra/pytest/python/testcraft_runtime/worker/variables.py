@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from testcraft_runtime.mutation.labels import snake
@@ -98,10 +99,9 @@ def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
     words = {word for function in reached for word in function.words}
     seen: set[int] = set()
     for module in builder.related.modules:
-        in_module = [function for function in reached if function.module is module]
         for name, value in list(vars(module).items()):
             if name in words and id(value) not in seen and not _is_cache(name):
-                writers = [f for f in in_module if name in f.words and _changes_global(builder, f, name, value)]
+                writers = [f for f in reached if name in f.words and _changes_global(builder, f, module, name, value)]
                 seen.update([id(value)] if writers and _is_mutable(builder, value) else [])
                 yield from [_Variable(module.__name__, name, value, writers)] if writers else []
     for kind in builder.related.classes:
@@ -120,7 +120,11 @@ def _is_mutable(builder: CatalogBuilder, value: object) -> bool:
     return type(value) in _CONTAINERS or (builder.literals.is_own(type(value)) and not isinstance(value, type))
 
 
-def _changes_global(builder: CatalogBuilder, function: Function, name: str, value: object) -> bool:
+def _changes_global(builder: CatalogBuilder, function: Function, home: ModuleType, name: str, value: object) -> bool:
+    if function.module is not home:
+        aliases = [alias for alias, held in vars(function.module).items() if held is home]
+        spellings = (rf"{alias}\.{name}" for alias in aliases)
+        return any(re.search(f"{_CHANGES}|{_ASSIGNS}".format(spelling), function.source) for spelling in spellings)
     if re.search(rf"\bglobal [\w, ]*\b{name}\b", function.source):
         return True
     if type(value) in (*_CONTAINERS, itertools.count):

@@ -139,6 +139,8 @@ class Models(Database):
 
     def _column(self, field: Any) -> Column:
         kind, has_default = kind_of(field), field.has_default() or getattr(field, "has_db_default", bool)()
+        # Such a default looks for some row, so it would depend on the order in which a test stores its rows.
+        has_default &= not (field.is_relation and callable(field.default) and not field.null)
         is_stamped = getattr(field, "auto_now", False) or getattr(field, "auto_now_add", False)
         is_optional = has_default or field.null or (field.empty_strings_allowed and (field.blank or not field.editable))
         default = field.default if field.has_default() and not callable(field.default) else None
