@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 SERVER_PROGRAMS = Path(__file__).parents[5] / "target/postgresql/bin"  # where tests/setup-toolchains may put them
+POSTGRES_ONLY = Path(__file__).parents[5] / "fixtures/postgres_only"
 NOT_FOR_TESTS = "uses a PostgreSQL database that no fixture provides under a name for tests, such as `shop_test`"
 
 NOTES = """
@@ -160,6 +161,62 @@ def test_no_new_test_uses_the_settings_database_even_through_a_fixtures_connecti
     assert records["leftover"] == [{"mark": mark, "what": NOT_FOR_TESTS} for mark in (2, 3)]
 
 
+OVERSTEPS = "does more on the PostgreSQL server than create and drop a database with a unique name for tests"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "leftovers"),
+    [
+        ("CREATE DATABASE test_0123abcd", "DROP DATABASE test_0123abcd WITH (FORCE)", set()),
+        ("CREATE DATABASE test_0123abcd", "SHOW port", {"leaves a database on the PostgreSQL server"}),
+        ("CREATE DATABASE shop_test", "DROP DATABASE shop_test", {OVERSTEPS}),
+        ("SHOW port", "DROP DATABASE IF EXISTS test_0123abcd", {OVERSTEPS}),
+        ("SHOW port", "SHOW port;\nDROP TABLE IF EXISTS notes", {OVERSTEPS}),
+    ],
+)
+def test_a_new_fixture_may_only_create_and_drop_a_database_of_its_own(run, before, after, leftovers):
+    tests = f"""
+        import os, psycopg, pytest
+        @pytest.fixture(scope="module")
+        def database():
+            with psycopg.connect(os.environ["URL"], dbname="postgres", autocommit=True) as server:
+                server.execute({before!r})
+                yield server
+                server.execute({after!r})
+        def test_has_it(database): assert not database.closed
+    """
+    records = run({"test_own.py": tests}, **as_new("test_own.py"))
+    assert endings(records) == {"test_has_it": "passed"}
+    assert {each["what"] for each in records["leftover"]} == leftovers
+
+
+JOURNAL = {str(file.relative_to(POSTGRES_ONLY)): file.read_text() for file in POSTGRES_ONLY.rglob("*.py")}
+ONLY_A_SETTING = """
+    import os
+    class Settings:
+        def __init__(self): self.url = os.environ["JOURNAL_URL"]
+    settings, SessionLocal = Settings(), None
+"""
+
+
+@pytest.mark.parametrize(
+    ("changed", "address"), [({}, "engine.url"), ({"journal/db.py": ONLY_A_SETTING}, "make_url(settings.url)")]
+)
+def test_models_that_sqlite_cannot_store_get_a_new_database_with_empty_tables(
+    start_worker, variables, changed, address
+):
+    files = {**JOURNAL, **changed, "conftest.py": "import journal.db"}
+    worker = start_worker(files=files, module="journal.entries", JOURNAL_URL=variables["URL"], **variables)
+    try:
+        assert f"address = {address}.set(" in worker.helper("database")
+        assert "Entry(title=<title>, tags=<tags>, author=<author>)" in "\n".join(worker.operations)
+        for _ in range(2):
+            writing = "write(session, Author(name='ada', preferences={}), 'Monday')"
+            worker.check(f"{writing}; titles_tagged(session, 'draft')", "result == ['Monday']")
+    finally:
+        stop_server(worker.scratch)
+
+
 def test_the_projects_own_command_gets_the_server(run):
     test = """
         import os, psycopg, unittest
@@ -258,15 +315,43 @@ def test_no_test_runs_without_an_autouse_fixture_that_would_change_what_the_code
     assert needs(records) == [("the fixture `cache` uses the network to reach Redis", "localhost:6379", False)]
 
 
+DJANGO_ON_POSTGRESQL = {
+    "pytest.ini": "[pytest]\npythonpath = .\nDJANGO_SETTINGS_MODULE = settings",
+    "settings.py": """
+        import os
+        INSTALLED_APPS = ["django.contrib.contenttypes"]
+        SERVER = {"HOST": "127.0.0.1", "PORT": os.environ["PORT"], "USER": "ada"}
+        DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "shop", **SERVER}}
+    """,
+}
+
+
+def test_django_migrates_postgresql_once_for_all_runs(new_scratch, variables):
+    test = """
+        import os, pytest
+        from django.contrib.contenttypes.models import ContentType
+        from django.db.models.signals import post_migrate
+
+        migrated = []
+        post_migrate.connect(lambda **_: migrated.append(True), weak=False)
+
+        @pytest.mark.django_db
+        def test_rows():
+            assert ContentType.objects.create(app_label="shop", model="cart").id == 2
+            assert bool(migrated) == (os.environ["RUN"] == "first")
+    """
+    scratch = new_scratch({**DJANGO_ON_POSTGRESQL, "test_rows.py": test})
+    try:
+        scratch.records({**variables, "RUN": "first"}, **as_new("test_rows.py"))
+        records = scratch.records({**variables, "RUN": "second"}, **as_new("test_rows.py"))
+    finally:
+        stop_server(scratch)
+    assert [test["outcome"] for test in records["test"]] == ["passed", "passed"]
+
+
 def test_django_gets_its_test_database_and_not_the_one_in_the_settings(run):
     files = {
-        "pytest.ini": "[pytest]\npythonpath = .\nDJANGO_SETTINGS_MODULE = settings",
-        "settings.py": """
-            import os
-            INSTALLED_APPS = ["django.contrib.contenttypes"]
-            SERVER = {"HOST": "127.0.0.1", "PORT": os.environ["PORT"], "USER": "ada"}
-            DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "shop", **SERVER}}
-        """,
+        **DJANGO_ON_POSTGRESQL,
         "test_rows.py": """
             import os, psycopg, pytest
             from django.contrib.contenttypes.models import ContentType

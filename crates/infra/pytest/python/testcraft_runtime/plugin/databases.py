@@ -1,12 +1,12 @@
 """Gives the project's set-up a throwaway PostgreSQL server, and keeps new tests to its test database.
 
 The user will run a new test against the real server. So it may use only a database that is named for tests.
+Its fixtures may create and drop one.
 """
 
 from __future__ import annotations
 
 import contextlib
-import inspect
 import os
 import sys
 import threading
@@ -17,7 +17,7 @@ import pytest
 
 from testcraft_runtime import limits, services, watch
 from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.session import Plugin
+from testcraft_runtime.plugin.session import Plugin, is_fixture_of
 from testcraft_runtime.postgres import drivers
 from testcraft_runtime.postgres.drivers import Target
 from testcraft_runtime.project import Project, file_of, is_within, stack
@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 
 _NOWHERE = "/nonexistent/postgresql"
 _NOT_FOR_TESTS = "uses a PostgreSQL database that no fixture provides under a name for tests, such as `shop_test`"
+_OVERSTEPS = "does more on the PostgreSQL server than create and drop a database with a unique name for tests"
 _NOT_INSTALLED = "needs PostgreSQL, whose `initdb` was not found; install the server, or put its programs on PATH"
+_FOR_MAINTENANCE = "postgres"
 _LISTENING = "0A"
 
 
@@ -43,14 +45,17 @@ class Databases(Plugin):
         super().__init__(project, report)
         Databases.current = self
         self._stand_in: StandIn | None = None
-        self._start_failure: Violation | None = None
+        self.start_failure: Violation | None = None
         self._everything_to: tuple[Server, str] | None = None
         self._fixtures_in_progress = 0
+        self._new_files = {*project.judged_files, *map(project.absolute, project.job.watched)}
+        self._is_in_new_fixture = False
         self._is_serving = False
         self._has_committed = False
         self._conftests: list[str] = []
         self._lock = threading.RLock()
         self._added_rows: dict[int, set[tuple[str, str, bytes]]] = {}  # by the number of the new test
+        self._own_databases: dict[str, int | None] = {}  # which new fixtures have created, with the test's number
         drivers.redirect(self._choose)
 
     def pytest_plugin_registered(self, plugin: object) -> None:
@@ -61,17 +66,26 @@ class Databases(Plugin):
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
         if self._stand_in is not None:
             self._stand_in.forks.resume()
-        home = getattr(getattr(inspect.unwrap(fixturedef.func), "__code__", None), "co_filename", "")
-        is_new = home in self._project.judged_files
+        is_new = is_fixture_of(fixturedef, self._new_files)
         if is_new:  # finalizers run last to first, so these two enclose its teardown
             teardown = contextlib.ExitStack()
             request.addfinalizer(teardown.close)
         self._fixtures_in_progress += 1
-        with self._keeping_to_test_databases() if is_new else contextlib.nullcontext():
+        with self.in_new_fixture() if is_new else contextlib.nullcontext():
             yield
         self._fixtures_in_progress -= 1
         if is_new:
-            request.addfinalizer(lambda: teardown.enter_context(self._keeping_to_test_databases()))
+            request.addfinalizer(lambda: teardown.enter_context(self.in_new_fixture()))
+
+    @contextlib.contextmanager
+    def in_new_fixture(self) -> Iterator[None]:
+        """While it is set up or torn down, it may create or drop a database of its own."""
+        before, self._is_in_new_fixture = self._is_in_new_fixture, True
+        try:
+            with self._keeping_to_test_databases():
+                yield
+        finally:
+            self._is_in_new_fixture = before
 
     @contextlib.contextmanager
     def _keeping_to_test_databases(self) -> Iterator[None]:
@@ -80,6 +94,11 @@ class Databases(Plugin):
         yield
         if number and self._last_queries() - before:
             self._report.send({"leftover": {"mark": number, "what": _NOT_FOR_TESTS}})
+        if self._stand_in and (maintenance := self._stand_in.maintenance):
+            with watch.own_work():
+                if maintenance.has_overstepped() and number:
+                    self._report.send({"leftover": {"mark": number, "what": _OVERSTEPS}})
+            self._own_databases = {name: self._own_databases.get(name, number) for name in maintenance.created}
 
     def _last_queries(self) -> set[tuple[str, ...]]:
         if self._stand_in is None or not self._project.job.judged:
@@ -105,11 +124,12 @@ class Databases(Plugin):
         left = self._rows() if self._added_rows else set()
         for number in (number for number, added in self._added_rows.items() if added & left):
             self._report.send({"leftover": {"mark": number, "what": "leaves rows in the database"}})
+        for number in filter(None, self._own_databases.values()):
+            self._report.send({"leftover": {"mark": number, "what": "leaves a database on the PostgreSQL server"}})
 
-    def advance_sequences(self, database: str, rows: int, step: int) -> None:
-        """Only on the throwaway server. Each sequence is advanced by `step` more than the one before."""
-        if self._stand_in is not None and self._stand_in.is_test_database(database):
-            self._stand_in.server.advance_sequences(database, rows, step)
+    def server_of(self, database: str) -> Server | None:
+        """The throwaway server, if it has that database for tests."""
+        return self._stand_in.server if self._stand_in and self._stand_in.is_test_database(database) else None
 
     def restore_rows(self) -> None:
         """In a fork, undoes what SQLAlchemy has done to the server since the fork was made."""
@@ -125,7 +145,9 @@ class Databases(Plugin):
             self._stand_in.forks.restore_rows()
 
     def _note_commit(self, connection: Any) -> None:
-        self._has_committed |= connection.dialect.name == "postgresql"
+        """The written fixtures empty their own database, in less time."""
+        is_own = connection.engine.url.database in self._own_databases
+        self._has_committed |= connection.dialect.name == "postgresql" and not is_own
 
     def _rows(self) -> set[tuple[str, str, bytes]]:
         if self._stand_in is None:
@@ -158,9 +180,12 @@ class Databases(Plugin):
         return stand_in.provide(target)
 
     def _for_new_test(self, target: Target) -> Target | Violation:
+        if self._is_in_new_fixture and target.database == _FOR_MAINTENANCE:
+            stand_in = self._start(target)
+            return stand_in if isinstance(stand_in, dict) else stand_in.provide_for_maintenance(target)
         if self._stand_in and self._stand_in.is_test_database(target.database):
             return self._stand_in.provide(target)
-        return self._start_failure or {"what": _NOT_FOR_TESTS, "allow": None, "place": None}
+        return self.start_failure or {"what": _NOT_FOR_TESTS, "allow": None, "place": None}
 
     def _start(self, first: Target) -> StandIn | Violation:
         from testcraft_runtime.postgres.server import NotInstalled
@@ -169,7 +194,7 @@ class Databases(Plugin):
 
         if self._stand_in is not None:
             return self._stand_in
-        if self._start_failure is None:
+        if self.start_failure is None:
             try:
                 self._stand_in = StandIn(self._project, first, self._conftests, self._send_everything_to)
                 return self._stand_in
@@ -177,8 +202,8 @@ class Databases(Plugin):
                 failed = f"needs PostgreSQL, and a throwaway server does not start in the sandbox: {error}"
                 is_missing = isinstance(error, NotInstalled)
                 allow = None if is_missing else services.entry_for((first.host, first.port))
-                self._start_failure = {"what": _NOT_INSTALLED if is_missing else failed, "allow": allow, "place": None}
-        return self._start_failure
+                self.start_failure = {"what": _NOT_INSTALLED if is_missing else failed, "allow": allow, "place": None}
+        return self.start_failure
 
     def _send_everything_to(self, server: Server, database: str) -> None:
         self._everything_to = server, database

@@ -14,13 +14,11 @@ import pytest
 
 from testcraft_runtime import limits, threads, watch
 from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.session import Plugin, path_of
+from testcraft_runtime.plugin.session import Plugin, is_fixture_of, path_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.watch import Current, Stage
 
 _SECONDS_TO_EXIT = 1
-# The fixtures through which pytest calls `setup_method`, `setUpClass` and their kind.
-_CALLS_THE_FILE = ("_xunit_", "_unittest_")
 
 
 class WatcherMarks(Plugin):
@@ -73,9 +71,7 @@ class WatcherMarks(Plugin):
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        home = getattr(getattr(fixturedef.func, "__code__", None), "co_filename", "")
-        is_new = home in self._files or fixturedef.argname.startswith(_CALLS_THE_FILE)
-        stage = Stage.TEST if is_new else Stage.SET_UP
+        stage = Stage.TEST if is_fixture_of(fixturedef, self._files) else Stage.SET_UP
         with watch.during_a_test(stage):
             yield
         # The last to be added runs first, just before the fixture's own teardown.

@@ -31,8 +31,8 @@ class DatabaseSequences:
             # The driver's own connection, since pytest-django has closed Django's again.
             if each.vendor == "sqlite" and each.connection is not None:
                 self._advance(each.connection)
-            elif each.vendor == "postgresql":
-                Databases.current.advance_sequences(each.settings_dict["NAME"], self._rows, self._step)
+            elif each.vendor == "postgresql" and (server := Databases.current.server_of(each.settings_dict["NAME"])):
+                server.advance_sequences(each.settings_dict["NAME"], self._rows, self._step)
 
     def _advance(self, connection: Any) -> None:
         counting = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE '%AUTOINCREMENT%'"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import pathlib
 import random
 import re
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -22,6 +23,8 @@ _SECONDS_TO_START = 45
 _FIRST_VARIANT = pytest.StashKey[str]()
 _ROW = type(pytest.param())
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+# The fixtures through which pytest calls `setup_method`, `setUpClass` and their kind.
+_CALLS_THE_FILE = ("_xunit_", "_unittest_")
 
 
 def path_of(project: Project, node: pytest.Item | pytest.Collector) -> str:
@@ -49,6 +52,12 @@ def row_of(project: Project, item: Any) -> int:
             if all(value is other for value, other in zip(values, given)):
                 return index
     return 0
+
+
+def is_fixture_of(fixturedef: Any, files: Collection[str]) -> bool:
+    """Whether the fixture runs code of the test files, while one of their tests is set up."""
+    home = getattr(getattr(inspect.unwrap(fixturedef.func), "__code__", None), "co_filename", "")
+    return home in files or fixturedef.argname.startswith(_CALLS_THE_FILE)
 
 
 class Plugin:

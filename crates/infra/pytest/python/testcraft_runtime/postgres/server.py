@@ -66,7 +66,7 @@ class Server:
 
     def __init__(self, parent: str) -> None:
         self._folder = os.path.join(parent, FOLDER_NAME)
-        self._log = os.path.join(parent, "server.log")
+        self.log = os.path.join(parent, "server.log")
         self.host, self.port, self._process_id = "", 0, 0
 
     def initialise(self) -> None:
@@ -151,8 +151,23 @@ class Server:
             session.run(";".join([_FOR_RESTORING, *emptying, *filling]), list(rows.values()))
 
     def advance_sequences(self, database: str, rows: int, step: int) -> None:
+        """Each sequence is advanced by `step` more than the one before."""
         with self.session(database) as session:
             session.run(_ADVANCING.format(rows=rows, step=step))
+
+    def dump(self, database: str, file: str) -> bool:
+        """Returns whether it worked. A machine may have the server without its clients."""
+        return self._run_client("pg_dump", database, "--format=custom", "--compress=0", "--no-sync", f"--file={file}")
+
+    def load(self, database: str, file: str) -> bool:
+        """Returns whether it worked. If not, the database is as it was."""
+        return self._run_client("pg_restore", database, "--single-transaction", "--no-owner", file)
+
+    def _run_client(self, name: str, database: str, *options: str) -> bool:
+        address = [f"--host={self.host}", f"--port={self.port}", f"--username={ADMINISTRATOR}", f"--dbname={database}"]
+        # PATH may have links to only some of the programs.
+        client = shutil.which(name, path=os.path.dirname(os.path.realpath(_program("postgres")))) or shutil.which(name)
+        return client is not None and _start([client, *address, *options], subprocess.DEVNULL).wait() == 0
 
     def _status(self) -> list[str]:
         with contextlib.suppress(OSError), open(os.path.join(self._folder, "postmaster.pid"), "rb") as lines:
@@ -164,11 +179,11 @@ class Server:
             raise self._failure()
 
     def _spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
-        with open(self._log, "wb") as log:
+        with open(self.log, "wb") as log:
             return _start([*_without_root(), *command], log)
 
     def _failure(self) -> ServerError:
-        with open(self._log, encoding="utf-8", errors="replace") as log:
+        with open(self.log, encoding="utf-8", errors="replace") as log:
             lines = log.read().splitlines() or ["it printed nothing"]
         return ServerError(next((line for line in lines if re.search("FATAL|error", line)), lines[-1]))
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from testcraft_runtime import services
-from testcraft_runtime.postgres import template
+from testcraft_runtime.postgres import maintenance, template
 from testcraft_runtime.postgres.drivers import Target
 from testcraft_runtime.postgres.forks import Forks
+from testcraft_runtime.postgres.maintenance import Maintenance
 from testcraft_runtime.postgres.server import Server
 from testcraft_runtime.project import Project
 
@@ -27,6 +28,7 @@ class StandIn:
         made = template.find(project, conftests, send_all_to)
         self.failed_migration: Violation | None = made.failure
         self.server = Server(project.job.temp)
+        self.maintenance: Maintenance | None = None
         self._roles: set[str] = set()
         self._unused = set(MAINTENANCE)
         if self.server.attach():  # an earlier fork has left it
@@ -52,6 +54,11 @@ class StandIn:
             self.server.add_database(target.database, *migrated)
         return target._replace(host=self.server.host, port=self.server.port)
 
+    def provide_for_maintenance(self, target: Target) -> Target:
+        """As a role whose statements `maintenance` follows."""
+        self.maintenance = self.maintenance or Maintenance(self.server)
+        return self.provide(target._replace(role=maintenance.ROLE))
+
     def is_test_database(self, name: str) -> bool:
         """Only its name can say so. One that the set-up creates here may exist, with data, on the user's server."""
         return services.is_named_for_tests(name) and name in self.server.databases()
@@ -59,6 +66,7 @@ class StandIn:
     def last_queries(self) -> set[tuple[str, ...]]:
         """When each connection to a database that is not for tests last ran a statement."""
         query = "SELECT datname, pid, query_start FROM pg_stat_activity WHERE backend_type = 'client backend'"
+        query += f" AND usename <> '{maintenance.ROLE}'"  # whose statements are checked one by one
         with self.server.session() as session:
             rows = session.run(f"{query} AND pid <> pg_backend_pid() AND query_start IS NOT NULL").rows
         return {tuple(row) for row in rows if not services.is_named_for_tests(row[0])}

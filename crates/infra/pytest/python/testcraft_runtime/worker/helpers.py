@@ -56,6 +56,8 @@ class Helpers:
             self.fixtures[name] = defined
             self.shared_fixtures.update([name] if 'scope="module"' in runnable.partition("\n")[0] else [])
         needs = list(inspect.signature(defined).parameters) if name in self.fixtures else []
+        # The written file also needs the fixtures that those ask for.
+        needs += [need for each in self.described if each["name"] in needs for need in each["fixtures"]]
         self.described.append({"name": name, "source": pieces, "fixtures": needs})
         return defined
 

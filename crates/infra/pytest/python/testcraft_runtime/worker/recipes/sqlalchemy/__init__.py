@@ -1,4 +1,4 @@
-"""SQLAlchemy and SQLModel: the project's tables on SQLite in memory, and never on its own engine."""
+"""SQLAlchemy and SQLModel: the project's tables in memory or in a new database, and never on its own engine."""
 
 from __future__ import annotations
 

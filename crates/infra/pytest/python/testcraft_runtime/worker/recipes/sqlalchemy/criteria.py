@@ -17,6 +17,8 @@ _OPERATORS: dict[str, tuple[Operator, bool]] = {
     "le": ("<=", False), "gt": (">", False), "ge": (">=", False), "in_op": ("in", False), "not_in_op": ("in", True),
     "contains_op": ("contains", False), "icontains_op": ("contains", False), "startswith_op": ("starts", False),
     "endswith_op": ("ends", False), "like_op": ("contains", False), "ilike_op": ("contains", False),
+    # An array or a document of PostgreSQL's meets these if it equals the other side.
+    "@>": ("==", False), "<@": ("==", False), "&&": ("==", False),
 }  # fmt: skip
 _CONSTANTS = {"Null": None, "True_": True, "False_": False}
 _MAX_STATEMENTS = 3
@@ -89,7 +91,8 @@ class _Reader:
         return (table, column) if table and column else None
 
     def _alternatives(self, node: Any) -> list[list[Condition]]:
-        name = getattr(getattr(node, "operator", None), "__name__", "")
+        operator = getattr(node, "operator", None)
+        name = getattr(operator, "opstring", None) or getattr(operator, "__name__", "")
         if name in ("and_", "or_"):
             parts = [self._alternatives(clause) for clause in node.clauses]
             return all_of(parts) if name == "and_" else [each for part in parts for each in part]
@@ -102,7 +105,8 @@ class _Reader:
         return [[Condition(*found, "==", name not in ("is_false", "inv"))] if found and found[1].kind == "bool" else []]
 
     def _comparison(self, name: str, subject: Any, other: Any) -> list[Condition]:
-        found = self._column_of(subject)
+        is_any_item = getattr(getattr(subject, "operator", None), "__name__", "") == "any_op"
+        found = self._column_of(getattr(subject.element, "element", subject.element) if is_any_item else subject)
         while hasattr(other, "clauses") and len(other.clauses) == 1:
             other = next(iter(other.clauses))
         if found is None or name not in _OPERATORS:
@@ -114,6 +118,8 @@ class _Reader:
         else:
             return []
         operator, is_negated = _OPERATORS[name]
+        if is_any_item:
+            return [Condition(*found, operator, [value], is_negated)] if name == "eq" else []
         return [
             Condition(
                 *found, operator, value.strip("%") if "like" in name and isinstance(value, str) else value, is_negated

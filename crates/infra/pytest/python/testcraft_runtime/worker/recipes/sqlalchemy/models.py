@@ -14,7 +14,7 @@ from typing import Any
 
 from testcraft_runtime.protocol import Template
 from testcraft_runtime.row_ids import FIRST_ID, IDS_PER_TABLE
-from testcraft_runtime.worker import templates
+from testcraft_runtime.worker import literals, templates
 from testcraft_runtime.worker.application import samples
 from testcraft_runtime.worker.application.tables import MAX_TABLES, Column, Database, Row, Table
 from testcraft_runtime.worker.application.trace import Current, Trace
@@ -37,9 +37,11 @@ _ROW_COUNT = """
 """
 _LAST_ROW = """
     def {name}(session, model):
-        query = {sqlalchemy@select}(model).order_by({sqlalchemy@text}("rowid DESC"))
+        query = {sqlalchemy@select}(model).order_by({order})
         return {start}session.scalars(query){end}.first()
 """
+_BY_ROWID = [literals.name("sqlalchemy", "text"), Code('("rowid DESC")')]
+_BY_KEY = [literals.name("sqlalchemy", "inspect"), Code("(model).primary_key[0].desc()")]
 _ROWS_OF = """
     def {name}(query):
         return {session}.session.scalars(query).all()
@@ -48,6 +50,10 @@ _KINDS: dict[type, samples.Kind] = {
     bool: "bool", int: "int", float: "float", decimal.Decimal: "decimal", datetime.datetime: "datetime",
     datetime.date: "date", datetime.time: "time", datetime.timedelta: "duration", uuid.UUID: "uuid", bytes: "bytes",
     dict: "json", str: "str",
+}  # fmt: skip
+# These name no class of Python's.
+_KINDS_BY_NAME: dict[str, samples.Kind] = {
+    "JSON": "json", "JSONB": "json", "HSTORE": "json", "INET": "ip", "CIDR": "ip", "TSVECTOR": "slug",
 }  # fmt: skip
 _MAX_USUAL = 10
 
@@ -63,7 +69,7 @@ class Models(Database):
         define = functools.partial(builder.helpers.define, start=start, end=end)
         self._stored = define("stored", _STORED)
         self._row_count = define("row_count", _ROW_COUNT)
-        self._last_row = define("last_row", _LAST_ROW)
+        self._last_row = define("last_row", _LAST_ROW, order=_BY_KEY if session.is_on_server else _BY_ROWID)
         self._rows_of = define("rows_of", _ROWS_OF, session=session.extension) if session.extension else None
 
     def add_tables(self, models: list[Any]) -> None:
@@ -138,10 +144,7 @@ class Models(Database):
         field = getattr(model, "model_fields", {}).get(key)
         is_filled = _is_filled(stored) or (field is not None and not field.is_required())
         is_counted = stored is getattr(stored.table, "autoincrement_column", None)
-        kind, choices = (
-            _kind_of(stored.type),
-            getattr(stored.type, "enum_class", None) or getattr(stored.type, "enums", ()),
-        )
+        kind, choices = _kind_of(stored.type), _choices_of(name, stored.type)
         hashed = self._builder.password_hash if re.fullmatch(r"(hashed_)?pass(word)?(_hash)?", key) else None
         return Column(
             name,
@@ -153,7 +156,7 @@ class Models(Database):
             is_generated=is_counted or (stored.primary_key and is_filled) or stored.computed is not None,
             longest=getattr(stored.type, "length", None) if not choices else None,
             default=None if callable(default) else default,
-            choices=list(choices),
+            choices=choices,
             hints=[hashed] if hashed else [],
         )
 
@@ -243,6 +246,9 @@ class Models(Database):
         return self._as_stored(collector, self._session_in(collector)).through(self._row_count, table.model)
 
     def newest(self, collector: CheckCollector, table: Table, count: int) -> ObservedValue | None:
+        is_counted = table.key is not None and table.key.is_generated and table.key.kind == "int"
+        if self._session.is_on_server and count > 1 and not is_counted:
+            return None  # PostgreSQL keeps rows in no order
         return self._as_stored(collector, self._session_in(collector)).through(self._last_row, table.model)
 
     def reloaded(self, collector: CheckCollector, row: Row, trace: Trace) -> ObservedValue:
@@ -283,7 +289,17 @@ def _key_of(model: Any) -> str:
     return str(model.__mapper__.get_property_by_column(model.__mapper__.primary_key[0]).key)
 
 
+def _choices_of(name: str, kind: Any) -> list[Any]:
+    """The members of an enumeration, or some lists for an array."""
+    if item := getattr(kind, "item_type", None):
+        items = _choices_of(name, item) or samples.of(name, _kind_of(item), getattr(item, "length", None))
+        return [*([each] for each in items[:2]), []]
+    return list(getattr(kind, "enum_class", None) or getattr(kind, "enums", ()))
+
+
 def _kind_of(kind: Any) -> samples.Kind:
+    if type(kind).__name__ in _KINDS_BY_NAME:
+        return _KINDS_BY_NAME[type(kind).__name__]
     if re.search("[UG]UID", type(kind).__name__, re.IGNORECASE):
         return "uuid"
     plain = getattr(kind, "impl_instance", kind) if type(kind).__name__ != "Interval" else kind

@@ -7,12 +7,14 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.protocol import Symbol, Template
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import name
 from testcraft_runtime.worker.recipes import library
+from testcraft_runtime.worker.recipes.sqlalchemy import own_database
 
 _SESSION = """
     @pytest.fixture{scope}
@@ -22,6 +24,12 @@ _SESSION = """
     {patches}    with {session}(engine) as session:
             yield session
         engine.dispose()
+"""
+_SESSION_ON_SERVER = """
+    @pytest.fixture{scope}
+    def {name}({needs}):
+    {patches}    with {session}({database}) as session:
+            yield session
 """
 _ASYNC_SESSION = """
     @pytest.fixture{scope}
@@ -41,6 +49,15 @@ _ASYNC_SESSION = """
         yield session
         {run}(tear_down())
 """
+_ASYNC_SESSION_ON_SERVER = """
+    @pytest.fixture{scope}
+    def {name}({needs}):
+        engine = {sqlalchemy.ext.asyncio@create_async_engine}({database}.url, poolclass={sqlalchemy.pool@StaticPool})
+        session = {session}(engine, expire_on_commit=False)
+    {patches}    yield session
+        {run}(session.close())
+        {run}(engine.dispose())
+"""
 RUN = name("", "run_async")
 # A test client serves each request on another thread.
 _FOR_ANY_THREAD = [
@@ -58,6 +75,7 @@ class TestSession:
     fixture: str | None = None
     extension: Symbol | None = None
     is_shared: bool = True  # with the code under test, so that its rows are always up to date
+    is_on_server: bool = False  # in a PostgreSQL database that the written file creates
 
     @property
     def is_async(self) -> bool:
@@ -85,21 +103,27 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         symbol = builder.holder_of(extension) if builder.has_application_database else None
         return TestSession(library("sqlalchemy.orm").Session, extension=symbol, is_shared=False) if symbol else None
     related, helpers = builder.related, builder.helpers
-    is_async = (
-        related.mentions(r"AsyncSession|async_sessionmaker") and importlib.util.find_spec("aiosqlite") is not None
-    )
+    is_async = related.mentions(r"AsyncSession|async_sessionmaker")
     is_async &= any("async def" in function.source for function in related.in_target)
+    needs_server = own_database.is_needed(builder, models[0].metadata)
+    database = own_database.define(builder, models[0], is_async=is_async) if needs_server else None
+    is_async &= database is not None or importlib.util.find_spec("aiosqlite") is not None
     homes = ("sqlmodel.ext.asyncio.session", "sqlalchemy.ext.asyncio") if is_async else ("sqlmodel", "sqlalchemy.orm")
     home, title = homes[not related.mentions("sqlmodel")], "AsyncSession" if is_async else "Session"
     # An engine keeps its compiled statements, while disposing of it still empties the database.
-    helpers.keep_result_of(
-        *(("sqlalchemy.ext.asyncio", "create_async_engine") if is_async else ("sqlalchemy", "create_engine"))
-    )
-    patches = _rebindings(builder, is_async)
+    if is_async:
+        helpers.keep_result_of("sqlalchemy.ext.asyncio", "create_async_engine")
+    elif not database:
+        helpers.keep_result_of("sqlalchemy", "create_engine")
+    patches = _rebindings(builder, is_async, database if database and not is_async else "engine")
+    if database and Databases.current.start_failure:
+        patches = []  # code that needs no database is still tested
+    in_memory, on_server = (_ASYNC_SESSION, _ASYNC_SESSION_ON_SERVER) if is_async else (_SESSION, _SESSION_ON_SERVER)
     fixture = helpers.define_name(
         "async_session" if is_async else "session",
-        _ASYNC_SESSION if is_async else _SESSION,
-        needs=Code("monkeypatch" * bool(patches)),
+        on_server if database else in_memory,
+        needs=Code(", ".join(filter(None, [database, "monkeypatch" * bool(patches)]))),
+        database=Code(database),
         patches=patches,
         scope=Code("(autouse=True)" * bool(patches)),
         session=name(home, title),
@@ -108,10 +132,12 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         run=RUN,
     )
     builder.standing_fixtures += [fixture] * bool(patches)
-    return TestSession(getattr(library(home), title), fixture, is_shared=not patches or is_async)
+    return TestSession(
+        getattr(library(home), title), fixture, is_shared=not patches or is_async, is_on_server=bool(database)
+    )
 
 
-def _rebindings(builder: CatalogBuilder, is_async: bool) -> list[object]:
+def _rebindings(builder: CatalogBuilder, is_async: bool, engine: str) -> list[object]:
     """For the engines and session makers that the module's code uses by name."""
     lines: list[object] = []
     used = {(function.module, word) for function in builder.related.reached for word in function.words}
@@ -120,7 +146,7 @@ def _rebindings(builder: CatalogBuilder, is_async: bool) -> list[object]:
         if not kind.__module__.startswith("sqlalchemy.") or ("asyncio" in kind.__module__) != is_async:
             continue
         if kind.__name__.endswith("sessionmaker"):
-            lines += [Code("    monkeypatch.setitem("), name(module.__name__, word), Code('.kw, "bind", engine)\n')]
+            lines += [Code("    monkeypatch.setitem("), name(module.__name__, word), Code(f'.kw, "bind", {engine})\n')]
         elif kind.__name__.endswith("Engine"):
-            lines += [Code("    monkeypatch.setattr("), f"{module.__name__}.{word}", Code(", engine)\n")]
+            lines += [Code("    monkeypatch.setattr("), f"{module.__name__}.{word}", Code(f", {engine})\n")]
     return lines
