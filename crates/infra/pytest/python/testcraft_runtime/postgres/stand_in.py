@@ -48,7 +48,7 @@ class StandIn:
         if target.role not in self._roles:
             self.server.add_role(target.role)
             self._roles.add(target.role)
-        if target.database != "template1" and target.database not in self.server.databases():
+        if target.database != "template1" and not self._has(target.database):
             with self.server.session() as session:
                 migrated = session.column(f"SELECT datname FROM pg_database WHERE datname = '{template.MIGRATED}'")
             self.server.add_database(target.database, *migrated)
@@ -61,7 +61,12 @@ class StandIn:
 
     def is_test_database(self, name: str) -> bool:
         """Only its name can say so. One that the set-up creates here may exist, with data, on the user's server."""
-        return services.is_named_for_tests(name) and name in self.server.databases()
+        return services.is_named_for_tests(name) and self._has(name)
+
+    def _has(self, database: str) -> bool:
+        """Asking the server takes a connection, and each case of the search may connect to its fixture's database."""
+        is_known = self.maintenance is not None and database in self.maintenance.created
+        return is_known or database in self.server.databases()
 
     def last_queries(self) -> set[tuple[str, ...]]:
         """When each connection to a database that is not for tests last ran a statement."""

@@ -78,7 +78,7 @@ class Sqlalchemy(Recipe):
     def around_case(self, run: Run) -> contextlib.AbstractContextManager[object] | None:
         Databases.current.restore_rows()
         if self._models:
-            self._models.restart_ids()
+            self._models.start_case(run)
         return None
 
     def suggest(self, suggestions: Suggestions) -> None:

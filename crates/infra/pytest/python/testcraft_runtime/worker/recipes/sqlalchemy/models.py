@@ -23,6 +23,7 @@ from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import library
 from testcraft_runtime.worker.recipes.sqlalchemy.sessions import RUN, TestSession
+from testcraft_runtime.worker.run import Run
 
 _STORED = """
     def {name}(session, row):
@@ -65,6 +66,7 @@ class Models(Database):
         self._builder = builder
         self._session = session
         self._inserted: collections.Counter[Table] = collections.Counter()
+        self._needs: set[str] = set()  # of the running case
         start, end = ([RUN, Code("(")], Code(")")) if session.is_async else ([], [])
         define = functools.partial(builder.helpers.define, start=start, end=end)
         self._stored = define("stored", _STORED)
@@ -196,8 +198,9 @@ class Models(Database):
 
     # Watching a case.
 
-    def restart_ids(self) -> None:
+    def start_case(self, run: Run) -> None:
         self._inserted.clear()
+        self._needs = run.needs
 
     def _give_id(self, mapper: Any, _: object, row: object) -> None:
         """An id that is known for one wherever it turns up."""
@@ -233,6 +236,8 @@ class Models(Database):
         extension, fixture = self._session.extension, self._session.fixture
         if extension:
             return collector.at(f"{extension['module']}:{extension['path']}").attribute("session")
+        if fixture in collector.names:
+            self._needs.add(fixture)  # the case may have asked only for a client that has it
         return collector.at(fixture or "")
 
     def _as_stored(self, collector: CheckCollector, observed: ObservedValue) -> ObservedValue:
