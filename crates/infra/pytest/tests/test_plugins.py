@@ -1,5 +1,7 @@
 """The records of real pytest runs, one run for each kind of job."""
 
+import pytest
+
 SIGN = """
     def sign(number):
         if number < 0:
@@ -169,3 +171,21 @@ def test_migrating_does_not_count_towards_the_first_tests_limit(new_scratch):
     """
     records = new_scratch({"test_stock.py": tests}).records(patience=0.3)
     assert [test["outcome"] for test in records["test"]] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("path", "others", "starts"),
+    [("../.env", {}, False), (".env", {}, True), ("../.env", {"tools/test_tools.py": ""}, True)],
+)
+def test_a_member_that_finds_its_settings_only_from_its_own_folder_does_not_start_from_the_root(
+    new_scratch, path, others, starts
+):
+    files = {
+        ".env": "",
+        "backend/pyproject.toml": "",
+        "backend/shop/__init__.py": "",
+        "backend/shop/config.py": f"open({path!r}).close()",
+        "backend/tests/test_placeholder.py": "def test_placeholder(): pass",
+    }
+    records = new_scratch({**files, **others}).records(task="locate", packages=["shop"], files=["backend/tests"])
+    assert bool(records["importable"]) == starts
