@@ -2,7 +2,8 @@
 
 use std::net::TcpListener;
 
-use crate::project::{Project, assert_has, assert_lacks, checkout, environment};
+use crate::postgres::{PASSWORD, Postgres};
+use crate::project::{Project, Ran, assert_has, assert_lacks, checkout, environment};
 
 const SETTINGS: &str = "INSTALLED_APPS = ['depot']
 DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'depot', 'HOST': '127.0.0.1', 'PORT': @PORT@}}
@@ -32,13 +33,17 @@ def forget_cached() -> None:
     socket.create_connection(('127.0.0.1', @PORT@)).close()
 ";
 
+fn with_postgresql(project: Project) -> Project {
+    let path = format!("{}:{}", std::env::var("PATH").unwrap(), checkout().join("target/postgresql/bin").display());
+    project.with("TESTCRAFT_PYTHON", environment("frameworks")).with("PATH", path)
+}
+
 #[test]
 fn a_throwaway_server_stands_in_and_each_function_without_a_test_has_its_reason() {
     let developers = TcpListener::bind("127.0.0.1:0").unwrap();
     developers.set_nonblocking(true).unwrap();
     let port = developers.local_addr().unwrap().port().to_string();
     let [settings, models] = [SETTINGS, MODELS].map(|text| text.replace("@PORT@", &port));
-    let path = format!("{}:{}", std::env::var("PATH").unwrap(), checkout().join("target/postgresql/bin").display());
     let project = Project::new(&[
         ("pytest.ini", "[pytest]\npythonpath = .\nDJANGO_SETTINGS_MODULE = config\n"),
         ("config.py", &settings),
@@ -46,7 +51,7 @@ fn a_throwaway_server_stands_in_and_each_function_without_a_test_has_its_reason(
         ("depot/models.py", &models),
         ("depot/templates/sticker.html", "{% iff %}"),
     ]);
-    let project = project.with("TESTCRAFT_PYTHON", environment("frameworks")).with("PATH", path);
+    let project = with_postgresql(project);
 
     project
         .run(&["generate", "depot/models.py", "--executions", "60"])
@@ -57,4 +62,24 @@ fn a_throwaway_server_stands_in_and_each_function_without_a_test_has_its_reason(
     ["django_db", "store("].into_iter().for_each(|part| assert_has(&written, part));
     assert_lacks(&written, "sticker(");
     assert!(developers.accept().is_err(), "the developer's server was reached");
+}
+
+#[test]
+fn models_that_sqlite_cannot_store_are_tested_in_a_database_that_a_fixture_creates_and_drops() {
+    let developers = Postgres::start();
+    let url = developers.database("journal");
+    let project = with_postgresql(Project::fixture("postgres_only"))
+        .with("JOURNAL_URL", url.replace("postgresql:", "postgresql+psycopg:"));
+
+    project.run(&["generate", "journal/entries.py", "--executions", "150"]).exits(0);
+    let written = project.read("tests/test_entries.py");
+    for part in ["CREATE DATABASE", "write(session", "titles_tagged(session", "count_entries()"] {
+        assert_has(&written, part);
+    }
+    assert_lacks(&written, PASSWORD);
+
+    let mut pytest = project.command(environment("frameworks").join("bin/pytest"));
+    Ran::from(pytest.args(["-q", "-p", "no:cacheprovider"]).output().unwrap()).exits(0);
+    assert_eq!(developers.query(&url, "SELECT datname FROM pg_database WHERE datname LIKE 'test%'"), "");
+    assert_eq!(developers.query(&url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"), "");
 }

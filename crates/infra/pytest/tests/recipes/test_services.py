@@ -10,6 +10,7 @@ import pytest
 SERVER_PROGRAMS = Path(__file__).parents[5] / "target/postgresql/bin"  # where tests/setup-toolchains may put them
 POSTGRES_ONLY = Path(__file__).parents[5] / "fixtures/postgres_only"
 NOT_FOR_TESTS = "uses a PostgreSQL database that no fixture provides under a name for tests, such as `shop_test`"
+NOT_INSTALLED = "needs PostgreSQL, whose `initdb` was not found; install the server, or put its programs on PATH"
 
 NOTES = """
     import os, sqlalchemy
@@ -61,6 +62,10 @@ ONLY_CONNECTS = """
     def database():
         with psycopg.connect(os.environ["URL"]) as connection:
             connection.execute("DELETE FROM notes")
+"""
+HIDES_THE_SERVER = """
+    from testcraft_runtime.postgres import server
+    server._INSTALLED, server.os.environ["PATH"] = (), "/nonexistent"
 """
 TWO_TESTS = """
     import notes
@@ -217,6 +222,14 @@ def test_models_that_sqlite_cannot_store_get_a_new_database_with_empty_tables(
         stop_server(worker.scratch)
 
 
+def test_without_a_server_only_the_cases_that_need_such_models_are_stopped(start_worker, variables):
+    files = {**JOURNAL, "conftest.py": HIDES_THE_SERVER}
+    worker = start_worker(files=files, module="journal.entries", JOURNAL_URL=variables["URL"])
+    worker.check("headline('a')", "result == 'A'")
+    assert worker.observe("count_entries()")["outcome"]["blocked"]["what"] == NOT_INSTALLED
+    assert "setup_failed" in worker.observe("titles_tagged(session, 'a')")["outcome"]
+
+
 def test_the_projects_own_command_gets_the_server(run):
     test = """
         import os, psycopg, unittest
@@ -269,15 +282,10 @@ def test_a_failing_migration_is_named_and_other_tests_run(run, tmp_path):
 
 
 def test_a_missing_server_is_named_and_other_tests_run(run):
-    hiding = """
-    from testcraft_runtime.postgres import server
-    server._INSTALLED, server.os.environ["PATH"] = (), "/nonexistent"
-    """
-    files = {**ALEMBIC, "conftest.py": ONLY_CONNECTS + hiding, "test_notes.py": TWO_TESTS}
+    files = {**ALEMBIC, "conftest.py": ONLY_CONNECTS + HIDES_THE_SERVER, "test_notes.py": TWO_TESTS}
     records = run(files, **as_new("test_notes.py"))
-    missing = "needs PostgreSQL, whose `initdb` was not found; install the server, or put its programs on PATH"
-    assert endings(records) == {"test_needs_nothing": "passed", "test_counts": missing}
-    assert needs(records) == [(f"the fixture `database` {missing}", None, True)]
+    assert endings(records) == {"test_needs_nothing": "passed", "test_counts": NOT_INSTALLED}
+    assert needs(records) == [(f"the fixture `database` {NOT_INSTALLED}", None, True)]
 
 
 def test_only_new_tests_run_without_an_autouse_fixture_that_lacks_its_service(run):

@@ -66,7 +66,7 @@ class Models(Database):
         self._builder = builder
         self._session = session
         self._inserted: collections.Counter[Table] = collections.Counter()
-        self._needs: set[str] = set()  # of the running case
+        self._run: Run | None = None
         start, end = ([RUN, Code("(")], Code(")")) if session.is_async else ([], [])
         define = functools.partial(builder.helpers.define, start=start, end=end)
         self._stored = define("stored", _STORED)
@@ -200,7 +200,7 @@ class Models(Database):
 
     def start_case(self, run: Run) -> None:
         self._inserted.clear()
-        self._needs = run.needs
+        self._run = run
 
     def _give_id(self, mapper: Any, _: object, row: object) -> None:
         """An id that is known for one wherever it turns up."""
@@ -236,14 +236,15 @@ class Models(Database):
         extension, fixture = self._session.extension, self._session.fixture
         if extension:
             return collector.at(f"{extension['module']}:{extension['path']}").attribute("session")
-        if fixture in collector.names:
-            self._needs.add(fixture)  # the case may have asked only for a client that has it
+        # A request with no rows before it has asked only for the client.
+        has_rows = self._run is not None and self._run.trace is not None and bool(self._run.trace.rows)
+        if self._run and fixture in collector.names and _is_request(collector) and not has_rows:
+            self._run.needs.add(fixture)
         return collector.at(fixture or "")
 
     def _as_stored(self, collector: CheckCollector, observed: ObservedValue) -> ObservedValue:
         """A request must have committed what it changed. A plain function may leave that to its caller."""
-        is_request = any(hasattr(value, "status_code") for value in collector.results)
-        if self._session.is_shared or (self._session.extension and not is_request):
+        if self._session.is_shared or (self._session.extension and not _is_request(collector)):
             return observed
         return observed.after(self._session_in(collector).method("rollback"))
 
@@ -284,6 +285,10 @@ class Models(Database):
 
     def selected(self, query: ObservedValue) -> ObservedValue:
         return query.through(self._rows_of) if self._rows_of else query.missing()
+
+
+def _is_request(collector: CheckCollector) -> bool:
+    return any(hasattr(value, "status_code") for value in collector.results)
 
 
 def _is_filled(stored: Any) -> bool:

@@ -96,7 +96,7 @@ def define(builder: CatalogBuilder, model: Any, *, is_async: bool) -> str | None
         )
         with Databases.current.in_new_fixture():
             engine = builder.start(functools.partial(builder.fixtures.shared, database))
-        # Without a server the fixture stays, so that each case which needs it is told what is missing.
+        # Without a server the fixture stays, and only the cases that ask for it fail.
         if engine is not None or Databases.current.start_failure:
             return helpers.define_name("empty_database", _EMPTIED, database=Code(database), model=symbol)
         helpers.forget("database")
