@@ -1,4 +1,4 @@
-"""SQLAlchemy and SQLModel: the project's tables on SQLite in memory, and never on its own engine."""
+"""SQLAlchemy and SQLModel: the project's tables in memory or in a new database, and never on its own engine."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Sqlalchemy(Recipe):
     def around_case(self, run: Run) -> contextlib.AbstractContextManager[object] | None:
         Databases.current.restore_rows()
         if self._models:
-            self._models.restart_ids()
+            self._models.start_case(run)
         return None
 
     def suggest(self, suggestions: Suggestions) -> None:
