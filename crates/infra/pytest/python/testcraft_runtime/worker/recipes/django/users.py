@@ -58,8 +58,8 @@ def _watch_permissions() -> None:
     models = library("django.contrib.auth.models")
     has_permission = models._user_has_perm
 
-    def noting(user: Any, permission: str, *rest: object) -> bool:
-        is_held = bool(has_permission(user, permission, *rest))
+    def noting(user: Any, permission: str, obj: object) -> bool:
+        is_held = bool(has_permission(user, permission, obj))
         if not is_held:
             trace.note("permission", (user.pk, permission.rpartition(".")[2]))
         return is_held
