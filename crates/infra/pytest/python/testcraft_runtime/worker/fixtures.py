@@ -45,7 +45,8 @@ class Fixtures:
         self._automatic = [name for name in own if name in item.fixturenames and self.is_per_test(name)]
         self._renewed: list[str] = []
         usable = (name for name in own if not _STARTS_A_PROGRAM.search(name) and not name.startswith("_"))
-        self.of_project = [name for name in usable if not any(each.params for each in self._closure(name))]
+        self.of_project = [name for name in usable if not any(each.params for each in self.closure(name))]
+        self.are_asked_for = not set(self.of_project) <= set(item.fixturenames)
 
     def has(self, name: str) -> bool:
         return name in self._definitions
@@ -57,7 +58,7 @@ class Fixtures:
 
     def set_up_shared(self, name: str) -> bool:
         """Sets up what the fixture needs and what outlasts a test, before any case could be blamed for it."""
-        for definition in self._closure(name):
+        for definition in self.closure(name):
             if definition.scope != "function":
                 self._item._request.getfixturevalue(definition.argname)
         return True
@@ -96,7 +97,7 @@ class Fixtures:
 
     def _from_pytest(self, name: str, names: dict[str, Any], stack: contextlib.ExitStack) -> object:
         active = self._item._request._fixture_defs
-        for definition in (each for each in self._closure(name) if each.argname in _OWN):
+        for definition in (each for each in self.closure(name) if each.argname in _OWN):
             # The project's fixtures must get the case's own folder and patches.
             stand_in = copy.copy(definition)
             stand_in.cached_result, stand_in._finalizers = (
@@ -122,7 +123,8 @@ class Fixtures:
     def is_per_test(self, name: str) -> bool:
         return name in self._definitions and self._definitions[name].scope == "function"
 
-    def _closure(self, name: str) -> list[Any]:
+    def closure(self, name: str) -> list[Any]:
+        """The definitions of the fixture and of all that it needs."""
         found = [self._definitions[name]] if name in self._definitions else []
         for definition in found:
             needed = (self._definitions.get(need) for need in definition.argnames)
