@@ -5,11 +5,15 @@ use std::collections::BTreeSet;
 use testcraft_application::Ports;
 use testcraft_domain::{ClassRunner, Draft, DraftTest, Findings, Module, Proposal, RepoPath, TestCommand, pascal_case};
 use testcraft_parser::python;
-use testcraft_render::python::{MethodNames, TestClass, test_case_file};
+use testcraft_render::python::{MethodNames, TestClass, needs_class, test_case_file};
 
 /// Turns pytest functions into the style of one test file. The default leaves them as they are.
 #[derive(Clone, Debug, Default)]
-pub struct TestStyle(Option<TestClass>);
+pub struct TestStyle {
+    class: Option<TestClass>,
+    /// Otherwise only tests that inherit from one of the project's classes become a class.
+    has_classes: bool,
+}
 
 struct InClass {
     functions: Box<dyn Proposal>,
@@ -20,21 +24,23 @@ struct InClass {
 impl TestStyle {
     /// The style for tests of `module` that will join the text `file`.
     pub fn new(command: Option<&TestCommand>, module: &Module, file: &str) -> Self {
-        Self(command.map(|command| {
-            let (facts, subject) = (python::facts(file), pascal_case(python::tail(&module.import)));
-            let numbered =
-                |number| if number == 1 { format!("{subject}Tests") } else { format!("{subject}Tests{number}") };
-            let name = (1..).map(numbered).find(|name| facts.symbol(name).is_none()).unwrap_or_default();
-            TestClass { name, is_django: command.runner == ClassRunner::Django }
-        }))
+        let (facts, subject) = (python::facts(file), pascal_case(python::tail(&module.import)));
+        let numbered = |number| if number == 1 { format!("{subject}Tests") } else { format!("{subject}Tests{number}") };
+        let name = (1..).map(numbered).find(|name| facts.symbol(name).is_none()).unwrap_or_default();
+        let is_django = command.is_some_and(|command| command.runner == ClassRunner::Django);
+        Self { class: Some(TestClass { name, is_django }), has_classes: command.is_some() }
     }
 
     pub fn has_classes(&self) -> bool {
-        self.0.is_some()
+        self.has_classes
+    }
+
+    fn class_for(&self, draft: &Draft) -> Option<&TestClass> {
+        self.class.as_ref().filter(|_| self.has_classes || needs_class(draft))
     }
 
     pub fn draft(&self, draft: Draft) -> Draft {
-        match &self.0 {
+        match self.class_for(&draft) {
             Some(class) => test_case_file(draft, class, &mut MethodNames::new()),
             None => draft,
         }
@@ -48,9 +54,10 @@ impl TestStyle {
     }
 
     pub fn proposal(&self, functions: Box<dyn Proposal>) -> Box<dyn Proposal> {
-        let Some(class) = self.0.clone() else { return functions };
+        let draft = functions.draft(&BTreeSet::new());
+        let Some(class) = self.class_for(&draft).cloned() else { return functions };
         let mut names = MethodNames::new();
-        test_case_file(functions.draft(&BTreeSet::new()), &class, &mut names);
+        test_case_file(draft, &class, &mut names);
         Box::new(InClass { functions, class, names })
     }
 }

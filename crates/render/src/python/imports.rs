@@ -61,7 +61,8 @@ impl<'a> Imports<'a> {
         for symbol in &symbols {
             let (name, module) = (symbol.split().0, &symbol.module);
             // pytest would collect an imported `test_…` or `Test…` as a test.
-            let is_collected = name.to_lowercase().starts_with("test") && !module.ends_with(".testclient");
+            let is_harmless = module.ends_with(".testclient") || ["unittest", "django.test"].contains(&module.as_str());
+            let is_collected = name.to_lowercase().starts_with("test") && !is_harmless;
             let is_unfit = RESERVED.contains(&name)
                 || is_collected
                 || name.starts_with("setup_")

@@ -31,7 +31,7 @@ use self::fixtures::Fixtures;
 use self::imports::Imports;
 pub use self::language::{complete_catalog, operation_name};
 use self::lower::{Program, Purpose, Statement, lower};
-pub use self::test_case::{MethodNames, TestClass, test_case_file};
+pub use self::test_case::{MethodNames, TestClass, needs_class, test_case_file};
 pub use self::worker::WorkerCase;
 
 /// Writes the model as a pytest file.

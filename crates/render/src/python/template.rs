@@ -38,7 +38,7 @@ impl Lowering<'_> {
             Template::Receiver => Some(receiver.clone()),
             Template::Argument(index) => call.get(*index).map(|value| self.inner(value, name(*index))),
             Template::Attribute(owner, name) => one(owner).map(|owner| owner.attribute(name)),
-            Template::Call(callee, args) => one(callee).map(|callee| callee.call(all(args))),
+            Template::Call(callee, args) => one(callee).map(|callee| called(callee, all(args))),
             Template::Keyword(name, value) => one(value).map(|value| keyword(name, value)),
             Template::List(items) => Some(Expr::Group(Bracket::List, all(items))),
             Template::Dict(entries) => {
@@ -101,6 +101,14 @@ impl Lowering<'_> {
             (_, None) => Some(builtin("str", self.inner(value, column))),
         };
         option.map(string).into_iter().chain(word).collect()
+    }
+}
+
+/// A row needs no `updated(...)` around it if the case changes none of its columns.
+fn called(callee: Expr, args: Vec<Expr>) -> Expr {
+    match (&callee, &args[..]) {
+        (Expr::Symbol(helper), [row]) if helper.is_helper() && helper.path == "updated" => row.clone(),
+        _ => callee.call(args),
     }
 }
 

@@ -1,12 +1,13 @@
 //! Writes the class. Each fixture becomes a method, which the tests call in the order in which pytest would set it up.
 //! The calls that all tests start with go to `setUp`, and those of a wider scope to `setUpClass`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::super::expr::{Expr, text};
 use super::super::lines;
 use super::TestClass;
 use super::functions::Function;
+use super::inheritance::Inheritance;
 use super::rewrite::Rewriter;
 use super::support::{Needs, STREAMS};
 use super::syntax::Syntax;
@@ -33,6 +34,7 @@ enum Stage {
 
 struct Writer<'a> {
     class: &'a TestClass,
+    inheritance: Option<&'a Inheritance<'a>>,
     fixtures: &'a [&'a Function<'a>],
     needs: Needs,
     /// The fixtures that are set up before the tests, whose values are attributes.
@@ -44,12 +46,15 @@ struct Writer<'a> {
 /// Returns the class, and what it needs. `file_marks` are the nodes of `pytestmark`.
 pub(super) fn write(
     class: &TestClass,
+    inheritance: Option<&Inheritance>,
     methods: &[Method],
     fixtures: &[&Function],
     file_marks: &[Syntax],
 ) -> (String, Needs) {
     let (needs, ahead, called) = Default::default();
-    let mut writer = Writer { class, fixtures, needs, ahead, called };
+    let is_inherited = |fixture: &&Function| inheritance.is_some_and(|inheritance| inheritance.replaces(fixture));
+    let fixtures = &Vec::from_iter(fixtures.iter().copied().filter(|fixture| !is_inherited(fixture)));
+    let mut writer = Writer { class, inheritance, fixtures, needs, ahead, called };
     let orders = Vec::from_iter(methods.iter().map(|method| writer.order_for(method, file_marks)));
     let mut shared = Vec::new();
     for name in orders.iter().flatten().filter(|name| writer.is_shared(name)) {
@@ -65,9 +70,12 @@ pub(super) fn write(
     for fixture in fixtures {
         members.extend(writer.called.contains(fixture.name).then(|| writer.fixture_method(fixture)));
     }
-    let base = writer.base(methods, &orders.concat(), file_marks);
+    let head = match inheritance {
+        Some(inheritance) => writer.inherited_head(inheritance),
+        None => format!("class {}({}):\n", class.name, writer.base(methods, &orders.concat(), file_marks)),
+    };
     members.extend(writer.needs.methods().chain(tests));
-    (format!("class {}({base}):\n{}", class.name, members.join("\n")), writer.needs)
+    (head + &members.join("\n"), writer.needs)
 }
 
 impl<'a> Writer<'a> {
@@ -131,8 +139,18 @@ impl<'a> Writer<'a> {
         self.needs.name(base).flat()
     }
 
+    fn inherited_head(&mut self, Inheritance { decorators, bases, .. }: &Inheritance) -> String {
+        let mut rewriter = Rewriter { needs: &mut self.needs, values: BTreeMap::new(), overrides_settings: false };
+        let decorators = rewriter.all(decorators).into_iter().map(|decorator| Expr::Join(vec![text("@"), decorator]));
+        let class = Expr::Join(vec![text(format!("class {}", self.class.name)).call(rewriter.all(bases)), text(":")]);
+        decorators.chain([class]).map(|line| lines::of(&line, 0)).collect()
+    }
+
     /// How the code of `stage` mentions the fixture's value.
     fn value(&self, name: &str, stage: Stage) -> Expr {
+        if let Some(attribute) = self.inheritance.and_then(|inheritance| inheritance.attributes.get(name)) {
+            return text(*attribute);
+        }
         let is_djangos_client = name == "client" && self.class.is_django && self.fixture(name).is_none();
         let suffix = if ATTRIBUTES.contains(&name) { "_" } else { "" };
         match is_djangos_client || self.ahead.iter().any(|ahead| ahead == name) {
@@ -166,7 +184,8 @@ impl<'a> Writer<'a> {
 
     fn set_up(&mut self, names: &[String]) -> Option<String> {
         let calls = String::from_iter(names.iter().map(|name| self.call(name, Stage::SetUp, true)));
-        (!names.is_empty()).then(|| format!("    def setUp(self):\n{calls}"))
+        let inherited = if self.inheritance.is_some() { "        super().setUp()\n" } else { "" };
+        (!names.is_empty()).then(|| format!("    def setUp(self):\n{inherited}{calls}"))
     }
 
     /// The lines that set the fixture up. Before the tests that happens once, so a short fixture needs no method.
@@ -191,12 +210,18 @@ impl<'a> Writer<'a> {
         }
         self.called.insert(fixture.name);
         let args = self.arguments_of(fixture).into_iter().map(|need| self.value(need, stage)).collect();
-        let called = text(format!("{}.{}", receiver(stage), method_name(fixture))).call(args);
+        let called = text(format!("{}.{}", receiver(stage), self.method_name(fixture))).call(args);
         line(match stage {
             _ if !fixture.yields() => called,
             Stage::Class => text("stack.enter_context").call(vec![called]),
             Stage::SetUp | Stage::Test => self.needs.entered(called),
         })
+    }
+
+    /// A base may have a `make_user` of its own, which this must not override.
+    fn method_name(&self, fixture: &Function) -> String {
+        let prefix = if self.inheritance.is_some() { "_" } else { "" };
+        format!("{prefix}{}_{}", if fixture.has_value() { "make" } else { "use" }, fixture.name)
     }
 
     /// The parameters of a fixture's method: the fixtures whose values it reads.
@@ -213,8 +238,10 @@ impl<'a> Writer<'a> {
         }
         let arguments = self.arguments_of(fixture);
         let parameters = [receiver(stage)].into_iter().chain(arguments.iter().copied()).map(text).collect();
-        out +=
-            &lines::of(&Expr::Join(vec![text(format!("def {}", method_name(fixture))).call(parameters), text(":")]), 1);
+        out += &lines::of(
+            &Expr::Join(vec![text(format!("def {}", self.method_name(fixture))).call(parameters), text(":")]),
+            1,
+        );
         let others = fixture.parameters().into_iter().filter(|name| !arguments.contains(name));
         out + &self.rewriter(fixture, others, stage).statements(&fixture.body.parts(), 2)
     }
@@ -254,10 +281,6 @@ impl<'a> Writer<'a> {
 
 fn receiver(stage: Stage) -> &'static str {
     if stage == Stage::Class { "cls" } else { "self" }
-}
-
-fn method_name(fixture: &Function) -> String {
-    format!("{}_{}", if fixture.has_value() { "make" } else { "use" }, fixture.name)
 }
 
 /// Whether a table's cell can be written in place of its parameter without parentheses.

@@ -23,10 +23,8 @@ impl<'a> Function<'a> {
     pub(super) fn read(whole: Syntax<'a>) -> Option<Self> {
         let definition = Some(whole.field("definition").unwrap_or(whole));
         let definition = definition.filter(|definition| definition.kind() == "function_definition")?;
-        let decorators = whole.items().into_iter().filter(|part| part.kind() == "decorator");
-        let decorators = decorators.filter_map(|decorator| decorator.items().first().copied()).collect();
         let (name, body) = (definition.field("name")?.text(), definition.field("body")?);
-        Some(Self { name, whole, definition, body, decorators })
+        Some(Self { name, whole, definition, body, decorators: whole.decorators() })
     }
 
     /// The parameters without a default, which pytest would fill.

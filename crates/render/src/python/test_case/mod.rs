@@ -7,6 +7,7 @@ mod assertions;
 mod class;
 mod functions;
 mod header;
+mod inheritance;
 mod rewrite;
 mod support;
 mod syntax;
@@ -19,6 +20,7 @@ use testcraft_domain::{Draft, DraftTest, snake_case};
 
 use self::class::Method;
 use self::functions::Function;
+use self::inheritance::Inheritance;
 use self::syntax::{Syntax, parse};
 
 /// The class to write.
@@ -30,6 +32,13 @@ pub struct TestClass {
 
 /// The name of each test's method, by the test's key.
 pub type MethodNames = BTreeMap<usize, String>;
+
+/// Whether the tests rely on a base class of the project's, and so run only as a class.
+pub fn needs_class(draft: &Draft) -> bool {
+    let Some(tree) = parse(&draft.source) else { return false };
+    let statements = Syntax::root(&tree, &draft.source).parts();
+    Inheritance::read(&Vec::from_iter(statements.into_iter().filter_map(Function::read))).is_some()
+}
 
 /// Turns each test function, and each row of a table, into a method. A test that is in `names` keeps its name there,
 /// and the others are added, so that a row's name does not change when the rows above it are dropped.
@@ -63,7 +72,7 @@ pub fn test_case_file(draft: Draft, class: &TestClass, names: &mut MethodNames) 
     let fixtures = Vec::from_iter(functions.iter().filter(|function| function.is_fixture()));
     let is_mark = |statement: &&Syntax| statement.text().starts_with("pytestmark");
     let file_marks = Vec::from_iter(statements.iter().filter(is_mark).flat_map(|marks| marks.descendants(&|_| false)));
-    let (code, needs) = class::write(class, &methods, &fixtures, &file_marks);
+    let (code, needs) = class::write(class, Inheritance::read(&functions).as_ref(), &methods, &fixtures, &file_marks);
     let moved = methods.iter().map(|method| method.function).chain(fixtures).map(|function| function.whole.start());
     let moved = BTreeSet::from_iter(moved);
     let kept = statements.iter().filter(|statement| !moved.contains(&statement.start()) && !is_mark(statement));

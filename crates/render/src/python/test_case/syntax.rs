@@ -86,6 +86,12 @@ impl<'a> Syntax<'a> {
         }
     }
 
+    /// What follows each `@` of a definition.
+    pub(super) fn decorators(self) -> Vec<Self> {
+        let decorators = self.items().into_iter().filter(|part| part.kind() == "decorator");
+        decorators.filter_map(|decorator| decorator.items().first().copied()).collect()
+    }
+
     /// What a call calls, as written. It is empty for any other node.
     pub(super) fn callee(self) -> &'a str {
         self.field("function").filter(|_| self.kind() == "call").map_or("", Self::text)

@@ -30,6 +30,13 @@ fn fixtures_are_set_up_once_and_in_pytests_order() {
 }
 
 #[test]
+fn the_class_inherits_what_the_fixture_self_declares() {
+    let functions = draft(include_str!("samples/inherited.txt"), &[("test_list", 1), ("test_edit", 1)]);
+    assert!(needs_class(&functions) && !needs_class(&draft(include_str!("samples/django.txt"), &[])));
+    assert_snapshot!(test_case_file(functions, &class(false), &mut MethodNames::new()).source);
+}
+
+#[test]
 fn a_row_keeps_its_name_when_another_is_dropped() {
     let table = |rows| format!("@pytest.mark.parametrize('n', {rows})\ndef test_odd(n):\n    assert odd(n)\n");
     let mut names = MethodNames::new();
