@@ -25,6 +25,7 @@ from testcraft_runtime.worker.application import passwords
 from testcraft_runtime.worker.application.access import Credentials, SignIn
 from testcraft_runtime.worker.application.factories import Factories
 from testcraft_runtime.worker.application.forms import Inputs
+from testcraft_runtime.worker.application.inheritance import Inheritance
 from testcraft_runtime.worker.application.mentions import MentionIndex
 from testcraft_runtime.worker.application.settings import Setting
 from testcraft_runtime.worker.application.substitutes import Substitutes, for_network
@@ -87,6 +88,7 @@ class CatalogBuilder:
         # What the recipes for an application add besides operations.
         self.tables = Tables(self)
         self.factories = Factories(self)
+        self.inheritance = Inheritance(self)
         self.inputs: dict[int, Inputs] = {}
         # The keys of a request that the code has failed without, and those that it has failed on unless they are ids.
         self.needed_keys: set[str] = set()
@@ -202,7 +204,7 @@ class CatalogBuilder:
             found.update({name: made[0]} if made else {})
         return found
 
-    @functools.cached_property
+    @property
     def fixture_classes(self) -> dict[str, type]:
         return {name: type(value) for name, value in self.fixture_values.items()}
 

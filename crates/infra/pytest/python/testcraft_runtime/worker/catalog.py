@@ -64,7 +64,7 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "checks_for_dates": related.mentions(r"isinstance\([^:]*\bdate|case date"),
         "has_home": home.exists,
         "helpers": builder.helpers.described,
-        "fixtures": sorted({*builder.helpers.fixtures, *builder.fixtures.of_project}),
+        "fixtures": sorted({*builder.helpers.fixtures, *builder.helpers.reserved, *builder.fixtures.of_project}),
         "standing_fixtures": standing_fixtures,
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if _is_library(file_of(sys.modules.get(name)))),

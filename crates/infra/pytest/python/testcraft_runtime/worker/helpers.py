@@ -29,10 +29,12 @@ class Helpers:
         self.described: list[Helper] = []
         self.fixtures: dict[str, Any] = {}
         self.shared_fixtures: set[str] = set()  # those that serve the whole file
+        self.reserved: set[str] = set()  # names that no further fixture may have
+        self.symbols = literals.Symbols()
         self._taken: Collection[str] = ()
         self._defined: dict[str, Any] = {}
         self._module = sys.modules[literals.HELPERS] = types.ModuleType(literals.HELPERS)
-        vars(self._module)["S"] = literals.Symbols()
+        self.lend("S", self.symbols)
         for name, source in run.HELPERS.items():  # the engine knows these by name
             self.define(name, source)
         self._taken = taken
@@ -63,6 +65,10 @@ class Helpers:
         """As `define`, but returns the name that the helper has got."""
         return str(self.define(wanted_name, source, **placeholders).__name__)
 
+    def lend(self, name: str, value: object) -> None:
+        """A name for the helpers that only the worker runs."""
+        vars(self._module)[name] = value
+
     def forget(self, wanted_name: str) -> None:
         """For a helper that turned out not to work."""
         name = self._defined.pop(wanted_name).__name__
@@ -72,14 +78,14 @@ class Helpers:
         self.described = [each for each in self.described if each["name"] != name]
 
     def free_name(self, name: str) -> str:
-        while name in self._taken or name in vars(self._module) or keyword.iskeyword(name):
+        while name in self._taken or name in self.reserved or name in vars(self._module) or keyword.iskeyword(name):
             name = f"Local{name}" if name[0].isupper() else f"local_{name}"
         return name
 
     def keep_result_of(self, module: str, name: str) -> None:
         """Here, though not in the test file, what this function makes serves every case."""
-        symbols, key = vars(self._module)["S"], f"{module}:{name}"
-        function = symbols[key]
+        symbols, key = self.symbols, f"{module}:{name}"
+        function: Any = symbols[key]
         made: list[object] = []
 
         def make_once(*args: object, **kwargs: object) -> object:

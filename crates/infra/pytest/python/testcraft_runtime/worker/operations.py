@@ -18,7 +18,7 @@ from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_o
 from testcraft_runtime.syntax import FunctionNode, nodes_in, parse_file
 from testcraft_runtime.worker import collaborators, folders, literals, outbound, tasks, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
-from testcraft_runtime.worker.application import settings
+from testcraft_runtime.worker.application import row_methods, settings
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.parameters import Parameters
 from testcraft_runtime.worker.recipes import Recipe
@@ -63,6 +63,7 @@ class Operations:
     def collect(self) -> None:
         outbound.import_libraries(self._builder)
         self._ask_recipes(operator.methodcaller("add_tables"))
+        self._builder.attempt_quickly(functools.partial(row_methods.adopt, self._builder))
         for name, value in list(vars(self._module).items()):
             if (task := tasks.direct_call(name, value)) and self._builder.is_in_target(task[1]):
                 form: Form = {"function": literals.name(self._module.__name__, task[0])}

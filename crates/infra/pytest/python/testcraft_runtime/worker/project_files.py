@@ -27,6 +27,10 @@ class ProjectFiles:
             (self._names[each] for each in files if wanted.search(text_of(each))), key=lambda name: name.count(".")
         )
 
+    def texts_of_tests(self) -> dict[str, str]:
+        """Those of the test files and their helpers, by module."""
+        return {module: text_of(file) for file, module in self._names.items() if self._project.is_test_code(file)}
+
     @functools.cached_property
     def _names(self) -> dict[str, str]:
         roots = [

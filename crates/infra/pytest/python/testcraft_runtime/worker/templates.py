@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import cast
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
 
-from testcraft_runtime.protocol import Field, Param, Template, Type, Value
+from testcraft_runtime.protocol import Field, Param, Template, Type, Value, data_of
 
 RECEIVER: Template = "receiver"
 
@@ -72,6 +73,35 @@ def field(name: str, kind: Type, *, required: bool = True) -> Field:
 
 def one_of(*values: str | int | float) -> Type:
     return {"one_of": [cast(Value, {type(each).__name__: each}) for each in values]}
+
+
+def evaluate(template: Template, arguments: Mapping[int, object], names: dict[str, Any], symbols: Any) -> Any:
+    """Runs a template of calls, attributes and names. As in a case, a keyword without its argument is left out."""
+
+    def result_of(part: Template) -> Any:
+        ((kind, content),) = cast(dict[str, Any], part).items()
+        if kind == "call":
+            callee, args = content
+            named = [each["keyword"] for each in args if "keyword" in each]
+            keywords = {key: result_of(each) for key, each in named if _arguments_in(each) <= arguments.keys()}
+            return result_of(callee)(*(result_of(each) for each in args if "keyword" not in each), **keywords)
+        if kind == "attribute":
+            return getattr(result_of(content[0]), content[1])
+        if kind == "argument":
+            return arguments[content]
+        if "variable" in content:
+            return names[content["variable"]]
+        first, *rest = content["name"]["path"].split(".")
+        return functools.reduce(getattr, rest, symbols[f"{content['name']['module']}:{first}"])
+
+    return result_of(template)
+
+
+def _arguments_in(part: Template) -> set[int]:
+    content = data_of(part)
+    if "attribute" in content:
+        return _arguments_in(content["attribute"][0])
+    return {content["argument"]} if "argument" in content else set()
 
 
 def monkeypatch(name: str, *args: Template) -> Template:

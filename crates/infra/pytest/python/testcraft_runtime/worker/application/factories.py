@@ -53,5 +53,9 @@ class Factories:
 
 
 def _is_steady(factory: type) -> bool:
+    return not draws_values(source_of(sys.modules[factory.__module__]))
+
+
+def draws_values(source: str) -> bool:
     """Made-up text does a test no harm, but a switch or a number that is left to chance does."""
-    return not re.search(r"(?i)random|fuzzy|boolean|pybool|pyint", source_of(sys.modules[factory.__module__]))
+    return re.search(r"(?i)random(?!_string)|fuzzy|boolean|pybool|pyint", source) is not None

@@ -233,7 +233,8 @@ class _Solver:
         known = next((row for row in self._suggestions.rows(target) if condition.holds(row.key)), None)
         if known:
             return local(known.step)
-        if existing := target.database.existing(target, key):
+        inherited = self._suggestions.builder.inheritance.row_with(self._suggestions.run.names, target, key)
+        if existing := inherited or target.database.existing(target, key):
             return existing
         row = self._edits.row(target)
         if self._suggestions.is_input(key):

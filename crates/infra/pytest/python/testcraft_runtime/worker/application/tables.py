@@ -91,6 +91,8 @@ class Row:
 class Database(abc.ABC):
     """How one library reads rows back."""
 
+    is_global = False  # whether any code reaches the tests' database, and needs no session from them
+
     @abc.abstractmethod
     def values_of(self, stored: Any) -> dict[str, Any]:
         """The columns of a row that has just been stored, without a query."""
@@ -109,6 +111,10 @@ class Database(abc.ABC):
     def related(self, observed: ObservedValue, column: Column) -> ObservedValue:
         """What a row holds in a column."""
         return observed.attribute(column.name)
+
+    def updated(self, row: Template, columns: dict[str, Template]) -> Template | None:
+        """The row once it is stored again with these values, if the library has a short way to do that."""
+        return None
 
     def unsaved(self, names: dict[str, Any]) -> Iterable[type]:
         """The models with changes that have not reached the database yet."""
@@ -140,6 +146,17 @@ class Tables:
         title = f"{table.name}.create"
         table.op = builder.add(title, {"template": spell(given)}, params, returns=returns, runs=runs, stores_row=True)
         self.by_model[table.model] = self.by_op[table.op] = table
+
+    def respell(
+        self, table: Table, call: Template, *, demanded: Collection[Column], filled: Collection[Column]
+    ) -> None:
+        """For another call that stores a row, which needs some more columns and fills some others by itself."""
+        described = self._builder.operations[table.op].described
+        described["form"] = {"template": call}
+        for column in [*demanded, *filled]:
+            column.is_required = column.is_usual = column in demanded
+            param = described["params"][table.params[column.name]]
+            param["is_required"] = param["is_usual"] = column in demanded
 
     def param_for(self, column: Column) -> Param | None:
         builder = self._builder

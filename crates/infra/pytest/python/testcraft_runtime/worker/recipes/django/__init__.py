@@ -21,7 +21,7 @@ from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.recipes import Recipe, library
-from testcraft_runtime.worker.recipes.django import forms, lookups, results, users
+from testcraft_runtime.worker.recipes.django import bases, forms, lookups, results, users
 from testcraft_runtime.worker.recipes.django.classes import is_a, is_concrete, is_model
 from testcraft_runtime.worker.recipes.django.management import ManagementCommands
 from testcraft_runtime.worker.recipes.django.models import Models
@@ -69,6 +69,7 @@ class Django(Recipe):
     def add_tables(self) -> None:
         if self._is_set_up and self._has_database and (self._models.are_used or self._views.served):
             self._models.add_tables()
+            bases.adopt(self.builder)
             lookups.watch(self.builder)
 
     def add_entry_points(self) -> None:
@@ -126,6 +127,7 @@ class Django(Recipe):
         forms.suggest(suggestions)
         queries.suggest(suggestions, lookups.queries_of(suggestions))
         users.suggest_permissions(suggestions)
+        users.suggest_signing_out(suggestions)
 
     def values_for(self, key: str, table: Table, row: Value) -> Iterable[tuple[str, Value]]:
         return users.values_for(self.builder, key, table, row)

@@ -47,6 +47,8 @@ def kind_of(field: object) -> samples.Kind:
 class Models(Database):
     """The project's models, those nearest to the module first."""
 
+    is_global = True
+
     def __init__(self, builder: CatalogBuilder) -> None:
         self._builder = builder
         self._receivers: list[Any] = []
@@ -103,10 +105,8 @@ class Models(Database):
             table.owner = table.column(link.name)
             for column in table.columns:
                 column.is_required, column.is_usual = column is table.owner, False
-            updated, accessor = builder.helpers.define_name("updated", _UPDATED), link.remote_field.get_accessor_name()
-            return lambda given: templates.call_of(
-                "", updated, {"attribute": (given.pop(link.name), accessor)}, **given
-            )
+            accessor = link.remote_field.get_accessor_name()
+            return lambda given: self.updated({"attribute": (given.pop(link.name), accessor)}, given)
         maker, arguments = self._manager(model, "create"), []
         if is_a(model, "django.contrib.auth.base_user", "AbstractBaseUser"):
             self._describe_user(table)
@@ -116,6 +116,9 @@ class Models(Database):
         elif builder.factories.uses_bakery:
             maker, arguments = templates.symbol("model_bakery", "baker.make"), [self._symbol(model)]
         return lambda given: templates.call(maker, *arguments, **given)
+
+    def updated(self, row: Template, columns: dict[str, Template]) -> Template:
+        return templates.call_of("", self._builder.helpers.define_name("updated", _UPDATED), row, **columns)
 
     def _describe_user(self, table: Table) -> None:
         mentions = self._builder.related.mentions

@@ -21,7 +21,7 @@ _FAST_HASHING = """
         with {django.test@override_settings}(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
             yield
 """
-_GRANT = "grant"
+_GRANT, _SIGN_OUT = "grant", "logout"
 
 
 def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> None:
@@ -36,6 +36,9 @@ def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> N
                 method, {"method": method}, [user], returns="none", receiver=client, circumstance="when_signed_in"
             )
             builder.sign_ins.append(SignIn(op, users, operations))
+    inherited = builder.fixture_values.get("client") if builder.inheritance.bases else None
+    if (plain := library("django.test").Client) in requests and getattr(inherited, "cookies", None):
+        builder.add(_SIGN_OUT, {"method": _SIGN_OUT}, returns="none", receiver=plain, circumstance="when_signed_out")
     if hasattr(users.model, "user_permissions"):
         permission = templates.call_of(
             "django.contrib.auth.models", "Permission.objects.get", codename=templates.argument(1)
@@ -45,7 +48,8 @@ def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> N
         builder.add(_GRANT, {"template": grant}, params, returns="none", circumstance="with_permission")
         _watch_permissions()
     password = users.column("password")
-    if password and password.is_usual and "MD5" not in settings.PASSWORD_HASHERS[0]:
+    is_fast = "MD5" in settings.PASSWORD_HASHERS[0] or builder.inheritance.decorator_for(builder.inheritance.bases)
+    if password and password.is_usual and not is_fast:
         builder.standing_fixtures.append(builder.helpers.define_name("fast_password_hasher", _FAST_HASHING))
 
 
@@ -65,6 +69,17 @@ def _watch_permissions() -> None:
         return is_held
 
     models._user_has_perm = noting
+
+
+def suggest_signing_out(suggestions: Suggestions) -> None:
+    """Where a base class signs in, no request would come from a stranger."""
+    builder = suggestions.builder
+    if builder.inheritance.bases and suggestions.act in builder.inputs:
+        for op, operation in enumerate(builder.operations):
+            if operation.described["form"] == {"method": _SIGN_OUT} and suggestions.step_of(op) is None:
+                edits = Edits(suggestions)
+                edits.add(op)
+                suggestions.offer("sign out", "variation", edits)
 
 
 def suggest_permissions(suggestions: Suggestions) -> None:

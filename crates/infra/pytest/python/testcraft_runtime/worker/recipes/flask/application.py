@@ -1,4 +1,4 @@
-"""Starts the project's Flask application for the tests: by its own fixture, or by its factory with test settings."""
+"""Starts the project's Flask application for the tests: by its own fixture or base class, or by its factory."""
 
 from __future__ import annotations
 
@@ -69,6 +69,7 @@ _SETTINGS: dict[str, dict[str, object]] = {
 }
 _MAKES_AN_APP = r"=\s*(\w+\.)?\w*Flask\w*\("
 _NEEDS_AN_APP = r"\b(Blueprint|current_app|flask_\w+|render_template|url_for)\b|\bdb\.|\.route\("
+_EMPTIES = r"\b(create_all|drop_all|rollback)\("
 _MAX_CANDIDATES = 3
 
 
@@ -88,7 +89,10 @@ def for_tests(builder: CatalogBuilder) -> Application | None:
     if fixture := builder.fixture_of(flask.Flask):
         return _of_project(builder, fixture)
     is_own = re.search(_MAKES_AN_APP, source_of(builder.module)) is not None
-    return None if is_own and not _extension(builder) else _started(builder)
+    if is_own and not _extension(builder):
+        return None
+    has_base = builder.inheritance.adopt_base(functools.partial(_starts_the_application, builder))
+    return _inherited(builder) if has_base else _started(builder)
 
 
 def _extension(builder: CatalogBuilder) -> Any:
@@ -107,6 +111,26 @@ def _of_project(builder: CatalogBuilder, fixture: str) -> Application:
         builder.standing_fixtures.append(context)
         builder.has_application_database = builder.fixtures.is_per_test(fixture)
     return Application(fixture, app)
+
+
+def _starts_the_application(builder: CatalogBuilder, instance: object) -> bool:
+    """Whether an instance of a base class has the application, and a database for one test if it needs any."""
+    inheritance = builder.inheritance
+    hooks = [vars(base).get(hook) for base in inheritance.own_classes(type(instance)) for hook in ("setUp", "tearDown")]
+    is_emptied = any(re.search(_EMPTIES, inspect.getsource(hook)) for hook in hooks if hook)
+    has_app = any(isinstance(value, library("flask").Flask) for value in inheritance.members_of(instance).values())
+    return has_app and (is_emptied or not _extension(builder))
+
+
+def _inherited(builder: CatalogBuilder) -> Application | None:
+    fixture = builder.fixture_of(library("flask").Flask)
+    if fixture is None:
+        return None
+    # A second context would have another session than the one that holds the base's rows.
+    if not builder.attempt_in_case(lambda _: library("flask").has_app_context(), [fixture]):
+        builder.standing_fixtures.append(builder.helpers.define_name("context", _IN_CONTEXT, application=Code(fixture)))
+    builder.has_application_database = _extension(builder) is not None
+    return Application(fixture, builder.fixture_values[fixture])
 
 
 def _started(builder: CatalogBuilder) -> Application | None:
