@@ -8,6 +8,9 @@ const MANAGE: &str = "import os\nimport sys\n\nfrom django.core.management impor
                       os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'library.settings')\n\
                       execute_from_command_line(sys.argv)\n";
 
+const HELPERS: &str = "from library.models import Book\n\n\nclass BookMixin:\n    def make_book(self, **fields):\n        \
+                       return Book.objects.create(**fields)\n";
+
 fn python(project: &Project, name: &str, args: &[&str]) -> Ran {
     project.command(environment(name).join("bin/python")).args(args).output().unwrap().into()
 }
@@ -26,6 +29,16 @@ fn manage_py_runs_the_new_tests_and_they_catch_a_change() {
     project.replace("library/models.py", "is not None", "is None");
     python(&project, "frameworks", &["manage.py", "test"]).exits(1);
     assert!(!project.root.join("precious.db").exists());
+}
+
+#[test]
+fn tests_that_inherit_from_a_mixin_are_a_class_under_pytest_too() {
+    let project = Project::fixture("library_site").with("VIRTUAL_ENV", environment("frameworks"));
+    project.write("tests/__init__.py", "");
+    project.write("tests/helpers.py", HELPERS);
+    project.run(&["generate", "library/views.py", "--executions", "100"]).exits(0);
+    let tests = project.read("tests/test_views.py");
+    ["class ViewsTests(BookMixin, TestCase):", "self.make_book("].into_iter().for_each(|part| assert_has(&tests, part));
 }
 
 #[test]
