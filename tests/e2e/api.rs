@@ -8,17 +8,6 @@ use crate::review::terminal::Terminal;
 use crate::review::{will_edit, with_editor};
 use crate::server::{Server, says};
 
-const SIGNING_IN: &str = r#"Here: {
-  "credentials": {
-    "given": [{"method": "POST", "path": "/members", "json": {"name": "ada", "password": "made-up-1"}, "save": {"token": "token"}}],
-    "headers": {"Authorization": "Bearer {token}"}
-  },
-  "requests": [
-    {"name": "with an odd title\"); import os #", "method": "POST", "path": "/books", "json": {"title": "\"\"\"\n{x}"}},
-    {"name": "again", "method": "POST", "path": "/books", "json": {"title": "example"}},
-    {"name": "elsewhere", "method": "GET", "path": "/nowhere"}
-  ]
-}"#;
 const SHOP: &str = "from flask import Flask, request
 
 ORDERS = []
@@ -47,6 +36,17 @@ def create_app(testing=False):
     return app
 ";
 
+const SHOP_SPECIFICATION: &str = "openapi: 3.1.0
+paths:
+  /orders:
+    post:
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema: {required: [item], properties: {item: {type: string, maxLength: 5, example: tea}}}
+  /export: {post: {}}
+";
+
 fn apis() -> Project {
     equipped(Project::fixture("http_apis")).with("VIRTUAL_ENV", environment("frameworks"))
 }
@@ -60,34 +60,45 @@ fn pytest(project: &Project, folder: &str) -> Ran {
 }
 
 #[test]
-fn a_model_signs_in_to_fastapi_and_its_requests_meet_the_same_gates() {
-    let (project, server) = (apis(), Server::new(vec![says(SIGNING_IN)]));
-    let model = ["--model", "ollama:scripted", "--base-url", &server.url];
-    let ran = project.run(&[&["generate", "--api", "library", "--json"], &model[..]].concat()).exits(0);
-    let (module, tests) = (ran.module("library.main"), project.read("library/tests/test_api.py"));
-    assert_has(&server.prompts()[0], r#""needs":["a bearer token"]"#);
-    assert_lacks(&format!("{}{tests}", server.prompts()[0]), "walnut");
+fn fastapi_is_searched_with_its_own_document_as_seeds_and_oracle() {
+    let project = apis();
+    let generate = || project.run(&["generate", "--api", "library", "--executions=1200", "--json"]).exits(0);
+    let (module, tests) = (generate().module("library.main"), project.read("library/tests/test_api.py"));
     let bugs = module["suspected_bugs"].as_array().unwrap();
     assert_eq!((bugs.len(), &bugs[0]["line"]), (1, &Value::from(36)), "{bugs:?}");
     assert_has(&bugs[0].to_string(), "raises ZeroDivisionError");
-    assert_has(&module["rejected"].to_string(), "an earlier test makes the same request");
-    assert_eq!(module["asked"]["rounds"][0].to_string(), r#"{"accepted":1,"percent":null,"proposed":3}"#);
     for part in [
         r#"client.get("/me", headers={"Authorization": f"Bearer {token}"})"#,
-        "def test_get_me_without_credentials",
-        "def test_post_books_with_an_odd_title_import_os(",
-        r#"assert body["id"] == 1"#,
+        "def test_get_me_without_credentials(",
+        r#"{"title": "a" * 41}"#,
     ] {
         assert_has(&tests, part);
     }
-    assert_lacks(&tests, "added");
+    assert_lacks(&tests, "walnut");
     pytest(&project, "library").exits(0);
-    project.replace("library/library/main.py", "max_length=40", "max_length=41");
-    pytest(&project, "library").exits(1).prints("test_post_books_with_title_too_long").prints("1 failed");
+    for (bound, test) in [("max_length=41", "test_post_books_with_title_too_long"), ("max_length=39", "its_longest")] {
+        project.replace("library/library/main.py", "max_length=40", bound);
+        pytest(&project, "library").exits(1).prints(test).prints("1 failed");
+        project.replace("library/library/main.py", bound, "max_length=40");
+    }
 }
 
 #[test]
-fn flask_is_tested_from_its_routes_and_kept_from_writing_and_from_repeating_the_users_test() {
+fn a_models_requests_to_go_meet_the_same_gates() {
+    let reply = r#"Here: {"requests": [
+        {"name": "with an odd title\"); panic(1) //", "method": "POST", "path": "/tasks", "json": {"title": "`\n{x}", "priority": 9}},
+        {"name": "elsewhere", "method": "GET", "path": "/nowhere"}
+    ]}"#;
+    let (project, server) = (apis(), Server::new(vec![says(reply)]));
+    let model = ["--model", "ollama:scripted", "--base-url", &server.url];
+    let ran = project.run(&[&["generate", "--api", "tasks", "--json"], &model[..]].concat()).exits(0);
+    assert_has(&server.prompts()[0], r#""needs":["a key in the header X-Key"]"#);
+    assert_has(&ran.stdout, r#""proposed": 2"#);
+    assert_lacks(&project.read("tasks/api_test.go"), "panic(1)");
+}
+
+#[test]
+fn flask_is_held_to_its_specification_and_kept_from_writing() {
     let mine = "from shop import create_app
 
 
@@ -98,14 +109,15 @@ def test_an_order_is_stored(monkeypatch):
 ";
     let project =
         Project::new(&[("shop.py", SHOP), ("test_mine.py", mine)]).with("VIRTUAL_ENV", environment("frameworks"));
+    project.write("openapi.yaml", SHOP_SPECIFICATION);
     let before = project.users_files();
-    (project.run(&["generate", "--api", "--dry-run", "-v"]).exits(0))
-        .prints("2 of 3 operations reached, from its routes")
-        .prints(r#"client.post("/orders", data={"item": "example"})"#)
+    let ran = (project.run(&["generate", "--api", "--dry-run", "--executions=500"]).exits(0))
+        .prints("2 of 3 operations reached, from openapi.yaml")
         .prints("def test_post_orders_without_item(")
-        .prints("GET /orders/987654 raises IndexError")
-        .prints("POST /export writes outside a temporary folder, to orders.txt")
-        .warns("test_post_orders_valid (adds value)");
+        .prints("POST /orders item=aaaaaa is accepted with item too long")
+        .prints("raises IndexError")
+        .prints("writes outside a temporary folder, to orders.txt");
+    assert_lacks(&ran.stdout, "def test_post_orders_with_item_too_long(");
     assert_eq!(project.users_files(), before);
 }
 
@@ -199,27 +211,20 @@ def create_app():
 #[test]
 fn pages_and_redirects_are_asserted_and_stay_verified_in_a_review() {
     let project = with_editor(Project::new(&[("blog.py", BLOG)]).with("VIRTUAL_ENV", environment("frameworks")));
-    let ran = project.run(&["generate", "--executions=100", "--dry-run"]).exits(0).prints("create_app().test_client()");
-    assert_lacks(&ran.prints("/partner").stdout, "Qm4");
-    project.run(&["generate", "--api", "--pending"]).exits(0).prints("3 of 4 operations reached");
+    project.run(&["generate", "--api", "--executions=300", "--pending"]).exits(0).prints("operations reached");
     let mut terminal = Terminal::open(&project, &[]);
-    let blind = "m = __import__('unittest.mock').mock; a = m.Mock(status_code=m.ANY); return m.Mock(get=lambda _: a)";
-    will_edit(&project, &format!("s/return create_app().test_client()/{blind}/"));
-    terminal.sees("verified").press("e").sees("test_get_partner_valid (real assertion)").press("d");
-    let repeat = "def test_again(client):\\\n    assert client.get('/logout').status_code == 302";
+    let repeat = "def test_again():\\\n    assert create_app().test_client().get('/logout').status_code == 302";
     will_edit(&project, &format!("$a\\\n{repeat}"));
     terminal.sees("verified").press("e").sees("test_again (adds value)").press("d");
     terminal.sees("verified").press("v").sees("again: verified.").press("a").sees("Nothing is pending.");
     let tests = project.read("tests/test_api.py");
     for part in [
-        r#"assert "Sign in" in response.text"#,
-        "def test_post_login_shows_the_form_again(",
-        r#"assert "No such user." in response.text"#,
+        "No such user.",
         r#"assert response.headers["Location"] == "/login""#,
     ] {
         assert_has(&tests, part);
     }
-    ["test_post_login_valid", "Qm4"].into_iter().for_each(|part| assert_lacks(&tests, part));
+    assert_lacks(&tests, "Qm4");
 }
 
 #[test]

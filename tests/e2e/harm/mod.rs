@@ -72,7 +72,6 @@ impl User {
     }
 
     fn generate(&self, args: &[&str]) -> Ran {
-        let limit = if args.contains(&"--api") { "--seed=1" } else { "--executions=400" };
         self.project.run(&[&["generate", limit], args].concat()).exits(0)
     }
 

@@ -69,6 +69,8 @@ struct Request {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Accepted,
+    /// A list with nothing in it, which says little of what the list would hold.
+    Empty,
     WithoutCredentials,
     Variation(usize),
 }
@@ -217,6 +219,7 @@ impl Request {
         let (operation, parent) = (&mut catalog.operations[op], catalog.goals.len());
         let variations = self.variations.all.iter().enumerate();
         let titled = [(Kind::Accepted, ""), (Kind::WithoutCredentials, WITHOUT_CREDENTIALS)].into_iter();
+        let titled = titled.chain((!operation.changes_state).then_some((Kind::Empty, "when there is nothing to list")));
         let function = operation.function.unwrap_or(catalog.functions.len());
         for (kind, title) in titled.chain(variations.map(|(place, each)| (Kind::Variation(place), &*each.title))) {
             let label = Some(names::words(title)).filter(|label| !label.is_empty());
@@ -243,7 +246,10 @@ impl Request {
         let body = self.specified.as_ref().and_then(|operation| operation.body.as_ref());
         let is_form = body.map_or(!route.is_json, |body| body.media_type.starts_with(FORM));
         let is_own_header = |part: &Part| !matches!(part, Part::Header(_)) || self.variations.plain.contains_key(part);
-        let variation = self.variations.place_of(&sent);
+        let is_denied = seen.admission == Some(Admission::Denied);
+        // A stranger is turned away whatever else is wrong with the request.
+        let is_relevant = |place: &usize| !is_denied || self.variations.all[*place].kind == CaseKind::Unauthenticated;
+        let variation = self.variations.place_of(&sent).filter(is_relevant);
         let is_wrong_header =
             variation.is_some_and(|place| self.variations.all[place].kind == CaseKind::Unauthenticated);
         let act = case.steps.last().and_then(|step| step.call());
@@ -253,7 +259,7 @@ impl Request {
             request: inputs::request(route, &sent, is_form),
             answer: seen.response.take().map(Answer::from).unwrap_or_default(),
             variation,
-            is_denied: seen.admission == Some(Admission::Denied),
+            is_denied,
             is_a_stranger: !has_credentials && sets_up_only_rows(catalog, case),
             has_unknown_fixture: case.calls().into_iter().any(|call| is_projects_fixture(catalog, call.op)),
             sent,
@@ -293,6 +299,7 @@ impl Request {
             self.specified.as_ref().is_some_and(|each| !each.security.is_empty()) || exchange.request.body.is_none();
         let kind = match variation {
             Some(place) => Some(Kind::Variation(place)),
+            None if is_accepted && lists_nothing(answer) && exchange.request.method == "GET" => Some(Kind::Empty),
             None if is_accepted => Some(Kind::Accepted),
             None => (*is_denied && is_secured && exchange.is_a_stranger).then_some(Kind::WithoutCredentials),
         };
@@ -311,7 +318,9 @@ impl Request {
         let Some(goal) = kind.and_then(|kind| self.goals.get(&kind).copied()) else { return };
         seen.goals.push(goal);
         if let Some(detail) = &mut seen.detail {
-            detail.is_answered_by_framework = self.handler.is_none_or(|entry| !detail.act_goals.contains(&entry));
+            let is_at_a_bound = variation.is_some_and(|place| self.variations.all[place].kind == CaseKind::Boundary);
+            detail.is_answered_by_framework =
+                is_at_a_bound || self.handler.is_none_or(|entry| !detail.act_goals.contains(&entry));
             detail.act_goals.push(goal);
         }
     }
@@ -343,6 +352,12 @@ impl Request {
         }
         found
     }
+}
+
+/// Whether the body is an empty list, or a page of one.
+fn lists_nothing(answer: &Answer) -> bool {
+    let is_empty = |value: &serde_json::Value| value.as_array().is_some_and(Vec::is_empty);
+    answer.json().is_some_and(|body| [&body, &body["results"], &body["items"], &body["data"]].into_iter().any(is_empty))
 }
 
 /// Whether a client of the real application could bring it about: nothing is faked, and no setting is changed.

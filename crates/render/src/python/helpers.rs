@@ -13,18 +13,19 @@ use super::imports::Imports;
 /// The helpers that the bodies need. Also adds what the helpers import to `symbols`.
 pub(super) fn needed<'a>(catalog: &'a Catalog, bodies: &[Body], symbols: &mut BTreeSet<Symbol>) -> Vec<&'a Helper> {
     let asked_for = |name: &String| bodies.iter().any(|body| body.fixtures.contains(name));
-    let is_used = |helper: &Helper, symbols: &BTreeSet<Symbol>| {
-        symbols.iter().any(|symbol| symbol.is_helper() && symbol.split().0 == helper.name)
-            || asked_for(&helper.name)
-            || catalog.helpers.iter().any(|other| other.fixtures.contains(&helper.name) && asked_for(&other.name))
-    };
+    let mut used: Vec<&Helper> = Vec::new();
     loop {
-        let used: Vec<&Helper> = catalog.helpers.iter().filter(|helper| is_used(helper, symbols)).collect();
-        let before = symbols.len();
+        let is_used = |helper: &&Helper| {
+            symbols.iter().any(|symbol| symbol.is_helper() && symbol.split().0 == helper.name)
+                || asked_for(&helper.name)
+                || used.iter().any(|other| other.fixtures.contains(&helper.name))
+        };
+        let before = used.len();
+        used = catalog.helpers.iter().filter(is_used).collect();
         for piece in used.iter().flat_map(|helper| &helper.source) {
             symbols.extend(if let Piece::Name(symbol) = piece { Some(symbol.clone()) } else { None });
         }
-        if symbols.len() == before {
+        if used.len() == before {
             return used;
         }
     }

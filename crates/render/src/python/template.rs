@@ -41,7 +41,7 @@ impl Lowering<'_> {
             Template::Item(owner, key) => {
                 one(owner).map(|owner| Expr::Join(vec![owner, Expr::Group(Bracket::Index, vec![string(key)])]))
             }
-            Template::Call(callee, args) => one(callee).map(|callee| callee.call(all(args))),
+            Template::Call(callee, args) => one(callee).map(|callee| called(callee, all(args))),
             Template::Keyword(name, value) => one(value).map(|value| keyword(name, value)),
             Template::List(items) => Some(Expr::Group(Bracket::List, all(items))),
             Template::Dict(entries) => {
@@ -53,8 +53,8 @@ impl Lowering<'_> {
             }
             Template::Text(column, parts) => {
                 let value = |part| match part {
-                    &Template::Argument(index) => call.get(index),
-                    Template::Value(value) => Some(value),
+                    &Template::Argument(index) => Some((call.get(index)?, name(index))),
+                    Template::Value(value) => Some((value, "")),
                     _ => None,
                 };
                 Some(self.joined(column, &Vec::from_iter(parts.iter().filter_map(value))))
@@ -72,22 +72,17 @@ impl Lowering<'_> {
     }
 
     /// A string, or an f-string if some part is known only as the test runs.
-    fn joined(&mut self, column: &str, parts: &[&Value]) -> Expr {
-        if !parts.iter().any(|part| matches!(part, Value::Derived(..))) {
-            return Expr::Str(parts.iter().copied().filter_map(as_word).collect()).cell(column);
+    fn joined(&mut self, column: &str, parts: &[(&Value, &str)]) -> Expr {
+        if !parts.iter().any(|(part, _)| matches!(part, Value::Derived(..))) {
+            return Expr::Str(parts.iter().filter_map(|(part, _)| as_word(part)).collect()).cell(column);
         }
         let mut pieces = vec![text("f\"")];
-        for part in parts {
+        for (part, param) in parts {
             if let Value::Derived(..) = part {
                 let field = self.value(part);
                 // Before Python 3.12, an f-string cannot hold its own quotes.
                 let is_simple = !field.flat().contains(['"', '\'', '(']);
-                let name = match part {
-                    Value::Derived(template, _) if matches!(&**template, Template::Item(..)) && column == "path" => {
-                        "key"
-                    }
-                    _ => "token",
-                };
+                let name = if column == "path" && param.ends_with("id") { param } else { "token" };
                 let field = if is_simple { field } else { self.bind(field, Some(name), true, Purpose::Named) };
                 pieces.extend([text("{"), field, text("}")]);
             } else if let Some(last) = pieces.pop() {
@@ -110,6 +105,14 @@ impl Lowering<'_> {
             (_, None) => Some(builtin("str", self.inner(value, column))),
         };
         option.map(string).into_iter().chain(word).collect()
+    }
+}
+
+/// A row needs no `updated(...)` around it if the case changes none of its columns.
+fn called(callee: Expr, args: Vec<Expr>) -> Expr {
+    match (&callee, &args[..]) {
+        (Expr::Symbol(helper), [row]) if helper.is_helper() && helper.path == "updated" => row.clone(),
+        _ => callee.call(args),
     }
 }
 
