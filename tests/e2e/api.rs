@@ -218,10 +218,7 @@ fn pages_and_redirects_are_asserted_and_stay_verified_in_a_review() {
     terminal.sees("verified").press("e").sees("test_again (adds value)").press("d");
     terminal.sees("verified").press("v").sees("again: verified.").press("a").sees("Nothing is pending.");
     let tests = project.read("tests/test_api.py");
-    for part in [
-        "No such user.",
-        r#"assert response.headers["Location"] == "/login""#,
-    ] {
+    for part in ["No such user.", r#"assert response.headers["Location"] == "/login""#] {
         assert_has(&tests, part);
     }
     assert_lacks(&tests, "Qm4");

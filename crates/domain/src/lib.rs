@@ -69,7 +69,7 @@ pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use pattern::{Choices, TextPattern};
 pub use plan::{PlanError, TestPlan, in_words};
 pub use printable::{is_terminal_control, printable};
-pub use proposal::{Covered, Draft, DraftTest, Findings, Proposal, Suspicion, Unreached, Untested};
+pub use proposal::{Claim, Covered, Draft, DraftTest, Findings, Proposal, Suspicion, Unreached, Untested};
 pub use qa::{
     FlakyTest, GateStatus, Measured, QaGate, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
     TestCounts,

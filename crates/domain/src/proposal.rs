@@ -1,6 +1,6 @@
 //! What passes between a proposer and the gates.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{FileCoverage, Place};
 
@@ -84,9 +84,18 @@ pub trait Proposal: Send {
         Findings::default()
     }
 
-    /// The keys of the tests of an API that its framework answers by itself, such as one without a required field. No
-    /// line or mutant could show whether they are new, so the proposal vouches for that.
-    fn answered_by_framework(&self) -> BTreeSet<usize> {
-        BTreeSet::new()
+    /// By their keys, what the generator knows its tests to be worth.
+    fn claims(&self) -> BTreeMap<usize, Claim> {
+        BTreeMap::new()
     }
+}
+
+/// Why a test was proposed, besides the code that it runs.
+#[derive(Clone, Debug, Default)]
+pub struct Claim {
+    /// The mutants that it was chosen to kill. The gates try these first.
+    pub kills: Vec<usize>,
+    /// It is a request that an API's framework answers by itself, such as one without a required field. No line or
+    /// mutant could show whether it is new, so the generator vouches for that.
+    pub is_answered_by_framework: bool,
 }

@@ -72,7 +72,7 @@ impl User {
     }
 
     fn generate(&self, args: &[&str]) -> Ran {
-        self.project.run(&[&["generate", limit], args].concat()).exits(0)
+        self.project.run(&[&["generate", "--executions=400"], args].concat()).exits(0)
     }
 
     fn pytest(&self, name: &str) -> String {

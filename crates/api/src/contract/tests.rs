@@ -51,8 +51,11 @@ impl<'a> Shop<'a> {
     }
 
     fn post(&mut self, age: Option<i64>, token: Option<&str>, status: u16, body: &Json) -> Observation {
-        let table = |key: &str, value: Option<Value>| Value::Dict(value.map(|value| (Value::text(key), value)).into_iter().collect());
-        let args = vec![(BODY, table("age", age.map(Value::Int))), (HEADERS, table("Authorization", token.map(Value::text)))];
+        let table = |key: &str, value: Option<Value>| {
+            Value::Dict(value.map(|value| (Value::text(key), value)).into_iter().collect())
+        };
+        let args =
+            vec![(BODY, table("age", age.map(Value::Int))), (HEADERS, table("Authorization", token.map(Value::text)))];
         let step = Step { id: 1, action: Action::Call(Call { op: 0, receiver: None, args }), raises: None };
         let mut seen = Observation {
             outcome: Outcome::Returned(Type::Any),
@@ -121,9 +124,13 @@ fn what_contradicts_the_specification_is_reported_and_cannot_be_a_test() {
     let mut shop = Shop::new(&search);
     let (ada, pet) = (Some("Bearer ada"), json!({ "id": 1 }));
     assert!(matches!(shop.post(Some(1), ada, 201, &pet).outcome, Outcome::Returned(_)));
-    for (age, token, status, body) in
-        [(10, ada, 201, &pet), (9, ada, 400, &pet), (1, None, 201, &pet), (2, ada, 201, &json!({})), (3, ada, 503, &pet)]
-    {
+    for (age, token, status, body) in [
+        (10, ada, 201, &pet),
+        (9, ada, 400, &pet),
+        (1, None, 201, &pet),
+        (2, ada, 201, &json!({})),
+        (3, ada, 503, &pet),
+    ] {
         let seen = shop.post(Some(age), token, status, body);
         assert!(matches!(seen.outcome, Outcome::Unfit) && seen.detail.is_none() && seen.goals.is_empty(), "{age}");
     }

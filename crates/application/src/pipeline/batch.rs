@@ -41,6 +41,13 @@ impl Batch {
         self.draft.tests.iter().filter_map(|test| self.evidence.judged.get(&test.key))
     }
 
+    /// For each test whose generator has tried the mutants, its function and the mutants that it should kill.
+    pub(super) fn expected_kills(&self) -> Vec<(String, Vec<usize>)> {
+        let mut claims = self.proposal.claims();
+        let tests = self.draft.tests.iter();
+        tests.filter_map(|test| Some((test.function.clone(), claims.remove(&test.key)?.kills))).collect()
+    }
+
     /// A file with just the tests that have these keys.
     pub fn source_of(&self, keys: &BTreeSet<usize>) -> String {
         let all = self.proposal.draft(&BTreeSet::new()).tests;

@@ -97,8 +97,9 @@ impl<'a> Candidate<'a> {
             (self.coverage_so_far().covered, batch.is_authored, self.source().to_owned());
         let undivided = batch.draft.tests.iter().filter(|test| test.row.is_none()).map(|test| test.function.clone());
         let undivided = Vec::from_iter(undivided);
+        let (undivided, expected_kills) = (&undivided, &batch.expected_kills());
         let (validator, copy) =
-            (Validator { trial: Trial { undivided: &undivided, ..*trial }, is_authored }, trial.copy);
+            (Validator { trial: Trial { undivided, expected_kills, ..*trial }, is_authored }, trial.copy);
         self.batches.push(batch);
         self.assemble(copy)?;
         self.refuse_secrets(&earlier, is_authored, copy)?;

@@ -27,11 +27,13 @@ pub struct Trial<'a> {
     pub cores: usize,
     /// The test functions whose rows count as one test.
     pub undivided: &'a [String],
+    /// As in [`MutantRequest`].
+    pub expected_kills: &'a [(String, Vec<usize>)],
 }
 
 impl<'a> Trial<'a> {
     pub fn new(environment: &'a TestEnvironment, copy: &'a ProjectCopy, file: &'a RepoPath, deadline: Instant) -> Self {
-        Self { environment, copy, file, deadline, cores: 1, undivided: &[] }
+        Self { environment, copy, file, deadline, cores: 1, undivided: &[], expected_kills: &[] }
     }
 
     /// How many runs may go on at once.
@@ -115,6 +117,7 @@ impl<'a> Trial<'a> {
             only,
             is_judged: true,
             undivided: self.undivided.to_vec(),
+            expected_kills: self.expected_kills.to_vec(),
             settled: settled.clone(),
             // A person's table may be a set, whose rows keep their ids only under the same seed.
             hash_seed: if aim == Aim::Count { MUTANT_HASH_SEED } else { FIRST.hash_seed },

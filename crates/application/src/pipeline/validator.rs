@@ -1,10 +1,10 @@
 //! Collects the evidence about one test file, and has the gates judge each of its tests.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Covered, DraftTest, Gate, Judgement, MutantTrial, RepoPath, TestId, TestRun, Verdict};
+use testcraft_domain::{Claim, Covered, DraftTest, Gate, Judgement, MutantTrial, RepoPath, TestId, TestRun, Verdict};
 
 use super::batch::Batch;
 use super::evidence::{Evidence, result_of};
@@ -105,8 +105,7 @@ impl Validator<'_> {
                 let takes_none =
                     |mutants: &MutantTrial| rejected.iter().all(|id| mutants.killed_by(id).next().is_none());
                 let early_mutants = early_mutants.filter(|mutants| takes_none(mutants) || !can_repeat);
-                let known_to_be_new = batch.proposal.answered_by_framework();
-                self.against_mutants(&mut evidence, &alive, target, covered, early_mutants, &known_to_be_new)?
+                self.against_mutants(&mut evidence, &alive, target, covered, early_mutants, &batch.proposal.claims())?
             }
             Oracle::Responses(responses) => self.against_responses(&mut evidence, tests, &alive, responses)?,
         }
@@ -169,7 +168,7 @@ impl Validator<'_> {
         target: &RepoPath,
         covered: &Covered,
         tried_already: Option<MutantTrial>,
-        known_to_be_new: &BTreeSet<usize>,
+        claims: &BTreeMap<usize, Claim>,
     ) -> Result<(), Error> {
         evidence.mutants = match tried_already {
             Some(mutants) => mutants,
@@ -179,8 +178,8 @@ impl Validator<'_> {
         for (test, id) in alive {
             if is_sound(evidence, test.key, id) {
                 let verdict = gates::adds_value(&evidence.first, &evidence.mutants, id, target, &mut covered);
-                let verdict = if known_to_be_new.contains(&test.key) { Verdict::Passed } else { verdict };
-                evidence.record(test.key, Gate::AddsValue, verdict);
+                let is_vouched_for = claims.get(&test.key).is_some_and(|claim| claim.is_answered_by_framework);
+                evidence.record(test.key, Gate::AddsValue, if is_vouched_for { Verdict::Passed } else { verdict });
             }
         }
         Ok(())

@@ -138,6 +138,9 @@ pub struct MutantRequest {
     pub only: Option<Vec<TestId>>,
     pub is_judged: bool,
     pub undivided: Vec<String>,
+    /// Test functions, each with the mutants that it or one of its rows is said to kill. One that is listed needs no
+    /// other kill.
+    pub expected_kills: Vec<(String, Vec<usize>)>,
     /// Mutants that no test needs to kill.
     pub settled: BTreeSet<usize>,
     pub hash_seed: u32,

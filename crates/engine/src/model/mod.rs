@@ -4,7 +4,9 @@ mod assertions;
 mod names;
 mod tables;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::Claim;
 
 use crate::case::Case;
 use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId};
@@ -127,9 +129,13 @@ impl Suite {
         model
     }
 
-    /// The keys of the cases that a framework answers by itself.
-    pub fn answered_by_framework(&self) -> BTreeSet<usize> {
-        (0..self.selection.len()).filter(|key| self.selection[*key].detail.is_answered_by_framework).collect()
+    /// By their keys, what the cases were selected for.
+    pub fn claims(&self) -> BTreeMap<usize, Claim> {
+        let claim = |SelectedCase { obligations, detail, .. }: &SelectedCase| Claim {
+            kills: obligations.clone(),
+            is_answered_by_framework: detail.is_answered_by_framework,
+        };
+        self.selection.iter().map(claim).enumerate().collect()
     }
 
     /// `None` if the case has nothing to assert.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use testcraft_api::Contract;
 use testcraft_application::{Condition, Error, Limit, Order, ProposeError, parallel};
-use testcraft_domain::{Draft, Findings, LocalSettings, Machine, ModuleError, Proposal};
+use testcraft_domain::{Claim, Draft, Findings, LocalSettings, Machine, ModuleError, Proposal};
 use testcraft_engine::observation::Depth;
 use testcraft_engine::{Batch, Executor, Observation, SearchRequest, Stopped, Suite};
 use testcraft_python::{Assignment, Engine};
@@ -114,8 +114,8 @@ impl Proposal for EngineProposal {
         self.findings.clone()
     }
 
-    fn answered_by_framework(&self) -> BTreeSet<usize> {
-        self.suite.answered_by_framework()
+    fn claims(&self) -> BTreeMap<usize, Claim> {
+        self.suite.claims()
     }
 }
 

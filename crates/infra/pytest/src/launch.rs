@@ -62,6 +62,7 @@ pub(crate) struct Job {
     pub(crate) measured: Vec<RepoPath>,
     pub(crate) target: Option<RepoPath>,
     pub(crate) aim: Aim,
+    pub(crate) expected_kills: Vec<(String, Vec<usize>)>,
     pub(crate) settled: Vec<usize>,
     pub(crate) seconds: Option<f64>,
 }

@@ -169,6 +169,7 @@ impl TestRunner for Pytest {
             undivided: request.undivided.clone(),
             target: Some(request.target.clone()),
             aim: request.aim,
+            expected_kills: request.expected_kills.clone(),
             settled: request.settled.iter().copied().collect(),
             seconds: Some(request.limit.as_secs_f64()),
             ..Job::new(Task::Mutants, request.files.clone(), condition)

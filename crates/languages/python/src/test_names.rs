@@ -1,9 +1,9 @@
 //! Converts test names between testcraft's `test_...` form and what a project's `python_functions` collects.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::{Captures, Regex};
-use testcraft_domain::{Draft, Findings, Proposal};
+use testcraft_domain::{Claim, Draft, Findings, Proposal};
 use testcraft_repair::words;
 
 const USUAL: &str = "test_";
@@ -78,8 +78,8 @@ impl Proposal for Renamed {
         self.0.findings()
     }
 
-    fn answered_by_framework(&self) -> BTreeSet<usize> {
-        self.0.answered_by_framework()
+    fn claims(&self) -> BTreeMap<usize, Claim> {
+        self.0.claims()
     }
 }
 

@@ -1,9 +1,11 @@
 //! Gives tests the form that the project's own command collects: pytest functions, or methods of a `TestCase`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_application::Ports;
-use testcraft_domain::{ClassRunner, Draft, DraftTest, Findings, Module, Proposal, RepoPath, TestCommand, pascal_case};
+use testcraft_domain::{
+    Claim, ClassRunner, Draft, DraftTest, Findings, Module, Proposal, RepoPath, TestCommand, pascal_case,
+};
 use testcraft_parser::python;
 use testcraft_render::python::{MethodNames, TestClass, needs_class, test_case_file};
 
@@ -67,7 +69,7 @@ impl Proposal for InClass {
         self.functions.findings()
     }
 
-    fn answered_by_framework(&self) -> BTreeSet<usize> {
-        self.functions.answered_by_framework()
+    fn claims(&self) -> BTreeMap<usize, Claim> {
+        self.functions.claims()
     }
 }

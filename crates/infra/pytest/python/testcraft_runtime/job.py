@@ -80,6 +80,7 @@ class Job(NamedTuple):
     measured: list[str]  # source files whose coverage is wanted
     target: str | None
     aim: Aim  # what the mutants are tried for, as `Aim` in Rust explains
+    expected_kills: list[tuple[str, list[int]]]  # test functions, each with the mutants that it is said to kill
     settled: list[int]  # mutants that need no killing
     seconds: float | None
     seconds_to_load: float  # what slow imports may add to a time limit

@@ -22,13 +22,13 @@ def has_a_client() -> bool:
 
 
 @contextlib.contextmanager
-def wrong_statuses(least: int) -> Iterator[None]:
-    """Changes each status of `least` or more to the next."""
+def wrong_statuses() -> Iterator[None]:
+    """Changes each status to the next."""
 
     def changing(original: Any) -> Any:
         def request(*args: Any, **kwargs: Any) -> Any:
             response = original(*args, **kwargs)
-            response.status_code += response.status_code >= least
+            response.status_code += 1
             return response
 
         return request

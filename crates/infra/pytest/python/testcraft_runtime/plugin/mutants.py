@@ -38,7 +38,6 @@ _ALL_TURNS = 10**8
 _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
 _SHARE_OF_IMPORTS = 0.6  # the same for the functions that an import runs, such as decorators
 _TESTS_IN_A_ROW = 200
-_FIRST_REFUSAL = 400
 _LIKELY_PROOFS = 4  # the first mutants of a test, one of which mostly shows its assertion
 _SHARE_OF_COUNTING = 0.4  # of the time, for a first turn of each test
 _SHARES = 3  # of the time that is left, since early tests meet the most mutants
@@ -93,7 +92,8 @@ class Mutants(Plugin):
                 done += 1
         # Those that have yet to prove themselves share the rest, and then the first of them takes what is left.
         for shares in (_SHARES, len(tests)) if aim == "count" else (len(tests),) if aim == "assertion" else ():
-            left = [each for each in tests if not each[1].is_finished and (aim == "assertion" or _lacks_proof(each[1]))]
+            left = [each for each in tests if not each[1].is_finished]
+            left = [each for each in left if aim == "assertion" or self._tally.lacks_proof(each[1])]
             for place, (item, progress) in enumerate(left):
                 self._share_ends = _now() + (self._deadline - _now()) * min(1, shares / (len(left) - place))
                 self._try(item, progress, until_proved=aim == "count")
@@ -102,7 +102,7 @@ class Mutants(Plugin):
         is_hurried = aim == "count" and bool(self._project.job.judged)
         end = _now() + (self._deadline - _now()) * (_SHARE_OF_CONSTANTS if is_hurried else 1)
         # Once each new test has shown its worth, further kills only add to the count, and the other gates need time.
-        is_decided = is_hurried and all(progress.has_killed and progress.has_asserted for progress in passing)
+        is_decided = is_hurried and not any(map(self._tally.lacks_proof, passing))
         last = _now() + (self._deadline - _now()) * (_SHARE_OF_IMPORTS if is_hurried else 1)
         self.on_import.try_all(self._tally, passing, (end, end if is_decided else last), self._deadline)
         return True
@@ -110,7 +110,11 @@ class Mutants(Plugin):
     def _progress_of(self, item: pytest.Item) -> Progress:
         is_judged = path_of(self._project, item) in self._project.job.judged
         variant = variant_of(self._project, item, item.nodeid)
-        return Progress(id_of(self._project, item), variant, is_judged, is_judged and assertions.has_checks(item))
+        progress = Progress(id_of(self._project, item), variant, is_judged, is_judged and assertions.has_checks(item))
+        function = item.nodeid.partition("::")[2].partition("[")[0]
+        rows = [kills for name, kills in self._project.job.expected_kills if name == function]
+        progress.expected = [mutant for kills in rows for mutant in kills] if rows else None
+        return progress
 
     def _share_proof(self, progress: Progress, tests: list[tuple[pytest.Item, Progress]]) -> None:
         """If one variant of a test has a real assertion, all of them count as having one."""
@@ -157,10 +161,12 @@ class Mutants(Plugin):
     def _is_out_of_time(self, progress: Progress) -> bool:
         """A test must not use up the time in which the others could prove themselves."""
         aim = self._project.job.aim
-        if self._wants_only_proof and not _lacks_proof(progress):
+        if self._wants_only_proof and not self._tally.lacks_proof(progress):
             return True
         has_had_its_chance = aim == "assertion" and len(progress.tried) >= _LIKELY_PROOFS
         is_sharing = has_had_its_chance or (aim == "count" and progress.is_judged)
+        # Counting must not cost a new test the little that shows its worth.
+        is_sharing &= not (aim == "count" and (not progress.passes or self._tally.owes_a_kill(progress)))
         return _now() > (self._share_ends if is_sharing else self._deadline)
 
     def _open_mutants(self, progress: Progress) -> Iterator[int]:
@@ -181,12 +187,10 @@ class Mutants(Plugin):
         return self._try_mutants(item, progress)
 
     def _try_wrong_response(self, item: pytest.Item, progress: Progress) -> None:
-        """Most mutants of a view crash it, which fails no assertion, and a refusal may come before any of its code.
-
-        A success is changed only for a new test, since the user's own may be meant for another module."""
+        """Most mutants of a view crash it, which fails no assertion, and a refusal may come before any of its code."""
         if not (responses.has_a_client() and self._tally.needs_proof(progress)):
             return
-        with responses.wrong_statuses(0 if self._project.job.aim == "count" else _FIRST_REFUSAL):
+        with responses.wrong_statuses():
             error = self._rerun.run(item, progress.timeout, probes.Setting(_ALL_TURNS))
         if error is not None and assertions.is_own_check(error, self._project, None):
             self._tally.prove(progress)
@@ -265,7 +269,3 @@ class Mutants(Plugin):
                 failure = limits.result_in_fork(run)
             self._tally.record(progress, mutant, failure)
         return next(self._tally.open_for(progress), None) is None
-
-
-def _lacks_proof(progress: Progress) -> bool:
-    return progress.is_judged and not (progress.has_asserted and progress.has_killed)

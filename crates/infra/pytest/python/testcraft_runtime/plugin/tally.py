@@ -21,6 +21,7 @@ class Progress:
     variant: str
     is_judged: bool
     has_checks: bool  # or else it can only show that a call is not refused
+    expected: list[int] | None = None  # the mutants that it was written to kill, if that is known
     passes: bool = False  # alone, with no mutant
     seconds: float = 0.0
     turns: int = 0
@@ -58,12 +59,22 @@ class Tally:
     def open_for(self, progress: Progress) -> Iterator[int]:
         """The mutants that the test could be the first to kill, then those that could prove its assertion."""
         # One that many tests have missed is likely to survive this one too.
-        likeliest = sorted(progress.reached, key=self.tries.__getitem__)
+        likeliest = sorted(progress.reached, key=lambda each: (each not in (progress.expected or ()), self.tries[each]))
         yield from (mutant for mutant in likeliest if mutant not in progress.tried and self._is_new_kill(mutant))
         if self.needs_proof(progress):
             for mutant in sorted(progress.reached, key=lambda mutant: _rank_as_proof(self.mutants[mutant])):
                 if self.needs_proof(progress) and mutant not in progress.tried:
                     yield mutant
+
+    def owes_a_kill(self, progress: Progress) -> bool:
+        """Whether it has killed nothing yet, and has still to meet a mutant that it was written for."""
+        expected = (each for each in progress.expected or () if each in progress.reached and each not in progress.tried)
+        return not progress.has_killed and any(map(self._is_new_kill, expected))
+
+    def lacks_proof(self, progress: Progress) -> bool:
+        """A test that was written only for the code that it runs needs no kill."""
+        needs_a_kill = not progress.has_killed if progress.expected is None else self.owes_a_kill(progress)
+        return progress.is_judged and (needs_a_kill or not progress.has_asserted)
 
     def open_on_import(self) -> list[int]:
         return sorted(filter(self._is_wanted, self._on_import))

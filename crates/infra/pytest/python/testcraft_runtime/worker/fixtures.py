@@ -117,7 +117,7 @@ class Fixtures:
             return self._item._request.getfixturevalue(name)
         except BaseException:
             # pytest would raise the same error in every later case, though a mutant may have caused it.
-            for definition in (each for each in self._closure(name) if each.argname not in active):
+            for definition in (each for each in self.closure(name) if each.argname not in active):
                 if definition.scope == "function" and definition.cached_result is not None:
                     definition.finish(self._item._request)
             raise
