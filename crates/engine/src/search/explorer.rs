@@ -86,8 +86,9 @@ impl<'a> Explorer<'a> {
             (0..3).flat_map(|_| &objectives.acts).filter_map(|op| generator.case(*op)).collect();
         let mut suggestions = Suggestions::default();
         // Each request must be made once before anything can be suggested for it.
-        let openings =
-            objectives.acts.iter().filter(|_| catalog.is_application()).filter_map(|op| generator.opening(*op));
+        let mut opening =
+            |op: OpId| (0..4).filter_map(|_| generator.opening(op)).find(|case| cost(catalog, case).is_some());
+        let openings = objectives.acts.iter().filter(|_| catalog.is_application()).filter_map(|op| opening(*op));
         openings.for_each(|case| suggestions.retry(case));
         Self {
             catalog,
@@ -218,7 +219,7 @@ impl<'a> Explorer<'a> {
 
     fn seek_goal(&mut self, open: &[GoalId]) -> Option<(Candidate, Vec<MutantId>)> {
         if !self.suggestions.is_empty()
-            && self.generator.rng.percent(85)
+            && self.generator.rng.percent(if self.suggestions.are_promising() { 90 } else { 55 })
             && let Some(suggested) = self.suggestions.next(&mut self.generator)
         {
             return Some((suggested.into(), Vec::new()));

@@ -16,6 +16,7 @@ use crate::suggestion::{Admission, Aim, Edit};
 const MAX_WAYS_IN: usize = 3;
 /// A suggestion that ranks lower than this is less likely to find something than a random change.
 const MAX_RANK: u32 = 24;
+const PROMISING_RANK: u32 = 6;
 
 #[derive(Default)]
 pub(super) struct Suggestions {
@@ -101,6 +102,11 @@ impl Suggestions {
 
     pub(super) fn next(&mut self, generator: &mut Generator) -> Option<Case> {
         std::iter::from_fn(|| self.queue.pop_first()).find_map(|(_, (case, edits))| generator.edited(&case, &edits))
+    }
+
+    /// Whether the next one is a repair, or changes what an open branch reads.
+    pub(super) fn are_promising(&self) -> bool {
+        self.queue.first_key_value().is_some_and(|((rank, _), _)| *rank <= PROMISING_RANK)
     }
 
     pub(super) fn len(&self) -> usize {

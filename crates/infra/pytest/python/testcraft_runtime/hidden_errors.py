@@ -26,9 +26,14 @@ _MAX_NOTICED = 50
 def recording(project: Project, noticed: list[BaseException]) -> Iterator[None]:
     """Adds each such error in the project's code to `noticed`, even if it is handled. Too slow for every run."""
 
+    is_source = functools.cache(project.is_source)
+
     def on_call(frame: FrameType, *_: object) -> Any:
+        # Reading the frame's code would call the guard's audit hook each time.
+        if not is_source(frame.f_globals.get("__file__") or ""):
+            return None
         frame.f_trace_lines = False
-        return on_event if project.is_source(frame.f_code.co_filename) else None
+        return on_event
 
     def on_event(frame: FrameType, event: str, details: Any) -> Any:
         if event == "exception" and isinstance(details[1], _KINDS) and len(noticed) < _MAX_NOTICED:

@@ -227,7 +227,7 @@ def test_without_a_server_only_the_cases_that_need_such_models_are_stopped(start
     worker = start_worker(files=files, module="journal.entries", JOURNAL_URL=variables["URL"])
     worker.check("headline('a')", "result == 'A'")
     assert worker.observe("count_entries()")["outcome"]["blocked"]["what"] == NOT_INSTALLED
-    assert "setup_failed" in worker.observe("titles_tagged(session, 'a')")["outcome"]
+    assert worker.observe("titles_tagged(session, 'a')")["outcome"]["blocked"]["what"] == NOT_INSTALLED
 
 
 def test_the_projects_own_command_gets_the_server(run):

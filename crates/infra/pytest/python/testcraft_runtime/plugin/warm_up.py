@@ -6,6 +6,7 @@ import contextlib
 import gc
 import os
 import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,10 +16,15 @@ from testcraft_runtime.project import Project
 
 _SECONDS = 60
 _MAX_TEMPLATES = 150
+_SECONDS_FOR_EACH_TEST = 0.05
+_processor_time = time.process_time  # before a test stops the clock
 
 
 def set_up_shared_fixtures(project: Project, items: Sequence[Any]) -> None:
-    """Django's test database, and the fixtures that serve a whole judged file unless they run the module's code."""
+    """Django's test database, and the fixtures that serve a whole judged file.
+
+    The module's code that one of these runs then counts as run on import, where mutants are slow to try. So a quick
+    fixture that runs any is left to each test."""
     first = items[0] if items else None
     if first is None or not hasattr(first, "_request"):
         return
@@ -31,17 +37,17 @@ def set_up_shared_fixtures(project: Project, items: Sequence[Any]) -> None:
     shared = is_own if str(first.path) in project.judged_files else []
 
     def set_up(names: list[str]) -> bool:
-        before = set(probes.hits)
+        before, started = set(probes.hits), _processor_time()
         with limits.within(_SECONDS, fatal=False):
             first.session._setupstate.setup(first.parent if shared else first.session)
             for name in names:
                 first._request.getfixturevalue(name)
-        return probes.hits == before
+        return probes.hits == before or _processor_time() - started > _SECONDS_FOR_EACH_TEST
 
     uses_database = any(item.get_closest_marker("django_db") or _is_djangos(item) for item in items)
     names = [services.DJANGO_DATABASE] * uses_database
-    is_apart = limits.result_in_fork(lambda: set_up(shared)) if shared else False
-    names += shared if is_apart else []
+    is_worth_sharing = limits.result_in_fork(lambda: set_up(shared)) if shared else False
+    names += shared if is_worth_sharing else []
     if names:
         with contextlib.suppress(Exception, limits.OutOfTime):
             set_up(names)

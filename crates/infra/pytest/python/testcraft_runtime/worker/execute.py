@@ -207,7 +207,7 @@ class Executor:
             run.error = names["error"] = error
             if not run.in_act:
                 setup = [e for e in errors.tracebacks(error) if e.tb_frame.f_code is program.setup]
-                run.failed_line = setup[0].tb_lineno - 1 if setup else 0
+                run.failed_line, run.fails_in_fixture = (setup[0].tb_lineno - 1, False) if setup else (0, True)
         run.in_act, run.seconds, Current.trace = False, _now() - started, None
         if seconds != self.seconds or run.seconds > self.seconds / 2:
             limits.start(self.seconds)  # for looking at the results, and tearing down

@@ -272,7 +272,7 @@ class Observer:
         if not (run.error or run.blocked or run.warned or run.fails_to_close):
             return None
         place = errors.place_of(self._project, run.error) if run.error else None
-        if run.blocked and run.failed_line is None:
+        if run.blocked and (run.failed_line is None or run.fails_in_fixture):
             return {"blocked": run.blocked}
         if run.error and run.failed_line is None and (broken := causes.broken_template(self._project, run.error)):
             return {"blocked": broken}

@@ -56,6 +56,7 @@ class Run:
     calls_out = False  # over the network, which a substitute has refused
     in_act = False
     is_unfit = False
+    fails_in_fixture = False
     fails_to_close = False
     starts_a_thread = False  # that does not end
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.protocol import Type
+from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import queries
 from testcraft_runtime.worker.application.suggestions import Suggestions
 from testcraft_runtime.worker.builder import Operation
@@ -50,6 +51,18 @@ class Sqlalchemy(Recipe):
             self._models.add_tables(self._mapped)
             criteria.watch()
 
+    def add_entry_points(self) -> None:
+        """A query class of Flask-SQLAlchemy is often nested in its model, where nothing else would find it."""
+        for kind in self._queries:
+            self.builder.types.class_id(kind)
+
+    @functools.cached_property
+    def _queries(self) -> dict[type, Any]:
+        """The module's query classes, each with a model that has it."""
+        home = self.builder.module.__name__
+        kinds = {getattr(model, "query_class", object): model for model in self._mapped if self._models}
+        return {kind: model for kind, model in kinds.items() if kind.__module__ == home}
+
     def type_of(self, kind: type) -> Type | None:
         is_ours = self._session is not None and self._session.stands_for(kind)
         return self.builder.instance(self._session.kind) if self._session and is_ours else None
@@ -69,6 +82,10 @@ class Sqlalchemy(Recipe):
     def add_builders(self, kind: type) -> bool:
         if self._session and kind is self._session.kind and self._session.fixture:
             self.builder.add_maker(self._session.fixture, {"fixture": self._session.fixture}, kind)
+            return True
+        if kind in self._queries:
+            model = templates.value({"name": self.builder.literals.symbol_of_known(self._queries[kind])})
+            self.builder.add_maker(kind.__name__, {"template": {"attribute": (model, "query")}}, kind)
             return True
         return self._models is not None and self._models.add_builders(kind)
 
