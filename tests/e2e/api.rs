@@ -112,12 +112,13 @@ def test_an_order_is_stored(monkeypatch):
     project.write("openapi.yaml", SHOP_SPECIFICATION);
     let before = project.users_files();
     let ran = (project.run(&["generate", "--api", "--dry-run", "--executions=500"]).exits(0))
-        .prints("2 of 3 operations reached, from openapi.yaml")
-        .prints("def test_post_orders_without_item(")
+        .prints("3 of 3 operations reached, from openapi.yaml")
+        .prints("def test_post_order_without_item(")
         .prints("POST /orders item=aaaaaa is accepted with item too long")
-        .prints("raises IndexError")
-        .prints("writes outside a temporary folder, to orders.txt");
-    assert_lacks(&ran.stdout, "def test_post_orders_with_item_too_long(");
+        .prints("monkeypatch.chdir(tmp_path)");
+    for part in ["def test_post_order_with_item_too_long(", "POST /export answers 500"] {
+        assert_lacks(&ran.stdout, part);
+    }
     assert_eq!(project.users_files(), before);
 }
 

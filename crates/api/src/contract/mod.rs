@@ -161,7 +161,9 @@ impl<'a> Contract<'a> {
                 Some((crash.place.clone(), format!("raises {}", crash.name)))
             }
             Outcome::Raised(raised) => Some((None, format!("raises {}", raised.class.path))),
-            _ if exchange.answer.status >= 500 => Some((None, format!("answers {}", exchange.answer.status))),
+            Outcome::Returned(_) | Outcome::Unfit if exchange.answer.status >= 500 => {
+                Some((None, format!("answers {}", exchange.answer.status)))
+            }
             Outcome::Returned(_) => {
                 self.api.as_ref().and_then(|api| request.contradiction(api, &exchange)).map(|symptom| (None, symptom))
             }
@@ -246,7 +248,10 @@ impl Request {
         let body = self.specified.as_ref().and_then(|operation| operation.body.as_ref());
         let is_form = body.map_or(!route.is_json, |body| body.media_type.starts_with(FORM));
         let is_own_header = |part: &Part| !matches!(part, Part::Header(_)) || self.variations.plain.contains_key(part);
-        let is_denied = seen.admission == Some(Admission::Denied);
+        // A handler may lead to the sign-in for a reason of its own, as one that signs out does.
+        let is_redirect = seen.response.as_ref().is_some_and(|response| response.status < 400);
+        let is_handlers_choice = is_redirect && self.handler.is_some_and(|entry| seen.goals.contains(&entry));
+        let is_denied = seen.admission == Some(Admission::Denied) && !is_handlers_choice;
         // A stranger is turned away whatever else is wrong with the request.
         let is_relevant = |place: &usize| !is_denied || self.variations.all[*place].kind == CaseKind::Unauthenticated;
         let variation = self.variations.place_of(&sent).filter(is_relevant);

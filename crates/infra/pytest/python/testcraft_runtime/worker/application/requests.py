@@ -9,7 +9,7 @@ from testcraft_runtime.protocol import Edit, Value
 from testcraft_runtime.worker.application import access, earlier_responses, forms, samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions
 
-_REFUSALS, _NOT_FOUND = (401, 403), 404
+_BAD_REQUEST, _REFUSALS, _NOT_FOUND = 400, (401, 403), 404
 _LEADS_TO_SIGN_IN = re.compile(r"log_?in|sign[-_]?in|authenticate|[?&](next|goto)=", re.I)
 _SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|admin|join|session")
 _IS_A_SWITCH = re.compile(
@@ -69,6 +69,9 @@ def _suggest_fakes(suggestions: Suggestions) -> None:
 def _suggest_keys(suggestions: Suggestions, inputs: forms.Inputs) -> None:
     error, declared = suggestions.run.error, dict.fromkeys(inputs.keys, [0])
     missed = str(error.args[0]).strip("'") if isinstance(error, KeyError) and error.args else None
+    looked_up = [key for (_, key), _ in suggestions.trace.of("key")]
+    if getattr(suggestions.result, "status_code", None) == _BAD_REQUEST and looked_up and missed is None:
+        missed = None if suggestions.is_input(looked_up[-1], whole=True) else looked_up[-1]  # as Flask reports one
     suggestions.builder.needed_keys.update([missed] if missed else [])
     together: dict[str, list[Edit]] = {}
     keys = {**dict(suggestions.trace.of("key")), **declared, **suggestions.mentions.keys}

@@ -86,7 +86,11 @@ class Suggestions:
 
     def _has_run(self, line: int) -> bool:
         """Whether the case has entered the block with that line, or passed the condition on it."""
-        return not self.run.goals.isdisjoint(self.builder.goals_at(line))
+        return line in self._noted_lines or not self.run.goals.isdisjoint(self.builder.goals_at(line))
+
+    @functools.cached_property
+    def _noted_lines(self) -> set[int]:
+        return {line for notes in self.trace.notes.values() for _, lines in notes for line in lines}
 
     def finish(self) -> list[Suggestion]:
         found, end = list(self._found.values()), self._last_line()
@@ -101,9 +105,8 @@ class Suggestions:
         raised_at = (
             [each.tb_lineno for each in errors.tracebacks(error) if errors.file_at(each) == target] if error else []
         )
-        noted = [line for notes in self.trace.notes.values() for _, lines in notes for line in lines]
         is_refused = self.admission == "denied" or getattr(self.result, "status_code", None) in _REFUSALS
-        return max([0, *raised_at, *noted]) + _LINES_OF_A_CHECK if raised_at or is_refused else None
+        return max([0, *raised_at, *self._noted_lines]) + _LINES_OF_A_CHECK if raised_at or is_refused else None
 
     def step_of(self, op: int) -> int | None:
         return next((step for step, used in reversed(self.calls) if used == op), None)
