@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from testcraft_runtime.mutation import probes
 from testcraft_runtime.project import stack
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def note_keys(mapping: type, is_own: Callable[[str], bool], part_of: Callable[[A
 
     def noting(original: Any) -> Any:
         def look_up(self: Any, key: object, *args: Any, **kwargs: Any) -> Any:
-            if Current.trace is not None and isinstance(key, str) and is_own(sys._getframe(1).f_code.co_filename):
+            if Current.trace is not None and isinstance(key, str) and is_own(_calling_file()):
                 Current.trace.note("key", (part_of(self), key))
             return original(self, key, *args, **kwargs)
 
@@ -59,6 +60,12 @@ def note_keys(mapping: type, is_own: Callable[[str], bool], part_of: Callable[[A
 
     for method in ("get", "getlist", "__getitem__", "__contains__"):
         setattr(mapping, method, noting(getattr(mapping, method)))
+
+
+def _calling_file() -> str:
+    """The module under test does its look-ups through the probes."""
+    files = (frame.f_code.co_filename for frame in stack(sys._getframe(2)))
+    return next((file for file in files if file != probes.__file__), "")
 
 
 def note_calls(owner: type, method: str, kind: str, subject: Callable[..., object] = lambda self, *_: self) -> None:
