@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
-use testcraft_domain::{Place, Secrets, Violation, pattern};
+use testcraft_domain::{Secrets, Violation, pattern};
 use testcraft_engine::observation::Response;
 
 use crate::names::words;
 use crate::page;
+use crate::request::shortened;
 use crate::spec::{entries, is_json, items};
 
 /// The longest body, in characters of JSON, that is asserted whole. A longer one is asserted in part.
@@ -35,7 +36,6 @@ pub struct Answer {
     pub(crate) is_cut_short: bool,
     /// What happened in place of a response, such as "raises KeyError: 'id'".
     pub(crate) error: Option<String>,
-    pub(crate) place: Option<Place>,
     /// What the request made the application do that no test may.
     pub violation: Option<Violation>,
 }
@@ -109,6 +109,12 @@ impl From<Response> for Answer {
 impl Answer {
     pub(crate) fn is_success(&self) -> bool {
         self.status / 100 == 2
+    }
+
+    /// The status, and the start of a body that is one plain line.
+    pub(crate) fn summary(&self) -> String {
+        let words = Some(shortened(self.text.trim())).filter(|text| !text.contains(['<', '\n']));
+        format!("{} {}", self.status, words.unwrap_or_default()).trim_end().to_owned()
     }
 
     pub(crate) fn redirects_to(&self, target: &str) -> bool {

@@ -11,7 +11,7 @@ use crate::answer::{Answer, AssertionFilter, Expected, Recording};
 use crate::cases::{Case, CaseKind};
 use crate::operation::{Api, Operation, Origin};
 use crate::page::{is_redirected_like_a_visit, lacks_a_token, redirects_to_form, refuses, shows_the_form_again};
-use crate::request::{Body, HttpRequest, shortened};
+use crate::request::{Body, HttpRequest};
 use crate::schema::Direction;
 
 const NEEDS_A_TOKEN: &str = "needs a CSRF token, which these tests do not send";
@@ -37,8 +37,8 @@ pub struct SelectedCases {
 /// What becomes of one case.
 enum Choice {
     Propose,
-    /// The index of the answer that shows a bug, and the symptom.
-    Suspicious(usize, String),
+    /// The symptom of a bug.
+    Suspicious(String),
     /// The reason, and the `sandbox.allow` entry that would help.
     Unreached(String, Option<String>),
     /// The gate that its test would fail, and why.
@@ -97,12 +97,10 @@ pub fn select_cases(api: &Api, cases: &[Case], recording: &Recording, secrets: &
                 selected.tests.push(Test { status: answers[0].status, body, case, ..test });
             }
             Choice::Omit(gate, reason) => selected.omitted.push((test, gate, reason.into())),
-            Choice::Suspicious(index, symptom) => {
-                // Exceptions that are raised at one place are one bug, whatever their messages.
-                let raised_at = answers[index].place.as_ref();
-                if reported.insert((case.operation, raised_at.map_or(symptom.clone(), ToString::to_string))) {
+            Choice::Suspicious(symptom) => {
+                if reported.insert((case.operation, symptom.clone())) {
                     selected.findings.suspicions.push(Suspicion {
-                        place: raised_at.unwrap_or(&operation.place).clone(),
+                        place: operation.place.clone(),
                         reproduction: secrets.redact(&case.request.to_string()),
                         symptom: secrets.redact(&symptom),
                     });
@@ -142,9 +140,8 @@ fn choose(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, fo
     }
     let (operation, sent) = (&api.operations[case.operation], (case.kind, case.title.as_str(), &case.request));
     let judge = |answer| contradiction(api, operation, sent, answer, plain.is_some_and(Answer::is_success));
-    let mut contradictions = answers.iter().map(judge).enumerate();
-    if let Some((index, symptom)) = contradictions.find_map(|(index, symptom)| Some((index, symptom?))) {
-        return Choice::Suspicious(index, symptom);
+    if let Some(symptom) = answers.iter().find_map(judge) {
+        return Choice::Suspicious(symptom);
     }
     let [first, _, ..] = answers else {
         return match case.kind {
@@ -164,9 +161,7 @@ fn choose(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, fo
             Choice::Omit(Gate::Stable, "its status depends on the requests that go before it")
         }
         CaseKind::Plain if is_refused => {
-            let words = Some(shortened(first.text.trim())).filter(|text| !text.contains(['<', '\n']));
-            let refusal = format!("{} {}", first.status, words.unwrap_or_default());
-            Choice::Unreached(format!("refuses the valid request that was made for it: {}", refusal.trim_end()), None)
+            Choice::Unreached(format!("refuses the valid request that was made for it: {}", first.summary()), None)
         }
         CaseKind::Extended | CaseKind::Boundary if is_refused => {
             Choice::Omit(Gate::AddsValue, "it is meant to be accepted, and is not")

@@ -34,8 +34,8 @@ static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
 });
 
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern("%[[:xdigit:]]{2}|&#?[[:alnum:]]+;"));
-/// What pytest and unittest put in place of the middle of a long value.
-static ELLIPSIS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.\.\.|\[\d+ chars\]"));
+/// What pytest, unittest and our own reports put in place of part of a long value.
+static ELLIPSIS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.\.\.|…|\[\d+ chars\]"));
 
 /// The secret values that have been seen so far.
 #[derive(Clone, Default)]

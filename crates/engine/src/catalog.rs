@@ -383,11 +383,6 @@ impl Operation {
         matches!((&self.form, &self.returns), (Form::Fake(_), Type::Callable { .. }))
     }
 
-    /// What the name of each of its tests starts with.
-    pub fn test_name(&self) -> String {
-        format!("test_{}", testcraft_domain::snake_case(&self.name))
-    }
-
     pub fn is_statement(&self) -> bool {
         matches!(self.form, Form::Setter(_) | Form::SetItem | Form::DelItem | Form::InPlace(_))
     }

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 use testcraft_engine::case::{Action, Call, Step, Value};
 use testcraft_engine::catalog::{self, Param, Type};
 use testcraft_engine::observation::{Detail, Response};
-use testcraft_engine::suggestion::Edit;
+use testcraft_engine::suggestion::{Admission, Edit};
 
 use super::*;
 use crate::tests::read_with;

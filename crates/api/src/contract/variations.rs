@@ -76,6 +76,10 @@ impl Variation {
         matches!(self.kind, CaseKind::Invalid | CaseKind::Unauthenticated)
     }
 
+    pub(super) fn drops_a_header(&self) -> bool {
+        self.changes.iter().any(|change| matches!(change, (Part::Header(_), None)))
+    }
+
     fn is_made_by(&self, sent: &Sent) -> bool {
         self.changes.iter().all(|(part, value)| match value {
             Some(_) => sent.get(part) == Some(value),

@@ -84,7 +84,13 @@ impl<'a> Candidate<'a> {
     pub fn gate_report(&self) -> Result<GateReport, Error> {
         let (branches, mutants) = self.coverage_so_far().gains_since(&self.baseline);
         let of_batch = |batch: &Batch| {
-            report::by_function(batch.judged(), |ids| Some(self.baseline.gain_of(&batch.evidence, ids, self.subject)))
+            // A test that a framework answers has no gain to show, and a review knows it by that.
+            let vouched = batch.proposal.claims().into_iter().filter(|(_, claim)| claim.is_answered_by_framework);
+            let vouched = Vec::from_iter(vouched.filter_map(|(key, _)| Some(&batch.evidence.judged.get(&key)?.0)));
+            report::by_function(batch.judged(), |ids| {
+                let is_measured = !ids.iter().any(|id| vouched.contains(id));
+                is_measured.then(|| self.baseline.gain_of(&batch.evidence, ids, self.subject))
+            })
         };
         let subject = Some(self.project.ports.judged_source(self.subject)?);
         let tests = self.batches.iter().flat_map(of_batch).collect();

@@ -2,8 +2,8 @@
 
 use testcraft_domain::text::without_bom;
 use testcraft_domain::{
-    Change, CoverageGain, FileChange, FixSession, Gate, GateReport, Language, Marker, Patch, RepoPath, Standing,
-    TestVerdicts, Verdict,
+    Change, FileChange, FixSession, Gate, GateReport, Language, Marker, Patch, RepoPath, Standing, TestVerdicts,
+    Verdict,
 };
 use testcraft_feature::{Plan, Progress, Severity};
 
@@ -76,7 +76,7 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_
     let earlier_tests = test_file::untouched_tests(ports, file);
     // Many API tests check a framework's response, which no mutant changes, so their verdicts cannot be measured again.
     let has_passed = |name: &String, gate: Gate| {
-        let is_frameworks = |test: &TestVerdicts| application.is_some() || test.gain == Some(CoverageGain::default());
+        let is_frameworks = |test: &TestVerdicts| application.is_some() || test.gain.is_none();
         let passes = |test: &TestVerdicts| is_frameworks(test) && test.judgement.blocking_gate(gate).is_none();
         earlier_tests.contains(name) || earlier.test(name).is_some_and(passes)
     };

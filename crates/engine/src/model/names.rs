@@ -40,11 +40,11 @@ pub(super) fn assign(model: &mut TestModel) {
 fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], taken: &BTreeSet<String>) -> String {
     let first = group[0];
     let operation = &catalog.operations[first.op];
-    let of_request = first.kind_of_request(catalog).map(|label| format!("{}_{label}", operation.test_name()));
+    let mut subject = format!("test_{}", snake_case(&operation.name));
+    let of_request = first.kind_of_request(catalog).map(|label| format!("{subject}_{label}"));
     if let Some(name) = of_request.filter(|name| !taken.contains(name)) {
         return name;
     }
-    let mut subject = operation.test_name();
     subject += match operation.form {
         Form::Setter(_) => "_setter",
         Form::Construct(_) => "_init",

@@ -64,6 +64,16 @@ def test_what_a_failure_proves(mutant, is_own_check, from_import, expected):
     assert [kind for record in sent for kind in record] == expected
 
 
+def test_a_test_owes_only_the_kills_that_it_was_written_for():
+    tally, progress = new_tally("value")[0], new_progress(True)
+    progress.has_asserted, progress.expected = True, [OF_RESULT]
+    assert (next(tally.open_for(progress)), tally.lacks_proof(progress)) == (OF_RESULT, True)
+    tally.record(progress, OF_RESULT, None)
+    assert not tally.lacks_proof(progress)
+    progress.expected = None
+    assert tally.lacks_proof(progress)
+
+
 @pytest.mark.parametrize(("aim", "is_tried_again"), [("count", False), ("everything", True)])
 def test_a_killed_mutant_is_settled_unless_every_killer_is_wanted(aim, is_tried_again):
     tally = new_tally(aim)[0]

@@ -24,8 +24,7 @@ pub(super) struct Application {
 /// What an application is written with, as far as that decides how it is found and started.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Stack {
-    /// FastAPI or Flask.
-    Python,
+    FastApiOrFlask,
     Starlette,
     Django,
     GoOrJs(Entry),

@@ -17,10 +17,10 @@ use testcraft_python::ApiModule;
 use super::discovery::{Application, Service, Stack};
 
 const CLASSES: [(&str, Stack); 4] = [
-    ("FastAPI", Stack::Python),
+    ("FastAPI", Stack::FastApiOrFlask),
     ("Starlette", Stack::Starlette),
-    ("Flask", Stack::Python),
-    ("APIFlask", Stack::Python),
+    ("Flask", Stack::FastApiOrFlask),
+    ("APIFlask", Stack::FastApiOrFlask),
 ];
 
 pub(super) fn applications(index: &ProjectIndex, texts: &[(RepoPath, String)]) -> Vec<Application> {
@@ -49,15 +49,18 @@ pub(super) fn modules(index: &ProjectIndex, services: &[Service], marked: &[Mark
     for service in services {
         let is_alone = services.iter().filter(|other| other.project == service.project).count() == 1;
         let files = files_of(service, is_alone);
-        let in_project = marked.iter().filter(|file| file.path.is_within(&service.project.folder));
-        let earlier_tests: String = in_project.map(|file| file.body.as_str()).collect();
+        let earlier_tests = |module: &Module| {
+            let in_project = marked.iter().filter(|file| file.path.is_within(&service.project.folder));
+            let own = in_project.filter(|file| file.marker.module == module.import || service.owns(file));
+            own.map(|file| file.body.as_str()).collect()
+        };
         let modules = files.iter().filter_map(|file| index.map.module(file));
         found.extend(modules.filter(|module| taken.insert(&module.path)).map(|module| ApiModule {
             module: module.clone(),
             search: ApiSearch {
                 specification: service.specification.clone(),
                 endpoints: service.endpoints.iter().filter(|each| *file_of(each) == module.path).cloned().collect(),
-                earlier_tests: earlier_tests.clone(),
+                earlier_tests: earlier_tests(module),
                 secrets: service.secrets.clone(),
             },
             origin: service.origin.clone(),

@@ -28,7 +28,7 @@ pub mod scaffold;
 pub use self::adapter::Python;
 pub use self::generate::{ApiModule, generate_for_api};
 pub use self::ports::*;
-pub use self::project::PythonProject;
+use self::project::PythonProject;
 pub use self::prompt::TEMPLATES;
 use self::test_names::TestNames;
 use self::test_style::TestStyle;

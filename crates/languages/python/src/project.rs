@@ -26,7 +26,7 @@ const MAX_CRASHES: usize = 5;
 const START_LIMIT: Duration = Duration::from_secs(60);
 
 /// One member's test environment, plus the state that only Python needs.
-pub struct PythonProject<'a> {
+pub(crate) struct PythonProject<'a> {
     pub environment: TestEnvironment<'a>,
     pub interpreter: Environment,
     /// Where new tests go, unless `folders` has another place for their module.
@@ -69,7 +69,7 @@ pub(crate) fn interpreters(projects: &BTreeMap<RepoPath, PythonProject>) -> Vec<
 
 impl<'a> PythonProject<'a> {
     /// Prepares one member. `baseline` selects the existing tests to run, and coverage is measured for `modules`.
-    pub fn prepare(
+    pub(crate) fn prepare(
         ports: &PythonPorts<'a>,
         index: &ProjectIndex,
         member: &RepoPath,

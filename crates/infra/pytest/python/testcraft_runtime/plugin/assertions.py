@@ -67,6 +67,12 @@ def is_own_check(error: BaseException, project: Project, mutant: Mutant | None) 
     return has_failed and not is_weak and not is_in("always_true", of_tests[-1:])
 
 
+def is_in_body(error: BaseException, item: pytest.Item) -> bool:
+    """Whether the test's own function was running, and not its `setUp`."""
+    code = getattr(inspect.unwrap(getattr(item, "function", object)), "__code__", None)
+    return any(entry.tb_frame.f_code is code for entry in errors.tracebacks(error))
+
+
 def has_checks(item: pytest.Item) -> bool:
     if not isinstance(item, pytest.Function) or not hasattr(inspect.unwrap(item.function), "__code__"):
         return True

@@ -53,6 +53,7 @@ class Mutants(Plugin):
         self._deadline = _now() + (project.job.seconds or 1e9)
         self._share_ends = self._deadline
         self._wants_only_proof = False
+        self._distorts = False
         self.on_import = ImportMutants(project, guard, target)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -60,6 +61,12 @@ class Mutants(Plugin):
         yield
         if not self.on_import.is_restarted:
             self._report.send({"mutants": describe(self._module.path, self._module.inventory())})
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        """The responses that a fixture gets stay right, since it may need one to sign in."""
+        with responses.wrong_statuses() if self._distorts else contextlib.nullcontext():
+            yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -190,9 +197,16 @@ class Mutants(Plugin):
         """Most mutants of a view crash it, which fails no assertion, and a refusal may come before any of its code."""
         if not (responses.has_a_client() and self._tally.needs_proof(progress)):
             return
-        with responses.wrong_statuses():
-            error = self._rerun.run(item, progress.timeout, probes.Setting(_ALL_TURNS))
-        if error is not None and assertions.is_own_check(error, self._project, None):
+        self._distorts = True
+        error = self._rerun.run(item, progress.timeout, probes.Setting(_ALL_TURNS))
+        self._distorts = False
+        is_noticed = error is not None and self._guard.violation is None and assertions.is_in_body(error, item)
+        if (
+            error
+            and is_noticed
+            and assertions.is_own_check(error, self._project, None)
+            and self._passes(item, progress.timeout)
+        ):
             self._tally.prove(progress)
 
     def _try_mutants(self, item: pytest.Item, progress: Progress) -> bool:

@@ -1,6 +1,6 @@
 """Keeps track of the mutants that each test must still be run with, and reports the kills.
 
-A new test also needs proof that its assertion is real: a mutant under which one of its own checks fails.
+A new test also needs proof that its assertion is real: a mutant or a wrong response that fails one of its checks.
 """
 
 from __future__ import annotations

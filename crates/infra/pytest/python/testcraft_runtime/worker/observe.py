@@ -102,7 +102,7 @@ class Observer:
         self._executor.random_use.is_in_use |= is_fresh
         setting = probes.Setting(_MAX_TURNS if is_fresh else self._turns, -1, False, wanted)
         timeout = self._seconds if is_timed and not is_fresh else self._executor.seconds
-        is_traced = request["depth"] == "fresh"  # a replay must be quick, and the gates trace each test anyway
+        is_traced = is_fresh and self._project.job.machine is None  # once is enough for something so slow
         with hidden_errors.recording(self._project, noticed) if is_traced else contextlib.nullcontext():
             run = self._executor.run(program, setting, inspect_run, timeout)
         if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _MIN_TURNS:

@@ -110,15 +110,16 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
     return op
 
 
-def shape_of(path: str) -> str:
-    """Without the names of its variable parts, and without a slash at its end."""
+def _without_names(path: str) -> str:
+    """It also loses the slash at its end."""
     return re.sub(r"\{[^}]*\}", "{}", path).rstrip("/")
 
 
 def _is_specified_as_json(builder: CatalogBuilder, route: Route) -> bool:
     """A specification's paths may lack the application's prefix."""
-    bodies = builder.api["json_bodies"] if builder.api else []
-    return any(method == route.method and shape_of(route.path).endswith(shape_of(path)) for method, path in bodies)
+    bodies, own = builder.api["json_bodies"] if builder.api else [], _without_names(route.path)
+    paths = [_without_names(path) for method, path in bodies if method == route.method]
+    return any(own == path or (path and own.endswith(path)) for path in paths)
 
 
 def _address(builder: CatalogBuilder, route: Route, params: list[Param]) -> Template:

@@ -10,7 +10,8 @@ import contextlib
 import functools
 import importlib
 import inspect
-import time
+import itertools
+import sys
 import unittest
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -50,9 +51,7 @@ _SETS_UP = ("setUp", "setUpClass", "setUpTestData", "create_app", "fixtures", "_
 _NEEDS_A_RUNNER = ("run", "__call__", "setup_method", "setup_class", "asyncSetUp")
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, set, frozenset, type)
 _MAX_CANDIDATES = 3
-_MAX_SECONDS = 0.05  # of the processor's time, which a busy machine does not stretch
-_TIMINGS = 3
-_processor_time = time.process_time  # before the clock is stopped
+_MAX_CALLS = 120_000  # about 50 ms. A count is the same in every run, as the catalog must be
 
 
 class Inheritance:
@@ -162,15 +161,17 @@ class Inheritance:
         builder = self._builder
 
         def is_quick_and_clean(_: object) -> bool:
-            state, started = ProcessState(builder.literals.project), _processor_time()
+            state, calls = ProcessState(builder.literals.project), itertools.count()
             with contextlib.ExitStack() as stack:
+                stack.callback(sys.setprofile, sys.getprofile())
+                sys.setprofile(lambda _, event, __: event.endswith("call") and next(calls))
                 builder.fixtures.provide(["self"], {}, stack)
-            return _processor_time() - started < _MAX_SECONDS and not state.leaves_threads() and not state.restore()
+            return next(calls) < _MAX_CALLS and not state.leaves_threads() and not state.restore()
 
         # The first run fills caches.
         if not builder.attempt_in_case(lambda names: is_fit(names["self"]), ["self"]):
             return False
-        return any(builder.attempt_in_case(is_quick_and_clean) for _ in range(_TIMINGS))
+        return bool(builder.attempt_in_case(is_quick_and_clean))
 
     def _running(self, kind: Any) -> Iterator[object]:
         """Does what a runner does around a class with one test."""

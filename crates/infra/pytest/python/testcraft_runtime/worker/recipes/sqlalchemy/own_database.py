@@ -32,6 +32,8 @@ _DATABASE = '''
         own_engine = {sqlalchemy@create_engine}(address, poolclass={sqlalchemy.pool@StaticPool})
         try:
             with own_engine.begin() as connection:
+                # An option in the URL could lead to another database, whose tables must not be emptied.
+                assert connection.exec_driver_sql("SELECT current_database()").scalar() == address.database
     {preparations}            {model}.metadata.create_all(connection)
             yield own_engine
         finally:

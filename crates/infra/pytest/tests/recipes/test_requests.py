@@ -1,0 +1,65 @@
+"""What requests learn from their responses, and how their assertions are proved."""
+
+SHOP = """
+    import secrets
+    from flask import Flask, request
+    import store
+
+    app = Flask(__name__)
+
+    @app.post("/orders")
+    def order():
+        key = secrets.token_hex()
+        store.ORDERS[key] = request.form["item"]
+        return {"id": key}, 201
+
+    @app.get("/orders/<order_id>")
+    def show(order_id):
+        return ({"item": store.ORDERS[order_id]}, 200) if order_id in store.ORDERS else ({}, 404)
+"""
+FILES = {"shop.py": SHOP, "store.py": "ORDERS = {}"}
+ORDER = "app.test_client().post('/orders', data={'item': 'tea'})"
+
+
+def repairs(worker, case, *operations):
+    names = [operation["name"] for operation in worker.catalog["operations"]]
+    calls = [[step, names.index(name)] for step, name in enumerate(operations)]
+    seen = worker.observe(case, calls=calls, depth="search")
+    return [each["reason"] for each in seen["suggestions"] if each["aim"] == "repair"]
+
+
+def test_a_request_gets_the_key_that_it_lacks_and_the_id_of_what_another_made(start_worker):
+    worker, show = start_worker(files=FILES, module="shop"), "app.test_client().get('/orders/x')"
+    assert repairs(worker, "app.test_client().post('/orders')", "post_order")[0].startswith("body item = ")
+    assert repairs(worker, show, "get_show") == ["post to /orders/ first"]
+    assert repairs(worker, f"v0 = {ORDER}; {show}", "post_order", "get_show") == ["order_id = id"]
+    assert 'setattr("store.ORDERS"' in worker.helper("orders").replace("'", '"')
+
+
+def test_a_wrong_status_proves_only_the_tests_own_check(new_scratch):
+    tests = f"""
+        import pytest, unittest
+        from shop import app
+
+        @pytest.fixture
+        def order():
+            assert {ORDER}.status_code == 201
+
+        def test_status(order): assert app.test_client().get("/nowhere").status_code == 404
+        def test_vague(): assert app.test_client().get("/nowhere").status_code < 500
+
+        class Tests(unittest.TestCase):
+            def setUp(self): self.assertEqual(app.test_client().get("/nowhere").status_code, 404)
+            def test_nothing(self): app.test_client().get("/nowhere")
+    """
+    scratch = new_scratch({**FILES, "test_shop.py": tests, "other.py": "import shop"})
+    records = scratch.records(task="mutants", target="other.py", judged=["test_shop.py"], aim="assertion")
+    proved = {each["id"].rpartition("::")[2]: each["asserts"] for each in records["asserts"]}
+    assert proved == {"test_status": True, "test_vague": False, "test_nothing": False}
+
+
+def test_a_fixture_that_has_failed_under_a_mutant_serves_the_next_case(start_worker):
+    conftest = "import pytest, subject\n\n@pytest.fixture\ndef greeting():\n    return [subject.greet('ada')]\n"
+    worker = start_worker("def greet(name):\n    return 'Hello, ' + name\n", files={"conftest.py": conftest})
+    worker.observe("greet(greeting[0])", mutants=list(range(len(worker.catalog["mutants"]))))
+    worker.check("greet(greeting[0])", "result == 'Hello, Hello, ada'")
