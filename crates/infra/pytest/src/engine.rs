@@ -169,7 +169,7 @@ impl Executor for Workers<'_> {
                 own.map(|(place, part)| Ok((place, worker.run(part, batch, end)?))).collect()
             }
         });
-        let seen: Result<Vec<Vec<(usize, Vec<Observation>)>>, ProposeError> = parallel::all(jobs).into_iter().collect();
+        let seen: Result<Vec<Vec<_>>, ProposeError> = parallel::all(jobs).into_iter().collect();
         let by_place = BTreeMap::from_iter(self.or_stop(seen)?.into_iter().flatten());
         let seen = by_place.into_values().flatten().collect();
         Ok(self.held_to_contract(batch, seen))

@@ -82,3 +82,18 @@ def test_a_thread_counts_until_it_ends(load):
     stop.set()
     thread.join()
     assert not state.leaves_threads()
+
+
+def test_a_setting_that_a_lazy_object_has_looked_up_is_no_change_but_another_value_is(load):
+    project, module = load("""
+        class Settings:
+            def __getattr__(self, name):
+                setattr(self, name, {"LIMIT": 3}[name])
+                return 3
+
+        settings = Settings()
+    """)
+    state = ProcessState(project, [module])
+    assert (module.settings.LIMIT, state.restore()) == (3, None)
+    module.settings.LIMIT = 4
+    assert state.restore() == "leaves subject.settings.LIMIT changed"

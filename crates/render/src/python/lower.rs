@@ -78,7 +78,7 @@ fn repetition(value: &Value) -> Option<Expr> {
     let Value::Str(content) = value else { return None };
     let first =
         content.chars().next().filter(|first| content.len() > MAX_RUN && content.chars().all(|c| c == *first))?;
-    Some(string(&first.to_string()).binary("*", text(content.chars().count().to_string())))
+    Some(string(first).binary("*", text(content.chars().count().to_string())))
 }
 
 pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {

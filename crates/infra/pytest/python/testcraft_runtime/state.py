@@ -323,7 +323,7 @@ def _same(live: Any, saved: Any) -> bool:
 def _only_grew(live: Any, saved: Any) -> bool:
     if isinstance(live, dict):
         return all(key in live and live[key] is value for key, value in saved.items())
-    return not saved
+    return saved <= live if isinstance(live, set) else not saved
 
 
 def _is_compiled(value: object) -> bool:
@@ -337,11 +337,29 @@ def _is_bookkeeping(name: object, value: object) -> bool:
 
 
 def _is_computed_once(owner: object, attribute: str) -> bool:
-    """As `cached_property` does, a descriptor of its class has stored the value."""
+    """As `cached_property` does, a descriptor of its class has stored the value, or its `__getattr__` has."""
+    if _is_looked_up_again(owner, attribute):
+        return True
     kinds = (type(vars(base)[attribute]) for base in type(owner).__mro__ if attribute in vars(base))
     kind = next(kinds, object)
     is_method = kind in (FunctionType, staticmethod, classmethod)
     return hasattr(kind, "__get__") and not hasattr(kind, "__set__") and not is_method
+
+
+def _is_looked_up_again(owner: Any, attribute: str) -> bool:
+    """Without the attribute the object gives the same value, as a lazy object of settings does."""
+    if isinstance(owner, (type, ModuleType)) or not hasattr(type(owner), "__getattr__"):
+        return False
+    live = object.__getattribute__(owner, "__dict__")
+    if attribute not in live:
+        return False
+    stored = live.pop(attribute)
+    try:
+        return _same([getattr(owner, attribute)], [stored])
+    except Exception:
+        return False
+    finally:
+        live[attribute] = stored
 
 
 def _put_back(owner: Any, live: Any, attribute: str, before: object) -> None:

@@ -63,3 +63,41 @@ def test_a_fixture_that_has_failed_under_a_mutant_serves_the_next_case(start_wor
     worker = start_worker("def greet(name):\n    return 'Hello, ' + name\n", files={"conftest.py": conftest})
     worker.observe("greet(greeting[0])", mutants=list(range(len(worker.catalog["mutants"]))))
     worker.check("greet(greeting[0])", "result == 'Hello, Hello, ada'")
+
+
+def test_a_factory_keeps_its_usual_settings_and_a_scoped_session_gets_the_tests_database(start_worker):
+    source = """
+        import flask
+        from sqlalchemy import Column, Integer, create_engine, orm
+
+        SETTINGS = {"URL": "sqlite:///precious.db"}
+        Base, Session = orm.declarative_base(), orm.scoped_session(orm.sessionmaker())
+
+        class Visit(Base):
+            __tablename__ = "visit"
+            id = Column(Integer, primary_key=True)
+
+        def create(config=None):
+            from views import pages
+
+            if config is None:
+                config = SETTINGS
+            app = flask.Flask(__name__)
+            app.config.update(config)
+            Session.configure(bind=create_engine(app.config["URL"]))
+            app.register_blueprint(pages)
+            app.teardown_request(lambda _: Session.remove())
+            return app
+    """
+    views = """
+        from flask import Blueprint
+        from subject import Session, Visit
+
+        pages = Blueprint("pages", __name__)
+
+        @pages.get("/visits")
+        def visits():
+            return {"count": Session.query(Visit).count()}
+    """
+    worker = start_worker(source, files={"views.py": views}, module="views")
+    worker.check("session.add(Visit()); session.commit(); client.get('/visits')", "result.json == {'count': 1}")

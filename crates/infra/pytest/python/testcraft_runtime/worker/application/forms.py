@@ -90,6 +90,10 @@ def suggest(suggestions: Suggestions, forms: Iterable[Form]) -> None:
         names = ", ".join(each.key for each in lacking)
         _fill(suggestions, form, lacking, f"fill {form.name}: {names}", is_repair=True)
         _fill_from_user(suggestions, form, lacking)
+        # A sign-in may take any one of several names, and so requires none.
+        secrets = [each for each in form.fields if "password" in each.key]
+        for name in (each for each in absent if secrets and not form.is_valid and not each.is_required):
+            _fill_from_user(suggestions, form, [name, *secrets], f" by {name.key}")
         _fill(suggestions, form, absent, f"fill all of {form.name}", is_repair=not form.is_valid and not lacking)
         for each in form.fields if not lacking else ():
             _vary(suggestions, form, each)
@@ -103,7 +107,7 @@ def _fill(suggestions: Suggestions, form: Form, fields: list[Field], reason: str
     suggestions.offer(reason, "repair" if is_repair else "variation", edits, form.lines)
 
 
-def _fill_from_user(suggestions: Suggestions, form: Form, fields: list[Field]) -> None:
+def _fill_from_user(suggestions: Suggestions, form: Form, fields: list[Field], how: str = "") -> None:
     """A form for signing in, or for a forgotten password, asks for what a stored user has."""
     users = [
         table
@@ -119,7 +123,7 @@ def _fill_from_user(suggestions: Suggestions, form: Form, fields: list[Field]) -
             if (value := found[1] if found else _sample(suggestions, edits, each)) is not None:
                 edits.edits += entry(suggestions, _part(form, each), each.key, value)
         if any(own.values()):
-            suggestions.offer(f"fill {form.name} from {table.name}", "repair", edits, form.lines)
+            suggestions.offer(f"fill {form.name} from {table.name}{how}", "repair", edits, form.lines)
 
 
 def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:

@@ -161,6 +161,8 @@ class Tables:
     def param_for(self, column: Column) -> Param | None:
         builder = self._builder
         hints = column.hints or ([] if column.target else builder.literals.write_each(column.samples))
+        if not hints and samples.PASSWORD in column.samples:  # made up here, though a project may use the same words
+            hints = [{"str": samples.PASSWORD}]
         if column.target:
             kind = builder.instance(column.target)
             kind = {"list": kind} if column.is_many else kind

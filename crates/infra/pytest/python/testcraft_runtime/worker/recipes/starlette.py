@@ -31,7 +31,7 @@ _INNER_APP = """
 _HOST = """
     def {name}():
         app = {fastapi@FastAPI}()
-        app.include_router({router})
+    {middleware}    app.include_router({router})
         return app
 """
 _CLIENT = """
@@ -87,7 +87,7 @@ class Starlette(Recipe):
             elif type(value).__name__ == "APIRouter" and not apps:
                 self._is_hosted = True
                 router = {"module": builder.module.__name__, "path": name}
-                host = builder.helpers.define(f"app_with_{name}", _HOST, router=router)
+                host = builder.helpers.define(f"app_with_{name}", _HOST, router=router, middleware=self._middleware())
                 builder.add_maker(host.__name__, {"function": builder.literals.symbol_of_known(host)}, base)
                 apps += filter(None, [builder.attempt(host)])
                 self._app = [builder.literals.symbol(host), Code("()")]
@@ -98,6 +98,13 @@ class Starlette(Recipe):
             self._add_routes(app)
         if builder.api and apps and hasattr(apps[0], "openapi"):
             builder.specification = builder.attempt_quickly(lambda: json.dumps(apps[0].openapi()))
+
+    def _middleware(self) -> list[object]:
+        """What the real application must have, for the code to read a session."""
+        if not self.builder.related.mentions(r"\brequest\.session\b") or not importlib.util.find_spec("itsdangerous"):
+            return []
+        kind = {"module": "starlette.middleware.sessions", "path": "SessionMiddleware"}
+        return [Code("    app.add_middleware("), kind, Code(', secret_key="not-a-secret")\n')]
 
     def _app_of_project(self) -> Any:
         """The application that includes the module's router, with its prefix, its middleware and its handlers."""

@@ -171,7 +171,10 @@ def _argument(builder: CatalogBuilder, home: Any, factory: Any) -> list[object]:
         return [keyword, "testing"]
     if re.search(rf"(from_mapping|update)\((\*\*)?{param.name}\b", source):
         entries = [[key, Code(": "), _literal(value), Code(", ")] for key, value in _settings().items()]
-        return [keyword, Code("{"), entries[:-1], entries[-1][:-1], Code("}")]
+        # What it is given may take the place of its usual settings, and not only add to them.
+        usual = re.search(rf"\b{param.name} (?:is None:\s+{param.name} =|or) (\w+)\n", source)
+        start = [Code("**"), name(home.__name__, usual[1]), Code(", ")] if usual and usual[1] in vars(home) else []
+        return [keyword, Code("{"), start, entries[:-1], entries[-1][:-1], Code("}")]
     base: Symbol | None = builder.literals.symbol(param.default) if isinstance(param.default, type) else None
     if isinstance(param.default, str):
         return []

@@ -59,6 +59,8 @@ _ASYNC_SESSION_ON_SERVER = """
         {run}(engine.dispose())
 """
 RUN = name("", "run_async")
+# A scoped session, or an extension's, which finds its engine by itself.
+_HAS_A_GLOBAL_SESSION = r"\bscoped_session\(|\bdb\.session\."
 # A test client serves each request on another thread.
 _FOR_ANY_THREAD = [
     Code('\n        "sqlite://", connect_args={"check_same_thread": False}, poolclass='),
@@ -115,7 +117,12 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         helpers.keep_result_of("sqlalchemy.ext.asyncio", "create_async_engine")
     elif not database:
         helpers.keep_result_of("sqlalchemy", "create_engine")
-    patches = _rebindings(builder, is_async, database if database and not is_async else "engine")
+    engine = database if database and not is_async else "engine"
+    patches = _rebindings(builder, is_async, engine)
+    takes_over = not patches and not is_async and related.mentions(_HAS_A_GLOBAL_SESSION)
+    if takes_over:
+        patches = [Code("    monkeypatch.setattr("), "sqlalchemy.orm.Session.get_bind"]
+        patches += [Code(f", lambda *args, **kwargs: {engine})\n")]
     if database and Databases.current.start_failure:
         patches = []  # code that needs no database is still tested
     in_memory, on_server = (_ASYNC_SESSION, _ASYNC_SESSION_ON_SERVER) if is_async else (_SESSION, _SESSION_ON_SERVER)
@@ -128,7 +135,7 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         scope=Code("(autouse=True)" * bool(patches)),
         session=name(home, title),
         model=builder.literals.symbol(models[0]),
-        arguments=_FOR_ANY_THREAD if related.mentions("fastapi|starlette") else ["sqlite://"],
+        arguments=_FOR_ANY_THREAD if takes_over or related.mentions("fastapi|starlette") else ["sqlite://"],
         run=RUN,
     )
     builder.standing_fixtures += [fixture] * bool(patches)
