@@ -25,15 +25,13 @@ MIXIN = """
             return Group.objects.create(name=name)
 """
 BASES = """
-    import time
     from django.contrib.auth.models import User
     from django.test import TestCase, TransactionTestCase, override_settings
 
     class Slow(TestCase):
         def setUp(self):
-            end = time.thread_time() + 0.1
-            while time.thread_time() < end:
-                pass
+            for number in range(200_000):
+                abs(number)
 
     class Committing(TransactionTestCase):
         def setUp(self):
