@@ -1,6 +1,6 @@
 //! One route under a contract: its goals, what each response shows, and which request to suggest next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::{Place, RepoPath, snake_case};
 use testcraft_engine::case::{Case, StepId};
@@ -31,7 +31,7 @@ pub(super) struct Request {
     /// A goal is missing if an earlier run has written its test.
     goals: BTreeMap<Kind, GoalId>,
     /// The variations that have had a telling answer.
-    pub(super) answered: Vec<usize>,
+    pub(super) answered: BTreeSet<usize>,
     pub(super) is_accepted: bool,
     /// Why it has not been accepted. A refusal of what was sent says more than one of who sent it.
     pub(super) obstacle: Option<String>,
@@ -79,7 +79,7 @@ impl Request {
             variations: variations.unwrap_or_default(),
             handler: function.map(|function| function.entry),
             goals: BTreeMap::new(),
-            answered: Vec::new(),
+            answered: BTreeSet::new(),
             is_accepted: false,
             obstacle: None,
         }

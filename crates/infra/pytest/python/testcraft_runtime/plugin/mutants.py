@@ -26,7 +26,7 @@ from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.plugin import assertions, warm_up
 from testcraft_runtime.plugin.import_mutants import ImportMutants
 from testcraft_runtime.plugin.rerun import Rerunner, make_repeatable
-from testcraft_runtime.plugin.session import Plugin, id_of, path_of, variant_of
+from testcraft_runtime.plugin.session import Plugin, function_of, id_of, path_of, variant_of
 from testcraft_runtime.plugin.tally import Progress, Tally
 from testcraft_runtime.project import Project
 from testcraft_runtime.protocol import Alone
@@ -118,7 +118,7 @@ class Mutants(Plugin):
         is_judged = path_of(self._project, item) in self._project.job.judged
         variant = variant_of(self._project, item, item.nodeid)
         progress = Progress(id_of(self._project, item), variant, is_judged, is_judged and assertions.has_checks(item))
-        function = item.nodeid.partition("::")[2].partition("[")[0]
+        function = function_of(item)
         rows = [kills for name, kills in self._project.job.expected_kills if name == function]
         progress.expected = [mutant for kills in rows for mutant in kills] if rows else None
         return progress
@@ -200,13 +200,9 @@ class Mutants(Plugin):
         self._distorts = True
         error = self._rerun.run(item, progress.timeout, probes.Setting(_ALL_TURNS))
         self._distorts = False
-        is_noticed = error is not None and self._guard.violation is None and assertions.is_in_body(error, item)
-        if (
-            error
-            and is_noticed
-            and assertions.is_own_check(error, self._project, None)
-            and self._passes(item, progress.timeout)
-        ):
+        if not error or self._guard.violation is not None or not assertions.is_in_body(error, item):
+            return
+        if assertions.is_own_check(error, self._project, None) and self._passes(item, progress.timeout):
             self._tally.prove(progress)
 
     def _try_mutants(self, item: pytest.Item, progress: Progress) -> bool:

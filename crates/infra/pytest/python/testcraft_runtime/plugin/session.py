@@ -40,9 +40,14 @@ def variant_of(project: Project, item: pytest.Item, node_id: str) -> str:
     return f"{path_of(project, item)}::{_ADDRESS.sub('0x', node_id.partition('::')[2])}"
 
 
+def function_of(item: Any) -> str:
+    """The test's id without its file and its parameters."""
+    return str(item.nodeid).partition("::")[2].partition("[")[0]
+
+
 def row_of(project: Project, item: Any) -> int:
     """Which row of its own table a test is. A parametrised fixture gives several variants of each row."""
-    if item.nodeid.partition("::")[2].partition("[")[0] in project.job.undivided:
+    if function_of(item) in project.job.undivided:
         return 0
     for mark in (mark for mark in item.own_markers if mark.name == "parametrize" and len(mark.args) > 1):
         names = [name.strip() for name in mark.args[0].split(",")] if isinstance(mark.args[0], str) else mark.args[0]
