@@ -48,6 +48,8 @@ pub enum Edit {
     Entry {
         step: StepId,
         param: usize,
+        /// The keys that lead to the dictionary, if it lies inside the argument.
+        within: Vec<String>,
         key: String,
         value: Option<Value>,
     },

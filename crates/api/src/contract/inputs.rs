@@ -47,8 +47,9 @@ pub(super) fn sent_by(call: &Call, route: &Route) -> Sent {
 /// Gives the input to the request that `step` makes, or takes it out. `None` if the operation has no place for it.
 pub(super) fn edit(route: &Route, step: StepId, part: &Part, value: Option<&Json>) -> Option<Edit> {
     let value = value.map(from_json);
-    let entry =
-        |param: Option<usize>, key: &String, value| Some(Edit::Entry { step, param: param?, key: key.clone(), value });
+    let entry = |param: Option<usize>, key: &String, value| {
+        Some(Edit::Entry { step, param: param?, within: Vec::new(), key: key.clone(), value })
+    };
     let set = |param: Option<usize>, value: Option<Value>| Some(Edit::Set { step, param: param?, value: value? });
     match part {
         Part::Segment(place) => set(route.segments.get(*place).copied(), value),

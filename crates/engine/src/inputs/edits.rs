@@ -22,8 +22,9 @@ impl Generator<'_> {
                     added.insert(*id, case.insert_before_act(Action::Call(call)));
                 }
                 Edit::Set { step, param, value } => call_at(&mut case, step_of(step))?.set(*param, resolved(value)),
-                Edit::Entry { step, param, key, value } => {
-                    set_entry(call_at(&mut case, step_of(step))?, *param, key, value.as_ref().map(resolved));
+                Edit::Entry { step, param, within, key, value } => {
+                    let call = call_at(&mut case, step_of(step))?;
+                    call.set(*param, with_entry(call.get(*param), within, key, value.as_ref().map(resolved)));
                 }
                 Edit::Replace { text, value } => self.replace(&mut case, text, &resolved(value)),
                 Edit::Receiver(value) => self.change_receiver(&mut case, resolved(value))?,
@@ -98,16 +99,21 @@ fn call_at(case: &mut Case, id: StepId) -> Option<&mut Call> {
     if let Action::Call(call) = &mut step.action { Some(call) } else { None }
 }
 
-fn set_entry(call: &mut Call, param: usize, key: &str, value: Option<Value>) {
-    let mut pairs = if let Some(Value::Dict(pairs)) = call.get(param) { pairs.clone() } else { Vec::new() };
-    let place = pairs.iter().position(|(known, _)| known.as_text().is_some_and(|known| known == key));
+fn with_entry(dict: Option<&Value>, within: &[String], key: &str, value: Option<Value>) -> Value {
+    let mut pairs = if let Some(Value::Dict(pairs)) = dict { pairs.clone() } else { Vec::new() };
+    let outer = within.first().map_or(key, String::as_str);
+    let place = pairs.iter().position(|(known, _)| known.as_text().is_some_and(|known| known == outer));
+    let value = match within {
+        [] => value,
+        [_, deeper @ ..] => Some(with_entry(place.map(|place| &pairs[place].1), deeper, key, value)),
+    };
     match (place, value) {
         (Some(place), Some(value)) => pairs[place].1 = value,
-        (None, Some(value)) => pairs.push((Value::text(key), value)),
+        (None, Some(value)) => pairs.push((Value::text(outer), value)),
         (Some(place), None) => _ = pairs.remove(place),
         (None, None) => {}
     }
-    call.set(param, Value::Dict(pairs));
+    Value::Dict(pairs)
 }
 
 fn with_ids(mut value: Value, added: &BTreeMap<StepId, StepId>) -> Value {

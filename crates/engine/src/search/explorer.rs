@@ -42,8 +42,9 @@ const MUTANTS_PER_CASE: usize = 6;
 const PATIENCE: usize = 260;
 const MIN_PATIENCE: usize = 500;
 const PATIENCE_IN_OVERTIME: usize = 80;
-/// Where suggestions steer the search, chance finds little once they have run out.
-const APPLICATION_IMPATIENCE: usize = 6;
+/// Where suggestions steer the search, chance finds little once the promising ones have run out.
+const APPLICATION_PATIENCE: usize = 8;
+const MIN_APPLICATION_PATIENCE: usize = 60;
 /// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
 const UNCALLED_FUNCTION: u32 = 40;
 
@@ -182,12 +183,10 @@ impl<'a> Explorer<'a> {
 
     fn patience(&self, open: &[GoalId], live_mutants: usize) -> usize {
         let branches = open.iter().filter(|goal| self.catalog.goals[**goal].kind == GoalKind::Block).count();
-        let patience = MIN_PATIENCE + PATIENCE * (2 * branches + live_mutants) + PATIENCE / 4 * (open.len() - branches);
-        if self.catalog.is_application() && self.suggestions.is_empty() {
-            patience / APPLICATION_IMPATIENCE
-        } else {
-            patience
-        }
+        let is_left_to_chance = self.catalog.is_application() && !(branches > 0 && self.suggestions.are_promising());
+        let (least, each) =
+            if is_left_to_chance { (MIN_APPLICATION_PATIENCE, APPLICATION_PATIENCE) } else { (MIN_PATIENCE, PATIENCE) };
+        least + each * (2 * branches + live_mutants) + each / 4 * (open.len() - branches)
     }
 
     /// Up to `count` cases that are sound and new.

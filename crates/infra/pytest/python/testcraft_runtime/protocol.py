@@ -359,7 +359,7 @@ class Detail(TypedDict):
 
 Added = TypedDict("Added", {"id": int, "call": Call})
 Argument = TypedDict("Argument", {"step": int, "param": int, "value": Value})
-Entry = TypedDict("Entry", {"step": int, "param": int, "key": str, "value": "Value | None"})
+Entry = TypedDict("Entry", {"step": int, "param": int, "within": "list[str]", "key": str, "value": "Value | None"})
 Replacement = TypedDict("Replacement", {"text": str, "value": Value})
 Edit = TypedDict(
     "Edit", {"add": Added, "set": Argument, "entry": Entry, "replace": Replacement, "receiver": Value}, total=False

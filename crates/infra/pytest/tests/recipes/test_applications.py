@@ -201,9 +201,12 @@ ADMIN = "Member.create: S[':stored'](session, Member(is_admin=True))"
 @pytest.mark.parametrize(
     ("subject", "part"),
     [
-        ("django", "as self.post(reverse('edit', args=[<pk>]), data=<body>, headers=<headers>)"),
+        ("django", "as self.post(reverse('edit', args=[<pk>]), data=<body>, headers=<headers>, query_params=<query>)"),
         ("django", "as self.get(/export.<kind>, data=<query>"),
-        ("django", "as self.post(reverse('note-list'), data=<body>, headers=<headers>, format='json')"),
+        (
+            "django",
+            "as self.post(reverse('note-list'), data=<body>, headers=<headers>, query_params=<query>, format='json')",
+        ),
         ("django", "method NoteForm.is_valid()"),
         ("flask", "as stored(db.session, Post(title=<title>, author=<author>))"),
         ("fastapi", "as stored(session, Tool(name=<name>, owner_id=<owner_id>.id))"),

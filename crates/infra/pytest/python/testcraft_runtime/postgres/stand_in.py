@@ -16,6 +16,7 @@ from testcraft_runtime.project import Project
 if TYPE_CHECKING:
     from testcraft_runtime.protocol import Violation
 
+_FIRST_FREE_PORT = 1024  # a stand-in for a local setting may name one below, which takes privileges
 MAINTENANCE = ("postgres", "template1")
 
 
@@ -36,7 +37,9 @@ class StandIn:
                 self.server.drop_database(database)
         else:
             # For other clients of the fixtures, such as `psql`.
-            on_loopback = project.job.has_own_network and first.host in services.LOOPBACK
+            on_loopback = (
+                project.job.has_own_network and first.host in services.LOOPBACK and first.port >= _FIRST_FREE_PORT
+            )
             self.server.copy_from(made.server)
             self.server.start(first.port, on_loopback=on_loopback)
         services.stand_in_sockets.add(self.server.socket_path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import io
 import re
 import sys
@@ -99,6 +100,8 @@ class CatalogBuilder:
         self.sign_ins: list[SignIn] = []
         self.credentials = Credentials()
         self.standing_fixtures: list[str] = []
+        self.redirects: dict[str, str] = {}  # for a path, the fixture that moves it to a test's own folder
+        self.session_setter: int | None = None  # the operation that puts a key into the client's session
         self.has_application_database = False  # a disposable one, in the context that every case runs in
         self.mentions = MentionIndex(self.related)
 
@@ -263,16 +266,26 @@ class CatalogBuilder:
             return None
         return None if self._guard.violation else made
 
+    @property
+    def refused_path(self) -> str | None:
+        """What the last `start` was not allowed to touch."""
+        return self._guard.violation.get("path") if self._guard.violation else None
+
     def holder_of(self, value: object) -> Symbol | None:
         """How a test imports an object that has no name of its own, such as an application."""
+        if inspect.ismethod(value) and (owner := self.holder_of(value.__self__)):
+            return {**owner, "path": f"{owner['path']}.{value.__name__}"}
         modules = [*self.related.modules, *self.literals.project.modules()]
         names = [(module.__name__, name) for module in modules for name, held in vars(module).items() if held is value]
-        public = [each for each in names if not each[1].startswith("_")]
-        # The module that makes it, not one that imports it.
-        public.sort(
-            key=lambda each: not re.search(rf"^{each[1]}\b.* = ", source_of(sys.modules[each[0]]), re.MULTILINE)
-        )
-        return {"module": public[0][0], "path": public[0][1]} if public else None
+
+        def rank(holder: tuple[str, str]) -> tuple[bool, bool]:
+            """A public name first, and in the module that makes it, not in one that imports it."""
+            module, name = holder
+            is_made = re.search(rf"^{name}\b.* = |def {name}\(", source_of(sys.modules[module]), re.MULTILINE)
+            return name.startswith("_"), not is_made
+
+        best = min((each for each in names if not each[1].startswith("__")), key=rank, default=None)
+        return {"module": best[0], "path": best[1]} if best else None
 
     def errors(self, kinds: Sequence[type[BaseException]]) -> list[Value]:
         """For each class that a test can import and build, one error."""

@@ -91,9 +91,16 @@ class Fixtures:
     def shared(self, name: str) -> Any:
         """A recipe's fixture that serves the whole file, and so every case."""
         if name not in self._shared:
-            made = self._helpers.fixtures[name]()
+            maker = self._helpers.fixtures[name]
+            made = maker(*map(self.shared, _needs(maker)))
             self._shared[name] = made, next(made) if inspect.isgenerator(made) else made
         return self._shared[name][1]
+
+    def withdraw(self, name: str) -> None:
+        """Ends a shared fixture, which is to be defined anew."""
+        made, _ = self._shared.pop(name, (None, None))
+        if inspect.isgenerator(made):
+            next(made, None)
 
     def _from_pytest(self, name: str, names: dict[str, Any], stack: contextlib.ExitStack) -> object:
         active = self._item._request._fixture_defs

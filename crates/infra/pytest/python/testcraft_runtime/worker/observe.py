@@ -83,7 +83,7 @@ class Observer:
             summary.operands = self._operand_reader.read() if probes.operands else []
             self._literals.private.standard_messages = exceptions.standard_messages(probes.caught, self._project)
             handled = [*probes.caught, *noticed]
-            if request["calls"] and request["calls"][-1][1] in self._builder.inputs:
+            if is_request:
                 # The framework makes the arguments from a request, so none is of the wrong type.
                 handled = list(filter(hidden_errors.is_independent_of_input, handled))
             summary.outcome = self._outcome(run, request["result"], handled)
@@ -91,7 +91,8 @@ class Observer:
             if (summary.reached or request["depth"] != "search") and _is_testable(summary.outcome):
                 summary.locals = self._locals(run, request["roots"])
                 summary.checks = self._checks(run, request, summary.outcome)
-            if self._builder.is_application and request["depth"] == "search":
+            is_hopeless = isinstance(run.error, ModuleNotFoundError)
+            if self._builder.is_application and request["depth"] == "search" and not is_hopeless:
                 summary.suggestions = self._suggestions(run, request)
                 summary.admission = summary.suggestions.admission
             if self._builder.api:
@@ -99,6 +100,9 @@ class Observer:
                 summary.response = responses.described(result)
                 summary.admission = "denied" if requests.is_denied(result) else summary.admission
 
+        is_request = bool(request["calls"]) and request["calls"][-1][1] in self._builder.inputs
+        redirects = [each for each in self._redirects.usual if is_request and each not in program.fixtures]
+        program = program._replace(fixtures=[*redirects, *program.fixtures])
         self._executor.random_use.is_in_use |= is_fresh
         setting = probes.Setting(_MAX_TURNS if is_fresh else self._turns, -1, False, wanted)
         timeout = self._seconds if is_timed and not is_fresh else self._executor.seconds
@@ -107,11 +111,12 @@ class Observer:
             run = self._executor.run(program, setting, inspect_run, timeout)
         if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _MIN_TURNS:
             run = self._executor.run(program, setting, inspect_run, _SECONDS_FOR_A_LONG_LOOP)
-        redirects = []
         while run.blocked and (fixture := self._redirects.fixture_for(run.blocked)) and fixture not in program.fixtures:
             redirects.append(fixture)
             program, summary.checks = program._replace(fixtures=[fixture, *program.fixtures]), None
             run = self._executor.run(program, setting, inspect_run, timeout)
+        if is_request and run.failed_line is None and request["depth"] == "search":
+            self._redirects.note_request([*redirects, *self._redirects.usual])
         patches = sorted(self._executor.clock.patches)
         outcome = self._disqualification(run, is_fresh) or summary.outcome
         self._adjust_limits(run, outcome)
@@ -276,6 +281,9 @@ class Observer:
             return {"blocked": run.blocked}
         if run.error and run.failed_line is None and (broken := causes.broken_template(self._project, run.error)):
             return {"blocked": broken}
+        if self._builder.is_application and isinstance(run.error, ModuleNotFoundError) and run.failed_line is None:
+            what = f"needs the module {run.error.name}, which is not installed"
+            return {"blocked": {"what": what, "allow": None, "place": place}}
         if isinstance(run.error, MemoryError):
             return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
         if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):

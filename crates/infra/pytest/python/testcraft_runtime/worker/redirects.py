@@ -6,11 +6,12 @@ variable or the folder that the path came from, and its test asks for that fixtu
 
 from __future__ import annotations
 
+import functools
 import os
 import pathlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +19,7 @@ from testcraft_runtime import event_loop
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import is_within
 from testcraft_runtime.protocol import Violation
+from testcraft_runtime.worker import literals
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
 
@@ -50,12 +52,27 @@ _ATTRIBUTES = """
 _DJANGO_SETTING = """
     @pytest.fixture
     def {name}(tmp_path):
-        with {django.test@override_settings}({setting}={value}):
+        with {django.test@override_settings}({settings}):
             yield
 """
+_CONFIG = """
+    @pytest.fixture
+    def {name}({app}, monkeypatch, tmp_path):
+    {patches}"""
+_FOLDER_FOR_STARTING = '''
+    @pytest.fixture(scope="module")
+    def {name}():
+        """Takes what the application writes as it starts."""
+        with {tempfile@TemporaryDirectory}() as folder, {contextlib@ExitStack}() as stack:
+            tmp_path = {pathlib@Path}(folder)
+    {patches}        yield tmp_path
+'''
 _NAMES_A_PATH = re.compile(r"(?:.*_)?(?:path|file|dir|directory|folder|root|home|db|database)", re.I)
 _MAX_PATHS = 40
 _MAX_ATTRIBUTES = 400
+_MAX_STARTS = 4
+# After this many requests in a row have needed a fixture, the next get it at once.
+_STREAK = 6
 
 
 class Redirects:
@@ -66,13 +83,23 @@ class Redirects:
         self._define = builder.helpers.define_name
         bounds = builder.literals.project.job.bounds
         self._event_loop = self._define("own_event_loop", _EVENT_LOOP)
-        self._by_path = {
+        self._by_path = builder.redirects
+        self._by_path |= {
             bounds.home: define_home(builder),
             bounds.shared_temp: self._define("own_temp_folder", _TEMP),
             os.getcwd(): self._define("in_tmp_path", _WORKING_FOLDER),
         }
+        self._streaks: dict[str, int] = {}
         self._add_attributes()
         self._add_django_settings()
+
+    @property
+    def usual(self) -> list[str]:
+        """The fixtures that every request seems to need, as for a middleware that lists a folder."""
+        return [fixture for fixture, streak in self._streaks.items() if streak >= _STREAK]
+
+    def note_request(self, needed: list[str]) -> None:
+        self._streaks = {fixture: self._streaks.get(fixture, 0) + 1 for fixture in needed}
 
     def fixture_for(self, violation: Violation) -> str | None:
         if violation["what"] == event_loop.LOST:
@@ -82,39 +109,104 @@ class Redirects:
 
     def _add_attributes(self) -> None:
         """Constants of modules, and the attributes of their classes and settings objects."""
-        holders: dict[str, list[tuple[str, object]]] = {}
-        for module in self._builder.related.modules:
-            for target, value in _attributes_of(self._builder, module):
-                if path := self._path_in(target.rpartition(".")[2], value):
-                    holders.setdefault(path, []).append((target, value))
-        for path, found in list(holders.items())[:_MAX_PATHS]:
+        attributes = (
+            each for module in self._builder.related.modules for each in _attributes_of(self._builder, module)
+        )
+        for path, found in list(_by_path(attributes).items())[:_MAX_PATHS]:
             patches = [attribute_patch(target, _moved(value)) for target, value in found]
-            name = f"temporary_{snake(found[0][0].rpartition('.')[2]).strip('_')}"
-            while name in self._by_path.values():
-                name = f"other_{name}"
-            self._by_path.setdefault(path, self._define(name, _ATTRIBUTES, patches=patches))
+            self._by_path.setdefault(
+                path, self._define(_name_for(self._builder, found[0][0]), _ATTRIBUTES, patches=patches)
+            )
 
     def _add_django_settings(self) -> None:
         settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)
-        for name in dir(settings) if settings is not None and settings.configured else ():
-            value = getattr(settings._wrapped, name, None) if name.isupper() else None
-            # Without one, uploads go to the working folder.
-            is_unset_media = name == "MEDIA_ROOT" and not value
-            if path := os.getcwd() if is_unset_media else self._path_in(name, value):
-                title = f"temporary_{name.lower()}"
-                fixture = self._define(title, _DJANGO_SETTING, setting=Code(name), value=_moved(value))
-                # The project's own folder also leads to its templates, so it comes last.
-                if name == "MEDIA_ROOT" or path not in self._by_path:
-                    self._by_path[path] = fixture
+        names = filter(str.isupper, dir(settings)) if settings is not None and settings.configured else ()
+        values = {name: getattr(settings._wrapped, name, None) for name in names}
+        holders = _by_path(values.items())
+        if values.get("MEDIA_ROOT", True) == "":  # uploads then go to the working folder
+            holders[os.getcwd()] = [("MEDIA_ROOT", "")]
+        for path, found in holders.items():
+            found.sort(key=lambda each: each[0] not in ("MEDIA_ROOT", "STATIC_ROOT"))
+            # The project's own folder also leads to its templates, so it comes last.
+            if found[0][0] == "MEDIA_ROOT" or path not in self._by_path:
+                given = [
+                    [Code(", " * bool(place) + f"{name}="), _moved(value)] for place, (name, value) in enumerate(found)
+                ]
+                self._by_path[path] = self._define(
+                    _name_for(self._builder, found[0][0]), _DJANGO_SETTING, settings=given
+                )
 
-    def _path_in(self, name: str, value: object) -> str | None:
+
+def add_config(builder: CatalogBuilder, app: str, config: Mapping[str, Any]) -> None:
+    """An application has copied its settings, so their first holders no longer count. `app` is its fixture."""
+    for path, found in list(_by_path(config.items()).items())[:_MAX_PATHS]:
+        start = Code(f"    monkeypatch.setitem({app}.config, ")
+        patches = [[start, key, Code(", "), _moved(value), Code(")\n")] for key, value in found]
+        name = _name_for(builder, found[0][0])
+        builder.redirects[path] = builder.helpers.define_name(name, _CONFIG, app=Code(app), patches=patches)
+
+
+def _name_for(builder: CatalogBuilder, holder: str) -> str:
+    name = f"temporary_{snake(holder.rpartition('.')[2]).strip('_')}"
+    while name in builder.helpers.fixtures:
+        name = f"other_{name}"
+    return name
+
+
+def start_shared(builder: CatalogBuilder, name: str, source: str, **placeholders: object) -> tuple[str, Any] | None:
+    """Defines a fixture for the whole file and runs it, with a temporary folder for each path that it is refused.
+
+    Returns its name and its value. `source` has the placeholder `needs` for its parameters."""
+    helpers = builder.helpers
+    patches: list[object] = []
+    for _ in range(_MAX_STARTS):
+        folder = helpers.define_name(f"{name}_folder", _FOLDER_FOR_STARTING, patches=list(patches)) if patches else ""
+        fixture = helpers.define_name(name, source, needs=Code(folder), **placeholders)
+        if (made := builder.start(functools.partial(builder.fixtures.shared, fixture))) is not None:
+            return fixture, made
+        refused = builder.refused_path
+        for wanted, defined in [(name, fixture), (f"{name}_folder", folder)][: 1 + bool(folder)]:
+            builder.fixtures.withdraw(defined)
+            helpers.forget(wanted)
+        more = _patches_for_starting(builder, refused) if refused else []
+        if not more or more in patches:
+            break
+        patches.append(more)
+    return None
+
+
+def _patches_for_starting(builder: CatalogBuilder, refused: str) -> list[object]:
+    attributes = (each for module in builder.literals.project.modules() for each in _attributes_of(builder, module))
+    # The project's own folder also leads to its templates.
+    holders = {path: found for path, found in _by_path(attributes).items() if not is_within(os.getcwd(), path)}
+    if known := [path for path in holders if is_within(refused, path)]:
+        start = [Code("        stack.enter_context("), literals.name("unittest.mock", "patch"), Code("(")]
+        return [
+            [start, target, Code(", "), _moved(value), Code("))\n")] for target, value in holders[max(known, key=len)]
+        ]
+    enter, here = literals.name("os", "chdir"), literals.name("os", "getcwd")
+    lines: list[object] = [
+        Code("        stack.callback("),
+        enter,
+        Code(", "),
+        here,
+        Code("())\n        "),
+        enter,
+        Code("(tmp_path)\n"),
+    ]
+    return lines if is_within(refused, os.getcwd()) else []
+
+
+def _by_path(settings: Iterable[tuple[str, object]]) -> dict[str, list[tuple[str, object]]]:
+    """Those of the settings that hold a path."""
+    holders: dict[str, list[tuple[str, object]]] = {}
+    for target, value in settings:
+        name = str(target).rpartition(".")[2]
         is_named_so = type(value) is str and _NAMES_A_PATH.fullmatch(name) and re.fullmatch(r"[^\n\0:]+", value)
-        if name.startswith("__") or not name.isidentifier():
-            return None
-        if issubclass(type(value), pathlib.Path) or is_named_so:
-            path = os.path.realpath(str(value))
-            return path if path != os.sep else None
-        return None
+        if name.isidentifier() and not name.startswith("__") and (issubclass(type(value), pathlib.Path) or is_named_so):
+            holders.setdefault(os.path.realpath(str(value)), []).append((target, value))
+    holders.pop(os.sep, None)
+    return holders
 
 
 def define_home(builder: CatalogBuilder) -> str:

@@ -17,7 +17,7 @@ from testcraft_runtime.protocol import Type
 from testcraft_runtime.syntax import FunctionNode, callee_name, nodes_in
 from testcraft_runtime.worker.annotations import names_in
 from testcraft_runtime.worker.shapes import is_call_of, parents_in, shape_of
-from testcraft_runtime.worker.sources import function_node, functions_in
+from testcraft_runtime.worker.sources import function_node, functions_in, plain_function
 
 _MAX_MODULES = 12
 _MAX_FUNCTIONS = 40
@@ -110,6 +110,12 @@ class RelatedCode:
     def of(self, value: object) -> Function | None:
         node = function_node(value)
         return next((function for function in self.functions if function.node is node), None) if node else None
+
+    def read(self, value: object) -> Function | None:
+        """As `of`, for a function in any module."""
+        node, function = function_node(value), plain_function(value)
+        home = sys.modules.get(function.__module__) if node else None
+        return self.of(value) or (Function(home, function.__code__.co_firstlineno, node) if home and node else None)
 
     def reachable_from(self, start: Function) -> list[Function]:
         """The function and those that it may call, going by their names."""

@@ -27,6 +27,8 @@ _READS = (
 _CONVERTERS = {"int": r"\d+", "float": r"\d+\.\d+", "uuid": r"[0-9a-f]{8}-[0-9a-f-]+"}
 _OF_ANY_NAME = (samples.MISSING_ID, "groceries", 2.5, "12345678-1234-5678-1234-567812345678", "ada@example.com")
 _MAX_ALTERNATIVES = 6
+_SIGNS_IN = re.compile(r"[^{]*\b(log[-_]?in|sign[-_]?in|tokens?|sessions?|auth|authenticate)/?")
+_MAX_SIGN_IN_ROUTES = 2
 
 
 @dataclass
@@ -56,6 +58,7 @@ class Client:
     keywords: dict[str, str]
     upload: Callable[[str, bytes], Value]
     json: tuple[str, dict[str, str]] = ("json", {})  # the keyword for a JSON body, and those that go with it
+    query_beside_body: str | None = None  # where the usual keyword for a query is that for a body too
 
 
 def add_apps(builder: CatalogBuilder, kind: type) -> Iterable[tuple[str | None, Any]]:
@@ -107,6 +110,20 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
         "is_json": inputs.is_json,
         "auth": positions.get("auth"),
     }
+    return op
+
+
+def for_signing_in(builder: CatalogBuilder, others: Iterable[Route]) -> list[Route]:
+    """Those of other modules' routes that the module's own may need as a first step."""
+    found = [each for each in others if each.method == "POST" and _SIGNS_IN.fullmatch(each.path)]
+    found.sort(key=lambda each: "log" not in each.path)
+    return found[:_MAX_SIGN_IN_ROUTES] if builder.related.mentions(r"(?i)auth|login|jwt|token|current_user") else []
+
+
+def add_sign_in_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
+    """The search makes the request until it works. It is not the module's, so no specification is held against it."""
+    op = add_route(builder, client, route)
+    builder.operations[op].described["route"] = None
     return op
 
 
@@ -163,7 +180,7 @@ def _keywords(
 ) -> tuple[dict[str, Template], dict[str, int]]:
     """The arguments of the client's method, and the position of the parameter for each part of the request."""
     has_body = route.method in ("POST", "PUT", "PATCH") or (route.method == "DELETE" and route.is_json)
-    source = builder.source_of(route.view)
+    source = builder.related.read(route.view)
     body = (route.body or _body_read_by(builder, source)) if has_body and not route.is_json else None
     inputs.is_json = has_body and (route.is_json or body is not None)
     spelled = dict(client.keywords)
@@ -173,6 +190,7 @@ def _keywords(
         spelled["body"] = client.json[0]
     if has_body and spelled["query"] == spelled["body"]:
         del spelled["query"]
+        spelled.update({"query": client.query_beside_body} if client.query_beside_body else {})
     keywords: dict[str, Template] = {}
     positions: dict[str, int] = {}
     parts: dict[str, int] = {}
@@ -189,6 +207,8 @@ def _keywords(
         parts[part] = positions[keyword]
         if part != "body" or not body:
             inputs.params[part] = positions[keyword]
+        else:
+            inputs.typed_body = positions[keyword]
     extras = client.json[1] if inputs.is_json else {}
     return {**keywords, **{name: templates.text(text) for name, text in extras.items()}}, parts
 

@@ -14,8 +14,9 @@ from testcraft_runtime.worker.application.tables import Table
 if TYPE_CHECKING:
     from testcraft_runtime.worker.builder import CatalogBuilder
 
+SCHEMES = ("Bearer ", "Token ")
 _GIVES_RIGHTS = re.compile(r"admin|staff|super|moderator|manager|active|enabled|verified|confirmed|approved")
-_HOLDS_A_CREDENTIAL = re.compile(r"^(authorization|cookie|x-.*(key|token|auth).*)$", re.I)
+_HOLDS_A_CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|token|x-.*(key|token|auth).*", re.I)
 _IS_SIGNED_IN = re.compile(r"(logged|signed)_?in|authenticated")
 _IDENTIFIES = ("username", "login", "email", "id", "name")
 
@@ -38,6 +39,10 @@ class Credentials:
     steps: list[int] = field(default_factory=list)  # that sign in the usual client
 
 
+def holds_a_credential(header: str) -> bool:
+    return _HOLDS_A_CREDENTIAL.fullmatch(header) is not None
+
+
 def add_fixtures(builder: CatalogBuilder, clients: dict[str, tuple[int, type]]) -> None:
     """A fixture that the settings name takes the place of every other way to sign in."""
     named, found = builder.literals.project.job.sign_in_fixture, builder.credentials
@@ -46,7 +51,7 @@ def add_fixtures(builder: CatalogBuilder, clients: dict[str, tuple[int, type]]) 
             continue
         if name in clients:
             found.clients.update([clients[name]])
-        elif isinstance(value, dict) and (named or any(_HOLDS_A_CREDENTIAL.search(str(key)) for key in value)):
+        elif isinstance(value, dict) and (named or any(holds_a_credential(str(key)) for key in value)):
             found.headers[name] = {"variable": name}
         elif named or _IS_SIGNED_IN.search(name):
             found.steps.append(builder.add(name, {"fixture": name}, returns="none", circumstance="when_signed_in"))
@@ -64,17 +69,27 @@ def suggest(suggestions: Suggestions, *, is_denied: bool, is_hidden: bool) -> No
         elif len(suggestions.rows(way.table)) == 1 and not is_denied:
             edits.edits.append({"set": {"step": step, "param": 0, "value": edits.add_row(way.table)}})
             suggestions.offer("sign in as another", "variation", edits)
-    if is_denied or is_hidden:
-        _suggest_rights(suggestions, is_denied)
+    if is_denied or is_hidden or _is_sent_elsewhere(suggestions):
+        _suggest_rights(suggestions, not is_hidden)
     if is_denied:
         suggestions.admission = "denied"
         _suggest_fixtures(suggestions)
+        _suggest_owners(suggestions)
         if getattr(suggestions.result, "status_code", None) in (401, 403) and not suggestions.passes("auth"):
             _suggest_credentials(suggestions)
 
 
+def _is_sent_elsewhere(suggestions: Suggestions) -> bool:
+    """Whether a guard has redirected the request before its view, as for a user who is not confirmed yet."""
+    builder = suggestions.builder
+    view = builder.source_of(builder.operations[suggestions.act].function)
+    is_redirected = getattr(suggestions.result, "status_code", 0) // 100 == 3
+    return is_redirected and view is not None and view not in builder.functions_with(suggestions.run.goals)
+
+
 def _suggest_rights(suggestions: Suggestions, is_denied: bool) -> None:
     users = [way.table for way in suggestions.builder.sign_ins]
+    users += [row.table for row in suggestions.trace.rows if users and any("role" in c.name for c in row.table.columns)]
     for place, row in enumerate(row for row in suggestions.trace.rows if row.table in users or not users):
         for column in (each for each in row.table.columns if each.kind == "bool" and _GIVES_RIGHTS.search(each.name)):
             if not row.values.get(column.key):
@@ -82,10 +97,22 @@ def _suggest_rights(suggestions: Suggestions, is_denied: bool) -> None:
                 edits.set(row, column.name, {"bool": True})
                 suggestions.offer(f"make user {place} {column.name}", "repair" if is_denied else "variation", edits)
         for column in (each for each in row.table.columns if "role" in each.name and is_denied):
-            for role in filter(None, map(suggestions.written, column.choices[:4])):
+            for role in filter(None, [*map(suggestions.written, column.choices[:4]), *column.hints]):
                 edits = Edits(suggestions)
                 edits.set(row, column.name, role)
-                suggestions.offer(f"make user {place} {role}", "variation", edits)
+                suggestions.offer(f"make user {place} {role}", "repair", edits)
+
+
+def _suggest_owners(suggestions: Suggestions) -> None:
+    """The database may let a key or an order belong to nobody, though the application does not."""
+    users, edits = suggestions.builder.tables.named("user"), Edits(suggestions)
+    if users is None:
+        return
+    for row in (row for row in suggestions.trace.rows if row.table is not users):
+        for column in (each for each in row.table.columns if each.target is users.model and not each.is_many):
+            if row.values.get(column.key) is None:
+                edits.set(row, column.name, edits.row(users))
+    suggestions.offer("give each row its user", "repair", edits)
 
 
 def _suggest_fixtures(suggestions: Suggestions) -> None:

@@ -33,7 +33,7 @@ def suggest(suggestions: Suggestions) -> None:
 
 def _vary(suggestions: Suggestions, row: Row, column: Column, title: str, lines: list[int]) -> None:
     held = row.values.get(column.key)
-    if target := suggestions.builder.tables.by_model.get(column.target):
+    if not column.hints and (target := suggestions.builder.tables.by_model.get(column.target)):
         edits = Edits(suggestions)
         other = edits.row(target, other_than=row.key if target is row.table else held)
         edits.set(row, column.name, {"list": [other]} if column.is_many else other)
@@ -97,7 +97,7 @@ def _complete_failed_row(suggestions: Suggestions) -> None:
 
 def _others(suggestions: Suggestions, column: Column, held: Any) -> list[Value]:
     if column.hints:
-        return column.hints[1:]
+        return column.hints[column.is_required or column.is_usual :]
     if column.target:
         others: list[Any] = [None] if held is not None and column.is_nullable else []
     elif column.kind == "bool":

@@ -8,11 +8,10 @@ from typing import Any
 
 from testcraft_runtime.protocol import Route, Template, Value
 from testcraft_runtime.worker import templates
-from testcraft_runtime.worker.application import forms
+from testcraft_runtime.worker.application import access, forms
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, derived, joined, local
 
 _IS_A_TOKEN = re.compile(r"((access|auth|api)_?)?token|access|jwt", re.I)
-_SCHEMES = ("Bearer ", "Token ")
 
 
 def suggest(suggestions: Suggestions, *, is_missing: bool) -> None:
@@ -20,13 +19,13 @@ def suggest(suggestions: Suggestions, *, is_missing: bool) -> None:
         suggestions.admission = "signed_in"
     earlier = [field for step, _ in suggestions.calls[:-1] for field in _fields(suggestions, step)]
     for key, token in earlier if suggestions.admission == "denied" else ():
-        for scheme in _SCHEMES if _IS_A_TOKEN.fullmatch(key) else ():
+        for scheme in access.SCHEMES if _IS_A_TOKEN.fullmatch(key) else ():
             header = forms.entry(suggestions, "headers", "Authorization", joined({"str": scheme}, token))
             suggestions.offer(f"send {scheme}{key}", "repair", header)
     route = suggestions.builder.operations[suggestions.act].described["route"]
     # Where there are tables, a row is stored without a request.
     if is_missing and route and route["segments"] and not suggestions.builder.tables.by_op:
-        _suggest_created(suggestions, route, dict(earlier))
+        _suggest_created(suggestions, route, dict(earlier[::-1]))
 
 
 def _suggest_created(suggestions: Suggestions, route: Route, given: dict[str, Value]) -> None:
@@ -53,6 +52,10 @@ def _fields(suggestions: Suggestions, step: int) -> Iterator[tuple[str, Value]]:
     is_method = callable(getattr(response, "json", None))
     body = suggestions.builder.attempt_quickly(lambda: response.json() if is_method else response.json)
     read: Template = {"attribute": (templates.argument(0), "json")}
-    for key, value in body.items() if isinstance(body, dict) else ():
-        if type(value) in (str, int):
-            yield key, derived({"item": (templates.call(read) if is_method else read, key)}, local(step))
+    objects = [(body, templates.call(read) if is_method else read)] if isinstance(body, dict) else []
+    for held, spelled in objects:
+        for key, value in held.items():
+            if type(value) in (str, int):
+                yield key, derived({"item": (spelled, key)}, local(step))
+            elif isinstance(value, dict) and held is body:  # many APIs put their answer into an envelope
+                objects.append((value, {"item": (spelled, key)}))

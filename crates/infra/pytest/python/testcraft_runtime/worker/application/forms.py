@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import datetime
 import decimal
 import inspect
@@ -56,6 +57,7 @@ class Form:
     is_valid: bool
     lines: list[int]
     part: str = "body"  # of the request
+    within: Sequence[str] = ()  # the keys that lead to its fields, in a nested body
 
 
 @dataclass
@@ -65,17 +67,36 @@ class Inputs:
     params: dict[str, int]
     upload: Any = None  # makes the value for a file from its name and content
     is_json: bool = False
+    typed_body: int | None = None  # the position of a body that the engine makes from its type
     keys: list[tuple[str, str]] = field(default_factory=list)  # that the framework knows it needs, each with its part
     segments: dict[int, Param] = field(default_factory=dict)  # the variable parts of its URL, by their positions
 
 
-def entry(suggestions: Suggestions, part: str, key: str, value: Value | None) -> list[Edit]:
+def entry(suggestions: Suggestions, part: str, key: str, value: Value | None, within: Sequence[str] = ()) -> list[Edit]:
     """Sets an entry in the last step that takes that part of a request."""
     for step, op in reversed(suggestions.calls):
         if (inputs := suggestions.builder.inputs.get(op)) is not None:
-            param = inputs.params.get(part)
-            return [] if param is None else [{"entry": {"step": step, "param": param, "key": key, "value": value}}]
+            if (param := inputs.params.get(part)) is None:
+                break
+            return [{"entry": {"step": step, "param": param, "within": list(within), "key": key, "value": value}}]
     return []
+
+
+def of_json(
+    name: str, fields: list[Field], sent: object, wrong: Sequence[Sequence[object]], *, is_valid: bool
+) -> list[Form]:
+    """The forms for a JSON body, and for each object in it. `wrong` has the keys that lead to each refused value."""
+    found = [(Form(name, fields, is_valid, []), sent)]
+    for form, data in found:
+        given = data if isinstance(data, dict) else {}
+        refused = [each[len(form.within)] for each in wrong if len(each) > len(form.within)]
+        form.fields = [
+            dataclasses.replace(each, is_given=each.key in given, has_error=each.key in refused) for each in form.fields
+        ]
+        for each in (each for each in form.fields if each.children and isinstance(given.get(each.key), dict)):
+            inner = Form(f"{form.name}.{each.key}", each.children, is_valid, [], within=[*form.within, each.key])
+            found.append((inner, given[each.key]))
+    return [form for form, _ in found]
 
 
 def inputs_of(suggestions: Suggestions) -> Inputs | None:
@@ -94,6 +115,8 @@ def suggest(suggestions: Suggestions, forms: Iterable[Form]) -> None:
         secrets = [each for each in form.fields if "password" in each.key]
         for name in (each for each in absent if secrets and not form.is_valid and not each.is_required):
             _fill_from_user(suggestions, form, [name, *secrets], f" by {name.key}")
+        if secrets and not form.is_valid and not lacking:
+            _fill_from_user(suggestions, form, [each for each in form.fields if each.is_required], " again")
         _fill(suggestions, form, absent, f"fill all of {form.name}", is_repair=not form.is_valid and not lacking)
         for each in form.fields if not lacking else ():
             _vary(suggestions, form, each)
@@ -103,7 +126,7 @@ def _fill(suggestions: Suggestions, form: Form, fields: list[Field], reason: str
     edits = Edits(suggestions)
     for each in fields:
         if (value := _sample(suggestions, edits, each)) is not None:
-            edits.edits += entry(suggestions, _part(form, each), each.key, value)
+            edits.edits += _set(suggestions, form, each, value)
     suggestions.offer(reason, "repair" if is_repair else "variation", edits, form.lines)
 
 
@@ -121,7 +144,7 @@ def _fill_from_user(suggestions: Suggestions, form: Form, fields: list[Field], h
         for each in fields:
             found = own.get(each.key)
             if (value := found[1] if found else _sample(suggestions, edits, each)) is not None:
-                edits.edits += entry(suggestions, _part(form, each), each.key, value)
+                edits.edits += _set(suggestions, form, each, value)
         if any(own.values()):
             suggestions.offer(f"fill {form.name} from {table.name}{how}", "repair", edits, form.lines)
 
@@ -138,7 +161,7 @@ def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:
         others += from_suite(suggestions, varied.key) if is_suspect or lines else []
     if varied.is_given and "pass" in varied.key:
         others += [(text, {"str": text}) for text in (samples.PASSWORD, samples.NEW_PASSWORD, "short")]
-    elif varied.is_given and (lines or varied.has_error) and not varied.choices and not varied.target:
+    elif varied.is_given and (lines or varied.has_error) and not (varied.choices or varied.target or varied.children):
         first = samples.of(varied.key, varied.kind, varied.longest)[:1]
         others += [("first", _as_input(suggestions, varied, each)) for each in first if varied.kind != "file"]
     if (
@@ -149,14 +172,14 @@ def _vary(suggestions: Suggestions, form: Form, varied: Field) -> None:
     ):
         another = Edits(suggestions)
         key = attribute(another.add_row(target), varied.target_key or target.key.key)
-        another.edits += entry(suggestions, form.part, varied.key, {"list": [key]} if varied.is_many else key)
+        another.edits += _set(suggestions, form, varied, {"list": [key]} if varied.is_many else key)
         if len(suggestions.rows(target)) < _MAX_CHOICES:
             suggestions.offer(f"{title} = another", "variation", another, lines or form.lines)
     for name, value in others:
-        edits = entry(suggestions, _part(form, varied), varied.key, value) if value else []
+        edits = _set(suggestions, form, varied, value) if value else []
         suggestions.offer(f"{title} = {name}", "repair" if is_suspect else "variation", edits, lines or form.lines)
     if form.is_valid and varied.is_given and (lines or varied is next(f for f in form.fields if f.is_given)):
-        edits = entry(suggestions, _part(form, varied), varied.key, None)
+        edits = _set(suggestions, form, varied, None)
         suggestions.offer(f"leave out {title}", "variation", edits, lines or form.lines)
 
 
@@ -175,6 +198,9 @@ def _of_row(
     suggestions: Suggestions, key: str, table: Table, row: Value, values: dict[str, Any] | None = None
 ) -> Iterator[tuple[str, Value]]:
     """Without `values`, the row is yet to be stored."""
+    noun, _, ending = key.rpartition("_")
+    if values and table.key and ending in ("id", "pk") and noun and suggestions.builder.tables.named(noun) is table:
+        yield f"{table.name}.{table.key.name}", attribute(row, table.key.key)
     for column in (column for column in table.columns if "pass" not in column.name and not column.target):
         words = column.name.split("_")
         is_alike = f"_{key}".endswith(f"_{column.name}") or (len(words) > 1 and key in words)
@@ -203,8 +229,8 @@ def tokens_of(suggestions: Suggestions, table: Table, row: Value) -> Iterator[tu
             yield f"{name}{given}", derived(templates.method(templates.argument(0), name, *given), row)
 
 
-def _part(form: Form, of: Field) -> str:
-    return "files" if of.kind in ("file", "image") else form.part
+def _set(suggestions: Suggestions, form: Form, of: Field, value: Value | None) -> list[Edit]:
+    return entry(suggestions, "files" if of.kind in ("file", "image") else form.part, of.key, value, form.within)
 
 
 def _sample(suggestions: Suggestions, edits: Edits, of: Field) -> Value | None:

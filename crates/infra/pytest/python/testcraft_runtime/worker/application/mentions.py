@@ -15,6 +15,7 @@ _MAX_NAMESAKES = 3
 _MAX_COMPARED = 14
 _PARTS = [
     ("query", r"\.(args|query_params|GET|values)\b|^(query_?(dict|params)|params)$"),
+    ("session", r"^((self\.)?request\.|flask\.)?session$"),
     ("files", r"\.(files|FILES)\b"),
     ("headers", r"request\.headers\b|^headers$"),
     ("body", r"request\.(form|POST|data|json|body|get_json)\b"),

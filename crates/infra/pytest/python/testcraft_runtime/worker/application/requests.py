@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from testcraft_runtime import errors
-from testcraft_runtime.protocol import Edit, Value
+from testcraft_runtime.protocol import Aim, Edit, Value
+from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import access, earlier_responses, forms, samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions
 
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.builder import CatalogBuilder
+
 _BAD_REQUEST, _REFUSALS, _NOT_FOUND = 400, (401, 403), 404
 _LEADS_TO_SIGN_IN = re.compile(r"log_?in|sign[-_]?in|authenticate|[?&](next|goto)=", re.I)
-_SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|admin|join|session")
+_SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|admin|join|session|token")
 _IS_A_SWITCH = re.compile(
     r"(is|has|show|with|include|only|use|add|toggle|merge|delete|remove|save)_\w+|\w+ed|force|all|confirm"
 )
@@ -35,6 +40,8 @@ def suggest(suggestions: Suggestions) -> None:
     if suggestions.act in suggestions.builder.inputs and suggestions.run.failed_line is None:
         _suggest_segments(suggestions, suggestions.builder.inputs[suggestions.act])
         access.suggest(suggestions, is_denied=is_denied(suggestions.result), is_hidden=status == _NOT_FOUND)
+        if (setter := suggestions.builder.session_setter) is not None:
+            _suggest_session(suggestions, setter)
         earlier_responses.suggest(suggestions, is_missing=status == _NOT_FOUND)
 
 
@@ -49,6 +56,26 @@ def note_session(suggestions: Suggestions, *, has_grown: bool) -> None:
     name = suggestions.builder.operations[suggestions.act].described["name"]
     if has_grown and name.startswith("post_") and _SIGNS_IN.search(name):
         suggestions.admission = "signed_in"
+
+
+def add_session_setter(builder: CatalogBuilder, helper: str, client: type) -> None:
+    """`helper` is the source of a function that takes the client, a key and a value."""
+    name = builder.helpers.define_name("put_in_session", helper)
+    call = templates.call_of("", name, templates.RECEIVER, templates.argument(0), templates.argument(1))
+    params = [templates.param(each, "suggested") for each in ("key", "value")]
+    builder.session_setter = builder.add(
+        name, {"template": call}, params, returns="none", receiver=client, circumstance="with_session"
+    )
+
+
+def _suggest_session(suggestions: Suggestions, setter: int) -> None:
+    """What an earlier request would have left there."""
+    for (part, key), lines in suggestions.mentions.keys.items():
+        if part == "session" and not suggestions.is_input(key, whole=True):
+            for title, value in [*forms.from_rows(suggestions, key), *_values(suggestions, part, key, False)][:2]:
+                edits = Edits(suggestions)
+                edits.add(setter, [(0, {"str": key}), (1, value)])
+                suggestions.offer(f"session {key} = {title}", "variation", edits, lines)
 
 
 def _suggest_fakes(suggestions: Suggestions) -> None:
@@ -74,12 +101,14 @@ def _suggest_keys(suggestions: Suggestions, inputs: forms.Inputs) -> None:
         missed = None if suggestions.is_input(looked_up[-1], whole=True) else looked_up[-1]  # as Flask reports one
     suggestions.builder.needed_keys.update([missed] if missed else [])
     together: dict[str, list[Edit]] = {}
+    is_turned_away = is_denied(suggestions.result)
     keys = {**dict(suggestions.trace.of("key")), **declared, **suggestions.mentions.keys}
     for (part, key), lines in list(keys.items())[:_MAX_KEYS]:
         is_given = suggestions.is_input(key, whole=True)
         for place, (title, value) in enumerate(_values(suggestions, part, key, is_given)):
             edits = forms.entry(suggestions, part, key, value)
             is_needed = not is_given and not place and (key == missed or (part, key) in declared)
+            is_needed |= not is_given and is_turned_away and part == "headers" and access.holds_a_credential(key)
             suggestions.offer(f"{part} {key} = {title}", "repair" if is_needed else "variation", edits, lines)
             together.setdefault(part, []).extend([] if is_given or place else edits)
     for part, edits in together.items():
@@ -95,6 +124,11 @@ def _values(suggestions: Suggestions, part: str, key: str, is_given: bool) -> li
     compared = suggestions.mentions.compared.get(key, [])
     usual = ["on"] if _IS_A_SWITCH.fullmatch(key) else samples.for_text_input(key.replace("-", "_"))[:1]
     usual = [samples.MISSING_ID] if key in suggestions.builder.id_keys else usual
+    usual = (
+        [scheme + samples.of("token", "str")[0] for scheme in access.SCHEMES]
+        if key.lower() == "authorization"
+        else usual
+    )
     plain = [*compared, *usual] if part != "headers" else [str(each) for each in [*compared, *usual]]
     found = [(str(each), written) for each in plain if (written := suggestions.written(each))]
     return [*found, *forms.from_suite(suggestions, key), *forms.from_rows(suggestions, key)] if is_given else found
@@ -102,6 +136,7 @@ def _values(suggestions: Suggestions, part: str, key: str, is_given: bool) -> li
 
 def _suggest_segments(suggestions: Suggestions, inputs: forms.Inputs) -> None:
     step = suggestions.calls[-1][0]
+    is_forbidden = is_denied(suggestions.result) and suggestions.is_input(samples.MISSING_ID)
     for position, param in inputs.segments.items():
         hints = [(str(hint), hint) for hint in param["hints"]] if len(param["hints"]) > 1 else []
         compared = suggestions.builder.literals.write_each(suggestions.mentions.compared.get(param["name"], []))
@@ -109,6 +144,6 @@ def _suggest_segments(suggestions: Suggestions, inputs: forms.Inputs) -> None:
         for title, value in [*hints, *forms.from_rows(suggestions, param["name"])]:
             edits = Edits(suggestions)
             edits.edits.append({"set": {"step": step, "param": position, "value": value}})
-            suggestions.offer(
-                f"{param['name']} = {title}", "variation", edits, suggestions.mentions.lines_of(param["name"])
-            )
+            # A view may compare an id with the user's before it asks the database.
+            aim: Aim = "repair" if is_forbidden and (title, value) not in hints else "variation"
+            suggestions.offer(f"{param['name']} = {title}", aim, edits, suggestions.mentions.lines_of(param["name"]))

@@ -6,6 +6,7 @@ import datetime
 import decimal
 import re
 import uuid
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from testcraft_runtime.mutation.labels import snake
@@ -42,6 +43,13 @@ _TEXTS: list[tuple[str, tuple[str, ...]]] = [
     (r"slug|id|code|key|token|identifier", ("groceries", "travel", "garden", "books")),
     (r"name|title|subject|label|tags?|q|query|search|term", ("Groceries", "Travel", "Garden", "Books")),
 ]
+# By a part of the name of a field's class, in any library of models, forms or schemas.
+_KINDS: list[tuple[str, Kind]] = [
+    ("Boolean", "bool"), ("Email", "email"), ("URL", "url"), ("Url", "url"), ("Slug", "slug"), ("IPAddress", "ip"),
+    ("Float", "float"), ("Decimal", "decimal"), ("Integer", "int"), ("DateTime", "datetime"), ("Date", "date"),
+    ("TimeField", "time"), ("Duration", "duration"), ("UUID", "uuid"), ("Binary", "bytes"), ("JSON", "json"),
+    ("Dict", "json"), ("Image", "image"), ("FileField", "file"), ("Char", "str"), ("Text", "str"),
+]  # fmt: skip
 _SENTENCES = ("Buy milk", "Call the bank", "Water the plants", "Return the books")
 _IS_AN_END = re.compile(r"(^|_)(end|ends|ended|until|to|stop|finish(ed)?)(_|$)")
 _IS_A_DEADLINE = re.compile(r"expir|deadline|due")
@@ -73,6 +81,11 @@ def of(name: str, kind: Kind, longest: int | None = None) -> list[Any]:
         "image": ["photo.gif"],
     }
     return samples.get(kind, [])
+
+
+def kind_named(classes: Iterable[str], otherwise: Kind = "str") -> Kind:
+    """For a field with classes of these names, the nearest first."""
+    return next((kind for name in classes for part, kind in _KINDS if part in name), otherwise)
 
 
 def unused(name: str, kind: Kind, longest: int | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -58,7 +59,7 @@ def note_keys(mapping: type, is_own: Callable[[str], bool], part_of: Callable[[A
 
         return look_up
 
-    for method in ("get", "getlist", "__getitem__", "__contains__"):
+    for method in filter(functools.partial(hasattr, mapping), ("get", "getlist", "__getitem__", "__contains__")):
         setattr(mapping, method, noting(getattr(mapping, method)))
 
 

@@ -70,6 +70,9 @@ class Recipe:
         """Defines a fixture that gives a disposable object of the class, for a framework to inject."""
         return None
 
+    def take_over_database(self) -> None:
+        """Leads the application's own sessions to the tests' database, where a framework cannot inject one."""
+
     def revise(self, operation: Operation) -> bool:
         """May change an operation, and says whether to keep it."""
         return True

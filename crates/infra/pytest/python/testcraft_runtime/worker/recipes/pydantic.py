@@ -1,16 +1,23 @@
-"""pydantic 2: models are built from valid fields, and their validators are tested through them."""
+"""pydantic: models are built from valid fields, and their validators are tested through them.
+
+Of version 1, only the JSON that a model is read from is known.
+"""
 
 from __future__ import annotations
 
+import datetime
+import decimal
 import enum
 import re
 import sys
 import typing
-from typing import Any
+import uuid
+from typing import Any, NamedTuple
 
 from testcraft_runtime.protocol import Form, Outcome, Param, Type, Value, data_of
 from testcraft_runtime.worker import exceptions, patterns, templates
 from testcraft_runtime.worker.annotations import union
+from testcraft_runtime.worker.application import forms, samples
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
@@ -29,6 +36,31 @@ _AS_JSON: dict[str, Type] = {
 }
 _BY_CLASS_NAME = {"EmailStr": "ada@example.com", "Url": "https://example.com/docs", "SecretStr": "not-a-secret"}
 
+# By a part of a class's name, and then by its bases.
+_KINDS: dict[object, samples.Kind] = {
+    "EmailStr": "email", "Url": "url", "SecretStr": "str", bool: "bool", int: "int", float: "float", str: "str",
+    decimal.Decimal: "decimal", datetime.datetime: "datetime", datetime.date: "date", uuid.UUID: "uuid", dict: "json",
+}  # fmt: skip
+
+
+class Declared(NamedTuple):
+    """A field of either version."""
+
+    alias: str
+    annotation: Any
+    metadata: list[Any]  # whose attributes are its constraints
+    is_required: bool
+
+    @staticmethod
+    def of(name: str, field: Any) -> Declared:
+        if hasattr(field, "outer_type_"):
+            return Declared(field.alias, field.outer_type_, [field.field_info, field.outer_type_], bool(field.required))
+        field = getattr(field, "field_info", field)  # FastAPI wraps it
+        return Declared(field.alias or name, field.annotation, field.metadata, field.is_required())
+
+    def limit(self, name: str) -> Any:
+        return next((found for each in self.metadata if (found := getattr(each, name, None)) is not None), None)
+
 
 class Pydantic(Recipe):
     """Builds models, and tells a validator's own error from pydantic's."""
@@ -37,17 +69,16 @@ class Pydantic(Recipe):
         symbol = self.builder.literals.symbol(kind)
         if not _is_model(kind) or not symbol or is_settings(self.builder, kind):
             return False
-        fields = {field.alias or name: field for name, field in kind.model_fields.items()}
         params = [
-            templates.param(name, field_type(self.builder, field), required=field.is_required())
-            for name, field in fields.items()
-            if name.isidentifier()
+            templates.param(field.alias, field_type(self.builder, field), required=field.is_required)
+            for field in _fields_of(kind)
+            if field.alias.isidentifier()
         ]
         add_model(self.builder, kind, {"construct": symbol}, params)
         return True
 
     def json_type(self, kind: type) -> Type | None:
-        return _record(self.builder, kind, 0) if _is_model(kind) else None
+        return _record(self.builder, kind, 0) if _fields_of(kind) else None
 
     def revise(self, operation: Operation) -> bool:
         hooks = getattr(operation.owner, "__pydantic_decorators__", None)
@@ -82,12 +113,11 @@ def is_settings(builder: CatalogBuilder, kind: Any) -> bool:
     return kind.__module__ == builder.module.__name__ or (is_built and kind.__name__ in vars(builder.module))
 
 
-def field_type(builder: CatalogBuilder, field: Any, *, as_json: bool = False, depth: int = 0) -> Type:
+def field_type(builder: CatalogBuilder, field: Declared, *, as_json: bool = False, depth: int = 0) -> Type:
     """The declared type, led by values that meet the field's constraints."""
     kind = _plain_type(builder, field.annotation, as_json, depth)
     names = ("pattern", "ge", "gt", "le", "lt", "min_length")
-    given = [(name, getattr(constraint, name, None)) for constraint in field.metadata for name in names]
-    limits: dict[str, Any] = {name: limit for name, limit in given if limit is not None}
+    limits = {name: limit for name in names if (limit := field.limit(name)) is not None}
     if "pattern" in limits:
         return union([templates.one_of(*patterns.samples_of(re.compile(limits["pattern"]))), kind])
     if kind == "str" and limits.get("min_length", 0) > 4:
@@ -107,7 +137,9 @@ def _plain_type(builder: CatalogBuilder, hint: Any, as_json: bool, depth: int) -
     for suffix, sample in _BY_CLASS_NAME.items():
         if getattr(hint, "__name__", "").endswith(suffix):
             return templates.one_of(sample)
-    if as_json and _is_model(hint):
+    if origin is typing.Annotated or _is_constrained(hint):
+        return _plain_type(builder, args[0] if args else _plain_base(hint), as_json, depth)
+    if as_json and (_is_model(hint) or _fields_of(hint)):
         return _record(builder, hint, depth + 1)
     if as_json and isinstance(hint, enum.EnumMeta):
         members: list[Any] = list(hint)
@@ -122,10 +154,43 @@ def _plain_type(builder: CatalogBuilder, hint: Any, as_json: bool, depth: int) -
 
 def _record(builder: CatalogBuilder, model: Any, depth: int) -> Type:
     fields = []
-    for name, field in model.model_fields.items() if depth <= _DEPTH else ():
+    for field in _fields_of(model) if depth <= _DEPTH else ():
         kind = field_type(builder, field, as_json=True, depth=depth)
-        fields.append(templates.field(field.alias or name, kind, required=field.is_required()))
+        fields.append(templates.field(field.alias, kind, required=field.is_required))
     return {"record": fields}
+
+
+def form_field(field: Declared, depth: int = 0) -> forms.Field:
+    """For the suggestions that fill in a request's body."""
+    hint, found = field.annotation, forms.Field(field.alias, is_required=field.is_required)
+    while (origin := typing.get_origin(hint)) not in (None, dict, typing.Literal):
+        found.is_many |= origin in (list, set, tuple)
+        hint = next((each for each in typing.get_args(hint) if each is not type(None)), Any)
+    named = [part for part in _KINDS if isinstance(part, str) and getattr(hint, "__name__", "").endswith(part)]
+    kinds = (_KINDS[each] for each in [*named, *getattr(origin or hint, "__mro__", ())] if each in _KINDS)
+    found.kind = next(kinds, "other")
+    found.choices = [each.value for each in hint] if isinstance(hint, enum.EnumMeta) else []  # type: ignore[var-annotated]
+    found.choices = typing.get_args(hint) if origin is typing.Literal else found.choices
+    found.longest, found.shortest, found.least = field.limit("max_length"), field.limit("min_length"), field.limit("ge")
+    found.children = [form_field(each, depth + 1) for each in _fields_of(hint) if depth < _DEPTH]
+    return found
+
+
+def _fields_of(kind: Any) -> list[Declared]:
+    bases = kind.__mro__[1:] if isinstance(kind, type) and typing.get_origin(kind) is None else ()
+    if not any(base.__name__ == "BaseModel" and base.__module__.startswith("pydantic.") for base in bases):
+        return []
+    fields = kind.model_fields if hasattr(kind, "model_fields") else kind.__fields__
+    return [Declared.of(name, field) for name, field in fields.items()]
+
+
+def _is_constrained(hint: Any) -> bool:
+    """Version 1 makes a class for each field that has constraints."""
+    return isinstance(hint, type) and any(base.__name__.startswith("Constrained") for base in hint.__mro__)
+
+
+def _plain_base(hint: type) -> type:
+    return next(base for base in hint.__mro__ if base.__module__ in ("builtins", "decimal", "datetime"))
 
 
 def _is_model(kind: object) -> bool:

@@ -9,7 +9,7 @@ from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import options_of, union
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import Recipe
-from testcraft_runtime.worker.recipes.pydantic import add_model, field_type, is_settings
+from testcraft_runtime.worker.recipes.pydantic import Declared, add_model, field_type, is_settings
 from testcraft_runtime.worker.related import Function
 
 _SET_VARIABLES = """
@@ -75,7 +75,7 @@ class PydanticSettings(Recipe):
         for name, field in kind.model_fields.items():
             aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
             variable = next((alias for alias in aliases if isinstance(alias, str)), config.get("env_prefix", "") + name)
-            given = field_type(self.builder, field, as_json=True)
+            given = field_type(self.builder, Declared.of(name, field), as_json=True)
             # No variable spells None.
             options: list[Type] = [option for option in options_of(given) if option != "none"]
             variable = variable if config.get("case_sensitive") else variable.upper()

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import importlib.util
+import inspect
 import json
 import re
 import sys
 import typing
+from collections.abc import Callable
 from typing import Any, cast
 
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Form, Param, Symbol, Value
 from testcraft_runtime.worker import responses, routes, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, evaluate
+from testcraft_runtime.worker.application import forms, requests, trace
 from testcraft_runtime.worker.application.access import SignIn
+from testcraft_runtime.worker.application.suggestions import Suggestions
 from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.related import source_of
-from testcraft_runtime.worker.sources import plain_function
+from testcraft_runtime.worker.run import Run
+from testcraft_runtime.worker.sources import function_node, plain_function
 
 _HTTPX = ("httpx", "httpx2")
 _INNER_APP = """
@@ -31,13 +37,19 @@ _INNER_APP = """
 _HOST = """
     def {name}():
         app = {fastapi@FastAPI}()
-    {middleware}    app.include_router({router})
+    {middleware}    app.include_router({router}{prefix})
         return app
 """
 _CLIENT = """
     @pytest.fixture
     def {name}(monkeypatch, {needs}):
     {setup}{patches}    return {fastapi.testclient@TestClient}({app})
+"""
+_STARTED_CLIENT = """
+    @pytest.fixture
+    def {name}(monkeypatch, {needs}):
+    {setup}{patches}    with {fastapi.testclient@TestClient}({app}) as client:
+            yield client
 """
 _SIGN_IN = """
     @pytest.fixture
@@ -49,6 +61,9 @@ _SIGN_IN = """
         return sign_in
 """
 _KEYWORDS = {"query": "params", "body": "data", "files": "files", "headers": "headers", "auth": "auth"}
+_MAKES_AN_APP = r"(=|return) (fastapi\.)?FastAPI\("
+_READS_CREDENTIALS = re.compile(r"\brequest\.(session|cookies|headers|state|user)\b")
+_REFUSED = 422
 _MAX_CANDIDATES = 3
 
 
@@ -68,8 +83,11 @@ class Starlette(Recipe):
         self._app: list[object] = []  # how the first application is spelled, and whether that makes a new one
         self._is_hosted = False  # by an application that the test file makes around the router
         # For each table of users, the dependencies that give one, and the requests that need one.
-        self._users: dict[Table, tuple[dict[Any, None], set[int]]] = {}
+        self._users: dict[Table, tuple[dict[Any, str], set[int]]] = {}
         self._users_of_route: set[Table] = set()
+        self._bodies: dict[int, forms.Field] = {}  # for each request that takes JSON
+        self._body: forms.Field | None = None
+        self._served: Any = None  # the first application
 
     def add_entry_points(self) -> None:
         builder = self.builder
@@ -87,7 +105,11 @@ class Starlette(Recipe):
             elif type(value).__name__ == "APIRouter" and not apps:
                 self._is_hosted = True
                 router = {"module": builder.module.__name__, "path": name}
-                host = builder.helpers.define(f"app_with_{name}", _HOST, router=router, middleware=self._middleware())
+                # FastAPI refuses a route with no path at all.
+                prefix = Code(', prefix="/api"' * any(not getattr(each, "path", "/") for each in value.routes))
+                host = builder.helpers.define(
+                    f"app_with_{name}", _HOST, router=router, prefix=prefix, middleware=self._middleware()
+                )
                 builder.add_maker(host.__name__, {"function": builder.literals.symbol_of_known(host)}, base)
                 apps += filter(None, [builder.attempt(host)])
                 self._app = [builder.literals.symbol(host), Code("()")]
@@ -96,6 +118,13 @@ class Starlette(Recipe):
         self._apps += [base] if apps else []
         for app in apps:
             self._add_routes(app)
+        if apps:
+            self._served = apps[0]
+            self._add_sign_in_routes(apps[0])
+            self._watch_keys()
+        if apps and not self._overrides and not self._has_projects_client:
+            for recipe in builder.types.recipes:
+                recipe.take_over_database()
         if builder.api and apps and hasattr(apps[0], "openapi"):
             builder.specification = builder.attempt_quickly(lambda: json.dumps(apps[0].openapi()))
 
@@ -109,21 +138,32 @@ class Starlette(Recipe):
     def _app_of_project(self) -> Any:
         """The application that includes the module's router, with its prefix, its middleware and its handlers."""
         builder = self.builder
-        for name in builder.files.modules_with(r"^\w+(: \w+)? = (fastapi\.)?FastAPI\(")[:_MAX_CANDIDATES]:
+        for name in builder.files.modules_with(_MAKES_AN_APP)[:_MAX_CANDIDATES]:
             home = builder.start(functools.partial(importlib.import_module, name))
-            for title, app in vars(home).items() if home else ():
-                if isinstance(app, library("fastapi").FastAPI) and self._served_by(app):
-                    self._app = [{"module": name, "path": title}]
-                    builder.add_maker(
-                        title, {"template": templates.symbol(name, title)}, library("starlette.applications").Starlette
-                    )
+            held = sorted(vars(home).items(), key=lambda item: inspect.isfunction(item[1])) if home else []
+            for title, value in held:
+                is_factory = _is_factory(value)
+                app = builder.start(value) if is_factory else value
+                if issubclass(type(app), library("fastapi").FastAPI) and self._served_by(app):
+                    self._app = [{"module": name, "path": title}, *[Code("()")] * is_factory]
+                    symbol = templates.symbol(name, title)
+                    form: Form = {"template": templates.call(symbol) if is_factory else symbol}
+                    builder.add_maker(title, form, library("starlette.applications").Starlette)
                     return app
         return None
 
     def _served_by(self, app: Any) -> list[Any]:
-        # Newer versions of FastAPI keep an included router's routes to themselves.
-        unfolded = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes)
-        return [each for each in unfolded if self.builder.is_in_target(getattr(each, "endpoint", None))]
+        return [each for each in _routes_of(app) if self.builder.is_in_target(each.endpoint)]
+
+    @property
+    def _has_projects_client(self) -> bool:
+        kind = self.builder.fixture_classes.get("client", object)
+        return issubclass(kind, library("starlette.testclient").TestClient) and not self._is_hosted
+
+    def _watch_keys(self) -> None:
+        structures, is_own = library("starlette.datastructures"), self.builder.literals.project.is_source
+        trace.note_keys(structures.Headers, is_own, lambda _: "headers")
+        trace.note_keys(structures.QueryParams, is_own, lambda _: "query")
 
     def _client(self) -> routes.Client:
         return routes.Client(library("starlette.testclient").TestClient, _KEYWORDS, _upload)
@@ -140,21 +180,37 @@ class Starlette(Recipe):
         for each in self._served_by(app):
             for method in (method for method in routes.METHODS if method in (getattr(each, "methods", None) or ())):
                 route = routes.Route(method, each.path, each.endpoint, each.name if self.builder.tables.by_op else None)
-                self._users_of_route = set()
-                self._declare(route, getattr(each, "dependant", None))
-                op = routes.add_route(self.builder, self._client(), route)
-                for table in self._users_of_route:
-                    self._users[table][1].add(op)
+                self._add_route(route, each, routes.add_route)
+
+    def _add_sign_in_routes(self, app: Any) -> None:
+        """Where no dependency can be overridden to sign a row in."""
+        others = [
+            each for each in _routes_of(app) if "POST" in each.methods and not self.builder.is_in_target(each.endpoint)
+        ]
+        found = [routes.Route("POST", each.path, each.endpoint) for each in others]
+        for route in routes.for_signing_in(self.builder, found) if not self._users else ():
+            self._add_route(route, others[found.index(route)], routes.add_sign_in_route)
+
+    def _add_route(self, route: routes.Route, served: Any, add: Callable[..., int]) -> None:
+        self._users_of_route, self._body = set(), None
+        self._declare(route, getattr(served, "dependant", None))
+        op = add(self.builder, self._client(), route)
+        for table in self._users_of_route:
+            self._users[table][1].add(op)
+        if self._body and (position := self.builder.inputs[op].typed_body) is not None:
+            self._bodies[op] = self._body
+            self.builder.inputs[op].params["body"] = position
 
     def _declare(self, route: routes.Route, dependant: Any) -> None:
         """Adds what FastAPI reads from the signatures of a view and its dependencies."""
         if dependant is None or "pydantic" not in sys.modules:
             return
-        from testcraft_runtime.worker.recipes.pydantic import field_type
+        from testcraft_runtime.worker.recipes.pydantic import Declared, field_type, form_field
 
         def described(field: Any) -> Param:
-            kind = field_type(self.builder, field.field_info, as_json=True)
-            return templates.param(field.alias, kind, required=field.field_info.is_required())
+            declared = Declared.of(field.alias, field)
+            kind = field_type(self.builder, declared, as_json=True)
+            return templates.param(field.alias, kind, required=declared.is_required)
 
         route.segments.update({field.name: described(field)["type"] for field in dependant.path_params})
         route.query += map(described, dependant.query_params)
@@ -166,11 +222,14 @@ class Starlette(Recipe):
         route.keys += [(part, key) for key, part in in_form.items()]
         parts = [templates.field(each.alias, described(each)["type"]) for each in dependant.body_params if not in_form]
         route.body = route.body or (parts[0]["type"] if len(parts) == 1 else {"record": parts} if parts else None)
+        fields = [form_field(Declared.of(each.alias, each)) for each in dependant.body_params if not in_form]
+        whole = fields[0] if len(fields) == 1 else forms.Field("body", children=fields)
+        self._body = self._body or (whole if whole.children and not whole.is_many else None)
         for inner in dependant.dependencies:
             if not self._override(dependant, inner):
+                self._declare(route, inner)
                 gives_a_user = self._note_user(dependant, inner)
                 route.has_dependencies |= inner.name is not None and not gives_a_user and not self.builder.tables.by_op
-                self._declare(route, inner)
 
     def _override(self, user: Any, dependency: Any) -> bool:
         """A database session is replaced by a disposable one."""
@@ -183,69 +242,119 @@ class Starlette(Recipe):
         return any(found)
 
     def _note_user(self, consumer: Any, dependency: Any) -> bool:
-        """The dependency that turns credentials into a row can be overridden, to sign that row in."""
-        tables, security = self.builder.tables, library("fastapi.security.base").SecurityBase
-        reads_credentials = dependency.header_params or dependency.cookie_params
-        reads_credentials = reads_credentials or any(
-            isinstance(each.call, security) for each in dependency.dependencies
-        )
-        hints = [_annotation(dependency.call, "return"), _annotation(consumer.call, dependency.name or "")]
-        kinds = [kind for hint in hints for kind in (hint, *typing.get_args(hint)) if isinstance(kind, type)]
-        table = next(filter(None, map(tables.by_model.get, kinds)), None) or tables.named(dependency.name or "")
+        """The innermost dependency that turns credentials into a row can be overridden, to sign that row in."""
+        tables, name = self.builder.tables, dependency.name or ""
+        inner = _dependencies_of(dependency)
+        if any(each.call in known for each in inner[1:] for known, _ in self._users.values()):
+            return False
+        hints = [_annotation(dependency.call, "return"), _annotation(consumer.call, name)]
+        kinds = [kind for hint in hints for kind in (typing.get_origin(hint) or hint, *typing.get_args(hint))]
+        kinds = [kind for kind in kinds if isinstance(kind, type)]
+        table = next(filter(None, map(tables.by_model.get, kinds)), None)
+        given = ".id" if table is None and name.endswith("_id") else ""
+        if table is None and (given or {dict, str}.isdisjoint(kinds)):
+            table = tables.named(name.removesuffix("_id"))
+        reads_credentials = any(map(self._reads_credentials, inner))
         if not (reads_credentials and table and self._app and self.builder.holder_of(dependency.call)):
             return False
-        self._users.setdefault(table, ({}, set()))[0][dependency.call] = None
+        # One that also takes a part of the URL looks for something else than the user, such as their order.
+        if any(each.path_params for each in inner) or not table.has(given[1:] or "_"):
+            return False
+        self._users.setdefault(table, ({}, set()))[0][dependency.call] = given
         self._users_of_route.add(table)
         return True
 
+    def _reads_credentials(self, dependency: Any) -> bool:
+        if dependency.header_params or dependency.cookie_params:
+            return True
+        source = self.builder.related.read(dependency.call)
+        is_scheme = isinstance(dependency.call, library("fastapi.security.base").SecurityBase)
+        return is_scheme or (source is not None and _READS_CREDENTIALS.search(source.source) is not None)
+
     def _add_sign_in(self, client: str, kind: type) -> None:
         builder = self.builder
-        for table, (dependencies, requests) in self._users.items():
+        for table, (dependencies, operations) in self._users.items():
             lines = [
-                [Code("        monkeypatch.setitem(overrides, "), builder.holder_of(each), Code(", lambda: user)\n")]
-                for each in dependencies
+                [
+                    Code("        monkeypatch.setitem(overrides, "),
+                    builder.holder_of(each),
+                    Code(f", lambda: user{given})\n"),
+                ]
+                for each, given in dependencies.items()
             ]
             title = "sign_in" if len(self._users) == 1 else f"sign_in_{snake(table.name)}"
             fixture = builder.helpers.define_name(title, _SIGN_IN, client=Code(client), patches=lines)
             call = templates.call(templates.value({"variable": fixture}), templates.argument(0))
             user = templates.positional("user", builder.instance(table.model))
             op = builder.add(title, {"template": call}, [user], returns="none", circumstance="when_signed_in")
-            builder.sign_ins.append(SignIn(op, table, requests))
+            builder.sign_ins.append(SignIn(op, table, operations))
 
     def _add_client_fixture(self, kind: type) -> None:
         is_made = len(self._app) > 1
         app = Code("app") if is_made else self._app
         if is_made:  # including a router takes longer than a request
-            self.builder.helpers.keep_result_of("", cast(Symbol, self._app[0])["path"])
+            maker = cast(Symbol, self._app[0])
+            self.builder.helpers.keep_result_of(maker["module"], maker["path"])
         patches: list[object] = []
         for call, fixture in self._overrides.items():
             patches += [Code("    monkeypatch.setitem("), app, Code(".dependency_overrides, ")]
             patches += [self.builder.holder_of(call), Code(f", lambda: {fixture})\n")]
         setup = [Code("    app = "), self._app, Code("\n")] if is_made else []
         needs = Code(", ".join(sorted(set(self._overrides.values()))))
-        name = self.builder.helpers.define_name("client", _CLIENT, needs=needs, setup=setup, patches=patches, app=app)
+        source = _STARTED_CLIENT if self._needs_its_lifespan() else _CLIENT
+        name = self.builder.helpers.define_name("client", source, needs=needs, setup=setup, patches=patches, app=app)
         self.builder.add_maker(name, {"fixture": name}, kind)
         self._add_sign_in(name, kind)
 
+    def _needs_its_lifespan(self) -> bool:
+        """Whether the code reads what the application sets up as it starts, and a test may start it."""
+
+        def start(_: object) -> bool:
+            with library("starlette.testclient").TestClient(self._served):
+                return True
+
+        attempt = functools.partial(self.builder.attempt_in_case, start, self.builder.standing_fixtures)
+        return self.builder.related.mentions(r"\b(app|request)\.state\.") and bool(self.builder.start(attempt))
+
     def add_builders(self, kind: type) -> bool:
-        if kind.__name__ == "TestClient" and self._overrides:
+        is_client = kind.__name__ == "TestClient"
+        if is_client and (
+            self._overrides or (self._app and self.builder.tables.by_op and not self._has_projects_client)
+        ):
             self._add_client_fixture(kind)
             return True
-        if (
-            kind.__name__ == "TestClient"
-            and issubclass(self.builder.fixture_classes.get("client", object), kind)
-            and not self._is_hosted
-        ):
+        if is_client and self._has_projects_client:
             self.builder.add_maker("client", {"fixture": "client"}, kind)
             self._add_sign_in("client", kind)
             return True
-        if kind.__name__ == "TestClient" and self._apps:
+        if is_client and self._apps:
             app = templates.positional("app", {"union": [self.builder.instance(each) for each in self._apps]})
             home = "fastapi" if self.builder.related.mentions(r"(from|import) fastapi\b") else "starlette"
             form: Form = {"construct": {"module": f"{home}.testclient", "path": "TestClient"}}
             self.builder.add_maker("TestClient", form, kind, [app])
             return True
         return kind in self._apps and not self.builder.literals.is_own(kind)
+
+    def around_case(self, run: Run) -> None:
+        # The project's own middleware may count requests, and the search makes more than any test file.
+        is_own = self.builder.literals.is_own
+        if any(is_own(each.cls) for each in getattr(self._served, "user_middleware", ())):
+            self._served.middleware_stack = self._served.build_middleware_stack()
+
+    def suggest(self, suggestions: Suggestions) -> None:
+        response: Any = suggestions.result
+        if type(response).__module__ not in _HTTPX or not hasattr(response, "history"):
+            return
+        first = [*response.history, response][0]
+        requests.note_session(suggestions, has_grown="set-cookie" in first.headers and first.status_code < 400)
+        if body := self._bodies.get(suggestions.act):
+            sent = self.builder.attempt_quickly(lambda: json.loads(first.request.read()))
+            wrong = self.builder.attempt_quickly(lambda: [each["loc"][1:] for each in first.json()["detail"]])
+            is_valid = first.status_code not in (400, 401, 409, _REFUSED)
+            is_own = self.builder.is_in_target(self.builder.operations[suggestions.act].function)
+            # The body of a request that was turned away before its view makes no difference yet.
+            if suggestions.run.act_goals or first.status_code == _REFUSED or not is_own:
+                forms.suggest(suggestions, forms.of_json(body.key, body.children, sent, wrong or [], is_valid=is_valid))
 
     def revise(self, operation: Operation) -> bool:
         """Middleware wraps a small real application, and is reached by requests and not by raw messages."""
@@ -267,6 +376,23 @@ class Starlette(Recipe):
         else:
             return False
         return True
+
+
+def _routes_of(app: Any) -> list[Any]:
+    # Newer versions of FastAPI keep an included router's routes to themselves.
+    unfolded = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes)
+    return [each for each in unfolded if getattr(each, "methods", None) and hasattr(each, "endpoint")]
+
+
+def _dependencies_of(dependant: Any) -> list[Any]:
+    """Itself, and then all that it depends on."""
+    return [dependant, *(each for inner in dependant.dependencies for each in _dependencies_of(inner))]
+
+
+def _is_factory(value: object) -> bool:
+    node = function_node(value) if inspect.isfunction(value) and not inspect.iscoroutinefunction(value) else None
+    needs_nothing = node is not None and len(node.args.args) == len(node.args.defaults)
+    return node is not None and needs_nothing and re.search(_MAKES_AN_APP, ast.unparse(node)) is not None
 
 
 def _annotation(call: object, name: str) -> Any:

@@ -21,7 +21,7 @@ from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.recipes import Recipe, library
-from testcraft_runtime.worker.recipes.django import bases, forms, lookups, results, users
+from testcraft_runtime.worker.recipes.django import bases, content_types, forms, lookups, results, users
 from testcraft_runtime.worker.recipes.django.classes import is_a, is_concrete, is_model
 from testcraft_runtime.worker.recipes.django.management import ManagementCommands
 from testcraft_runtime.worker.recipes.django.models import Models
@@ -126,6 +126,7 @@ class Django(Recipe):
     def suggest(self, suggestions: Suggestions) -> None:
         forms.suggest(suggestions)
         queries.suggest(suggestions, lookups.queries_of(suggestions))
+        content_types.suggest(suggestions)
         users.suggest_permissions(suggestions)
         users.suggest_signing_out(suggestions)
 
@@ -170,7 +171,9 @@ def _isolated(run: Run, rewind: Callable[[], None] | None) -> Iterator[None]:
         stack.callback(_forget_request)
         if rewind:
             rewind()
-            stack.enter_context(database.transaction.atomic())
+            block = database.transaction.atomic()
+            block._from_testcase = True  # so that the code may open a durable block inside it
+            stack.enter_context(block)
             stack.callback(database.transaction.set_rollback, True)
             stack.enter_context(database.connection.execute_wrapper(note))
         yield

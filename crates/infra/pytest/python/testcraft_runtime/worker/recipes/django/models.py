@@ -27,21 +27,13 @@ _UPDATED = """
         row.save()
         return row
 """
-# By a part of the name of a field's class, for fields of models, forms and serializers alike.
-_KINDS: list[tuple[str, samples.Kind]] = [
-    ("Boolean", "bool"), ("Email", "email"), ("URL", "url"), ("Slug", "slug"), ("IPAddress", "ip"), ("Float", "float"),
-    ("Decimal", "decimal"), ("Integer", "int"), ("DateTime", "datetime"), ("Date", "date"), ("TimeField", "time"),
-    ("Duration", "duration"), ("UUID", "uuid"), ("Binary", "bytes"), ("JSON", "json"), ("Dict", "json"),
-    ("Image", "image"), ("FileField", "file"), ("Char", "str"), ("Text", "str"),
-]  # fmt: skip
 _BOOKKEEPING = ("auth.permission", "contenttypes.contenttype", "sessions.session", "admin.logentry")
 _CHANGES = ("pre_save", "post_save", "pre_delete", "post_delete")
 _MAX_SETTERS = 8
 
 
 def kind_of(field: object) -> samples.Kind:
-    found = (kind for base in type(field).__mro__ for part, kind in _KINDS if part in base.__name__)
-    return next(found, "other")
+    return samples.kind_named((base.__name__ for base in type(field).__mro__), "other")
 
 
 class Models(Database):
@@ -93,6 +85,12 @@ class Models(Database):
         for field in (field for field in model._meta.many_to_many if field.related_model in models):
             columns.append(Column(field.name, field.name, target=field.related_model, is_many=True, is_settable=False))
         key = next(column for column, field in zip(columns, fields) if field.primary_key)
+        for link in (each for each in model._meta.private_fields if hasattr(each, "fk_field")):
+            # A generic relation takes a row of any table, and every site has users.
+            target = library("django.contrib.auth").get_user_model()
+            is_required = not model._meta.get_field(link.ct_field).null
+            columns = [each for each in columns if each.name not in (link.ct_field, link.fk_field)]
+            columns.append(Column(link.name, link.fk_field, target=target, is_required=is_required))
         table = Table(model, self, columns, key)
         for column in (column for column in columns if column.target and column.target not in models):
             column.is_settable = False

@@ -10,6 +10,7 @@ from testcraft_runtime.protocol import Template, Value
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import trace
 from testcraft_runtime.worker.application.access import SignIn
+from testcraft_runtime.worker.application.requests import add_session_setter
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, derived, local
 from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder
@@ -21,11 +22,17 @@ _FAST_HASHING = """
         with {django.test@override_settings}(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
             yield
 """
+_IN_SESSION = """
+    def {name}(client, key, value):
+        session = client.session
+        session[key] = value
+        session.save()
+"""
 _GRANT, _SIGN_OUT = "grant", "logout"
 
 
 def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> None:
-    users = _users(builder)
+    users = table_of(builder)
     if users is None:
         return
     settings, user = library("django.conf").settings, templates.positional("user", builder.instance(users.model))
@@ -36,6 +43,10 @@ def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> N
                 method, {"method": method}, [user], returns="none", receiver=client, circumstance="when_signed_in"
             )
             builder.sign_ins.append(SignIn(op, users, operations))
+    if library("django.test").Client in requests and library("django.apps").apps.is_installed(
+        "django.contrib.sessions"
+    ):
+        add_session_setter(builder, _IN_SESSION, library("django.test").Client)
     inherited = builder.fixture_values.get("client") if builder.inheritance.bases else None
     if (plain := library("django.test").Client) in requests and getattr(inherited, "cookies", None):
         builder.add(_SIGN_OUT, {"method": _SIGN_OUT}, returns="none", receiver=plain, circumstance="when_signed_out")
@@ -53,7 +64,7 @@ def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> N
         builder.standing_fixtures.append(builder.helpers.define_name("fast_password_hasher", _FAST_HASHING))
 
 
-def _users(builder: CatalogBuilder) -> Table | None:
+def table_of(builder: CatalogBuilder) -> Table | None:
     is_installed = library("django.apps").apps.is_installed("django.contrib.auth")
     return builder.tables.by_model.get(library("django.contrib.auth").get_user_model()) if is_installed else None
 
@@ -92,14 +103,14 @@ def suggest_permissions(suggestions: Suggestions) -> None:
     is_denied = suggestions.admission == "denied"
     # A page asks for many, to choose what it shows. The first is the one that guards it.
     for (key, codename), lines in [each for place, each in enumerate(lacking) if each[1] or (is_denied and not place)]:
-        for row in (row for row in suggestions.rows(_users(builder)) if row.key == key and grant is not None):
+        for row in (row for row in suggestions.rows(table_of(builder)) if row.key == key and grant is not None):
             edits = Edits(suggestions)
             edits.add(grant, [(0, local(row.step)), (1, {"str": codename})])  # type: ignore[arg-type]
             suggestions.offer(f"grant {codename}", "repair" if is_denied else "variation", edits, lines)
 
 
 def values_for(builder: CatalogBuilder, key: str, table: Table, row: Value) -> Iterator[tuple[str, Value]]:
-    if "django.contrib.auth" not in sys.modules or table is not _users(builder):
+    if "django.contrib.auth" not in sys.modules or table is not table_of(builder):
         return
     user = templates.argument(0)
     if key in ("uid", "uidb64"):

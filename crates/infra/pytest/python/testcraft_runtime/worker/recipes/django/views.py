@@ -120,7 +120,9 @@ class Views:
         if self._builder.is_application:
             trace.note_calls(library("django.core.handlers.wsgi").WSGIRequest, "__init__", "request")
             mapping = library("django.utils.datastructures").MultiValueDict
-            trace.note_keys(mapping, self._builder.literals.project.is_source, _part_of)
+            is_own = self._builder.literals.project.is_source
+            trace.note_keys(mapping, is_own, _part_of)
+            trace.note_keys(library("django.http.request").HttpHeaders, is_own, lambda _: "headers")
 
     def _takes_json(self, url: Url, method: str, view: object) -> bool:
         source = self._builder.source_of(view)
@@ -139,13 +141,10 @@ class Views:
     def _client(self, url: Url) -> routes.Client:
         keywords = {"query": "data", "body": "data", "files": "data"}
         keywords.update({"headers": "headers"} if library("django").VERSION >= (4, 2) else {})
-        if url.is_api:
-            return routes.Client(
-                library("rest_framework.test").APIClient, keywords, _upload, ("data", {"format": "json"})
-            )
-        return routes.Client(
-            library("django.test").Client, keywords, _upload, ("data", {"content_type": "application/json"})
-        )
+        kind = library("rest_framework.test").APIClient if url.is_api else library("django.test").Client
+        as_json = {"format": "json"} if url.is_api else {"content_type": "application/json"}
+        query = "query_params" if library("django").VERSION >= (5, 1) else None
+        return routes.Client(kind, keywords, _upload, ("data", as_json), query)
 
     def request_type(self) -> Type:
         return self._builder.instance(library("django.core.handlers.wsgi").WSGIRequest)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 from testcraft_runtime.protocol import Param, Template, Type, Value
-from testcraft_runtime.worker import responses, routes, templates
+from testcraft_runtime.worker import redirects, responses, routes, templates
 from testcraft_runtime.worker.application import requests, settings, trace
 from testcraft_runtime.worker.application.suggestions import Suggestions
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
-from testcraft_runtime.worker.recipes.flask import application, users, wtforms
+from testcraft_runtime.worker.recipes.flask import application, schemas, users, wtforms
 from testcraft_runtime.worker.related import source_of
 
 _HOST = """
@@ -39,6 +41,11 @@ _FLASHES = """
         with client.session_transaction() as session:
             return [str(message) for _, message in session.get("_flashes", [])]
 """
+_IN_SESSION = """
+    def {name}(client, key, value):
+        with client.session_transaction() as session:
+            session[key] = value
+"""
 _OUTBOX = """
     @pytest.fixture(autouse=True)
     def {name}({app}):
@@ -48,6 +55,9 @@ _OUTBOX = """
 _NEEDS_A_REQUEST = re.compile(
     r"\b(request|session|current_app|g)[.\[]|\bin session\b|\b(jsonify|url_for|flash|make_response|render_template)\("
 )
+_TAKES_TOKENS = r"HTTPTokenAuth|jwt_required|token_required"
+_READS_A_FORM = re.compile(r"request\.(form|files|values)\b|Form\b|\bform\.|['\"](form|files)['\"]")
+_LIBRARIES_FOR_JSON = ("apifairy", "flask_restful", "flask_restx", "flask_smorest", "marshmallow", "webargs")
 _KEYWORDS = {"query": "query_string", "body": "data", "files": "data", "headers": "headers", "auth": "auth"}
 _BOOKKEEPING = ("_flashes", "_fresh", "_id", "_permanent", "csrf_token")
 _MAX_MAILS = 2
@@ -81,12 +91,19 @@ class Flask(Recipe):
             )
             mapping = library("werkzeug.datastructures").ImmutableMultiDict
             trace.note_keys(mapping, builder.literals.project.is_source, _part_of)
+            headers = library("werkzeug.datastructures").EnvironHeaders
+            trace.note_keys(headers, builder.literals.project.is_source, lambda _: "headers")
             wtforms.watch()
+            schemas.watch()
             users.add_operations(builder, made, apps[0])
+            requests.add_session_setter(builder, _IN_SESSION, _client().kind)
+            if not builder.sign_ins or builder.related.mentions(_TAKES_TOKENS):
+                self._add_sign_in_routes(apps[0])
             self._flashes = (
                 builder.helpers.define("flashes", _FLASHES) if "flash(" in source_of(builder.module) else None
             )
         if app:
+            redirects.add_config(builder, app.fixture, app.value.config)
             settings.add_keys(
                 builder, app.value.config, {"attribute": (templates.value({"variable": app.fixture}), "config")}
             )
@@ -140,13 +157,28 @@ class Flask(Recipe):
             builder.preparations.setdefault(function.line, []).extend(preparations)
 
     def _add_routes(self, app: Any) -> list[int]:
-        builder, client = self.builder, routes.Client(library("flask.testing").FlaskClient, _KEYWORDS, _upload)
+        builder = self.builder
         defined = {
             kind.__name__
             for kind in builder.related.classes
             if kind.__module__ == builder.module.__name__ and wtforms.is_form(kind)
         }
         found: dict[tuple[str, str, int], routes.Route] = {}
+        for rule, route, functions in self._routes_of(app):
+            uses_a_form = route.method == "POST" and any(defined & routes.names_used_by(each) for each in functions)
+            if builder.is_in_target(route.view) or uses_a_form:
+                found.setdefault((rule.endpoint, route.method, len(rule.arguments)), route)
+        return [routes.add_route(builder, _client(), route) for route in found.values()]
+
+    def _add_sign_in_routes(self, app: Any) -> None:
+        others = [route for _, route, _ in self._routes_of(app) if not self.builder.is_in_target(route.view)]
+        for route in routes.for_signing_in(self.builder, others):
+            route.name = None  # its path says what it does
+            routes.add_sign_in_route(self.builder, _client(), route)
+
+    def _routes_of(self, app: Any) -> Iterator[tuple[Any, routes.Route, list[Any]]]:
+        """Each with its rule, and the functions behind it."""
+        builder = self.builder
         for rule in app.url_map.iter_rules():
             path = re.sub(r"<(?:(\w+)[^:>]*:)?(\w+)>", r"{\2:\1}", rule.rule)
             choices = {
@@ -157,10 +189,20 @@ class Flask(Recipe):
                 view = app.view_functions.get(rule.endpoint)  # a rule may only give a URL a name
                 functions = routes.functions_behind(getattr(getattr(view, "view_class", None), method.lower(), view))
                 own = next(filter(builder.is_in_target, functions[::-1]), None)
-                if own or (method == "POST" and any(defined & routes.names_used_by(each) for each in functions)):
-                    route = routes.Route(method, path, own, rule.endpoint.rpartition(".")[2], patterns=choices)
-                    found.setdefault((rule.endpoint, method, len(rule.arguments)), route)
-        return [routes.add_route(builder, client, route) for route in found.values()]
+                own = own or next(filter(builder.literals.is_own, functions[::-1]), None)
+                route = routes.Route(method, path, own, rule.endpoint.rpartition(".")[2], patterns=choices)
+                route.is_json = method in ("POST", "PUT", "PATCH") and self._is_left_to_a_library(own)
+                yield rule, route, functions
+
+    def _is_left_to_a_library(self, view: object) -> bool:
+        """Whether a schema or a parser reads the body, which is then JSON."""
+        related = self.builder.related
+        source = related.read(view) if any(name in sys.modules for name in _LIBRARIES_FOR_JSON) else None
+        return (
+            source is not None
+            and schemas.NAMED.search(source.source) is not None
+            and not related.reaches(source, _READS_A_FORM)
+        )
 
     def add_builders(self, kind: type) -> bool:
         builder, flask = self.builder, library("flask")
@@ -196,6 +238,7 @@ class Flask(Recipe):
 
     def suggest(self, suggestions: Suggestions) -> None:
         wtforms.suggest(suggestions)
+        schemas.suggest(suggestions)
         if _is_response(suggestions.result):
             requests.note_session(suggestions, has_grown=any(kept for kept, _ in suggestions.trace.of("session")))
 
@@ -216,6 +259,10 @@ class Flask(Recipe):
         for mail in (outbox.item(place) for place in range(_MAX_MAILS)):
             mail.attribute("recipients").expect_literal(essential=True)
             mail.attribute("subject").expect_literal()
+
+
+def _client() -> routes.Client:
+    return routes.Client(library("flask.testing").FlaskClient, _KEYWORDS, _upload)
 
 
 def _part_of(mapping: object) -> str:

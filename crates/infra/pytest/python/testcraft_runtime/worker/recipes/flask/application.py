@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from testcraft_runtime.protocol import Symbol
+from testcraft_runtime.worker import redirects
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import name
@@ -24,15 +25,15 @@ _SETTINGS_CLASS = """
     {settings}"""
 _APPLICATION = """
     @pytest.fixture(scope="module")
-    def {name}():
+    def {name}({needs}):
         app = {made}
         settings = {{{settings}}}
         with {unittest.mock@patch}.dict(app.config, settings):
-            yield app
+    {tables}        yield app
 """
-_APPLICATION_WITH_DATABASE = """
+_APPLICATION_WITH_ENGINES = """
     @pytest.fixture(scope="module")
-    def {name}():
+    def {name}({needs}):
         app = {made}
         with app.app_context():
             engines = {db}.engines
@@ -40,9 +41,7 @@ _APPLICATION_WITH_DATABASE = """
         in_memory = {{key: {sqlalchemy@create_engine}("sqlite://", poolclass=pool) for key in engines}}
         settings = {{{settings}}}
         with {unittest.mock@patch}.dict(app.config, settings), {unittest.mock@patch}.dict(engines, in_memory):
-            with app.app_context():
-                {db}.create_all()
-            yield app
+    {tables}        yield app
 """
 _IN_CONTEXT = """
     @pytest.fixture(autouse=True)
@@ -192,15 +191,17 @@ def _literal(value: object) -> object:
 def _define(builder: CatalogBuilder, made: list[object]) -> Application | None:
     helpers, extension = builder.helpers, _extension(builder)
     db = builder.holder_of(extension) if extension else None
-    wanted = {key: value for key, value in _settings().items() if key in ("TESTING", "SECRET_KEY", "WTF_CSRF_ENABLED")}
+    # Before version 3, Flask-SQLAlchemy makes a new engine whenever the setting has changed.
+    has_engines = db is not None and hasattr(type(extension), "engines")
+    keys = ["TESTING", "SECRET_KEY", "WTF_CSRF_ENABLED", *["SQLALCHEMY_DATABASE_URI"] * (bool(db) and not has_engines)]
+    wanted = {key: value for key, value in _settings().items() if key in keys}
     entries = [[Code(", " * bool(place)), key, Code(": "), _literal(wanted[key])] for place, key in enumerate(wanted)]
-    shared = helpers.define_name(
-        "application", _APPLICATION_WITH_DATABASE if db else _APPLICATION, made=made, db=db, settings=entries
-    )
-    app = builder.start(functools.partial(builder.fixtures.shared, shared))
-    if app is None:
-        helpers.forget("application")
+    tables = [Code("        with app.app_context():\n            "), db, Code(".create_all()\n")] if db else []
+    source = _APPLICATION_WITH_ENGINES if has_engines else _APPLICATION
+    started = redirects.start_shared(builder, "application", source, made=made, db=db, settings=entries, tables=tables)
+    if started is None:
         return None
+    shared, app = started
     # pytest-flask would push a request around each test that has a fixture called `app`.
     title = "flask_app" if "pytest_flask" in sys.modules else "app"
     fixture = helpers.define_name(title, _EMPTIED if db else _IN_CONTEXT, application=Code(shared), db=db)

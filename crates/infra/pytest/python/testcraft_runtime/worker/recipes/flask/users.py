@@ -17,7 +17,7 @@ _SIGN_IN = """
     def {name}(client, user):
         with client.session_transaction() as session:
             session[{key}] = user.{value}
-"""
+    {more}"""
 _REMEMBERS_A_ROW = re.compile(r"""\bsession\[['"](\w+)['"]\] = (\w+)\.(\w+)\n""")
 
 
@@ -25,7 +25,12 @@ def add_operations(builder: CatalogBuilder, requests: set[int], app: Any) -> Non
     found = _by_flask_login(builder, app) or _by_own_session(builder)
     if found:
         table, key, value = found
-        helper = builder.helpers.define_name("sign_in", _SIGN_IN, key=key, value=Code(value))
+        # Flask-Login would drop a session that does not name its browser, unless it is permanent.
+        protection = app.config.get(
+            "SESSION_PROTECTION", getattr(vars(app).get("login_manager"), "session_protection", "")
+        )
+        more = Code("        session.permanent = True\n" * (protection == "strong"))
+        helper = builder.helpers.define_name("sign_in", _SIGN_IN, key=key, value=Code(value), more=more)
         call = templates.call_of("", helper, templates.RECEIVER, templates.argument(0))
         user, client = templates.positional("user", builder.instance(table.model)), library("flask.testing").FlaskClient
         op = builder.add(

@@ -10,12 +10,6 @@ from testcraft_runtime.worker.application import forms, samples, trace
 from testcraft_runtime.worker.application.forms import Field, Form
 from testcraft_runtime.worker.application.suggestions import Suggestions
 
-# By a part of the name of a field's class, or of a validator's.
-_KINDS: list[tuple[str, samples.Kind]] = [
-    ("Boolean", "bool"), ("Email", "email"), ("URL", "url"), ("Float", "float"), ("Decimal", "decimal"),
-    ("Integer", "int"), ("DateTime", "datetime"), ("Date", "date"), ("TimeField", "time"), ("FileField", "file"),
-]  # fmt: skip
-
 
 def is_form(kind: type) -> bool:
     return getattr(sys.modules.get("wtforms.form"), "BaseForm", None) in kind.__mro__
@@ -49,7 +43,7 @@ def _fields(form: Any) -> Iterator[Field]:
 
 
 def _described(field: Any, names: list[str]) -> Field:
-    kind: samples.Kind = next((kind for name in names for part, kind in _KINDS if part in name), "str")
+    kind = samples.kind_named(name for name in names if "Text" not in name)  # a validator may say more of a text
     described = Field(field.name, kind, bool(field.flags.required), bool(field.raw_data), bool(field.errors))
     described.is_many = "SelectMultipleField" in names
     if hasattr(field, "iter_choices"):

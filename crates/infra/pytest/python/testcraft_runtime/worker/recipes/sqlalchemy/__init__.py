@@ -15,7 +15,7 @@ from testcraft_runtime.worker.application.suggestions import Suggestions
 from testcraft_runtime.worker.builder import Operation
 from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.recipes import Recipe, library
-from testcraft_runtime.worker.recipes.sqlalchemy import criteria, sessions
+from testcraft_runtime.worker.recipes.sqlalchemy import criteria, seeded, sessions
 from testcraft_runtime.worker.recipes.sqlalchemy.models import Models
 from testcraft_runtime.worker.run import Run
 from testcraft_runtime.worker.usage import Usage
@@ -35,6 +35,13 @@ class Sqlalchemy(Recipe):
             return []
         named = [value for module in related.modules for value in vars(module).values() if _is_mapped(value)]
         named += self._of_flask() if related.mentions(r"\b(db\.|current_user|login_required)") else []
+        if not named and related.mentions(r"\b(Async)?Session\b|\bDepends\("):  # behind layers of services
+            named = [
+                each
+                for module in self.builder.literals.project.modules()
+                for each in vars(module).values()
+                if _is_mapped(each)
+            ]
         self.builder.start(library("sqlalchemy.orm").configure_mappers)
         beside = [each.class_ for model in named[:1] for each in model.__mapper__.registry.mappers]
         found = dict.fromkeys([*named, *sorted(beside, key=lambda model: model.__name__)])
@@ -48,7 +55,7 @@ class Sqlalchemy(Recipe):
         self._session = sessions.for_tests(self.builder, self._mapped) if self._mapped else None
         if self._session:
             self._models = Models(self.builder, self._session)
-            self._models.add_tables(self._mapped)
+            self._models.add_tables(self._mapped, seeded.add_fixture(self.builder, self._session, self._mapped))
             criteria.watch()
 
     def add_entry_points(self) -> None:
@@ -78,6 +85,10 @@ class Sqlalchemy(Recipe):
 
     def fixture_for(self, kind: type) -> str | None:
         return self._session.fixture if self._session and self._session.stands_for(kind) else None
+
+    def take_over_database(self) -> None:
+        if self._session:
+            sessions.take_over(self.builder, self._session)
 
     def add_builders(self, kind: type) -> bool:
         if self._session and kind is self._session.kind and self._session.fixture:

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from testcraft_runtime.protocol import Template
+from testcraft_runtime.protocol import Template, Value
 from testcraft_runtime.row_ids import FIRST_ID, IDS_PER_TABLE
 from testcraft_runtime.worker import literals, templates
 from testcraft_runtime.worker.application import samples
@@ -41,6 +41,11 @@ _LAST_ROW = """
         query = {sqlalchemy@select}(model).order_by({order})
         return {start}session.scalars(query){end}.first()
 """
+_REFRESHED = """
+    def {name}(row):
+        {start}{sqlalchemy.ext.asyncio@async_object_session}(row).refresh(row){end}
+        return row
+"""
 _BY_ROWID = [literals.name("sqlalchemy", "text"), Code('("rowid DESC")')]
 _BY_KEY = [literals.name("sqlalchemy", "inspect"), Code("(model).primary_key[0].desc()")]
 _ROWS_OF = """
@@ -67,14 +72,18 @@ class Models(Database):
         self._session = session
         self._inserted: collections.Counter[Table] = collections.Counter()
         self._run: Run | None = None
+        self._seeded: dict[Any, list[Value]] = {}
         start, end = ([RUN, Code("(")], Code(")")) if session.is_async else ([], [])
         define = functools.partial(builder.helpers.define, start=start, end=end)
         self._stored = define("stored", _STORED)
         self._row_count = define("row_count", _ROW_COUNT)
         self._last_row = define("last_row", _LAST_ROW, order=_BY_KEY if session.is_on_server else _BY_ROWID)
+        self._refreshed = define("refreshed", _REFRESHED) if session.is_async else None
         self._rows_of = define("rows_of", _ROWS_OF, session=session.extension) if session.extension else None
 
-    def add_tables(self, models: list[Any]) -> None:
+    def add_tables(self, models: list[Any], seeded: dict[Any, list[Value]]) -> None:
+        """`seeded` has the rows that every test starts with."""
+        self._seeded = seeded
         for model in models[:MAX_TABLES]:
             self._add_table(model, models[:MAX_TABLES])
         event, mapper = library("sqlalchemy").event, library("sqlalchemy.orm").Mapper
@@ -135,6 +144,8 @@ class Models(Database):
             column.is_usual = (
                 is_telling and not _is_filled(stored) and column.target is not model and column.kind != "json"
             )
+            if column.target in self._seeded and column.name != column.key:
+                column.hints, column.is_usual = self._seeded[column.target], False
             yield column
         for each in (each for each in mapper.relationships if each.secondary is not None and not each.viewonly):
             if each.mapper.class_ in models:
@@ -145,7 +156,7 @@ class Models(Database):
         default = getattr(stored.default, "arg", None)
         field = getattr(model, "model_fields", {}).get(key)
         is_filled = _is_filled(stored) or (field is not None and not field.is_required())
-        is_counted = stored is getattr(stored.table, "autoincrement_column", None)
+        is_counted = stored is getattr(stored.table, "_autoincrement_column", None)
         kind, choices = _kind_of(stored.type), _choices_of(name, stored.type)
         hashed = self._builder.password_hash if re.fullmatch(r"(hashed_)?pass(word)?(_hash)?", key) else None
         return Column(
@@ -244,7 +255,8 @@ class Models(Database):
 
     def _as_stored(self, collector: CheckCollector, observed: ObservedValue) -> ObservedValue:
         """A request must have committed what it changed. A plain function may leave that to its caller."""
-        if self._session.is_shared or (self._session.extension and not _is_request(collector)):
+        session = self._session
+        if session.is_shared or session.is_async or (session.extension and not _is_request(collector)):
             return observed
         return observed.after(self._session_in(collector).method("rollback"))
 
@@ -259,6 +271,8 @@ class Models(Database):
 
     def reloaded(self, collector: CheckCollector, row: Row, trace: Trace) -> ObservedValue:
         observed = self._as_stored(collector, collector.at(row.variable))
+        if self._refreshed and not self._session.is_shared:
+            observed = observed.after(observed.through(self._refreshed))
         state = library("sqlalchemy").inspect(row.stored)
         return observed if state.persistent else observed.missing()
 

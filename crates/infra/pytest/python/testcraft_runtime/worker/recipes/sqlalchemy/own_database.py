@@ -46,9 +46,11 @@ _EMPTIED = '''
     @pytest.fixture
     def {name}({database}):
         """All tables are emptied by one statement, so that no foreign key is in the way."""
-        deletions = [table.delete().cte() for table in {model}.metadata.tables.values()]
+        statement = {sqlalchemy@select}(1)
+        for table in {model}.metadata.tables.values():
+            statement = statement.add_cte(table.delete().cte())
         with {database}.begin() as connection:
-            connection.execute({sqlalchemy@select}(1).add_cte(*deletions))
+            connection.execute(statement)
             connection.exec_driver_sql("SELECT setval(seqrelid, seqstart, false) FROM pg_sequence")
         return {database}
 '''

@@ -15,6 +15,7 @@ from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import name
 from testcraft_runtime.worker.recipes import library
 from testcraft_runtime.worker.recipes.sqlalchemy import own_database
+from testcraft_runtime.worker.related import source_of
 
 _SESSION = """
     @pytest.fixture{scope}
@@ -58,6 +59,13 @@ _ASYNC_SESSION_ON_SERVER = """
         {run}(session.close())
         {run}(engine.dispose())
 """
+_TAKEN_OVER = '''
+    @pytest.fixture(autouse=True)
+    def {name}(monkeypatch, {session}):
+        """Leads every session of the application to the tests' database."""
+        engine = {session}.get_bind()
+        monkeypatch.setattr("sqlalchemy.orm.Session.get_bind", lambda *args, **kwargs: engine)
+    {closing}'''
 RUN = name("", "run_async")
 # A scoped session, or an extension's, which finds its engine by itself.
 _HAS_A_GLOBAL_SESSION = r"\bscoped_session\(|\bdb\.session\."
@@ -105,11 +113,12 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         symbol = builder.holder_of(extension) if builder.has_application_database else None
         return TestSession(library("sqlalchemy.orm").Session, extension=symbol, is_shared=False) if symbol else None
     related, helpers = builder.related, builder.helpers
-    is_async = related.mentions(r"AsyncSession|async_sessionmaker")
+    is_async = related.mentions(r"AsyncSession|async_sessionmaker") or _has_only_async_engines(builder)
     is_async &= any("async def" in function.source for function in related.in_target)
-    needs_server = own_database.is_needed(builder, models[0].metadata)
+    has_driver = not is_async or importlib.util.find_spec("aiosqlite") is not None
+    needs_server = not has_driver or own_database.is_needed(builder, models[0].metadata)
     database = own_database.define(builder, models[0], is_async=is_async) if needs_server else None
-    is_async &= database is not None or importlib.util.find_spec("aiosqlite") is not None
+    is_async &= database is not None or has_driver
     homes = ("sqlmodel.ext.asyncio.session", "sqlalchemy.ext.asyncio") if is_async else ("sqlmodel", "sqlalchemy.orm")
     home, title = homes[not related.mentions("sqlmodel")], "AsyncSession" if is_async else "Session"
     # An engine keeps its compiled statements, while disposing of it still empties the database.
@@ -120,9 +129,6 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
     engine = database if database and not is_async else "engine"
     patches = _rebindings(builder, is_async, engine)
     takes_over = not patches and not is_async and related.mentions(_HAS_A_GLOBAL_SESSION)
-    if takes_over:
-        patches = [Code("    monkeypatch.setattr("), "sqlalchemy.orm.Session.get_bind"]
-        patches += [Code(f", lambda *args, **kwargs: {engine})\n")]
     if database and Databases.current.start_failure:
         patches = []  # code that needs no database is still tested
     in_memory, on_server = (_ASYNC_SESSION, _ASYNC_SESSION_ON_SERVER) if is_async else (_SESSION, _SESSION_ON_SERVER)
@@ -139,8 +145,29 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         run=RUN,
     )
     builder.standing_fixtures += [fixture] * bool(patches)
-    return TestSession(
-        getattr(library(home), title), fixture, is_shared=not patches or is_async, is_on_server=bool(database)
+    is_shared = not patches or is_async
+    session = TestSession(getattr(library(home), title), fixture, is_shared=is_shared, is_on_server=bool(database))
+    if takes_over:
+        take_over(builder, session)
+    return session
+
+
+def take_over(builder: CatalogBuilder, session: TestSession) -> None:
+    if session.fixture and not (session.is_on_server and Databases.current.start_failure):
+        # A session that an application context keeps would outlive the database.
+        closing = [Code("    yield\n    "), name("sqlalchemy.orm", "close_all_sessions"), Code("()\n")]
+        fixture = builder.helpers.define_name(
+            "one_database", _TAKEN_OVER, session=Code(session.fixture), closing=[] if session.is_async else closing
+        )
+        builder.standing_fixtures += [fixture] * (fixture not in builder.standing_fixtures)
+        session.is_shared = False
+
+
+def _has_only_async_engines(builder: CatalogBuilder) -> bool:
+    """A module of routes may get its session without naming the class."""
+    sources = [source_of(module) for module in builder.literals.project.modules()]
+    return any("create_async_engine(" in each for each in sources) and not any(
+        "create_engine(" in each for each in sources
     )
 
 
