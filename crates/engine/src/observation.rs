@@ -78,6 +78,8 @@ pub struct Observation {
     pub seconds: f64,
     pub reads_clock: bool,
     pub suggestions: Vec<Suggestion>,
+    /// A number for each line that ran in the project's other modules. Only for a request that has never got through.
+    pub trail: Vec<u32>,
     pub admission: Option<Admission>,
     /// Only in the search of an API.
     pub response: Option<Response>,

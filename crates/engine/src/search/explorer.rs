@@ -385,7 +385,11 @@ impl<'a> Explorer<'a> {
 
     fn take_suggestions(&mut self, case: &Case, seen: &Observation) {
         let (catalog, archive, objectives) = (self.catalog, &self.archive, self.objectives);
-        let is_progress = seen.goals.iter().any(|goal| archive.best(*goal).is_none());
+        let is_further = self.suggestions.note_trail(case, seen);
+        if is_further {
+            self.runs_without_progress = 0;
+        }
+        let is_progress = is_further || seen.goals.iter().any(|goal| archive.best(*goal).is_none());
         let is_open = |line: u32| {
             let is_near = |goal: &&GoalId| {
                 let goal = &catalog.goals[**goal];

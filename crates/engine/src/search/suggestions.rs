@@ -24,6 +24,7 @@ pub(super) struct Suggestions {
     queue: BTreeMap<(u32, usize), (Rc<Case>, Vec<Edit>)>,
     arrivals: usize,
     situations: HashSet<u64>,
+    trails: HashSet<(OpId, u32)>,
     tries: HashMap<(Subject, String), u32>,
     ways_in: Vec<Case>,
     denied: Vec<Case>,
@@ -37,11 +38,18 @@ enum Subject {
 }
 
 impl Suggestions {
+    /// Says whether the case has got further through the code around the module than any other of its operation.
+    pub(super) fn note_trail(&mut self, case: &Case, seen: &Observation) -> bool {
+        let known = self.trails.len();
+        self.trails.extend(case.op().into_iter().flat_map(|op| seen.trail.iter().map(move |line| (op, *line))));
+        self.trails.len() > known
+    }
+
     /// `is_open` says whether a goal near a line is still to be reached.
     pub(super) fn note(&mut self, case: &Case, seen: &Observation, is_progress: bool, is_open: &dyn Fn(u32) -> bool) {
         let Some(op) = case.op().filter(|_| !seen.suggestions.is_empty()) else { return };
         let mut situation = DefaultHasher::new();
-        (op, &seen.goals, seen.outcome.summary()).hash(&mut situation);
+        (op, &seen.goals, &seen.trail, seen.outcome.summary()).hash(&mut situation);
         let repairs = seen.suggestions.iter().filter(|suggestion| suggestion.aim == Aim::Repair);
         repairs.for_each(|repair| repair.reason.hash(&mut situation));
         if !self.situations.insert(situation.finish()) {

@@ -7,12 +7,11 @@ import contextlib
 import difflib
 import functools
 import linecache
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import FrameType, ModuleType
 from typing import Any
 
-from testcraft_runtime import errors
+from testcraft_runtime import errors, frames
 from testcraft_runtime.project import RUNTIME, Project
 from testcraft_runtime.syntax import nodes_in, parse
 
@@ -22,30 +21,14 @@ _TYPO_SIMILARITY = 0.8
 _MAX_NOTICED = 50
 
 
-@contextlib.contextmanager
-def recording(project: Project, noticed: list[BaseException]) -> Iterator[None]:
+def recording(project: Project, noticed: list[BaseException]) -> contextlib.AbstractContextManager[None]:
     """Adds each such error in the project's code to `noticed`, even if it is handled. Too slow for every run."""
 
-    is_source = functools.cache(project.is_source)
-
-    def on_call(frame: FrameType, *_: object) -> Any:
-        # Reading the frame's code would call the guard's audit hook each time.
-        if not is_source(frame.f_globals.get("__file__") or ""):
-            return None
-        frame.f_trace_lines = False
-        return on_event
-
-    def on_event(frame: FrameType, event: str, details: Any) -> Any:
+    def note(_: FrameType, event: str, details: Any) -> None:
         if event == "exception" and isinstance(details[1], _KINDS) and len(noticed) < _MAX_NOTICED:
             noticed.append(details[1])
-        return on_event
 
-    before = sys.gettrace()
-    sys.settrace(on_call)
-    try:
-        yield
-    finally:
-        sys.settrace(before)
+    return frames.following(functools.cache(project.is_source), note)
 
 
 def hidden_among(handled: Iterable[BaseException], project: Project) -> BaseException | None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from testcraft_runtime import clock
 from testcraft_runtime.job import Machine
-from testcraft_runtime.project import Project
+from testcraft_runtime.project import Project, package_of, stack
 
 _LATER_RELEASE = 70
 _ORDERS = ("__lt__", "__le__", "__gt__", "__ge__")
@@ -31,7 +31,7 @@ def imitate(machine: Machine, project: Project) -> None:
         if hasattr(os, name):
             setattr(os, name, lambda: machine.cores)
     _override(os, "getlogin", lambda: machine.user)
-    _change_version(project)
+    _change_version(project, machine.settings[0])
     _change_wording()
     _provide_locale(machine)
     if project.job.settings == "all_changed":
@@ -43,13 +43,17 @@ def _override(owner: object, name: str, value: object) -> None:
     setattr(owner, name, value)
 
 
-def _change_version(project: Project) -> None:
+def _change_version(project: Project, first_settings: str) -> None:
     """Code that chooses by the version must go on working, so the minor number only reads differently."""
     major, minor, micro, *rest = sys.version_info
+    # A project may refuse a version that it does not know, and is then started once more with other settings.
+    is_first_try = project.job.settings == first_settings
 
     class Minor(int):
         def __format__(self, spec: str = "") -> str:
-            return format(int(self) + _LATER_RELEASE * project.owns(sys._getframe(1).f_code.co_filename), spec)
+            caller = sys._getframe(1)
+            is_changed = project.owns(caller.f_code.co_filename) and (is_first_try or not _is_importing(caller))
+            return format(int(self) + _LATER_RELEASE * is_changed, spec)
 
         __str__ = __repr__ = __format__
 
@@ -61,6 +65,10 @@ def _change_version(project: Project) -> None:
     text = f"{major}.{minor}.{version.micro}"
     _override(sys, "version", text + sys.version[len(platform.python_version()) :])
     _override(sys, "version_info", version)
+
+
+def _is_importing(frame: FrameType) -> bool:
+    return any(package_of(each) in ("importlib", "_frozen_importlib") for each in stack(frame))
 
 
 def _change_wording() -> None:

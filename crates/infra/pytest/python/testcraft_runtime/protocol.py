@@ -383,6 +383,7 @@ class Observation(TypedDict, total=False):
     seconds: float
     reads_clock: bool
     suggestions: list[Suggestion]
+    trail: list[int]  # the lines of other modules that ran, for a request that has never got through
     admission: Admission | None
     response: Response | None
     detail: Detail | None

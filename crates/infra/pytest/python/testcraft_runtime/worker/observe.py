@@ -18,6 +18,7 @@ from testcraft_runtime.worker import exceptions, responses
 from testcraft_runtime.worker.application import columns, requests, settings, stored
 from testcraft_runtime.worker.application.references import References
 from testcraft_runtime.worker.application.suggestions import Suggestions
+from testcraft_runtime.worker.application.trail import Trail
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.checks import Check, CheckCollector, equal_to
 from testcraft_runtime.worker.execute import Executor, Program
@@ -72,11 +73,13 @@ class Observer:
         self._seconds = self._executor.seconds
         self._quickest = _MIN_SECONDS / 4
         self._operand_reader = Operands(executor.literals)
+        self._got_through: set[int] = set()  # the requests whose trail is no longer worth its time
 
     def observe(self, request: Request, wanted: frozenset[int], *, is_timed: bool) -> Observation:
         program, is_fresh, runs_before = Program.of(request), is_for_confirming(request), self._executor.runs
         summary = _RunSummary({"hang": None}, [], [])
         noticed: list[BaseException] = []
+        trail = Trail()
 
         def inspect_run(run: Run) -> None:
             self._literals.references = References(run.trace.rows) if run.trace else None
@@ -93,7 +96,7 @@ class Observer:
                 summary.checks = self._checks(run, request, summary.outcome)
             is_hopeless = isinstance(run.error, ModuleNotFoundError)
             if self._builder.is_application and request["depth"] == "search" and not is_hopeless:
-                summary.suggestions = self._suggestions(run, request)
+                summary.suggestions = self._suggestions(run, request, trail)
                 summary.admission = summary.suggestions.admission
             if self._builder.api:
                 result = run.names.get(request["result"] or "")
@@ -107,7 +110,12 @@ class Observer:
         setting = probes.Setting(_MAX_TURNS if is_fresh else self._turns, -1, False, wanted)
         timeout = self._seconds if is_timed and not is_fresh else self._executor.seconds
         is_traced = is_fresh and self._project.job.machine is None  # once is enough for something so slow
-        with hidden_errors.recording(self._project, noticed) if is_traced else contextlib.nullcontext():
+        is_followed = is_request and request["depth"] == "search" and request["calls"][-1][1] not in self._got_through
+        with contextlib.ExitStack() as stack:
+            if is_traced:
+                stack.enter_context(hidden_errors.recording(self._project, noticed))
+            elif is_followed:
+                stack.enter_context(trail.recording(self._project))
             run = self._executor.run(program, setting, inspect_run, timeout)
         if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _MIN_TURNS:
             run = self._executor.run(program, setting, inspect_run, _SECONDS_FOR_A_LONG_LOOP)
@@ -127,6 +135,10 @@ class Observer:
             seen["reads_clock"] = is_the_projects and (not patches or any(kind != "uuid" for _, kind in patches))
         if summary.suggestions:
             seen["suggestions"] = summary.suggestions.finish()
+            if is_followed and summary.suggestions.is_stopped:
+                seen["trail"] = trail.numbers()
+            elif is_followed and run.failed_line is None:
+                self._got_through.add(summary.suggestions.act)
         if summary.admission or summary.response:
             seen.update({"admission": summary.admission, "response": summary.response})
         if summary.checks is not None and _is_testable(outcome):
@@ -141,8 +153,8 @@ class Observer:
         seen["runs"] = self._executor.runs - runs_before
         return seen
 
-    def _suggestions(self, run: Run, request: Request) -> Suggestions:
-        suggestions = Suggestions(self._builder, run, request)
+    def _suggestions(self, run: Run, request: Request, trail: Trail) -> Suggestions:
+        suggestions = Suggestions(self._builder, run, request, trail)
         for suggest in [
             requests.suggest,
             *(recipe.suggest for recipe in self._types.recipes),

@@ -107,6 +107,11 @@ class RelatedCode:
     def at(self, filename: str, line: int) -> Function | None:
         return next((each for each in self.functions if each.line == line and file_of(each.module) == filename), None)
 
+    def around(self, module: str, line: int) -> Function | None:
+        """The innermost function with that line, in any module."""
+        found = _functions_of(sys.modules[module]) if module in sys.modules else []
+        return next((each for each in reversed(found) if each.line <= line <= (each.node.end_lineno or 0)), None)
+
     def of(self, value: object) -> Function | None:
         node = function_node(value)
         return next((function for function in self.functions if function.node is node), None) if node else None
@@ -204,6 +209,7 @@ def source_of(module: ModuleType) -> str:
     return "".join(linecache.getlines(file_of(module)))
 
 
+@functools.cache
 def _functions_of(module: ModuleType) -> list[Function]:
     return [Function(module, line, node) for line, node in sorted(functions_in(file_of(module)).items())]
 

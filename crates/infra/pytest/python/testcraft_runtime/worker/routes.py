@@ -86,7 +86,8 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
     route.is_json |= route.body is None and _is_specified_as_json(builder, route)
     keywords, positions = _keywords(builder, client, route, params, inputs)
     request = templates.method(templates.RECEIVER, route.method.lower(), address, **keywords)
-    title = snake(f"{route.method} {route.name or re.sub(r':[a-z]+', '', route.path)}")
+    title = snake(route.name or re.sub(r":[a-z]+", "", route.path)).removeprefix(f"{route.method.lower()}_")
+    title = snake(f"{route.method} {title}")
     writes = route.method != "GET"
     op = builder.add(
         title,

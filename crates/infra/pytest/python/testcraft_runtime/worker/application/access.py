@@ -142,7 +142,8 @@ def _suggest_credentials(suggestions: Suggestions) -> None:
     for table in builder.tables.by_model.values():
         if not any("password" in column.name for column in table.columns):
             continue
-        for name in [name for name in _IDENTIFIES if (column := table.column(name)) and not column.is_generated][:2]:
+        columns = [each for each in map(table.column, _IDENTIFIES) if each and (each.is_required or each.is_usual)]
+        for name in [each.name for each in columns if not each.is_generated][:2]:
             edits = Edits(suggestions)
             pair: Value = {"tuple": [attribute(edits.row(table), name), {"str": samples.PASSWORD}]}
             edits.edits.append(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ _PARTS = [
     ("query", r"\.(args|query_params|GET|values)\b|^(query_?(dict|params)|params)$"),
     ("session", r"^((self\.)?request\.|flask\.)?session$"),
     ("files", r"\.(files|FILES)\b"),
-    ("headers", r"request\.headers\b|^headers$"),
+    ("headers", r"request\.(headers|META|environ)\b|^headers$"),
     ("body", r"request\.(form|POST|data|json|body|get_json)\b"),
 ]
 
@@ -39,7 +40,8 @@ class Mentions:
             self.words.setdefault(word, []).extend(lines if line is None else [line])
         for key, lines in other.keys.items():
             self.keys.setdefault(key, []).extend(lines if line is None else [line])
-        self.compared.update(other.compared)
+        for key_name, constants in other.compared.items():
+            self.compared[key_name] = list(dict.fromkeys([*constants, *self.compared.get(key_name, [])]))
         self.tested |= other.tested
 
     def lines_of(self, word: str) -> list[int]:
@@ -52,13 +54,17 @@ class MentionIndex:
     def __init__(self, related: RelatedCode) -> None:
         self._related = related
         self._of_function: dict[tuple[Function, int], Mentions] = {}
-        self._of_set: dict[frozenset[Function], Mentions] = {}
+        self._of_set: dict[tuple[frozenset[Function], frozenset[Function]], Mentions] = {}
 
-    def of(self, functions: Iterable[Function]) -> Mentions:
-        key = frozenset(functions)
+    def of(self, functions: Iterable[Function], guards: Iterable[Function]) -> Mentions:
+        """Of the `guards`, which lie outside the module, only what they decide by."""
+        key = frozenset(functions), frozenset(guards)
         if key not in self._of_set:
             found = self._of_set[key] = Mentions()
-            for function in sorted(key, key=lambda each: (each.module.__name__, each.line)):
+            for guard in (self._read(function, 0) for function in _in_order(key[1])):
+                words = {word: lines for word, lines in guard.words.items() if word in guard.tested}
+                found.add(dataclasses.replace(guard, words=words), 0)
+            for function in _in_order(key[0]):
                 is_in_target = function.module is self._related.modules[0]
                 found.add(self._read(function, _DEPTH), None if is_in_target else 0)
         return self._of_set[key]
@@ -82,10 +88,16 @@ class MentionIndex:
         for name in parameters_of(function.node) if depth == _DEPTH else ():
             if constants := _constants_compared_with(function, name):
                 found.compared[name] = constants[:_MAX_COMPARED]
+        for line in found.words.get("htmx", [])[:1]:  # the attribute that django-htmx gives a request
+            found.keys["headers", "HX-Request"], found.compared["HX-Request"] = [line], ["true"]
         for part, key, line in _keys_read(function):
             found.keys.setdefault((part, key), []).append(line)
             found.compared[key] = _constants_compared_with(function, key)[:_MAX_COMPARED]
         return found
+
+
+def _in_order(functions: Iterable[Function]) -> list[Function]:
+    return sorted(functions, key=lambda each: (each.module.__name__, each.line))
 
 
 def _attributes_tested(function: Function) -> set[str]:
@@ -132,4 +144,9 @@ def _look_up(node: ast.AST) -> tuple[ast.expr, str] | None:
         mapping, key = node.comparators[0], node.left
     else:
         return None
-    return (mapping, key.value) if isinstance(key, ast.Constant) and isinstance(key.value, str) else None
+    if not (isinstance(key, ast.Constant) and isinstance(key.value, str)):
+        return None
+    if getattr(mapping, "attr", "") not in ("META", "environ"):
+        return mapping, key.value
+    # WSGI spells the header X-Api-Key as HTTP_X_API_KEY.
+    return (mapping, key.value[5:].replace("_", "-").title()) if key.value.startswith("HTTP_") else None

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import TYPE_CHECKING
 
 from testcraft_runtime import errors
+from testcraft_runtime.mutation import probes
 from testcraft_runtime.protocol import Aim, Edit, Value
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import access, earlier_responses, forms, samples
@@ -21,6 +23,7 @@ _IS_A_SWITCH = re.compile(
     r"(is|has|show|with|include|only|use|add|toggle|merge|delete|remove|save)_\w+|\w+ed|force|all|confirm"
 )
 _WANTS_A_NUMBER = re.compile(r"(?:(expected a number but got)|for int\(\) with base 10:|string to float:) '(.+)'")
+_WANTS_A_DATE = re.compile(r"(?:time data|Invalid isoformat string:) '(.+?)'(?: does not match format '(.+)')?$")
 _MAX_KEYS = 30
 _MAX_ENDINGS = 2
 
@@ -28,12 +31,8 @@ _MAX_ENDINGS = 2
 def suggest(suggestions: Suggestions) -> None:
     if (inputs := forms.inputs_of(suggestions)) is not None:
         _suggest_keys(suggestions, inputs)
-    if found := _WANTS_A_NUMBER.search(errors.message_of(suggestions.run.error) if suggestions.run.error else ""):
-        edits = Edits(suggestions)
-        edits.replace(found[2], {"int": samples.MISSING_ID if found[1] else 2})
-        given = [key for (_, key), _ in suggestions.trace.of("key") if suggestions.is_input(key, whole=True)]
-        suggestions.builder.id_keys.update(given[-1:] if found[1] else [])
-        suggestions.offer(f"a number for {found[2]}", "repair", edits)
+    for error in filter(None, [suggestions.run.error, *probes.caught, *suggestions.trail.errors]):
+        _suggest_format(suggestions, error)
     status = getattr(suggestions.result, "status_code", None)
     if suggestions.run.blocked or suggestions.run.calls_out:
         _suggest_fakes(suggestions)
@@ -43,6 +42,25 @@ def suggest(suggestions: Suggestions) -> None:
         if (setter := suggestions.builder.session_setter) is not None:
             _suggest_session(suggestions, setter)
         earlier_responses.suggest(suggestions, is_missing=status == _NOT_FOUND)
+
+
+def _suggest_format(suggestions: Suggestions, error: BaseException) -> None:
+    """For a text that the code could not read as a number, a date or JSON."""
+    message, edits = errors.message_of(error), Edits(suggestions)
+    value: object
+    if found := _WANTS_A_NUMBER.search(message):
+        text, value = found[2], samples.MISSING_ID if found[1] else 2
+        given = [key for (_, key), _ in suggestions.trace.of("key") if suggestions.is_input(key, whole=True)]
+        suggestions.builder.id_keys.update(given[-1:] if found[1] else [])
+    elif found := _WANTS_A_DATE.search(message):
+        text, value = found[1], samples.of("day", "datetime")[0].strftime(found[2] or "%Y-%m-%d")
+    elif isinstance(error, json.JSONDecodeError):
+        text, value = error.doc, "{}"
+    else:
+        return
+    if suggestions.is_input(text) and (written := suggestions.written(value)):
+        edits.replace(text, written)
+        suggestions.offer(f"{value} for {text}", "repair", edits)
 
 
 def is_denied(response: object) -> bool:
@@ -105,10 +123,12 @@ def _suggest_keys(suggestions: Suggestions, inputs: forms.Inputs) -> None:
     keys = {**dict(suggestions.trace.of("key")), **declared, **suggestions.mentions.keys}
     for (part, key), lines in list(keys.items())[:_MAX_KEYS]:
         is_given = suggestions.is_input(key, whole=True)
+        is_demanded = suggestions.is_stopped and part == "headers" and bool(suggestions.mentions.compared.get(key))
         for place, (title, value) in enumerate(_values(suggestions, part, key, is_given)):
             edits = forms.entry(suggestions, part, key, value)
             is_needed = not is_given and not place and (key == missed or (part, key) in declared)
             is_needed |= not is_given and is_turned_away and part == "headers" and access.holds_a_credential(key)
+            is_needed |= not is_given and is_demanded and not place
             suggestions.offer(f"{part} {key} = {title}", "repair" if is_needed else "variation", edits, lines)
             together.setdefault(part, []).extend([] if is_given or place else edits)
     for part, edits in together.items():

@@ -36,6 +36,11 @@ _TEXTS: list[tuple[str, tuple[str, ...]]] = [
     (r"ip(_address)?", ("192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4")),
     (r"phone(_number)?|mobile", ("+12025550100", "+12025550101", "+12025550102", "+12025550103")),
     (r"colou?r", ("#336699", "#993366", "#669933", "#996633")),
+    (r"version", ("1.2", "1.3", "2.0", "2.1")),
+    (r"dir|directory|folder", ("/data/notes", "/data/plans", "/data/lists", "/data/trips")),
+    (r"file_?name", ("notes.txt", "report.txt", "plan.txt", "list.txt")),
+    (r"(mime|content|media)_?type", ("text/plain", "text/csv")),
+    (r"type|kind|category", ("home", "work", "shop", "trip")),
     (r"currency", ("EUR", "EUR", "USD", "EUR")),
     (r"time_?zone|tz", ("UTC", "Europe/Paris")),
     (r"lang(uage)?|locale", ("en", "fr")),
@@ -60,7 +65,7 @@ def of(name: str, kind: Kind, longest: int | None = None) -> list[Any]:
     """Different values, the most ordinary first."""
     name = snake(name)
     if kind in ("str", "email", "url", "slug", "ip"):
-        return [text[:longest] for text in _texts(name if kind == "str" else kind)]
+        return [text[:longest].strip() for text in _texts(name if kind == "str" else kind)]
     # The clock is frozen some days after these.
     year, hour = 2100 if _IS_A_DEADLINE.search(name) else 2024, 10 if _IS_AN_END.search(name) else 9
     moments = [datetime.datetime(year, 1, day, hour) for day in (10, 11, 12, 13)]

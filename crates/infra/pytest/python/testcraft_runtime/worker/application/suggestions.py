@@ -15,12 +15,14 @@ from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application.mentions import Mentions
 from testcraft_runtime.worker.application.tables import Row, Table
 from testcraft_runtime.worker.application.trace import Trace
+from testcraft_runtime.worker.application.trail import Trail
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.builder import CatalogBuilder
     from testcraft_runtime.worker.run import Run
 
 _MAX_SUGGESTIONS = 70
+_MAX_GUARDS = 15
 _REFUSALS = (400, 404, 422)
 _LINES_OF_A_CHECK = 6  # after the query that it rests on
 # No case has that many steps, so these ids are free to name the ones that are added.
@@ -55,9 +57,10 @@ def _by_steps(tree: Any) -> Any:
 class Suggestions:
     """A finished run, and the suggestions for its case."""
 
-    def __init__(self, builder: CatalogBuilder, run: Run, request: Request) -> None:
+    def __init__(self, builder: CatalogBuilder, run: Run, request: Request, trail: Trail) -> None:
         self.builder = builder
         self.run = run
+        self.trail = trail
         self.trace = run.trace or Trace("", builder.tables.rows_of(request["calls"], run.names))
         self.calls = [(step, op) for step, op in request["calls"]]
         self.result = run.names.get(request["result"] or "")
@@ -71,11 +74,19 @@ class Suggestions:
         return self.calls[-1][1] if self.calls else -1
 
     @functools.cached_property
+    def is_stopped(self) -> bool:
+        """Whether the act failed, was refused, or never reached the module."""
+        status = getattr(self.result, "status_code", 200)
+        return self.run.error is not None or status >= 400 or not self.run.act_goals
+
+    @functools.cached_property
     def mentions(self) -> Mentions:
-        """Of the module's functions that ran, and of the project's in which the case failed."""
+        """Of the module's functions that ran, and of the project's that failed or may have stopped the act."""
         builder, entries = self.builder, errors.tracebacks(self.run.error) if self.run.error else []
         failed = [builder.related.at(errors.file_at(each), each.tb_frame.f_code.co_firstlineno) for each in entries]
-        return builder.mentions.of([*builder.functions_with(self.run.goals), *filter(None, failed)])
+        passed = [builder.related.around(*line) for line in self.trail.lines] if self.is_stopped else []
+        guards = list(dict.fromkeys(filter(None, passed)))[-_MAX_GUARDS:]
+        return builder.mentions.of([*builder.functions_with(self.run.goals), *filter(None, failed)], guards)
 
     def offer(self, reason: str, aim: Aim, edits: Sequence[Edit] | Edits, lines: Sequence[int] = ()) -> None:
         listed = edits.edits if isinstance(edits, Edits) else list(edits)

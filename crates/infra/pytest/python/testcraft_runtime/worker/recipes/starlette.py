@@ -99,10 +99,11 @@ class Starlette(Recipe):
             apps.append(app)
             if name:
                 self._app = self._app or [{"module": builder.module.__name__, "path": name}]
+        has_router = any(type(value).__name__ == "APIRouter" for value in vars(builder.module).values())
+        if not apps and (has_router or "APIRouter(" in source_of(builder.module)):
+            apps += filter(None, [self._app_of_project()])
         for name, value in list(vars(builder.module).items()):
-            if type(value).__name__ == "APIRouter" and not apps and (app := self._app_of_project()):
-                apps.append(app)
-            elif type(value).__name__ == "APIRouter" and not apps:
+            if type(value).__name__ == "APIRouter" and not apps:
                 self._is_hosted = True
                 router = {"module": builder.module.__name__, "path": name}
                 # FastAPI refuses a route with no path at all.

@@ -16,6 +16,7 @@ from testcraft_runtime.worker.application.trace import Trace
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.recipes import library
+from testcraft_runtime.worker.recipes.django import content_types
 from testcraft_runtime.worker.recipes.django.classes import is_a, is_concrete, is_model
 from testcraft_runtime.worker.related import source_of
 from testcraft_runtime.worker.sources import plain_function
@@ -65,6 +66,7 @@ class Models(Database):
         usable = [model for model in usable if builder.literals.symbol(model)]
         found = [value for module in builder.related.modules for value in vars(module).values() if is_concrete(value)]
         found += [model for model in usable if is_a(model, "django.contrib.auth.base_user", "AbstractBaseUser")]
+        found += [content_types.usual_target()] if builder.related.mentions("GenericForeignKey|ContentType") else []
         found += [
             model for model in usable if builder.literals.is_own(model) or model.__name__ in builder.related.source
         ]
@@ -86,8 +88,7 @@ class Models(Database):
             columns.append(Column(field.name, field.name, target=field.related_model, is_many=True, is_settable=False))
         key = next(column for column, field in zip(columns, fields) if field.primary_key)
         for link in (each for each in model._meta.private_fields if hasattr(each, "fk_field")):
-            # A generic relation takes a row of any table, and every site has users.
-            target = library("django.contrib.auth").get_user_model()
+            target = content_types.usual_target()
             is_required = not model._meta.get_field(link.ct_field).null
             columns = [each for each in columns if each.name not in (link.ct_field, link.fk_field)]
             columns.append(Column(link.name, link.fk_field, target=target, is_required=is_required))
