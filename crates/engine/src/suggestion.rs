@@ -62,7 +62,7 @@ pub enum Edit {
     Receiver(Value),
 }
 
-/// How an application answered the question of who is asking.
+/// Whether a request was turned away, or has prepared the way for others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Admission {
@@ -70,4 +70,6 @@ pub enum Admission {
     Denied,
     /// The act signed in, so it can be the set-up of one that was turned away.
     SignedIn,
+    /// The act stored something in an application for which no step can store a row, so it can be the set-up of any.
+    Stored,
 }

@@ -1,7 +1,8 @@
 //! Decides which of the executor's suggestions to try next.
 //!
 //! Only a case that ends in a new situation has its suggestions queued. Repairs go first, then variations near an open
-//! goal, and a reason falls back each time it is tried. A case that signs in is put before each that was turned away.
+//! goal, and a reason falls back each time it is tried. A case that signs in is put before each that was turned away,
+//! and one that stores something before each other request.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -14,6 +15,7 @@ use crate::observation::Observation;
 use crate::suggestion::{Admission, Aim, Edit};
 
 const MAX_WAYS_IN: usize = 3;
+const MAX_STORING: usize = 4;
 /// A suggestion that ranks lower than this is less likely to find something than a random change.
 const MAX_RANK: u32 = 24;
 const PROMISING_RANK: u32 = 6;
@@ -28,6 +30,9 @@ pub(super) struct Suggestions {
     tries: HashMap<(Subject, String), u32>,
     ways_in: Vec<Case>,
     denied: Vec<Case>,
+    storing: Vec<Case>,
+    /// The first case of each operation.
+    openings: BTreeMap<OpId, Case>,
 }
 
 /// What the tries of one reason are counted for.
@@ -48,6 +53,7 @@ impl Suggestions {
     /// `is_open` says whether a goal near a line is still to be reached.
     pub(super) fn note(&mut self, case: &Case, seen: &Observation, is_progress: bool, is_open: &dyn Fn(u32) -> bool) {
         let Some(op) = case.op().filter(|_| !seen.suggestions.is_empty()) else { return };
+        self.openings.entry(op).or_insert_with(|| case.clone());
         let mut situation = DefaultHasher::new();
         (op, &seen.goals, &seen.trail, seen.outcome.summary()).hash(&mut situation);
         let repairs = seen.suggestions.iter().filter(|suggestion| suggestion.aim == Aim::Repair);
@@ -82,21 +88,27 @@ impl Suggestions {
 
     pub(super) fn note_admission(&mut self, generator: &Generator, case: &Case, admission: Admission) {
         let is_alike = |other: &Case| other.op() == case.op();
+        let is_request = |op: &OpId| {
+            let operation = &generator.catalog.operations[*op];
+            let stores = self.storing.iter().any(|storing| storing.op() == Some(*op));
+            operation.is_target && operation.is_steered() && !operation.stores_row && !stores
+        };
         // A case that makes other requests first may have signed in already, and would be a poor start for more.
-        if case.steps.iter().rev().skip(1).filter_map(|step| case.op_of(step)).any(|op| {
-            let operation = &generator.catalog.operations[op];
-            operation.is_target && operation.is_steered() && !operation.stores_row
-        }) {
-            return;
-        }
+        let has_requests =
+            case.steps.iter().rev().skip(1).filter_map(|step| case.op_of(step)).any(|op| is_request(&op));
         let joined: Vec<Case> = match admission {
+            Admission::Stored if self.storing.len() < MAX_STORING && !self.storing.iter().any(is_alike) => {
+                self.storing.push(case.clone());
+                self.openings.values().chain(&self.denied).filter_map(|later| generator.after(case, later)).collect()
+            }
+            _ if has_requests => Vec::new(),
             Admission::SignedIn if self.ways_in.len() < MAX_WAYS_IN && !self.ways_in.iter().any(is_alike) => {
                 self.ways_in.push(case.clone());
                 self.denied.iter().filter_map(|denied| generator.after(case, denied)).collect()
             }
             Admission::Denied if !self.denied.iter().any(is_alike) => {
                 self.denied.push(case.clone());
-                self.ways_in.iter().filter_map(|way| generator.after(way, case)).collect()
+                self.ways_in.iter().chain(&self.storing).filter_map(|way| generator.after(way, case)).collect()
             }
             _ => Vec::new(),
         };
@@ -128,5 +140,49 @@ impl Suggestions {
     fn push(&mut self, rank: u32, case: Rc<Case>, edits: Vec<Edit>) {
         self.arrivals += 1;
         self.queue.extend((rank <= MAX_RANK).then_some(((rank, self.arrivals), (case, edits))));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::case::{Action, Call, Step, Symbol};
+    use crate::catalog::{Catalog, Form, Operation};
+    use crate::suggestion::Suggestion;
+
+    fn catalog() -> Catalog {
+        let operation = |name| Operation::new(name, Form::Function(Symbol::new("subject", name)), Vec::new());
+        Catalog { operations: ["add", "show"].map(operation).into(), ..Catalog::default() }
+    }
+
+    fn case_of(op: OpId) -> Case {
+        let action = Action::Call(Call { op, receiver: None, args: Vec::new() });
+        Case { steps: vec![Step { id: 0, action, raises: None }], tests_setup: false }
+    }
+
+    fn seen(trail: &[u32]) -> Observation {
+        let repair = Suggestion { reason: "sign in".into(), aim: Aim::Repair, lines: Vec::new(), edits: Vec::new() };
+        Observation { trail: trail.into(), suggestions: vec![repair], ..Observation::default() }
+    }
+
+    #[test]
+    fn a_request_that_passes_one_more_guard_is_repaired_again() {
+        let mut suggestions = Suggestions::default();
+        let steps = [&[1][..], &[1], &[1, 2]].map(|trail| {
+            let is_further = suggestions.note_trail(&case_of(0), &seen(trail));
+            suggestions.note(&case_of(0), &seen(trail), is_further, &|_| true);
+            (is_further, suggestions.len())
+        });
+        assert_eq!(steps, [(true, 1), (false, 1), (true, 2)]);
+    }
+
+    #[test]
+    fn a_request_that_stores_something_is_put_before_the_others() {
+        let (catalog, mut suggestions) = (catalog(), Suggestions::default());
+        let mut generator = Generator::new(&catalog, 1);
+        suggestions.note(&case_of(1), &seen(&[]), false, &|_| true);
+        suggestions.note_admission(&generator, &case_of(0), Admission::Stored);
+        let next = suggestions.next(&mut generator).unwrap();
+        assert_eq!(Vec::from_iter(next.calls().iter().map(|call| call.op)), [0, 1]);
     }
 }

@@ -366,7 +366,7 @@ Edit = TypedDict(
 )
 Aim = Literal["repair", "variation", "near_miss"]
 Suggestion = TypedDict("Suggestion", {"reason": str, "aim": Aim, "lines": list[int], "edits": list[Edit]})
-Admission = Literal["denied", "signed_in"]
+Admission = Literal["denied", "signed_in", "stored"]
 
 
 Response = TypedDict("Response", {"status": int, "media_type": str, "text": str, "is_cut_short": bool})

@@ -82,6 +82,16 @@ class Worker:
         self.order([self.request(case, **fields)], wanted)
         return self.receive()["seen"]
 
+    def search(self, case, *operations, constants=()):
+        """As the search runs a case. Its statements are calls of the operations with these names."""
+        names = [operation["name"] for operation in self.catalog["operations"]]
+        calls = [[step, names.index(name)] for step, name in enumerate(operations)]
+        return self.observe(case, calls=calls, depth="search", constants=list(constants))
+
+    def repairs(self, case, *operations, constants=()):
+        seen = self.search(case, *operations, constants=constants)
+        return [each["reason"] for each in seen["suggestions"] if each["aim"] == "repair"]
+
     def facts(self, case, **fields):
         facts = show.facts(self.observe(case, **fields))
         # The first run of a case may pass the worker's half second on a busy machine, as a library warms up.

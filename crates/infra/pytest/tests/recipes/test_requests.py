@@ -21,18 +21,11 @@ FILES = {"shop.py": SHOP, "store.py": "ORDERS = {}"}
 ORDER = "app.test_client().post('/orders', data={'item': 'tea'})"
 
 
-def repairs(worker, case, *operations):
-    names = [operation["name"] for operation in worker.catalog["operations"]]
-    calls = [[step, names.index(name)] for step, name in enumerate(operations)]
-    seen = worker.observe(case, calls=calls, depth="search")
-    return [each["reason"] for each in seen["suggestions"] if each["aim"] == "repair"]
-
-
 def test_a_request_gets_the_key_that_it_lacks_and_the_id_of_what_another_made(start_worker):
     worker, show = start_worker(files=FILES, module="shop"), "app.test_client().get('/orders/x')"
-    assert repairs(worker, "app.test_client().post('/orders')", "post_order")[0].startswith("body item = ")
-    assert repairs(worker, show, "get_show") == ["post to /orders/ first"]
-    assert repairs(worker, f"v0 = {ORDER}; {show}", "post_order", "get_show") == ["order_id = id"]
+    assert worker.repairs("app.test_client().post('/orders')", "post_order")[0].startswith("body item = ")
+    assert worker.repairs(show, "get_show") == ["post to /orders/ first"]
+    assert worker.repairs(f"v0 = {ORDER}; {show}", "post_order", "get_show")[0] == "order_id = id"
     assert 'setattr("store.ORDERS"' in worker.helper("orders").replace("'", '"')
 
 

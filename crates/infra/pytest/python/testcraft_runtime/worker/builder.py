@@ -267,6 +267,11 @@ class CatalogBuilder:
         return None if self._guard.violation else made
 
     @property
+    def databases_opened(self) -> int:
+        """How often SQLite has been opened so far."""
+        return self._guard.databases_opened
+
+    @property
     def refused_path(self) -> str | None:
         """What the last `start` was not allowed to touch."""
         return self._guard.violation.get("path") if self._guard.violation else None

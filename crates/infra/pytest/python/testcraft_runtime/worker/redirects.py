@@ -67,6 +67,10 @@ _FOLDER_FOR_STARTING = '''
             tmp_path = {pathlib@Path}(folder)
     {patches}        yield tmp_path
 '''
+_PATCH = [Code("        stack.enter_context("), literals.name("unittest.mock", "patch"), Code("(")]
+# For a folder beside the application's own files, which no setting moves.
+_NO_NEW_FOLDERS = [_PATCH, "os.makedirs", Code("))\n")]
+_FOR_THE_FILE = '(scope="module")'
 _NAMES_A_PATH = re.compile(r"(?:.*_)?(?:path|file|dir|directory|folder|root|home|db|database)", re.I)
 _MAX_PATHS = 40
 _MAX_ATTRIBUTES = 400
@@ -153,26 +157,50 @@ def _name_for(builder: CatalogBuilder, holder: str) -> str:
     return name
 
 
-def start_shared(builder: CatalogBuilder, name: str, source: str, **placeholders: object) -> tuple[str, Any] | None:
+def start_application(
+    builder: CatalogBuilder, name: str, source: str, *, is_emptied: bool, **placeholders: object
+) -> tuple[str, Any] | None:
     """Defines a fixture for the whole file and runs it, with a temporary folder for each path that it is refused.
 
-    Returns its name and its value. `source` has the placeholder `needs` for its parameters."""
-    helpers = builder.helpers
+    Returns its name and its value. `source` has the placeholder `needs` for its parameters. If it opens a database,
+    and that is not emptied after each test, it becomes a fixture for one test."""
+    helpers, project, opened = builder.helpers, builder.literals.project, builder.databases_opened
     patches: list[object] = []
+
+    def define(scope: str) -> list[str]:
+        folder = _FOLDER_FOR_STARTING.replace(_FOR_THE_FILE, scope)
+        needs = [helpers.define_name(f"{name}_folder", folder, patches=list(patches))] if patches else []
+        own = source.replace(_FOR_THE_FILE, scope)
+        return [helpers.define_name(name, own, needs=Code("".join(needs)), **placeholders), *needs]
+
     for _ in range(_MAX_STARTS):
-        folder = helpers.define_name(f"{name}_folder", _FOLDER_FOR_STARTING, patches=list(patches)) if patches else ""
-        fixture = helpers.define_name(name, source, needs=Code(folder), **placeholders)
-        if (made := builder.start(functools.partial(builder.fixtures.shared, fixture))) is not None:
-            return fixture, made
+        defined, before = define(_FOR_THE_FILE), {each: dict(vars(each)) for each in project.modules()}
+        made = builder.start(functools.partial(builder.fixtures.shared, defined[0]))
+        if made is not None and (is_emptied or builder.databases_opened == opened):
+            return defined[0], made
         refused = builder.refused_path
-        for wanted, defined in [(name, fixture), (f"{name}_folder", folder)][: 1 + bool(folder)]:
-            builder.fixtures.withdraw(defined)
+        for wanted, fixture in zip([name, f"{name}_folder"], defined):
+            builder.fixtures.withdraw(fixture)
             helpers.forget(wanted)
-        more = _patches_for_starting(builder, refused) if refused else []
-        if not more or more in patches:
+        if made is not None:
+            patches += [_kept(module) for module, names in before.items() if _has_changed(module, names)]
+            return define("")[0], made
+        cures = [_patches_for_starting(builder, refused), _NO_NEW_FOLDERS] if refused else []
+        more = next((each for each in cures if each and each not in patches), None)
+        if more is None:
             break
         patches.append(more)
     return None
+
+
+def _has_changed(module: ModuleType, before: dict[str, object]) -> bool:
+    held = (each for each in vars(module).items() if type(each[1]) is not ModuleType and not each[0].startswith("__"))
+    return any(before.get(name, before) is not value for name, value in held)
+
+
+def _kept(module: ModuleType) -> list[object]:
+    patch = literals.name("unittest.mock", "patch.dict")
+    return [Code("        stack.enter_context("), patch, Code("("), f"{module.__name__}.__dict__", Code("))\n")]
 
 
 def _patches_for_starting(builder: CatalogBuilder, refused: str) -> list[object]:
@@ -180,9 +208,8 @@ def _patches_for_starting(builder: CatalogBuilder, refused: str) -> list[object]
     # The project's own folder also leads to its templates.
     holders = {path: found for path, found in _by_path(attributes).items() if not is_within(os.getcwd(), path)}
     if known := [path for path in holders if is_within(refused, path)]:
-        start = [Code("        stack.enter_context("), literals.name("unittest.mock", "patch"), Code("(")]
         return [
-            [start, target, Code(", "), _moved(value), Code("))\n")] for target, value in holders[max(known, key=len)]
+            [_PATCH, target, Code(", "), _moved(value), Code("))\n")] for target, value in holders[max(known, key=len)]
         ]
     enter, here = literals.name("os", "chdir"), literals.name("os", "getcwd")
     lines: list[object] = [

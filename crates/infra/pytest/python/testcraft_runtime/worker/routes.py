@@ -28,6 +28,7 @@ _CONVERTERS = {"int": r"\d+", "float": r"\d+\.\d+", "uuid": r"[0-9a-f]{8}-[0-9a-
 _OF_ANY_NAME = (samples.MISSING_ID, "groceries", 2.5, "12345678-1234-5678-1234-567812345678", "ada@example.com")
 _MAX_ALTERNATIVES = 6
 _SIGNS_IN = re.compile(r"[^{]*\b(log[-_]?in|sign[-_]?in|tokens?|sessions?|auth|authenticate)/?")
+_SIGNS_UP = re.compile(r"[^{]*\b(register|sign[-_]?up|users)/?")
 _MAX_SIGN_IN_ROUTES = 2
 
 
@@ -83,6 +84,7 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
     _revise_direct_call(builder, route)
     address = _address(builder, route, params)
     inputs = Inputs({}, client.upload, keys=route.keys, segments=dict(enumerate(params)))
+    inputs.may_store = route.method == "POST" and not params
     route.is_json |= route.body is None and _is_specified_as_json(builder, route)
     keywords, positions = _keywords(builder, client, route, params, inputs)
     request = templates.method(templates.RECEIVER, route.method.lower(), address, **keywords)
@@ -114,11 +116,14 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
     return op
 
 
-def for_signing_in(builder: CatalogBuilder, others: Iterable[Route]) -> list[Route]:
+def for_signing_in(builder: CatalogBuilder, others: list[Route]) -> list[Route]:
     """Those of other modules' routes that the module's own may need as a first step."""
     found = [each for each in others if each.method == "POST" and _SIGNS_IN.fullmatch(each.path)]
     found.sort(key=lambda each: "log" not in each.path)
-    return found[:_MAX_SIGN_IN_ROUTES] if builder.related.mentions(r"(?i)auth|login|jwt|token|current_user") else []
+    # Without tables, only the application can make a user.
+    joining = [each for each in others if each.method == "POST" and _SIGNS_UP.fullmatch(each.path)]
+    found = [*found[:_MAX_SIGN_IN_ROUTES], *joining[: not builder.tables.by_op]]
+    return found if builder.related.mentions(r"(?i)auth|login|jwt|token|current_user") else []
 
 
 def add_sign_in_route(builder: CatalogBuilder, client: Client, route: Route) -> int:

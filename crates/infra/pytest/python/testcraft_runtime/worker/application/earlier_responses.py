@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from testcraft_runtime.protocol import Route, Template, Value
+from testcraft_runtime.protocol import Edit, Route, Template, Value
 from testcraft_runtime.worker import templates
-from testcraft_runtime.worker.application import access, forms
+from testcraft_runtime.worker.application import access, forms, samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, derived, joined, local
 
 _IS_A_TOKEN = re.compile(r"((access|auth|api)_?)?token|access|jwt", re.I)
@@ -24,8 +24,24 @@ def suggest(suggestions: Suggestions, *, is_missing: bool) -> None:
             suggestions.offer(f"send {scheme}{key}", "repair", header)
     route = suggestions.builder.operations[suggestions.act].described["route"]
     # Where there are tables, a row is stored without a request.
-    if is_missing and route and route["segments"] and not suggestions.builder.tables.by_op:
-        _suggest_created(suggestions, route, dict(earlier[::-1]))
+    if not suggestions.builder.tables.by_op:
+        status = getattr(suggestions.result, "status_code", 400)
+        is_answer = status in (201, 204) or status // 100 == 3 or any(_fields(suggestions, suggestions.calls[-1][0]))
+        if suggestions.builder.inputs[suggestions.act].may_store and is_answer and not suggestions.admission:
+            suggestions.admission = "stored"
+        if is_missing and route and route["segments"]:
+            _suggest_created(suggestions, route, dict(earlier[::-1]))
+        if any(op in suggestions.builder.inputs for _, op in suggestions.calls[:-1]):
+            _suggest_sent(suggestions)
+
+
+def _suggest_sent(suggestions: Suggestions) -> None:
+    """The first id of a new database, and the texts that a form was filled in with."""
+    for position, param in suggestions.builder.inputs[suggestions.act].segments.items():
+        name = param["name"]
+        value: Value = {"int": 1} if samples.names_an_id(name) else {"str": samples.unused(name, "str")}
+        edit: Edit = {"set": {"step": suggestions.calls[-1][0], "param": position, "value": value}}
+        suggestions.offer(f"{name} = what was sent", "repair" if suggestions.is_stopped else "variation", [edit])
 
 
 def _suggest_created(suggestions: Suggestions, route: Route, given: dict[str, Value]) -> None:

@@ -67,6 +67,7 @@ class Inputs:
     params: dict[str, int]
     upload: Any = None  # makes the value for a file from its name and content
     is_json: bool = False
+    may_store: bool = False  # a POST that needs nothing to be there already
     typed_body: int | None = None  # the position of a body that the engine makes from its type
     keys: list[tuple[str, str]] = field(default_factory=list)  # that the framework knows it needs, each with its part
     segments: dict[int, Param] = field(default_factory=dict)  # the variable parts of its URL, by their positions

@@ -315,13 +315,17 @@ class Starlette(Recipe):
                 return True
 
         attempt = functools.partial(self.builder.attempt_in_case, start, self.builder.standing_fixtures)
-        return self.builder.related.mentions(r"\b(app|request)\.state\.") and bool(self.builder.start(attempt))
+        is_needed = self._makes_its_tables or self.builder.related.mentions(r"\b(app|request)\.state\.")
+        return is_needed and bool(self.builder.start(attempt))
+
+    @property
+    def _makes_its_tables(self) -> bool:
+        return bool(self.builder.standing_fixtures) and not self.builder.tables.by_op
 
     def add_builders(self, kind: type) -> bool:
         is_client = kind.__name__ == "TestClient"
-        if is_client and (
-            self._overrides or (self._app and self.builder.tables.by_op and not self._has_projects_client)
-        ):
+        has_database = self.builder.tables.by_op or self._makes_its_tables
+        if is_client and (self._overrides or (self._app and has_database and not self._has_projects_client)):
             self._add_client_fixture(kind)
             return True
         if is_client and self._has_projects_client:

@@ -68,6 +68,7 @@ _SETTINGS: dict[str, dict[str, object]] = {
 }
 _MAKES_AN_APP = r"=\s*(\w+\.)?\w*Flask\w*\("
 _NEEDS_AN_APP = r"\b(Blueprint|current_app|flask_\w+|render_template|url_for)\b|\bdb\.|\.route\("
+_MAPS_MODELS = r"__tablename__|declarative_base|DeclarativeBase|table=True"
 _EMPTIES = r"\b(create_all|drop_all|rollback)\("
 _MAX_CANDIDATES = 3
 
@@ -198,7 +199,11 @@ def _define(builder: CatalogBuilder, made: list[object]) -> Application | None:
     entries = [[Code(", " * bool(place)), key, Code(": "), _literal(wanted[key])] for place, key in enumerate(wanted)]
     tables = [Code("        with app.app_context():\n            "), db, Code(".create_all()\n")] if db else []
     source = _APPLICATION_WITH_ENGINES if has_engines else _APPLICATION
-    started = redirects.start_shared(builder, "application", source, made=made, db=db, settings=entries, tables=tables)
+    # Mapped models get a database of the tests' own, whatever the application has opened.
+    is_emptied = db is not None or bool(builder.files.modules_with(_MAPS_MODELS))
+    started = redirects.start_application(
+        builder, "application", source, is_emptied=is_emptied, made=made, db=db, settings=entries, tables=tables
+    )
     if started is None:
         return None
     shared, app = started

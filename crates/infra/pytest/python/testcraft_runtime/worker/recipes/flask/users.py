@@ -18,6 +18,12 @@ _SIGN_IN = """
         with client.session_transaction() as session:
             session[{key}] = user.{value}
     {more}"""
+_SIGN_IN_BY_ID = """
+    def {name}(client):
+        with client.session_transaction() as session:
+            session["_user_id"] = {key}
+"""
+_ANY_USER = "1"
 _REMEMBERS_A_ROW = re.compile(r"""\bsession\[['"](\w+)['"]\] = (\w+)\.(\w+)\n""")
 
 
@@ -37,6 +43,21 @@ def add_operations(builder: CatalogBuilder, requests: set[int], app: Any) -> Non
             "sign_in", {"template": call}, [user], returns="none", receiver=client, circumstance="when_signed_in"
         )
         builder.sign_ins.append(SignIn(op, table, requests))
+    elif _knows_any_user(builder, app):
+        helper = builder.helpers.define_name("sign_in", _SIGN_IN_BY_ID, key=_ANY_USER)
+        call, client = templates.call_of("", helper, templates.RECEIVER), library("flask.testing").FlaskClient
+        op = builder.add("sign_in", {"template": call}, returns="none", receiver=client, circumstance="when_signed_in")
+        builder.credentials.steps.append(op)
+
+
+def _knows_any_user(builder: CatalogBuilder, app: Any) -> bool:
+    """Whether Flask-Login's users come from somewhere else than a table."""
+
+    def load() -> bool:
+        with app.app_context():
+            return app.login_manager._user_callback(_ANY_USER) is not None
+
+    return hasattr(app, "login_manager") and bool(builder.attempt(load))
 
 
 def _by_flask_login(builder: CatalogBuilder, app: Any) -> tuple[Table, str, str] | None:

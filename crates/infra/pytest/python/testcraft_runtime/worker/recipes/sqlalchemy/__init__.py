@@ -89,6 +89,8 @@ class Sqlalchemy(Recipe):
     def take_over_database(self) -> None:
         if self._session:
             sessions.take_over(self.builder, self._session)
+        else:
+            sessions.move_to_tmp_path(self.builder)
 
     def add_builders(self, kind: type) -> bool:
         if self._session and kind is self._session.kind and self._session.fixture:

@@ -1,0 +1,128 @@
+"""What a request is offered when a guard, a schema or a conversion stops it."""
+
+import pytest
+from test_applications import DJANGO
+
+GUARDS = """
+    import datetime, functools, json
+    from flask import abort, request
+
+    def only_ajax(view):
+        @functools.wraps(view)
+        def guarded():
+            if request.environ.get("HTTP_X_REQUESTED_WITH") != "XMLHttpRequest":
+                abort(403)
+            return view()
+        return guarded
+
+    def read(key):
+        readers = {"size": int, "day": lambda text: datetime.datetime.strptime(text, "%d.%m.%Y"), "extra": json.loads}
+        try:
+            return readers[key](request.args[key])
+        except ValueError:
+            abort(422)
+"""
+VIEWS = """
+    import flask, marshmallow
+    from flask_restful import reqparse
+    from guards import only_ajax, read
+
+    app = flask.Flask(__name__)
+    app.secret_key = "not-a-secret"
+
+    class Address(marshmallow.Schema):
+        city = marshmallow.fields.String(required=True)
+
+    class OrderSchema(marshmallow.Schema):
+        email = marshmallow.fields.Email(required=True)
+        address = marshmallow.fields.Nested(Address, required=True)
+
+    @app.get("/panel")
+    @only_ajax
+    def panel():
+        return "panel"
+
+    @app.get("/report/<key>")
+    def report(key):
+        return str(read(key))
+
+    @app.get("/basket")
+    def basket():
+        return flask.session.get("coupon", "none")
+
+    @app.post("/orders")
+    def order():
+        errors = OrderSchema().validate(flask.request.json)
+        return errors, 400 if errors else 201
+
+    @app.post("/votes")
+    def vote():
+        parser = reqparse.RequestParser().add_argument("score", type=int, required=True)
+        return parser.parse_args()
+"""
+CLIENT = "app.test_client()"
+
+
+@pytest.fixture(scope="module")
+def worker(start_worker):
+    return start_worker(files={"guards.py": GUARDS, "views.py": VIEWS}, module="views")
+
+
+def test_a_guard_in_another_module_is_followed_until_a_request_gets_through(worker):
+    refused = worker.search(f"{CLIENT}.get('/panel')", "get_panel")
+    assert "headers X-Requested-With = XMLHttpRequest" in worker.repairs(f"{CLIENT}.get('/panel')", "get_panel")
+    assert len(refused["trail"]) == 2
+    worker.search(f"{CLIENT}.get('/panel', headers={{'X-Requested-With': 'XMLHttpRequest'}})", "get_panel")
+    assert "trail" not in worker.search(f"{CLIENT}.get('/panel')", "get_panel")
+
+
+@pytest.mark.parametrize(("key", "value"), [("size", "2"), ("day", "10.01.2024"), ("extra", "{}")])
+def test_a_text_that_cannot_be_converted_is_replaced(worker, key, value):
+    case = f"{CLIENT}.get('/report/{key}', query_string={{'{key}': K[0]}})"
+    assert f"{value} for Buy milk" in worker.repairs(case, "get_report", constants=["Buy milk"])
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "operation", "fields"),
+    [
+        ("orders", {}, "post_order", "email, address"),
+        ("orders", {"email": "ada@example.com", "address": {}}, "post_order", "city"),
+        ("votes", {}, "post_vote", "score"),
+    ],
+)
+def test_a_schema_says_what_a_body_lacks(worker, path, body, operation, fields):
+    repairs = worker.repairs(f"{CLIENT}.post('/{path}', json={body})", operation)
+    assert [each for each in repairs if each.startswith("fill ") and each.endswith(f": {fields}")], repairs
+
+
+def test_a_key_that_the_view_reads_is_put_into_the_session(worker):
+    seen = worker.search(f"{CLIENT}.get('/basket')", "get_basket")
+    assert [each for each in seen["suggestions"] if each["reason"].startswith("session coupon = ")]
+
+
+def test_a_generic_relation_leads_to_the_model_that_declares_it(start_worker):
+    models = """
+        from django.contrib.contenttypes.fields import GenericForeignKey, GenericRelation
+        from django.db import models
+
+        class Like(models.Model):
+            content_type = models.ForeignKey("contenttypes.ContentType", models.CASCADE)
+            object_id = models.IntegerField()
+            liked = GenericForeignKey()
+
+        class Note(models.Model):
+            likes = GenericRelation(Like)
+    """
+    views = """
+        from django.http import HttpResponse
+        from notes.models import Like
+
+        def likes(request):
+            found = Like.objects.filter(content_type__model=request.GET["model"], object_id=request.GET["object_id"])
+            return HttpResponse(found.count())
+    """
+    urls = "from django.urls import path\nfrom notes.views import likes\nurlpatterns = [path('likes', likes)]"
+    files = {**DJANGO, "notes/models.py": models, "notes/views.py": views, "notes/urls.py": urls}
+    worker = start_worker(files=files, module="notes.views")
+    assert "Like.create(liked: Note | suggested)" in "\n".join(worker.operations)
+    assert "name a Note by model, object_id" in worker.repairs("client.get('/likes')", "get_likes")
