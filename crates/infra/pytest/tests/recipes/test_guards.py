@@ -126,3 +126,23 @@ def test_a_generic_relation_leads_to_the_model_that_declares_it(start_worker):
     worker = start_worker(files=files, module="notes.views")
     assert "Like.create(liked: Note | suggested)" in "\n".join(worker.operations)
     assert "name a Note by model, object_id" in worker.repairs("client.get('/likes')", "get_likes")
+
+
+def test_a_relation_that_leads_nowhere_gets_its_row(start_worker):
+    models = """
+        from django.db import models
+
+        class Shelf(models.Model):
+            label = models.TextField()
+
+        class Note(models.Model):
+            shelf = models.ForeignKey(Shelf, models.CASCADE, null=True, blank=True)
+
+            def where(self):
+                return self.shelf.label
+    """
+    files = {**DJANGO, "notes/models.py": models, "notes/urls.py": "urlpatterns = []"}
+    worker = start_worker(files=files, module="notes.models")
+    assert "give Note its shelf" in worker.repairs(
+        "v0 = Note.objects.create(); v0.where()", "Note.create", "Note.where"
+    )

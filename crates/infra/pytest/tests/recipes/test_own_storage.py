@@ -106,3 +106,11 @@ def test_fastapi_makes_its_tables_in_a_new_file_for_each_test(start_worker):
 
 def test_the_rows_that_an_application_expects_come_from_its_own_method(start_worker):
     start_worker(ROLES).check("[role.name for role in Role.query]", "result == ['Reader', 'Editor']")
+
+
+def test_an_application_that_does_not_start_is_named_as_the_cause(start_worker):
+    factory = "import flask\n\ndef create():\n    app = flask.Flask(__name__)\n    return app.config['BROKER']\n"
+    worker = start_worker(files={"site_app.py": factory, "views.py": PAGES}, module="views")
+    blocked = worker.observe("current_app.name")["outcome"]["blocked"]
+    assert blocked["what"].startswith("needs the application, which raises KeyError as it starts; give conftest.py")
+    assert blocked["place"] == {"path": "site_app.py", "line": 5}

@@ -94,3 +94,36 @@ def test_a_factory_keeps_its_usual_settings_and_a_scoped_session_gets_the_tests_
     """
     worker = start_worker(source, files={"views.py": views}, module="views")
     worker.check("session.add(Visit()); session.commit(); client.get('/visits')", "result.json == {'count': 1}")
+
+
+def test_a_mounted_application_is_reached_under_its_prefix(start_worker):
+    main = "import fastapi, admin\napp = fastapi.FastAPI()\napp.mount('/admin', admin.build())"
+    admin = """
+        from fastapi import APIRouter
+
+        def build():
+            router = APIRouter()
+            router.get("/users/{name}")(user)
+            return router
+
+        def user(name: str):
+            return name.title()
+    """
+    worker = start_worker(files={"main.py": main, "admin.py": admin}, module="admin")
+    assert "self.get(/admin/users/<name>" in "\n".join(worker.operations)
+
+
+def test_the_search_uses_the_first_variant_of_a_parametrized_fixture(start_worker):
+    conftest = """
+        import pytest
+
+        @pytest.fixture(params=[pytest.param("ada", id="first"), "bob"], scope="session")
+        def name(request):
+            return request.param
+
+        @pytest.fixture
+        def guest(name):
+            return [name]
+    """
+    worker = start_worker("def greet(names):\n    return 'Hello, ' + names[0]\n", files={"conftest.py": conftest})
+    worker.check("greet(guest)", "result == 'Hello, ada'")

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from testcraft_runtime import limits, protocol
+from testcraft_runtime import errors, limits, protocol
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.plugin import carving
 from testcraft_runtime.project import file_of
-from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, Value
+from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, Value, Violation
 from testcraft_runtime.state import ProcessState
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.application import passwords
@@ -103,6 +103,7 @@ class CatalogBuilder:
         self.redirects: dict[str, str] = {}  # for a path, the fixture that moves it to a test's own folder
         self.session_setter: int | None = None  # the operation that puts a key into the client's session
         self.has_application_database = False  # a disposable one, in the context that every case runs in
+        self.start_failures: list[Violation] = []
         self.mentions = MentionIndex(self.related)
 
     @property
@@ -261,9 +262,14 @@ class CatalogBuilder:
         try:
             with limits.within(_SECONDS_TO_START), contextlib.redirect_stdout(io.StringIO()):
                 made = work()
-        except BaseException:
+        except BaseException as error:
             traceback.print_exc()
+            # The message may hold a setting.
+            place = errors.place_of(self.literals.project, error)
+            failure: Violation = {"what": f"raises {type(error).__name__}", "allow": None, "place": place}
+            self.start_failures.append(self._guard.violation or failure)
             return None
+        self.start_failures += filter(None, [self._guard.violation])
         return None if self._guard.violation else made
 
     @property

@@ -10,6 +10,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -17,6 +18,7 @@ import pytest
 from testcraft_runtime.project import Project
 from testcraft_runtime.worker.helpers import Helpers
 
+_ROW = type(pytest.param())
 _OWN = ("tmp_path", "monkeypatch")
 _STARTS_A_PROGRAM = re.compile(r"browser|container|docker|driver|live_?server|playwright|selenium")
 
@@ -32,6 +34,17 @@ def visible_to(item: Any) -> dict[str, Any]:
         return {}
 
 
+def choose_first_param(item: Any, definition: Any) -> None:
+    """The search uses one variant of a parametrized fixture. The gates run the written test with all."""
+    if not definition.params:
+        return
+    chosen = vars(item).setdefault("callspec", SimpleNamespace(params={}, indices={}, _arg2scope={}, id="", marks=[]))
+    name, first = definition.argname, definition.params[0]
+    chosen.params.setdefault(name, first.values[0] if isinstance(first, _ROW) else first)
+    chosen.indices.setdefault(name, 0)
+    chosen._arg2scope.setdefault(name, definition._scope)
+
+
 class Fixtures:
     """pytest resolves the project's fixtures, of any scope. The recipes' are plain functions until written."""
 
@@ -45,7 +58,9 @@ class Fixtures:
         self._automatic = [name for name in own if name in item.fixturenames and self.is_per_test(name)]
         self._renewed: list[str] = []
         usable = (name for name in own if not _STARTS_A_PROGRAM.search(name) and not name.startswith("_"))
-        self.of_project = [name for name in usable if not any(each.params for each in self.closure(name))]
+        self.of_project = list(usable)
+        for definition in (each for name in self.of_project for each in self.closure(name)):
+            choose_first_param(item, definition)
         self.are_asked_for = not set(self.of_project) <= set(item.fixturenames)
 
     def has(self, name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from typing import Any
 
 from testcraft_runtime import errors
@@ -10,6 +11,7 @@ from testcraft_runtime.protocol import Value
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, local
 from testcraft_runtime.worker.application.tables import Column, Row, Table
 
+_READ_FROM_NONE = re.compile(r"'NoneType' object has no attribute '(\w+)'")
 _MAX_CHOICES = 4
 _ROWS_OF_A_TABLE = 2
 
@@ -29,6 +31,7 @@ def suggest(suggestions: Suggestions) -> None:
         _complete_failed_row(suggestions)
     elif suggestions.run.error is not None and not _is_meant(suggestions, suggestions.run.error):
         _fill_rows(suggestions)
+        _add_missing_row(suggestions, suggestions.run.error)
 
 
 def _vary(suggestions: Suggestions, row: Row, column: Column, title: str, lines: list[int]) -> None:
@@ -74,6 +77,23 @@ def _fill_rows(suggestions: Suggestions) -> None:
             for value in known[:1] if target else [] if column.is_unique else _others(suggestions, column, None)[:1]:
                 edits.set(row, column.name, value)
     suggestions.offer("fill every column", "repair", edits)
+
+
+def _add_missing_row(suggestions: Suggestions, error: BaseException) -> None:
+    """For code that has read an attribute through a relation which leads nowhere."""
+    found = _READ_FROM_NONE.match(errors.message_of(error))
+    for row in suggestions.trace.rows if found else ():
+        for column in (each for each in row.table.columns if row.values.get(each.key) is None and not each.is_many):
+            target = suggestions.builder.tables.by_model.get(column.target)
+            if not (found and target and target.has(found[1])):
+                continue
+            back = [each.name for each in target.columns if each.target is row.table.model and each.is_required]
+            edits = Edits(suggestions)
+            # Two rows cannot be stored with each other, so the model's own code is left to link them.
+            other = edits.add_row(target, dict.fromkeys(back, local(row.step)))
+            if not back:
+                edits.set(row, column.name, other)
+            suggestions.offer(f"give {row.table.name} its {column.name}", "repair", edits)
 
 
 def _complete_failed_row(suggestions: Suggestions) -> None:

@@ -28,10 +28,7 @@ class Anyio(Recipe):
             return
         Anyio._is_always_needed = not served.isdisjoint(item.fixturenames)
         Anyio._served = frozenset(served)
-        backend = definitions[_BACKEND]
-        if backend.params:  # the search needs only one of them
-            first = getattr(backend.params[0], "values", backend.params)[0]
-            backend.func, backend.params, backend.argnames = lambda: first, None, ()
+        fixtures.choose_first_param(item, definitions[_BACKEND])
         item.fixturenames.insert(0, _BACKEND)
 
     def around_case(self, run: Run) -> contextlib.AbstractContextManager[object] | None:

@@ -10,8 +10,8 @@ import json
 import re
 import sys
 import typing
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple, cast
 
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Form, Param, Symbol, Value
@@ -179,7 +179,7 @@ class Starlette(Recipe):
 
     def _add_routes(self, app: Any) -> None:
         for each in self._served_by(app):
-            for method in (method for method in routes.METHODS if method in (getattr(each, "methods", None) or ())):
+            for method in (method for method in routes.METHODS if method in each.methods):
                 route = routes.Route(method, each.path, each.endpoint, each.name if self.builder.tables.by_op else None)
                 self._add_route(route, each, routes.add_route)
 
@@ -194,7 +194,7 @@ class Starlette(Recipe):
 
     def _add_route(self, route: routes.Route, served: Any, add: Callable[..., int]) -> None:
         self._users_of_route, self._body = set(), None
-        self._declare(route, getattr(served, "dependant", None))
+        self._declare(route, served.dependant)
         op = add(self.builder, self._client(), route)
         for table in self._users_of_route:
             self._users[table][1].add(op)
@@ -383,10 +383,23 @@ class Starlette(Recipe):
         return True
 
 
-def _routes_of(app: Any) -> list[Any]:
+class _Served(NamedTuple):
+    """A route with its whole path."""
+
+    path: str
+    name: str
+    methods: Collection[str]
+    endpoint: Any
+    dependant: Any
+
+
+def _routes_of(app: Any, prefix: str = "") -> Iterator[_Served]:
     # Newer versions of FastAPI keep an included router's routes to themselves.
-    unfolded = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes)
-    return [each for each in unfolded if getattr(each, "methods", None) and hasattr(each, "endpoint")]
+    for each in getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes):
+        if getattr(each, "methods", None) and hasattr(each, "endpoint"):
+            yield _Served(prefix + each.path, each.name, each.methods, each.endpoint, getattr(each, "dependant", None))
+        elif getattr(each, "routes", None) and getattr(each, "path", None) is not None:  # a mounted application
+            yield from _routes_of(each, prefix + each.path)
 
 
 def _dependencies_of(dependant: Any) -> list[Any]:

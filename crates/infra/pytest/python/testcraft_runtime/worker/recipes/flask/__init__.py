@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from testcraft_runtime.protocol import Param, Template, Type, Value
+from testcraft_runtime import errors
+from testcraft_runtime.protocol import Outcome, Param, Template, Type, Value, Violation
 from testcraft_runtime.worker import redirects, responses, routes, templates
 from testcraft_runtime.worker.application import requests, settings, trace
 from testcraft_runtime.worker.application.suggestions import Suggestions
@@ -75,9 +76,11 @@ class Flask(Recipe):
     _client: str | None = None
     _outbox: str | None = None
     _flashes: Any = None
+    _start_failure: Violation | None = None
 
     def add_tables(self) -> None:
         self._app = application.for_tests(self.builder)
+        self._start_failure = None if self._app else next(reversed(self.builder.start_failures), None)
 
     def add_entry_points(self) -> None:
         builder, app = self.builder, self._app
@@ -241,6 +244,13 @@ class Flask(Recipe):
         schemas.suggest(suggestions)
         if _is_response(suggestions.result):
             requests.note_session(suggestions, has_grown=any(kept for kept, _ in suggestions.trace.of("session")))
+
+    def classify(self, error: BaseException) -> Outcome | None:
+        if self._start_failure is None or not errors.message_of(error).startswith("Working outside of"):
+            return None
+        remedy = "" if self._start_failure["allow"] else "; give conftest.py a fixture that starts it"
+        what = f"needs the application, which {self._start_failure['what']} as it starts{remedy}"
+        return {"blocked": {**self._start_failure, "what": what, "path": None}}
 
     def hides_accident(self, result: object) -> bool:
         return _is_response(result) and getattr(result, "status_code", 0) == 500
