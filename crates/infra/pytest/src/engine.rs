@@ -66,7 +66,9 @@ impl Engine for Pytest {
         let mut catalog = python::complete_catalog(catalogs.swap_remove(0)?);
         let contract = assignment.api.map(|api| Contract::new(api, &assignment.module.path, &mut catalog));
         let for_application = assignment.for_application.filter(|_| catalog.is_application());
-        let limit = for_application.map_or(assignment.limit, |limit| limit(launched.elapsed()));
+        // The gates start the application afresh, however quickly a resident worker was ready.
+        let start_time = || launched.elapsed().max(*self.residents.cold_start.get_or_init(|| launched.elapsed()));
+        let limit = for_application.map_or(assignment.limit, |limit| limit(start_time()));
         let (reduced, is_slow_to_start) = after_import(limit, launched.elapsed());
         // An application's schedule foresees its slow starts.
         let limit = if for_application.is_some() { limit } else { reduced };

@@ -7,6 +7,7 @@ mod interpreter;
 mod launch;
 mod own_command;
 mod records;
+mod residents;
 mod tools;
 mod worker;
 
@@ -25,6 +26,7 @@ use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
 
 use self::interpreter::Interpreter;
 use self::launch::{Edit, Job, Launch, Screening, Task};
+use self::residents::Residents;
 
 static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
 /// What a mutant trial gets beyond its own limit, to start and to finish the test in hand.
@@ -54,11 +56,12 @@ pub struct Setup {
 pub struct Pytest {
     setup: Setup,
     interpreters: Mutex<BTreeMap<RepoPath, Interpreter>>,
+    residents: Residents<worker::Process>,
 }
 
 impl Pytest {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, interpreters: Mutex::default() }
+        Self { setup, interpreters: Mutex::default(), residents: Residents::new() }
     }
 
     /// A member's interpreter, the private copy of the tools that it lacks, and the arguments that pytest needs there.

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use testcraft_application::{Condition, Error, ProjectCopy, ProposeError};
+use testcraft_application::{Condition, Error, Limit, ProjectCopy, ProposeError};
 use testcraft_domain::{Ending, ErrorKind, ModuleError, RunError, Violation};
 use testcraft_engine::observation::Trial;
 use testcraft_engine::{Batch, Catalog, Observation};
@@ -14,11 +14,14 @@ use testcraft_python::Assignment;
 use testcraft_render::python::WorkerCase;
 
 use crate::launch::{Job, LOADING, Launch, Task};
+use crate::residents::Start;
 use crate::{Pytest, records};
 
 const POLL: Duration = Duration::from_millis(50);
 /// The worker's own limits end a case long before this.
 const ANSWER_LIMIT: Duration = Duration::from_secs(15);
+/// Waiting longer for a busy worker would cost more than starting another.
+const RELEASE_LIMIT: Duration = Duration::from_secs(1);
 
 /// One line from the worker.
 #[derive(Deserialize)]
@@ -36,6 +39,10 @@ enum Message {
     Replaced(()),
     /// A worker that cannot fork has ended itself.
     Retired(()),
+    /// The fork for one module has ended, and a resident worker waits for the next.
+    Idle(()),
+    /// A resident worker has imported the module as it started, and cannot add the probes afterwards.
+    NeedsFreshStart(()),
 }
 
 /// The first line to the worker.
@@ -43,6 +50,7 @@ enum Message {
 struct Greeting<'a> {
     /// The name that imports the module under test.
     module: &'a str,
+    path: &'a str,
     /// Set under `--api`.
     api: Option<ApiGreeting>,
 }
@@ -80,10 +88,12 @@ pub(crate) struct Worker<'a> {
     copy: ProjectCopy,
     condition: Condition,
     import_limit: Duration,
+    /// Its process may have served other modules, and stays for the next.
+    is_resident: bool,
     process: Option<Process>,
 }
 
-struct Process {
+pub(crate) struct Process {
     channel: BufReader<UnixStream>,
     child: Child,
     launch: Launch,
@@ -98,23 +108,50 @@ impl<'a> Worker<'a> {
         condition: Condition,
         import_limit: Duration,
     ) -> Self {
-        Self { pytest, assignment, copy, condition, import_limit, process: None }
+        // Which module meets a resident depends on the clock, and with `--executions` nothing may.
+        let is_timed = matches!(assignment.limit, Limit::Until(_));
+        let is_resident = cfg!(target_os = "linux") && is_timed && pytest.residents.cold_start.get().is_some();
+        Self { pytest, assignment, copy, condition, import_limit, is_resident, process: None }
     }
 
     /// Starts the process without waiting for it.
     pub(crate) fn start(&mut self) -> Result<(), Error> {
-        let Assignment { module, placeholder, api, .. } = *self.assignment;
+        let Assignment { module, api, .. } = *self.assignment;
+        let resident = self.is_resident.then(|| self.pytest.residents.take(&self.kind_of_start())).flatten();
+        self.process = Some(resident.map_or_else(|| self.launch(), Ok)?);
+        let api = api.map(|api| ApiGreeting { json_bodies: api.json_bodies() });
+        Ok(self.send(&Greeting { module: &module.import, path: module.path.as_str(), api })?)
+    }
+
+    fn launch(&self) -> Result<Process, Error> {
         let job = Job {
-            target: Some(module.path.clone()),
+            target: (!self.is_resident).then(|| self.assignment.module.path.clone()),
             seconds: Some(self.import_limit.as_secs_f64()),
-            ..Job::new(Task::Serve, vec![placeholder.clone()], self.condition)
+            ..Job::new(Task::Serve, vec![self.assignment.placeholder.clone()], self.condition)
         };
         let launch = Launch::new(self.pytest, &self.copy, job)?;
         let (child, channel) = Child::with_channel(&launch.command)?;
         channel.set_read_timeout(Some(POLL))?;
-        self.process = Some(Process { channel: BufReader::new(channel), child, launch, is_ready: false });
-        let api = api.map(|api| ApiGreeting { json_bodies: api.json_bodies() });
-        Ok(self.send(&Greeting { module: &module.import, api })?)
+        tracing::debug!("starting a worker for {}", self.assignment.module.path);
+        Ok(Process { channel: BufReader::new(channel), child, launch, is_ready: false })
+    }
+
+    fn kind_of_start(&self) -> Start {
+        let (copy, placeholder) = (self.copy.copy.clone(), self.assignment.placeholder.clone());
+        Start { copy, settings: self.copy.settings, condition: self.condition, placeholder }
+    }
+
+    /// Ends the process, unless it can wait for another module.
+    fn release(&mut self) {
+        if self.is_resident {
+            self.send_line("");
+            let mut messages = std::iter::from_fn(|| self.receive(RELEASE_LIMIT).ok().flatten());
+            let is_idle = messages.any(|message| matches!(message, Message::Idle(())));
+            if let Some(process) = self.process.take().filter(|_| is_idle) {
+                self.pytest.residents.keep(self.kind_of_start(), Process { is_ready: false, ..process });
+            }
+        }
+        self.process = None;
     }
 
     pub(crate) fn wait_until_ready(&mut self) -> Result<Catalog, ProposeError> {
@@ -127,6 +164,11 @@ impl<'a> Worker<'a> {
             Some(Message::Ready { catalog }) => {
                 self.process.iter_mut().for_each(|process| process.is_ready = true);
                 return Ok(*catalog);
+            }
+            Some(Message::NeedsFreshStart(())) if self.is_resident => {
+                self.release();
+                self.is_resident = false;
+                return self.wait_until_ready();
             }
             Some(Message::Refused(refusal)) => match refusal {
                 Refusal::Blocked(violation) => ModuleError::Blocked(violation),
@@ -176,10 +218,14 @@ impl<'a> Worker<'a> {
     }
 
     fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
-        let line = serde_json::to_string(message)? + "\n";
-        // If the worker has ended, the next read reports it.
-        let _ = self.process.as_mut().map(|process| process.channel.get_mut().write_all(line.as_bytes()));
+        self.send_line(&serde_json::to_string(message)?);
         Ok(())
+    }
+
+    fn send_line(&mut self, line: &str) {
+        // If the worker has ended, the next read reports it.
+        let _ =
+            self.process.as_mut().map(|process| process.channel.get_mut().write_all(format!("{line}\n").as_bytes()));
     }
 
     /// `None` if the worker ends, sends nothing within `limit`, or sends a line that is not a message.
@@ -219,6 +265,12 @@ impl<'a> Worker<'a> {
     }
 }
 
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
 fn is_timeout(error: &io::Error) -> bool {
     matches!(error.kind(), IoKind::WouldBlock | IoKind::TimedOut)
 }
@@ -236,7 +288,7 @@ mod tests {
     #[test]
     fn writes_the_lines_that_python_accepts() {
         let api = Some(ApiGreeting { json_bodies: vec![("POST".into(), "/orders".into())] });
-        let greeting = serde_json::to_string(&Greeting { module: "shop", api }).unwrap();
+        let greeting = serde_json::to_string(&Greeting { module: "shop", path: "shop.py", api }).unwrap();
         let order = serde_json::to_string(&Order { cases: &[], wanted: &[2], seconds: Some(1.5) }).unwrap();
         assert_eq!(format!("{greeting}\n{order}\n"), include_str!("../tests/protocol/orders.jsonl"));
     }

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime.job import Job
@@ -119,6 +120,16 @@ def substitute_code(filename: str, load: Callable[[], CodeType]) -> None:
     loader: Any = SourceFileLoader
     get_code = loader.get_code
     loader.get_code = lambda instance, name: load() if instance.path == filename else get_code(instance, name)
+
+
+def live_functions(filename: str) -> dict[tuple[str, int], list[FunctionType]]:
+    """The file's functions, by the name and the first line of their code."""
+    gc.unfreeze()  # which would hide them
+    found: dict[tuple[str, int], list[FunctionType]] = {}
+    for each in gc.get_objects():
+        if type(each) is FunctionType and each.__code__.co_filename == filename:
+            found.setdefault((each.__code__.co_name, each.__code__.co_firstlineno), []).append(each)
+    return found
 
 
 def namespace_of(value: object) -> Any:

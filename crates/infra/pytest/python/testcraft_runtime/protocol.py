@@ -390,9 +390,10 @@ class Observation(TypedDict, total=False):
 
 
 # The worker's conversation: the engine sends a `Greeting`, then one `Order` after another, and gets `Message`s back.
+# An empty line ends the module.
 
 Api = TypedDict("Api", {"json_bodies": list[tuple[str, str]]})
-Greeting = TypedDict("Greeting", {"module": str, "api": "Api | None"})
+Greeting = TypedDict("Greeting", {"module": str, "path": str, "api": "Api | None"})
 Depth = Literal["search", "every_mutant", "checks", "fresh", "replay"]
 
 
@@ -427,6 +428,8 @@ class Message(TypedDict, total=False):
     died: None
     replaced: None
     retired: None
+    idle: None
+    needs_fresh_start: None
 
 
 # The edits that a job asks to have screened.

@@ -78,7 +78,7 @@ def _instrument(project: Project) -> InstrumentedModule:
 
 def _plugins_for_task(project: Project, report: Report, target: InstrumentedModule | None) -> list[object]:
     job = project.job
-    if target and job.task == "serve":
+    if job.task == "serve":
         from testcraft_runtime.worker.serve import SetupErrors, Worker
 
         return [Worker(project, Guard(project), target), SetupErrors(project, report)]

@@ -17,15 +17,23 @@ class Worker:
         (scratch.copy / "test_placeholder.py").write_text("def test_placeholder():\n    pass\n")
         target, packages = module.replace(".", "/") + ".py", [module.partition(".")[0]]
         job_file = scratch.write_job(
-            ["test_placeholder.py"], task="serve", target=target, packages=packages, **dict(job)
+            ["test_placeholder.py"], **{"task": "serve", "target": target, "packages": packages, **dict(job)}
         )
         ours, theirs = socket.socketpair()
         with ours, theirs:
             ours.settimeout(SECONDS_TO_WAIT)
             self._process = scratch.start(job_file, variables, theirs)
             self._channel = ours.makefile("rw", encoding="utf-8")
-        self._send({"module": module, "api": None}, protocol.Greeting)
+        self.greet(module)
+
+    def greet(self, module):
+        self._module = module
+        self._send({"module": module, "path": module.replace(".", "/") + ".py", "api": None}, protocol.Greeting)
         self.first_message = self.receive()
+
+    def end_module(self):
+        print(file=self._channel, flush=True)
+        return self.receive()
 
     def close(self):
         self._channel.close()

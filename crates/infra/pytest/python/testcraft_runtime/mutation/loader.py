@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType
 
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.mutation.rewrite import instrument
-from testcraft_runtime.project import Project, substitute_code
+from testcraft_runtime.project import Project, file_of, live_functions, substitute_code
 
 _DEEP_TREES = 20_000
 
@@ -34,6 +34,22 @@ class InstrumentedModule:
             self.before_loading()
         return code
 
+    def patch_if_imported(self, project: Project) -> bool:
+        """Gives the functions that an earlier import has made their instrumented code. False if that is not enough."""
+        if all(file_of(module) != self.path for module in project.modules()):
+            return True
+        code = self._compile()[0]
+        codes = {(each.co_name, each.co_firstlineno): each for each in _nested_in(code) if each.co_name != "<lambda>"}
+        # A decorator that guards a view is switched as the module is imported.
+        if any("_tc_guard" in each.co_names for each in [code, *codes.values()]):
+            return False
+        for key, functions in live_functions(self.path).items():
+            for function in functions if key in codes else ():
+                if function.__code__.co_freevars != codes[key].co_freevars:
+                    return False
+                function.__code__ = codes[key]
+        return True
+
     def inventory(self) -> Inventory:
         return self._compile()[1]
 
@@ -51,3 +67,9 @@ class InstrumentedModule:
             finally:
                 sys.setrecursionlimit(limit)
         return self._compiled
+
+
+def _nested_in(code: CodeType) -> Iterator[CodeType]:
+    for inner in (constant for constant in code.co_consts if isinstance(constant, CodeType)):
+        yield inner
+        yield from _nested_in(inner)

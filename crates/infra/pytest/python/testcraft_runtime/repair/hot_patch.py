@@ -7,13 +7,12 @@ same, so it may only choose the edits that get a real run.
 from __future__ import annotations
 
 import ast
-import gc
 import itertools
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from testcraft_runtime.project import Project, file_of, substitute_code
+from testcraft_runtime.project import Project, file_of, live_functions, substitute_code
 from testcraft_runtime.syntax import FUNCTIONS, first_line, nodes_in
 
 _DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
@@ -31,10 +30,7 @@ class LoadedFile:
         self._tree = ast.parse(self._source)
         lengths = map(len, self._source.splitlines(keepends=True))
         self._line_starts = [0, *itertools.accumulate(lengths)]
-        self._functions: dict[tuple[str, int], list[FunctionType]] = {}
-        for found in gc.get_objects():
-            if type(found) is FunctionType and found.__code__.co_filename == self._file:
-                self._functions.setdefault(_key(found.__code__), []).append(found)
+        self._functions = live_functions(self._file)
 
     def apply_edit(self, start: int, end: int, text: str) -> None:
         """Replaces these bytes of the file. It raises whatever the edited code does."""
@@ -58,7 +54,7 @@ class LoadedFile:
             self._run_again(statements, siblings[siblings.index(unit) + 1 :], owner)
             return
         for before, after in _pairs(self._compile(old), self._compile(new)):
-            for function in self._functions.get(_key(before), ()):
+            for function in self._functions.get((before.co_name, before.co_firstlineno), ()):
                 if function.__code__.co_freevars == after.co_freevars:
                     function.__code__ = after
                     self._renew_defaults(function, unit, statements[-1], owner)
@@ -106,10 +102,6 @@ class LoadedFile:
             for importer in self._modules:
                 if name in before and vars(importer).get(name, importer) is before[name]:
                     setattr(importer, name, names[name])
-
-
-def _key(code: CodeType) -> tuple[str, int]:
-    return code.co_name, code.co_firstlineno
 
 
 def _pairs(old: CodeType, new: CodeType) -> Iterator[tuple[CodeType, CodeType]]:

@@ -102,6 +102,7 @@ class CatalogBuilder:
         self.standing_fixtures: list[str] = []
         self.redirects: dict[str, str] = {}  # for a path, the fixture that moves it to a test's own folder
         self.session_setter: int | None = None  # the operation that puts a key into the client's session
+        self.has_application = False  # that every case runs in, with or without requests
         self.has_application_database = False  # a disposable one, in the context that every case runs in
         self.start_failures: list[Violation] = []
         self.mentions = MentionIndex(self.related)
@@ -113,7 +114,7 @@ class CatalogBuilder:
 
     @functools.cached_property
     def substitutes(self) -> Substitutes | None:
-        if not self.is_application:
+        if not (self.is_application or self.has_application):
             return None
         allows_network = self.literals.project.job.allow_network
         return Substitutes(self.helpers, [*passwords.cheap_hashing(self), *([] if allows_network else for_network())])

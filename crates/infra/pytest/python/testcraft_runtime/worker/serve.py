@@ -9,6 +9,7 @@ import fcntl
 import functools
 import gc
 import importlib
+import itertools
 import json
 import os
 import sys
@@ -41,6 +42,7 @@ from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer, is_for_confirming
 from testcraft_runtime.worker.redirects import Redirects
+from testcraft_runtime.worker.resident import Resident
 from testcraft_runtime.worker.sources import reclaim_definitions
 
 _now = time.perf_counter  # before the clock is stopped
@@ -56,20 +58,25 @@ _RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "c
 class Worker:
     """A plugin that takes over the placeholder test and answers the engine from inside it."""
 
-    def __init__(self, project: Project, guard: Guard, target: InstrumentedModule) -> None:
+    def __init__(self, project: Project, guard: Guard, target: InstrumentedModule | None) -> None:
+        """Without a `target`, it serves one module after another."""
         self._project = project
         self._guard = guard
         descriptor = fcntl.fcntl(_CHANNEL, fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
         os.close(_CHANNEL)
         self._requests = open(descriptor, encoding="utf-8")  # noqa: SIM115 - open for the life of the process
         self._channel = Channel[Message](descriptor)
-        self._greeting: Greeting = json.loads(self._requests.readline())
-        self._instrumented = target
+        self._resident = None if target else Resident(project, self._requests, self._channel)
+        if target:
+            self._greeting: Greeting = json.loads(self._requests.readline())
+            self._instrumented = target
         self._clock = Clock(project)
         self._clock.install()
         self._threads = threading.active_count()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._resident:
+            self._take_module(self._resident.fork_for_each_module(self._threads))
         limits.install_alarm()
         error = None
         try:
@@ -89,6 +96,13 @@ class Worker:
         for item in session.items:
             for recipe in recipes.loaded():
                 recipe.prepare(item)
+
+    def _take_module(self, greeting: Greeting) -> None:
+        self._greeting, self._project.job = greeting, self._project.job._replace(target=greeting["path"])
+        self._instrumented = InstrumentedModule(self._project)
+        if not self._instrumented.patch_if_imported(self._project):
+            self._channel.send({"needs_fresh_start": None})
+            os._exit(0)
 
     def _refuse(self, reason: Refusal) -> None:
         self._channel.send({"refused": reason})
@@ -140,6 +154,8 @@ class Worker:
             if builder.is_application:
                 builder.start(known_fixtures.renew_automatic)
                 builder.start(functools.partial(warm_up.load_templates, self._project))
+        if self._resident:
+            self._resident.note_libraries()
         self._clock.install_late()
         self._clock.wrappers = {name for recipe in types.recipes for name in recipe.clock_wrappers}
         self._channel.send({"ready": {"catalog": catalog}})
@@ -157,7 +173,7 @@ class Worker:
         try:
             limits.cap_memory()
             self._executor.random_use.forked()
-            for line in self._requests:
+            for line in itertools.takewhile(str.strip, self._requests):
                 order: Order = json.loads(line)
                 wanted = frozenset(order["wanted"])
                 deadline = None if order["seconds"] is None else _now() + order["seconds"]

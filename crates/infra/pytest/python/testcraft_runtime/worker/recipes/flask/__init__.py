@@ -80,6 +80,7 @@ class Flask(Recipe):
 
     def add_tables(self) -> None:
         self._app = application.for_tests(self.builder)
+        self.builder.has_application = self._app is not None
         self._start_failure = None if self._app else next(reversed(self.builder.start_failures), None)
 
     def add_entry_points(self) -> None:
