@@ -43,17 +43,20 @@ def for_network() -> list[Substitute]:
     host = attribute_patch("socket.getfqdn", Code('lambda name="": "localhost"'))
     found = [Substitute("fixed_host_name", "socket.getfqdn", lambda name="": "localhost", host)]
     if "requests" in sys.modules:
-        lines: list[object] = [
-            Code("    def refuse(*args, **kwargs):\n        raise "),
-            name("requests", "ConnectionError"),
-        ]
-        lines += [Code("("), _OFFLINE, Code(")\n\n"), *attribute_patch("requests.Session.request", Code("refuse"))]
-        found.append(Substitute("offline", "requests.Session.request", _refuse, lines, is_remembered=True))
+        found.append(_refusal("offline", "requests.Session.request", "requests", "ConnectionError"))
+    if "smtplib" in sys.modules:
+        found.append(_refusal("no_mail_server", "smtplib.SMTP.connect", "builtins", "ConnectionRefusedError"))
     return found
 
 
-def _refuse(*_: object, **__: object) -> None:
-    raise sys.modules["requests"].ConnectionError(_OFFLINE)
+def _refusal(fixture: str, target: str, module: str, error: str) -> Substitute:
+    def refuse(*_: object, **__: object) -> None:
+        raise getattr(sys.modules[module], error)(_OFFLINE)
+
+    kind = Code(error) if module == "builtins" else name(module, error)
+    lines: list[object] = [Code("    def refuse(*args, **kwargs):\n        raise "), kind]
+    lines += [Code("("), _OFFLINE, Code(")\n\n"), *attribute_patch(target, Code("refuse"))]
+    return Substitute(fixture, target, refuse, lines, is_remembered=True)
 
 
 class _Noting:
