@@ -13,7 +13,7 @@ use super::choose::{ObservedCase, mutants_among};
 use super::effort::Effort;
 use super::objectives::{Item, Objectives};
 use super::runner::Runner;
-use super::suggestions::Suggestions;
+use super::suggestions::{NEAR_LINES, Suggestions};
 use super::suspects::Suspects;
 use crate::Stopped;
 use crate::case::Case;
@@ -45,6 +45,8 @@ const PATIENCE_IN_OVERTIME: usize = 80;
 /// Where suggestions steer the search, chance finds little once the promising ones have run out.
 const APPLICATION_PATIENCE: usize = 8;
 const MIN_APPLICATION_PATIENCE: usize = 60;
+/// A plain call takes a fraction of a request's time, so only this percentage of them uses up that patience.
+const PLAIN_CALLS_COUNTED: u32 = 10;
 /// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
 const UNCALLED_FUNCTION: u32 = 40;
 
@@ -276,15 +278,18 @@ impl<'a> Explorer<'a> {
         let base = beside.filter(|_| rng.bool()).or_else(|| self.archive.any_for(goal, rng))?;
         let line = self.catalog.mutants[mutant].line;
         let weight = |suggestion: &Suggestion| {
-            let is_near = suggestion.lines.iter().any(|near| near.abs_diff(line) <= 2);
+            let is_near = suggestion.lines.iter().any(|near| near.abs_diff(line) <= NEAR_LINES);
             (if suggestion.aim == Aim::NearMiss { 3.0 } else { 1.0 }) * if is_near { 8.0 } else { 1.0 }
         };
         let weights = Vec::from_iter(base.suggestions.iter().map(weight));
-        let case = match rng.u8(..10) {
+        let choice = rng.u8(..10);
+        let near_miss = (choice >= 5).then(|| self.suggestions.near_miss(&mut self.generator, line)).flatten();
+        let case = match choice {
+            _ if let Some(near_miss) = near_miss => near_miss,
             0 => base.case.clone(),
             1 => self.fresh_for(goal)?,
             2..8 if !weights.is_empty() => {
-                let chosen = rng.weighted(&weights)?;
+                let chosen = self.generator.rng.weighted(&weights)?;
                 self.generator.edited(&base.case, &base.suggestions[chosen].edits)?
             }
             _ => self.vary(&base),
@@ -316,7 +321,10 @@ impl<'a> Explorer<'a> {
             runner.run_batch(&Batch { catalog: self.catalog, trials, depth: Depth::Search, wanted: &wanted, until })?;
         let mut is_progress = false;
         for (attempt, observation) in attempts.into_iter().zip(seen) {
-            self.runs_without_progress += 1;
+            let is_slow =
+                attempt.candidate.case.calls().iter().any(|call| self.catalog.operations[call.op].is_steered());
+            let counts = !self.catalog.is_application() || is_slow || self.generator.rng.percent(PLAIN_CALLS_COUNTED);
+            self.runs_without_progress += usize::from(counts);
             is_progress |= self.absorb(attempt, observation);
         }
         self.effort.update_usual_time();
@@ -393,7 +401,8 @@ impl<'a> Explorer<'a> {
         let is_open = |line: u32| {
             let is_near = |goal: &&GoalId| {
                 let goal = &catalog.goals[**goal];
-                goal.line.abs_diff(line) <= 2 || goal.fork.is_some_and(|fork| fork.abs_diff(line) <= 2)
+                goal.line.abs_diff(line) <= NEAR_LINES
+                    || goal.fork.is_some_and(|fork| fork.abs_diff(line) <= NEAR_LINES)
             };
             objectives.sought.iter().filter(is_near).any(|goal| archive.best(*goal).is_none())
         };

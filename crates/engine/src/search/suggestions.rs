@@ -10,20 +10,25 @@ use std::rc::Rc;
 
 use crate::case::Case;
 use crate::catalog::OpId;
-use crate::inputs::Generator;
+use crate::inputs::{Generator, RngExt};
 use crate::observation::Observation;
 use crate::suggestion::{Admission, Aim, Edit};
 
 const MAX_WAYS_IN: usize = 3;
+const MAX_NEAR_MISSES: usize = 8;
+pub(super) const NEAR_LINES: u32 = 2;
 const MAX_STORING: usize = 4;
 /// A suggestion that ranks lower than this is less likely to find something than a random change.
 const MAX_RANK: u32 = 24;
 const PROMISING_RANK: u32 = 6;
 
+/// A case, and the edits to make to it.
+type Suggested = (Rc<Case>, Vec<Edit>);
+
 #[derive(Default)]
 pub(super) struct Suggestions {
     /// By rank, and then in the order of arrival.
-    queue: BTreeMap<(u32, usize), (Rc<Case>, Vec<Edit>)>,
+    queue: BTreeMap<(u32, usize), Suggested>,
     arrivals: usize,
     situations: HashSet<u64>,
     trails: HashSet<(OpId, u32)>,
@@ -33,6 +38,8 @@ pub(super) struct Suggestions {
     storing: Vec<Case>,
     /// The first case of each operation.
     openings: BTreeMap<OpId, Case>,
+    /// By the line of their query. They reach no new goal, so the archive would not keep them for the mutants.
+    near_misses: BTreeMap<u32, Vec<Suggested>>,
 }
 
 /// What the tries of one reason are counted for.
@@ -82,6 +89,10 @@ impl Suggestions {
             let rank =
                 of_aim + if is_progress { (*tries).min(if of_aim == 0 { 1 } else { 6 }) } else { 1 + 2 * *tries };
             *tries += 1;
+            for line in suggestion.lines.iter().filter(|_| suggestion.aim == Aim::NearMiss) {
+                let known = self.near_misses.entry(*line).or_default();
+                known.extend((known.len() < MAX_NEAR_MISSES).then(|| (Rc::clone(&case), suggestion.edits.clone())));
+            }
             self.push(rank, Rc::clone(&case), suggestion.edits.clone());
         }
     }
@@ -122,6 +133,13 @@ impl Suggestions {
 
     pub(super) fn next(&mut self, generator: &mut Generator) -> Option<Case> {
         std::iter::from_fn(|| self.queue.pop_first()).find_map(|(_, (case, edits))| generator.edited(&case, &edits))
+    }
+
+    /// A case with a row that a query beside this line must leave out.
+    pub(super) fn near_miss(&self, generator: &mut Generator, line: u32) -> Option<Case> {
+        let near = self.near_misses.range(line.saturating_sub(NEAR_LINES)..=line + NEAR_LINES);
+        let (case, edits) = *generator.rng.pick(&Vec::from_iter(near.flat_map(|(_, known)| known)))?;
+        generator.edited(case, edits)
     }
 
     /// Whether the next one is a repair, or changes what an open branch reads.
@@ -174,6 +192,15 @@ mod tests {
             (is_further, suggestions.len())
         });
         assert_eq!(steps, [(true, 1), (false, 1), (true, 2)]);
+    }
+
+    #[test]
+    fn a_near_miss_waits_for_the_mutants_beside_its_query() {
+        let (catalog, mut suggestions) = (catalog(), Suggestions::default());
+        let miss = Suggestion { reason: "miss".into(), aim: Aim::NearMiss, lines: vec![7], edits: Vec::new() };
+        suggestions.note(&case_of(1), &Observation { suggestions: vec![miss], ..seen(&[]) }, false, &|_| false);
+        let mut generator = Generator::new(&catalog, 1);
+        assert_eq!([6, 20].map(|line| suggestions.near_miss(&mut generator, line)), [Some(case_of(1)), None]);
     }
 
     #[test]

@@ -67,12 +67,17 @@ impl Engine for Pytest {
         let contract = assignment.api.map(|api| Contract::new(api, &assignment.module.path, &mut catalog));
         let for_application = assignment.for_application.filter(|_| catalog.is_application());
         // The gates start the application afresh, however quickly a resident worker was ready.
-        let start_time = || launched.elapsed().max(*self.residents.cold_start.get_or_init(|| launched.elapsed()));
+        let start_time = || self.residents.note_start(&assignment.copy.member, launched.elapsed());
         let limit = for_application.map_or(assignment.limit, |limit| limit(start_time()));
         let (reduced, is_slow_to_start) = after_import(limit, launched.elapsed());
         // An application's schedule foresees its slow starts.
         let limit = if for_application.is_some() { limit } else { reduced };
-        let in_twin = move |settings: &LocalSettings| Ok(worker(assignment.copy.in_twin(*settings)?, ELSEWHERE));
+        let is_resident = lanes.iter().all(|lane| lane.is_resident);
+        let in_twin = move |settings: &LocalSettings| {
+            let mut elsewhere = worker(assignment.copy.in_twin(*settings)?, ELSEWHERE);
+            elsewhere.is_resident = is_resident;
+            Ok(elsewhere)
+        };
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
         let mut elsewhere = other_settings.next().transpose()?;
         elsewhere.iter_mut().try_for_each(Worker::start)?;

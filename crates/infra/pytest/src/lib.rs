@@ -155,10 +155,15 @@ impl TestRunner for Pytest {
             measured: request.measured.clone(),
             ..Job::new(Task::Run, request.files.clone(), request.condition)
         };
+        // The check of the whole suite comes after every search.
+        let is_last_check = !request.is_judged && !request.watched.is_empty();
+        if is_last_check {
+            self.residents.end_all();
+        }
         let show_progress = |launch: &Launch| records::progress(launch).into_iter().for_each(show);
         let (launch, output) = self.execute_with(copy, job, request.limit, &show_progress)?;
         let mut run = records::test_run(&launch, &output)?;
-        if !request.is_judged && !request.watched.is_empty() && run.ending == Ending::Finished {
+        if is_last_check && run.ending == Ending::Finished {
             own_command::confirm(self, copy, request, &mut run)?;
         }
         Ok(run)

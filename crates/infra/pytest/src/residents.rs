@@ -1,7 +1,8 @@
 //! The workers that stay up between the modules of an application, so that it is not started again for each.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use testcraft_application::Condition;
@@ -23,13 +24,27 @@ pub(crate) struct Start {
 /// The idle processes, the one that has waited longest first.
 pub(crate) struct Residents<Process> {
     idle: Mutex<Vec<(Start, Process)>>,
-    /// How long the application's first module took to start. Until there is one, no worker stays.
-    pub(crate) cold_start: OnceLock<Duration>,
+    /// For each member that is an application, how long its first module took to start.
+    cold_starts: Mutex<BTreeMap<RepoPath, Duration>>,
 }
 
 impl<Process> Residents<Process> {
     pub(crate) fn new() -> Self {
-        Self { idle: Mutex::default(), cold_start: OnceLock::new() }
+        Self { idle: Mutex::default(), cold_starts: Mutex::default() }
+    }
+
+    /// Notes that the member is an application, and gives the time that a fresh start of it takes.
+    pub(crate) fn note_start(&self, member: &RepoPath, time: Duration) -> Duration {
+        let mut known = self.cold_starts.lock().unwrap_or_else(PoisonError::into_inner);
+        time.max(*known.entry(member.clone()).or_insert(time))
+    }
+
+    pub(crate) fn is_application(&self, member: &RepoPath) -> bool {
+        self.cold_starts.lock().unwrap_or_else(PoisonError::into_inner).contains_key(member)
+    }
+
+    pub(crate) fn end_all(&self) {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     pub(crate) fn take(&self, start: &Start) -> Option<Process> {

@@ -89,7 +89,7 @@ pub(crate) struct Worker<'a> {
     condition: Condition,
     import_limit: Duration,
     /// Its process may have served other modules, and stays for the next.
-    is_resident: bool,
+    pub(crate) is_resident: bool,
     process: Option<Process>,
 }
 
@@ -110,7 +110,7 @@ impl<'a> Worker<'a> {
     ) -> Self {
         // Which module meets a resident depends on the clock, and with `--executions` nothing may.
         let is_timed = matches!(assignment.limit, Limit::Until(_));
-        let is_resident = cfg!(target_os = "linux") && is_timed && pytest.residents.cold_start.get().is_some();
+        let is_resident = cfg!(target_os = "linux") && is_timed && pytest.residents.is_application(&copy.member);
         Self { pytest, assignment, copy, condition, import_limit, is_resident, process: None }
     }
 
@@ -168,6 +168,11 @@ impl<'a> Worker<'a> {
             Some(Message::NeedsFreshStart(())) if self.is_resident => {
                 self.release();
                 self.is_resident = false;
+                return self.wait_until_ready();
+            }
+            // What the process has printed so far is about other modules too.
+            Some(Message::Idle(())) if self.is_resident => {
+                (self.process, self.is_resident) = (None, false);
                 return self.wait_until_ready();
             }
             Some(Message::Refused(refusal)) => match refusal {

@@ -1,5 +1,10 @@
 """A worker that is started once, and serves one module after another."""
 
+import os
+import select
+
+from harness.scratch import SECONDS_TO_WAIT
+
 FILES = {
     "conftest.py": "import builtins, os, early, guarded\nbuiltins.STARTED_IN = os.getpid()",
     "first.py": "import colorsys\nNAMES = []\nNAMES.append(__name__)\n\ndef one():\n    return 1",
@@ -38,3 +43,20 @@ def test_a_module_that_the_start_has_imported_gets_its_probes_or_asks_for_a_fres
     worker.end_module()
     worker.greet("guarded")
     assert worker.first_message == {"needs_fresh_start": None}
+
+
+def test_what_a_fixture_has_started_ends_with_its_module(start_worker, tmp_path):
+    conftest = f"""
+        import os, signal, pytest
+
+        @pytest.fixture(autouse=True, scope="session")
+        def server():
+            with open({str(tmp_path / "pipe")!r}, "w"):
+                os.fork() or signal.pause()
+    """
+    os.mkfifo(tmp_path / "pipe")
+    pipe = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    worker = start_worker(files={**FILES, "conftest.py": conftest}, module="second", job={"target": None})
+    assert not select.select([pipe], [], [], 0)[0]
+    worker.end_module()
+    assert select.select([pipe], [], [], SECONDS_TO_WAIT)[0], "the server still holds the pipe open"

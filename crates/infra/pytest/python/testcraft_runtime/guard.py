@@ -91,7 +91,7 @@ class Guard:
         self._only_for: Collection[str] = ()
         self._checking = threading.local()
         self.violation: Violation | None = None
-        self.databases_opened = 0
+        self.databases_opened: set[str] = set()
         self.on_violation: Callable[[], None] = lambda: None
         for owner, name in ((os, "stat"), (os, "lstat"), (os, "access"), (pathlib.Path, "stat")):
             _add_audit_event(owner, name, "os.stat")
@@ -320,7 +320,7 @@ class Guard:
 
     def _database(self, event: str, args: tuple[Any, ...]) -> None:
         name = os.fsdecode(args[0])
-        self.databases_opened += 1
+        self.databases_opened.add(name)
         if name and ":memory:" not in name and "mode=memory" not in name:
             path = name[len("file:") :].partition("?")[0] if name.startswith("file:") else name
             self._write(path, kind="the database ")

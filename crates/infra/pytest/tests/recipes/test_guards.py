@@ -146,3 +146,82 @@ def test_a_relation_that_leads_nowhere_gets_its_row(start_worker):
     assert "give Note its shelf" in worker.repairs(
         "v0 = Note.objects.create(); v0.where()", "Note.create", "Note.where"
     )
+
+
+CLASS_VIEWS = """
+    from django.contrib.auth.mixins import PermissionRequiredMixin
+    from django.views.generic import RedirectView
+    from rest_framework import generics, permissions
+    from django.contrib.staticfiles.storage import ManifestStaticFilesStorage
+
+    class Away(PermissionRequiredMixin, RedirectView):
+        permission_required = "auth.view_user"
+        url = "/away"
+
+    class Closed(generics.GenericAPIView):
+        permission_classes = [permissions.IsAuthenticated]
+"""
+CLASS_URLS = """
+    from django.urls import path
+    from notes.views import Away, Closed
+
+    urlpatterns = [path("away", Away.as_view()), path("closed", Closed.as_view())]
+"""
+ADA = "v0 = S['django.contrib.auth.models:User'].objects.create_user('ada'); client.force_login(v0)"
+GRANT = "v0.user_permissions.add(S['django.contrib.auth.models:Permission'].objects.get(codename='view_user'))"
+
+
+@pytest.fixture(scope="module")
+def class_views(start_worker):
+    files = {**DJANGO, "notes/views.py": CLASS_VIEWS, "notes/urls.py": CLASS_URLS}
+    files["site_settings.py"] += "    INSTALLED_APPS += ['django.contrib.staticfiles']; STATIC_URL = '/static/'\n"
+    return start_worker(files=files, module="notes.views")
+
+
+@pytest.mark.parametrize(
+    ("case", "killed"),
+    [
+        ("client.get('/away')", [0]),
+        (f"{ADA}; client.get('/away')", [0, 2]),
+        (f"{ADA}; {GRANT}; client.get('/away')", [1]),
+        ("client.get('/closed')", [3]),
+        (f"{ADA}; client.get('/closed')", [4]),
+    ],
+)
+def test_each_kind_of_visitor_kills_its_own_mutants_of_a_class_based_guard(class_views, case, killed):
+    seen = class_views.observe(case, mutants=[0, 1, 2, 3, 4])
+    assert [kill["mutant"] for kill in seen["detail"]["kills"]] == killed
+
+
+def test_a_user_is_granted_the_permission_and_not_made_a_superuser(class_views):
+    repairs = class_views.repairs(f"{ADA}; client.get('/away')", "User.create", "force_login", "get_away")
+    assert "grant view_user" in repairs
+    assert "make user 0 is_superuser" not in repairs
+
+
+def test_a_static_file_needs_no_manifest(class_views):
+    seen = class_views.observe("ManifestStaticFilesStorage(location=tmp_path).url('site.css')")
+    assert "unhashed_static_files" in seen["detail"]["redirects"]
+    assert {"equals": {"str": "/static/site.css"}} in [check["test"] for check in seen["detail"]["checks"]]
+
+
+def test_a_query_that_runs_after_the_view_gets_near_misses_for_the_line_that_narrowed_it(start_worker):
+    views = """
+        from django.views.generic import ListView
+        from notes.models import Note
+        from notes.pages import page
+
+        class Mine(ListView):
+            def get_queryset(self):
+                return Note.objects.filter(owner=self.request.user)
+
+            render_to_response = staticmethod(page)
+    """
+    page = "from django.http import HttpResponse\npage = lambda context: HttpResponse(len(context['object_list']))"
+    urls = "from django.urls import path\nfrom notes.views import Mine\nurlpatterns = [path('mine', Mine.as_view())]"
+    files = {**DJANGO, "notes/views.py": views, "notes/urls.py": urls, "notes/pages.py": page}
+    worker = start_worker(files=files, module="notes.views")
+    case = f"{ADA}; v2 = Note.objects.create(owner=v0, text='Buy milk'); client.get('/mine')"
+    seen = worker.search(case, "User.create", "force_login", "Note.create", "get_mine")
+    misses = {each["reason"]: each["lines"] for each in seen["suggestions"] if each["aim"] == "near_miss"}
+    assert misses["leave out of Note(owner)"] == [7]

@@ -10,8 +10,8 @@ FACTORY = """
         global app
         app = flask.Flask(__name__)
         app.secret_key = "not-a-secret"
-        os.makedirs(os.path.join(app.root_path, "uploads"))
-        app.extensions["engine"] = engine = sqlalchemy.create_engine("sqlite:///precious.db")
+        os.makedirs("uploads", exist_ok=True)
+        app.extensions["engine"] = engine = sqlalchemy.create_engine(os.getenv("URL", "sqlite:///precious.db"))
         with engine.begin() as connection:
             connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS post (id INTEGER PRIMARY KEY)")
         flask_login.LoginManager(app).user_loader(lambda key: type("User", (flask_login.UserMixin,), {"id": key})())
@@ -102,6 +102,19 @@ def test_fastapi_makes_its_tables_in_a_new_file_for_each_test(start_worker):
     worker.check("client.post('/posts')", "result.json() == {'id': 1}")
     worker.check("client.post('/posts'); client.post('/posts')", "result.json() == {'id': 2}")
     assert not (worker.scratch.copy / "precious.db").exists()
+
+
+def test_no_setting_and_no_earlier_connection_leads_to_a_real_database(start_worker, tmp_path):
+    worker = start_worker(files={"main.py": API, "routes.py": ROUTES}, module="routes")
+    real = f"S['sqlalchemy:create_engine']('sqlite:///{tmp_path}/real.db')"
+    worker.check(
+        f"{real}.connect().exec_driver_sql('PRAGMA database_list').one().file.startswith(str(tmp_path))",
+        "result is True",
+    )
+    stale = f"engine = {real}; engine.connect().close(); inner = tmp_path / 'inner'; inner.mkdir()"
+    stale += "; E(S[':sqlite_in'](inner))"
+    worker.check(f"{stale}; engine.connect().close(); len(list(inner.iterdir()))", "result == 1")
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_rows_that_an_application_expects_come_from_its_own_method(start_worker):

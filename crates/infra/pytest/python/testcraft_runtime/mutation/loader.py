@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from types import CodeType
 
-from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation import class_guards, probes
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.mutation.rewrite import instrument
 from testcraft_runtime.project import Project, file_of, live_functions, substitute_code
@@ -26,6 +27,7 @@ class InstrumentedModule:
         self._is_for_search = project.job.task == "serve"
         self._compiled: tuple[CodeType, Inventory] | None = None
         probes.install(lambda filename: project.owns(filename) and not project.is_test_code(filename))
+        vars(builtins).update(class_guards.HELPERS)
         substitute_code(self.path, self.load)
 
     def load(self) -> CodeType:
@@ -40,8 +42,8 @@ class InstrumentedModule:
             return True
         code = self._compile()[0]
         codes = {(each.co_name, each.co_firstlineno): each for each in _nested_in(code) if each.co_name != "<lambda>"}
-        # A decorator that guards a view is switched as the module is imported.
-        if any("_tc_guard" in each.co_names for each in [code, *codes.values()]):
+        # What guards a view is switched as the module is imported.
+        if any(name.startswith("_tc_guard") for each in [code, *codes.values()] for name in each.co_names):
             return False
         for key, functions in live_functions(self.path).items():
             for function in functions if key in codes else ():

@@ -11,7 +11,7 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from testcraft_runtime.mutation import import_time, labels, operators, probes, regexes, results
+from testcraft_runtime.mutation import class_guards, import_time, labels, operators, probes, regexes, results
 from testcraft_runtime.mutation.inventory import Function, Inventory, Located, Mutant
 from testcraft_runtime.protocol import GoalKind
 from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, callee_name, first_line, is_constant_statement, nodes_in
@@ -54,6 +54,7 @@ class _Rewriter:
         self._goal = -1
         self._is_counting = True
         self._guards: list[tuple[FunctionNode, int, int, ast.Constant]] = []
+        self._class_guards: list[tuple[ast.ClassDef, ast.expr, list[ast.Constant]]] = []
         self._patterns: dict[ast.expr, list[ast.expr]] = {}
         self._steered: list[int] = []  # the goals that the current statement decides between
 
@@ -63,6 +64,8 @@ class _Rewriter:
                 self._rewrite_function(child)
             elif not isinstance(child, ast.expr):
                 self.find_functions(child)
+            if isinstance(child, ast.ClassDef) and (guards := class_guards.found_in(child)):
+                self._add_class_guard_mutants(child, guards[0])
 
     def _rewrite_function(self, node: FunctionNode) -> None:
         names = {labels.noun(getattr(decorator, "func", decorator)) for decorator in node.decorator_list}
@@ -88,7 +91,23 @@ class _Rewriter:
                 number = self.inventory.add(Mutant(goal, decorator, ast.Pass(), decides_outcome=True))
                 self._guards.append((node, place, goal, number))
 
+    def _add_class_guard_mutants(self, node: ast.ClassDef, guard: ast.expr) -> None:
+        """The class counts as a function, which a request enters when the guard is asked."""
+        outer = self._function, self._goal, self._steered
+        self._function, self._goal, self._steered = len(self.inventory.functions), -1, []
+        asked = self._goal = self._new_goal("block", node.lineno)
+        passed = self._new_goal("block", guard.lineno)
+        self.inventory.functions.append(Function(node.name, first_line(node), asked))
+        changes = [(asked, "admits everybody"), (passed, "admits nobody")]
+        changes += [(asked, "admits every user")] * class_guards.demands_more_than_a_user(guard)
+        mutants = [Mutant(goal, guard, ast.Name(text), decides_outcome=True) for goal, text in changes]
+        numbers = [ast.Constant(asked), ast.Constant(passed), *map(self.inventory.add, mutants)]
+        self._class_guards.append((node, guard, [*numbers, ast.Constant(class_guards.NO_MUTANT)][:5]))
+        self._function, self._goal, self._steered = outer
+
     def switch_guards(self) -> None:
+        for each in self._class_guards:
+            class_guards.switch(*each)
         for node, place, goal, number in self._guards:
             decorators = node.decorator_list
             decorators[place] = ast.copy_location(_call("guard", goal, number, decorators[place]), decorators[place])

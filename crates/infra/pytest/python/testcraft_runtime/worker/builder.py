@@ -83,7 +83,7 @@ class CatalogBuilder:
         self.preparations: dict[int, list[int]] = {}
         self._indices = {function.line: index for index, function in enumerate(inventory.functions)}
         sources = {function.line: function for function in self.related.in_target}
-        self._by_entry = {function.entry: sources[function.line] for function in inventory.functions}
+        self._by_entry = {each.entry: sources[each.line] for each in inventory.functions if each.line in sources}
         self._goals = inventory.goals
         self._goals_at: dict[int, list[int]] = {}
         # What the recipes for an application add besides operations.
@@ -104,7 +104,8 @@ class CatalogBuilder:
         self.session_setter: int | None = None  # the operation that puts a key into the client's session
         self.has_application = False  # that every case runs in, with or without requests
         self.has_application_database = False  # a disposable one, in the context that every case runs in
-        self.start_failures: list[Violation] = []
+        self.start_failure: Violation | None = None  # of the last `start`
+        self.why_no_application: Violation | None = None
         self.mentions = MentionIndex(self.related)
 
     @property
@@ -117,7 +118,10 @@ class CatalogBuilder:
         if not (self.is_application or self.has_application):
             return None
         allows_network = self.literals.project.job.allow_network
-        return Substitutes(self.helpers, [*passwords.cheap_hashing(self), *([] if allows_network else for_network())])
+        found = [*passwords.cheap_hashing(self), *([] if allows_network else for_network())]
+        return Substitutes(
+            self.helpers, [*found, *(each for recipe in self.types.recipes for each in recipe.substitutes())]
+        )
 
     @functools.cached_property
     def password_hash(self) -> Value | None:
@@ -259,7 +263,7 @@ class CatalogBuilder:
         """Runs the project's code for what it leaves, such as an application that every case uses.
 
         None if it fails, or does what no test may."""
-        self._guard.violation = None
+        self._guard.violation, self._guard.databases_opened = None, set()
         try:
             with limits.within(_SECONDS_TO_START), contextlib.redirect_stdout(io.StringIO()):
                 made = work()
@@ -268,14 +272,14 @@ class CatalogBuilder:
             # The message may hold a setting.
             place = errors.place_of(self.literals.project, error)
             failure: Violation = {"what": f"raises {type(error).__name__}", "allow": None, "place": place}
-            self.start_failures.append(self._guard.violation or failure)
+            self.start_failure = self._guard.violation or failure
             return None
-        self.start_failures += filter(None, [self._guard.violation])
+        self.start_failure = self._guard.violation
         return None if self._guard.violation else made
 
     @property
-    def databases_opened(self) -> int:
-        """How often SQLite has been opened so far."""
+    def databases_opened(self) -> set[str]:
+        """The SQLite databases that the last `start` has asked for."""
         return self._guard.databases_opened
 
     @property

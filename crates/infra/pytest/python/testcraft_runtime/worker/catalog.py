@@ -13,7 +13,7 @@ from testcraft_runtime import protocol
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.project import file_of, is_stdlib
 from testcraft_runtime.protocol import Catalog, Class, Value
-from testcraft_runtime.syntax import walk_without
+from testcraft_runtime.syntax import nodes_in, walk_without
 from testcraft_runtime.worker import attributes, homes, patterns, sessions, variables
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.application import access
@@ -41,6 +41,10 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
     builder.substitutes  # noqa: B018 - it defines fixtures, which the catalog lists
     seeds = SeedCollector(module, builder.operations, types).collect() + sessions.seeds(builder, home)
     sources = {function.line: function for function in related.in_target}
+    for guarded in (each for each in inventory.functions if each.line not in sources):  # a class-based view
+        sources[guarded.line] = Function(
+            module, guarded.line, nodes_in(ast.parse(f"def {guarded.name}(): ..."), ast.FunctionDef)[0]
+        )
     values = list(_values_in(vars(module), types, 0))
     project = types.literals.project
     packages = {*project.job.packages, *(module.__name__.partition(".")[0] for module in project.modules())}

@@ -17,7 +17,7 @@ from testcraft_runtime.protocol import Depth, Detail, Kill, Local, Observation, 
 from testcraft_runtime.worker import exceptions, responses
 from testcraft_runtime.worker.application import columns, requests, settings, stored
 from testcraft_runtime.worker.application.references import References
-from testcraft_runtime.worker.application.suggestions import Suggestions
+from testcraft_runtime.worker.application.suggestions import Suggestions, is_denied
 from testcraft_runtime.worker.application.trail import Trail
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.checks import Check, CheckCollector, equal_to
@@ -101,16 +101,20 @@ class Observer:
             if self._builder.api:
                 result = run.names.get(request["result"] or "")
                 summary.response = responses.described(result)
-                summary.admission = "denied" if requests.is_denied(result) else summary.admission
+                summary.admission = "denied" if is_denied(result) else summary.admission
 
-        is_request = bool(request["calls"]) and request["calls"][-1][1] in self._builder.inputs
-        redirects = [each for each in self._redirects.usual if is_request and each not in program.fixtures]
+        op = request["calls"][-1][1] if request["calls"] else -1
+        is_request = op in self._builder.inputs
+        is_searched_request = is_request and request["depth"] == "search"
+        redirects = [
+            each for each in self._redirects.usual_for(op) if is_searched_request and each not in program.fixtures
+        ]
         program = program._replace(fixtures=[*redirects, *program.fixtures])
         self._executor.random_use.is_in_use |= is_fresh
         setting = probes.Setting(_MAX_TURNS if is_fresh else self._turns, -1, False, wanted)
         timeout = self._seconds if is_timed and not is_fresh else self._executor.seconds
         is_traced = is_fresh and self._project.job.machine is None  # once is enough for something so slow
-        is_followed = is_request and request["depth"] == "search" and request["calls"][-1][1] not in self._got_through
+        is_followed = is_searched_request and op not in self._got_through
         with contextlib.ExitStack() as stack:
             if is_traced:
                 stack.enter_context(hidden_errors.recording(self._project, noticed))
@@ -123,8 +127,8 @@ class Observer:
             redirects.append(fixture)
             program, summary.checks = program._replace(fixtures=[fixture, *program.fixtures]), None
             run = self._executor.run(program, setting, inspect_run, timeout)
-        if is_request and run.failed_line is None and request["depth"] == "search":
-            self._redirects.note_request([*redirects, *self._redirects.usual])
+        if is_searched_request and run.failed_line is None:
+            self._redirects.note_request(op, redirects)
         patches = sorted(self._executor.clock.patches)
         outcome = self._disqualification(run, is_fresh) or summary.outcome
         self._adjust_limits(run, outcome)
@@ -138,7 +142,7 @@ class Observer:
             if is_followed and summary.suggestions.is_stopped:
                 seen["trail"] = trail.numbers()
             elif is_followed and run.failed_line is None:
-                self._got_through.add(summary.suggestions.act)
+                self._got_through.add(op)
         if summary.admission or summary.response:
             seen.update({"admission": summary.admission, "response": summary.response})
         if summary.checks is not None and _is_testable(outcome):
@@ -148,7 +152,7 @@ class Observer:
             seen["detail"] = detail = self._detail(program, expectation, summary, request["depth"])
             if detail:
                 detail["redirects"] = sorted({*redirects, *run.needs})
-                act = self._builder.operations[request["calls"][-1][1]] if request["calls"] else None
+                act = self._builder.operations[op] if request["calls"] else None
                 detail["is_request"] = bool(act and act.described["route"] and run.error is None)
         seen["runs"] = self._executor.runs - runs_before
         return seen

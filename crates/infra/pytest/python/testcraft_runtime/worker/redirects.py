@@ -6,7 +6,6 @@ variable or the folder that the path came from, and its test asks for that fixtu
 
 from __future__ import annotations
 
-import functools
 import os
 import pathlib
 import re
@@ -19,7 +18,6 @@ from testcraft_runtime import event_loop
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import is_within
 from testcraft_runtime.protocol import Violation
-from testcraft_runtime.worker import literals
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
 
@@ -59,24 +57,11 @@ _CONFIG = """
     @pytest.fixture
     def {name}({app}, monkeypatch, tmp_path):
     {patches}"""
-_FOLDER_FOR_STARTING = '''
-    @pytest.fixture(scope="module")
-    def {name}():
-        """Takes what the application writes as it starts."""
-        with {tempfile@TemporaryDirectory}() as folder, {contextlib@ExitStack}() as stack:
-            tmp_path = {pathlib@Path}(folder)
-    {patches}        yield tmp_path
-'''
-_PATCH = [Code("        stack.enter_context("), literals.name("unittest.mock", "patch"), Code("(")]
-# For a folder beside the application's own files, which no setting moves.
-_NO_NEW_FOLDERS = [_PATCH, "os.makedirs", Code("))\n")]
-_FOR_THE_FILE = '(scope="module")'
 _NAMES_A_PATH = re.compile(r"(?:.*_)?(?:path|file|dir|directory|folder|root|home|db|database)", re.I)
 _MAX_PATHS = 40
 _MAX_ATTRIBUTES = 400
-_MAX_STARTS = 4
-# After this many requests in a row have needed a fixture, the next get it at once.
-_STREAK = 6
+# After this many requests of a kind in a row have needed a fixture, the search gives it to the next at once.
+_STREAK = 3
 
 
 class Redirects:
@@ -87,38 +72,35 @@ class Redirects:
         self._define = builder.helpers.define_name
         bounds = builder.literals.project.job.bounds
         self._event_loop = self._define("own_event_loop", _EVENT_LOOP)
-        self._by_path = builder.redirects
-        self._by_path |= {
+        self._fixtures = builder.redirects
+        self._fixtures |= {
             bounds.home: define_home(builder),
             bounds.shared_temp: self._define("own_temp_folder", _TEMP),
             os.getcwd(): self._define("in_tmp_path", _WORKING_FOLDER),
         }
-        self._streaks: dict[str, int] = {}
+        self._streaks: dict[int, dict[str, int]] = {}
         self._add_attributes()
         self._add_django_settings()
 
-    @property
-    def usual(self) -> list[str]:
-        """The fixtures that every request seems to need, as for a middleware that lists a folder."""
-        return [fixture for fixture, streak in self._streaks.items() if streak >= _STREAK]
+    def usual_for(self, op: int) -> list[str]:
+        """The fixtures that each such request seems to need, as for a middleware that lists a folder."""
+        return [fixture for fixture, streak in self._streaks.get(op, {}).items() if streak >= _STREAK]
 
-    def note_request(self, needed: list[str]) -> None:
-        self._streaks = {fixture: self._streaks.get(fixture, 0) + 1 for fixture in needed}
+    def note_request(self, op: int, needed: list[str]) -> None:
+        self._streaks[op] = {fixture: self._streaks.get(op, {}).get(fixture, 0) + 1 for fixture in needed}
 
     def fixture_for(self, violation: Violation) -> str | None:
         if violation["what"] == event_loop.LOST:
             return self._event_loop
-        known = [folder for folder in self._by_path if is_within(violation.get("path") or "", folder)]
-        return self._by_path[max(known, key=len)] if known else None
+        known = [folder for folder in self._fixtures if is_within(violation.get("path") or "", folder)]
+        return self._fixtures[max(known, key=len)] if known else None
 
     def _add_attributes(self) -> None:
         """Constants of modules, and the attributes of their classes and settings objects."""
-        attributes = (
-            each for module in self._builder.related.modules for each in _attributes_of(self._builder, module)
-        )
-        for path, found in list(_by_path(attributes).items())[:_MAX_PATHS]:
-            patches = [attribute_patch(target, _moved(value)) for target, value in found]
-            self._by_path.setdefault(
+        attributes = (each for module in self._builder.related.modules for each in attributes_of(self._builder, module))
+        for path, found in list(by_path(attributes).items())[:_MAX_PATHS]:
+            patches = [attribute_patch(target, moved(value)) for target, value in found]
+            self._fixtures.setdefault(
                 path, self._define(_name_for(self._builder, found[0][0]), _ATTRIBUTES, patches=patches)
             )
 
@@ -126,26 +108,26 @@ class Redirects:
         settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)
         names = filter(str.isupper, dir(settings)) if settings is not None and settings.configured else ()
         values = {name: getattr(settings._wrapped, name, None) for name in names}
-        holders = _by_path(values.items())
+        holders = by_path(values.items())
         if values.get("MEDIA_ROOT", True) == "":  # uploads then go to the working folder
             holders[os.getcwd()] = [("MEDIA_ROOT", "")]
         for path, found in holders.items():
             found.sort(key=lambda each: each[0] not in ("MEDIA_ROOT", "STATIC_ROOT"))
             # The project's own folder also leads to its templates, so it comes last.
-            if found[0][0] == "MEDIA_ROOT" or path not in self._by_path:
+            if found[0][0] == "MEDIA_ROOT" or path not in self._fixtures:
                 given = [
-                    [Code(", " * bool(place) + f"{name}="), _moved(value)] for place, (name, value) in enumerate(found)
+                    [Code(", " * bool(place) + f"{name}="), moved(value)] for place, (name, value) in enumerate(found)
                 ]
-                self._by_path[path] = self._define(
+                self._fixtures[path] = self._define(
                     _name_for(self._builder, found[0][0]), _DJANGO_SETTING, settings=given
                 )
 
 
 def add_config(builder: CatalogBuilder, app: str, config: Mapping[str, Any]) -> None:
     """An application has copied its settings, so their first holders no longer count. `app` is its fixture."""
-    for path, found in list(_by_path(config.items()).items())[:_MAX_PATHS]:
+    for path, found in list(by_path(config.items()).items())[:_MAX_PATHS]:
         start = Code(f"    monkeypatch.setitem({app}.config, ")
-        patches = [[start, key, Code(", "), _moved(value), Code(")\n")] for key, value in found]
+        patches = [[start, key, Code(", "), moved(value), Code(")\n")] for key, value in found]
         name = _name_for(builder, found[0][0])
         builder.redirects[path] = builder.helpers.define_name(name, _CONFIG, app=Code(app), patches=patches)
 
@@ -157,74 +139,7 @@ def _name_for(builder: CatalogBuilder, holder: str) -> str:
     return name
 
 
-def start_application(
-    builder: CatalogBuilder, name: str, source: str, *, is_emptied: bool, **placeholders: object
-) -> tuple[str, Any] | None:
-    """Defines a fixture for the whole file and runs it, with a temporary folder for each path that it is refused.
-
-    Returns its name and its value. `source` has the placeholder `needs` for its parameters. If it opens a database,
-    and that is not emptied after each test, it becomes a fixture for one test."""
-    helpers, project, opened = builder.helpers, builder.literals.project, builder.databases_opened
-    patches: list[object] = []
-
-    def define(scope: str) -> list[str]:
-        folder = _FOLDER_FOR_STARTING.replace(_FOR_THE_FILE, scope)
-        needs = [helpers.define_name(f"{name}_folder", folder, patches=list(patches))] if patches else []
-        own = source.replace(_FOR_THE_FILE, scope)
-        return [helpers.define_name(name, own, needs=Code("".join(needs)), **placeholders), *needs]
-
-    for _ in range(_MAX_STARTS):
-        defined, before = define(_FOR_THE_FILE), {each: dict(vars(each)) for each in project.modules()}
-        made = builder.start(functools.partial(builder.fixtures.shared, defined[0]))
-        if made is not None and (is_emptied or builder.databases_opened == opened):
-            return defined[0], made
-        refused = builder.refused_path
-        for wanted, fixture in zip([name, f"{name}_folder"], defined):
-            builder.fixtures.withdraw(fixture)
-            helpers.forget(wanted)
-        if made is not None:
-            patches += [_kept(module) for module, names in before.items() if _has_changed(module, names)]
-            return define("")[0], made
-        cures = [_patches_for_starting(builder, refused), _NO_NEW_FOLDERS] if refused else []
-        more = next((each for each in cures if each and each not in patches), None)
-        if more is None:
-            break
-        patches.append(more)
-    return None
-
-
-def _has_changed(module: ModuleType, before: dict[str, object]) -> bool:
-    held = (each for each in vars(module).items() if type(each[1]) is not ModuleType and not each[0].startswith("__"))
-    return any(before.get(name, before) is not value for name, value in held)
-
-
-def _kept(module: ModuleType) -> list[object]:
-    patch = literals.name("unittest.mock", "patch.dict")
-    return [Code("        stack.enter_context("), patch, Code("("), f"{module.__name__}.__dict__", Code("))\n")]
-
-
-def _patches_for_starting(builder: CatalogBuilder, refused: str) -> list[object]:
-    attributes = (each for module in builder.literals.project.modules() for each in _attributes_of(builder, module))
-    # The project's own folder also leads to its templates.
-    holders = {path: found for path, found in _by_path(attributes).items() if not is_within(os.getcwd(), path)}
-    if known := [path for path in holders if is_within(refused, path)]:
-        return [
-            [_PATCH, target, Code(", "), _moved(value), Code("))\n")] for target, value in holders[max(known, key=len)]
-        ]
-    enter, here = literals.name("os", "chdir"), literals.name("os", "getcwd")
-    lines: list[object] = [
-        Code("        stack.callback("),
-        enter,
-        Code(", "),
-        here,
-        Code("())\n        "),
-        enter,
-        Code("(tmp_path)\n"),
-    ]
-    return lines if is_within(refused, os.getcwd()) else []
-
-
-def _by_path(settings: Iterable[tuple[str, object]]) -> dict[str, list[tuple[str, object]]]:
+def by_path(settings: Iterable[tuple[str, object]]) -> dict[str, list[tuple[str, object]]]:
     """Those of the settings that hold a path."""
     holders: dict[str, list[tuple[str, object]]] = {}
     for target, value in settings:
@@ -243,7 +158,7 @@ def define_home(builder: CatalogBuilder) -> str:
 def home_patches(builder: CatalogBuilder) -> list[object]:
     """A fixture's lines that move the home folder, and the paths that were derived from it on import."""
     home, related = builder.literals.project.job.bounds.home, builder.related
-    found = [attribute for module in related.modules for attribute in _attributes_of(builder, module)]
+    found = [attribute for module in related.modules for attribute in attributes_of(builder, module)]
     # pyxdg reads the environment only once, and its functions go by what it found then.
     for name, value in getattr(sys.modules.get("xdg.BaseDirectory"), "__dict__", {}).items():
         is_used = name in related.attributes or related.mentions(r"\b(save|load)_(\w+_paths?|first_config)\b")
@@ -258,7 +173,7 @@ def home_patches(builder: CatalogBuilder) -> list[object]:
     return patches
 
 
-def _attributes_of(builder: CatalogBuilder, module: ModuleType) -> Iterator[tuple[str, object]]:
+def attributes_of(builder: CatalogBuilder, module: ModuleType) -> Iterator[tuple[str, object]]:
     for name, value in list(vars(module).items()):
         yield f"{module.__name__}.{name}", value
         is_own = builder.literals.is_own(value if issubclass(type(value), type) else type(value))
@@ -266,7 +181,7 @@ def _attributes_of(builder: CatalogBuilder, module: ModuleType) -> Iterator[tupl
         yield from ((f"{module.__name__}.{name}.{field}", held) for field, held in fields[:_MAX_ATTRIBUTES])
 
 
-def _moved(value: Any) -> list[object]:
+def moved(value: Any) -> list[object]:
     """`tmp_path` in place of a folder, and a file of the same name in it in place of a file."""
     name = os.path.basename(value or "")
     return _in_tmp_path(name if os.path.splitext(name)[1] else os.curdir, value)

@@ -7,6 +7,7 @@ import gc
 import importlib
 import json
 import os
+import signal
 import sys
 import threading
 import warnings
@@ -32,10 +33,17 @@ class Resident:
         for line in filter(str.strip, self._requests):
             greeting: Greeting = json.loads(line)
             self._import_libraries()
-            child = os.fork() if threading.active_count() <= threads else 0
+            if threading.active_count() > threads:
+                return greeting
+            child = os.fork()
             if child == 0:
+                os.setpgid(0, 0)
                 return greeting
             os.waitpid(child, 0)
+            with contextlib.suppress(
+                ProcessLookupError
+            ):  # a server that a fixture has started would be in the next one's way
+                os.killpg(child, signal.SIGKILL)
             self._channel.send({"idle": None})
         os._exit(0)
 

@@ -27,8 +27,8 @@ _READS = (
 _CONVERTERS = {"int": r"\d+", "float": r"\d+\.\d+", "uuid": r"[0-9a-f]{8}-[0-9a-f-]+"}
 _OF_ANY_NAME = (samples.MISSING_ID, "groceries", 2.5, "12345678-1234-5678-1234-567812345678", "ada@example.com")
 _MAX_ALTERNATIVES = 6
-_SIGNS_IN = re.compile(r"[^{]*\b(log[-_]?in|sign[-_]?in|tokens?|sessions?|auth|authenticate)/?")
-_SIGNS_UP = re.compile(r"[^{]*\b(register|sign[-_]?up|users)/?")
+_PATH_TO_SIGN_IN = re.compile(r"[^{]*\b(log[-_]?in|sign[-_]?in|tokens?|sessions?|auth|authenticate)/?")
+_PATH_TO_SIGN_UP = re.compile(r"[^{]*\b(register|sign[-_]?up|users)/?")
 _MAX_SIGN_IN_ROUTES = 2
 
 
@@ -118,10 +118,10 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route) -> int:
 
 def for_signing_in(builder: CatalogBuilder, others: list[Route]) -> list[Route]:
     """Those of other modules' routes that the module's own may need as a first step."""
-    found = [each for each in others if each.method == "POST" and _SIGNS_IN.fullmatch(each.path)]
+    found = [each for each in others if each.method == "POST" and _PATH_TO_SIGN_IN.fullmatch(each.path)]
     found.sort(key=lambda each: "log" not in each.path)
     # Without tables, only the application can make a user.
-    joining = [each for each in others if each.method == "POST" and _SIGNS_UP.fullmatch(each.path)]
+    joining = [each for each in others if each.method == "POST" and _PATH_TO_SIGN_UP.fullmatch(each.path)]
     found = [*found[:_MAX_SIGN_IN_ROUTES], *joining[: not builder.tables.by_op]]
     return found if builder.related.mentions(r"(?i)auth|login|jwt|token|current_user") else []
 

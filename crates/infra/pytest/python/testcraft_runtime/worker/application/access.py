@@ -92,7 +92,9 @@ def _suggest_rights(suggestions: Suggestions, is_denied: bool) -> None:
     users += [row.table for row in suggestions.trace.rows if users and any("role" in c.name for c in row.table.columns)]
     for place, row in enumerate(row for row in suggestions.trace.rows if row.table in users or not users):
         for column in (each for each in row.table.columns if each.kind == "bool" and _GIVES_RIGHTS.search(each.name)):
-            if not row.values.get(column.key):
+            # With all rights, a test would still pass if the view asked for the wrong one.
+            is_too_much = column.is_last_resort and (suggestions.trace.of("permission") or not is_denied)
+            if not row.values.get(column.key) and not is_too_much:
                 edits = Edits(suggestions)
                 edits.set(row, column.name, {"bool": True})
                 suggestions.offer(f"make user {place} {column.name}", "repair" if is_denied else "variation", edits)

@@ -11,13 +11,12 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.protocol import Aim, Edit, Value
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.application import access, earlier_responses, forms, samples
-from testcraft_runtime.worker.application.suggestions import Edits, Suggestions
+from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, is_denied
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.builder import CatalogBuilder
 
-_BAD_REQUEST, _REFUSALS, _NOT_FOUND = 400, (401, 403), 404
-_LEADS_TO_SIGN_IN = re.compile(r"log_?in|sign[-_]?in|authenticate|[?&](next|goto)=", re.I)
+_BAD_REQUEST, _NOT_FOUND = 400, 404
 _SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|admin|join|session|token")
 _IS_A_SWITCH = re.compile(
     r"(is|has|show|with|include|only|use|add|toggle|merge|delete|remove|save)_\w+|\w+ed|force|all|confirm"
@@ -61,12 +60,6 @@ def _suggest_format(suggestions: Suggestions, error: BaseException) -> None:
     if suggestions.is_input(text) and (written := suggestions.written(value)):
         edits.replace(text, written)
         suggestions.offer(f"{value} for {text}", "repair", edits)
-
-
-def is_denied(response: object) -> bool:
-    status = getattr(response, "status_code", None)
-    location = str(getattr(response, "headers", {}).get("Location", "")) if status else ""
-    return status in _REFUSALS or _LEADS_TO_SIGN_IN.search(location) is not None
 
 
 def note_session(suggestions: Suggestions, *, has_grown: bool) -> None:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _MAX_SUGGESTIONS = 70
 _MAX_GUARDS = 15
+_LEADS_TO_SIGN_IN = re.compile(r"log_?in|sign[-_]?in|authenticate|[?&](next|goto)=", re.I)
+_DENIALS = (401, 403)
 _REFUSALS = (400, 404, 422)
 _LINES_OF_A_CHECK = 6  # after the query that it rests on
 # No case has that many steps, so these ids are free to name the ones that are added.
@@ -44,6 +46,12 @@ def attribute(owner: Value, name: str) -> Value:
 def joined(*parts: Value) -> Value:
     """One text of several values."""
     return derived({"text": ("text", [templates.argument(index) for index in range(len(parts))])}, *parts)
+
+
+def is_denied(response: object) -> bool:
+    status = getattr(response, "status_code", None)
+    location = str(getattr(response, "headers", {}).get("Location", "")) if status else ""
+    return status in _DENIALS or _LEADS_TO_SIGN_IN.search(location) is not None
 
 
 def _by_steps(tree: Any) -> Any:
@@ -77,7 +85,7 @@ class Suggestions:
     def is_stopped(self) -> bool:
         """Whether the act failed, was refused, or never reached the module."""
         status = getattr(self.result, "status_code", 200)
-        return self.run.error is not None or status >= 400 or not self.run.act_goals
+        return self.run.error is not None or status >= 400 or is_denied(self.result) or not self.run.act_goals
 
     @functools.cached_property
     def mentions(self) -> Mentions:

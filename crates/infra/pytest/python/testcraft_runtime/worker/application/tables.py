@@ -37,6 +37,7 @@ class Column:
     is_nullable: bool = False
     is_unique: bool = False
     is_generated: bool = False  # as an id is, so that no test gives or asserts it
+    is_last_resort: bool = False  # as a switch that gives all rights is, so that chance does not set it
     longest: int | None = None
     default: object = None
     choices: Sequence[object] = ()
@@ -168,7 +169,7 @@ class Tables:
             kind = {"list": kind} if column.is_many else kind
         elif not hints:
             return None
-        elif column.choices or column.hints:
+        elif column.choices or column.hints or column.is_last_resort:
             kind = "suggested"
         else:
             kind = _TYPES.get(column.kind, "suggested")

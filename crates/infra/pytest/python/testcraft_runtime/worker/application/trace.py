@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -26,12 +26,14 @@ class Trace:
     written: dict[Table, None] = field(default_factory=dict)
     notes: dict[str, list[tuple[Any, list[int]]]] = field(default_factory=dict)
 
-    def note(self, kind: str, subject: object) -> None:
-        """Keeps `subject` with the lines of the module that are running."""
+    def note(self, kind: str, subject: object, made_at: Sequence[int] = ()) -> None:
+        """Keeps `subject` with the lines of the module that are running, or else with those that made it."""
         known = self.notes.setdefault(kind, [])
         if len(known) < _MAX_NOTES:
-            frames = (frame for frame in stack(sys._getframe(1)) if frame.f_code.co_filename == self.target)
-            known.append((subject, [frame.f_lineno for frame in frames][:2]))
+            known.append((subject, self.running_lines() or list(made_at)))
+
+    def running_lines(self) -> list[int]:
+        return [frame.f_lineno for frame in stack(sys._getframe(1)) if frame.f_code.co_filename == self.target][:2]
 
     def of(self, kind: str) -> list[tuple[Any, list[int]]]:
         return self.notes.get(kind, [])

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from testcraft_runtime.protocol import Outcome, Type, Value
 
 if TYPE_CHECKING:
+    from testcraft_runtime.worker.application.substitutes import Substitute
     from testcraft_runtime.worker.application.suggestions import Suggestions
     from testcraft_runtime.worker.application.tables import Table
     from testcraft_runtime.worker.builder import CatalogBuilder, Operation
@@ -72,6 +73,10 @@ class Recipe:
 
     def take_over_database(self) -> None:
         """Leads the application's own sessions to the tests' database, where a framework cannot inject one."""
+
+    def substitutes(self) -> Iterable[Substitute]:
+        """The library's functions that an application's tests cannot use as they are."""
+        return ()
 
     def revise(self, operation: Operation) -> bool:
         """May change an operation, and says whether to keep it."""

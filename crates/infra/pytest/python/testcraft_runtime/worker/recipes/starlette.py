@@ -63,6 +63,7 @@ _SIGN_IN = """
 _KEYWORDS = {"query": "params", "body": "data", "files": "files", "headers": "headers", "auth": "auth"}
 _MAKES_AN_APP = r"(=|return) (fastapi\.)?FastAPI\("
 _READS_CREDENTIALS = re.compile(r"\brequest\.(session|cookies|headers|state|user)\b")
+_PROVIDES_STATE = re.compile(r"""app\.state\.(\w+) = |yield \{\s*['"](\w+)""")
 _REFUSED = 422
 _MAX_CANDIDATES = 3
 
@@ -162,9 +163,9 @@ class Starlette(Recipe):
         return issubclass(kind, library("starlette.testclient").TestClient) and not self._is_hosted
 
     def _watch_keys(self) -> None:
-        structures, is_own = library("starlette.datastructures"), self.builder.literals.project.is_source
-        trace.note_keys(structures.Headers, is_own, lambda _: "headers")
-        trace.note_keys(structures.QueryParams, is_own, lambda _: "query")
+        structures, is_source = library("starlette.datastructures"), self.builder.literals.project.is_source
+        trace.note_keys(structures.Headers, is_source, lambda _: "headers")
+        trace.note_keys(structures.QueryParams, is_source, lambda _: "query")
 
     def _client(self) -> routes.Client:
         return routes.Client(library("starlette.testclient").TestClient, _KEYWORDS, _upload)
@@ -315,8 +316,11 @@ class Starlette(Recipe):
                 return True
 
         attempt = functools.partial(self.builder.attempt_in_case, start, self.builder.standing_fixtures)
-        is_needed = self._makes_its_tables or self.builder.related.mentions(r"\b(app|request)\.state\.")
-        return is_needed and bool(self.builder.start(attempt))
+        # What is only on a request's state mostly comes from a middleware.
+        read = set(re.findall(r"\b(?:app|request)\.state\.(\w+)", self.builder.related.source))
+        sources = map(source_of, self.builder.literals.project.modules())
+        provided = {"".join(found) for source in sources for found in _PROVIDES_STATE.findall(source)}
+        return (self._makes_its_tables or not read.isdisjoint(provided)) and bool(self.builder.start(attempt))
 
     @property
     def _makes_its_tables(self) -> bool:
@@ -356,9 +360,9 @@ class Starlette(Recipe):
             sent = self.builder.attempt_quickly(lambda: json.loads(first.request.read()))
             wrong = self.builder.attempt_quickly(lambda: [each["loc"][1:] for each in first.json()["detail"]])
             is_valid = first.status_code not in (400, 401, 409, _REFUSED)
-            is_own = self.builder.is_in_target(self.builder.operations[suggestions.act].function)
+            is_in_target = self.builder.is_in_target(self.builder.operations[suggestions.act].function)
             # The body of a request that was turned away before its view makes no difference yet.
-            if suggestions.run.act_goals or first.status_code == _REFUSED or not is_own:
+            if suggestions.run.act_goals or first.status_code == _REFUSED or not is_in_target:
                 forms.suggest(suggestions, forms.of_json(body.key, body.children, sent, wrong or [], is_valid=is_valid))
 
     def revise(self, operation: Operation) -> bool:

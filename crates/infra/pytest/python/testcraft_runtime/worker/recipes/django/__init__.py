@@ -16,10 +16,12 @@ from testcraft_runtime.protocol import Outcome, Type, Value, Violation
 from testcraft_runtime.worker import fixtures, templates
 from testcraft_runtime.worker.annotations import function_type
 from testcraft_runtime.worker.application import queries
+from testcraft_runtime.worker.application.substitutes import Substitute
 from testcraft_runtime.worker.application.suggestions import Suggestions
 from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
+from testcraft_runtime.worker.helpers import Code, attribute_patch
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.recipes.django import bases, content_types, forms, lookups, results, users
 from testcraft_runtime.worker.recipes.django.classes import is_a, is_concrete, is_model
@@ -119,6 +121,13 @@ class Django(Recipe):
 
     def _revise_form(self, operation: Operation) -> bool:
         return forms.revise(self.builder, operation, self._views.request_type)
+
+    def substitutes(self) -> Iterator[Substitute]:
+        """A fresh clone has no manifest of static files, and without one no page could name any."""
+        if self._is_set_up and library("django.apps").apps.is_installed("django.contrib.staticfiles"):
+            target = "django.contrib.staticfiles.storage.ManifestFilesMixin.stored_name"
+            lines = attribute_patch(target, Code("lambda storage, name: name"))
+            yield Substitute("unhashed_static_files", target, lambda name: name, lines)
 
     def around_case(self, run: Run) -> contextlib.AbstractContextManager[object] | None:
         return _isolated(run, self._rewind) if self._is_set_up else None

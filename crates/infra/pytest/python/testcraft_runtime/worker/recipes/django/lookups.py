@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from testcraft_runtime.worker.application import trace
 from testcraft_runtime.worker.application.queries import MAX_ALTERNATIVES, Condition, Operator, Query, all_of
 from testcraft_runtime.worker.application.suggestions import Suggestions
 from testcraft_runtime.worker.application.tables import Table
@@ -19,6 +18,7 @@ _OPERATORS: dict[str, Operator] = {
     "exact": "==", "iexact": "==", "in": "in", "contains": "contains", "icontains": "contains", "startswith": "starts",
     "istartswith": "starts", "endswith": "ends", "iendswith": "ends", "lt": "<", "lte": "<=", "gt": ">", "gte": ">=",
 }  # fmt: skip
+_LINES = "_testcraft_lines"
 _WRITE = re.compile(r'(?:INSERT(?: OR \w+)? INTO|UPDATE|DELETE FROM) ["`](\w+)')
 _by_name: dict[str, Table] = {}
 
@@ -32,10 +32,17 @@ def watch(builder: CatalogBuilder) -> None:
     def execute_sql(self: Any, *args: Any, **kwargs: Any) -> Any:
         result = execute(self, *args, **kwargs)
         if Current.trace is not None and self.query.model and self.query.model._meta.db_table in _by_name:
-            trace.note("query", (self.query, _has_found(self.query, result)))
+            Current.trace.note("query", (self.query, _has_found(self.query, result)), vars(self.query).get(_LINES, ()))
         return result
 
-    compiler.execute_sql = execute_sql
+    def add_q(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """A query runs when it is read, which for a generic view is after the module's code."""
+        if Current.trace is not None:
+            vars(self)[_LINES] = [*vars(self).get(_LINES, ()), *Current.trace.running_lines()[:1]]
+        return narrow(self, *args, **kwargs)
+
+    query = library("django.db.models.sql").Query
+    narrow, query.add_q, compiler.execute_sql = query.add_q, add_q, execute_sql
 
 
 def note_write(sql: str) -> None:

@@ -126,6 +126,7 @@ class Models(Database):
                 column.is_required, column.is_usual = False, mentions(r"(?i)password|authenticate\(")
             elif column.name == "email" or column.name in table.model.REQUIRED_FIELDS:
                 column.is_usual = column.name != "email" or mentions("(?i)mail")
+            column.is_last_resort = column.name == "is_superuser" and not mentions("is_superuser|ModelAdmin")
             column.is_generated |= column.name in ("last_login", "date_joined")
 
     def _comes_with_user(self, field: Any) -> bool:

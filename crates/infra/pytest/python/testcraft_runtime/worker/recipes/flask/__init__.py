@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from testcraft_runtime import errors
-from testcraft_runtime.protocol import Outcome, Param, Template, Type, Value, Violation
+from testcraft_runtime.protocol import Outcome, Param, Template, Type, Value
 from testcraft_runtime.worker import redirects, responses, routes, templates
 from testcraft_runtime.worker.application import requests, settings, trace
 from testcraft_runtime.worker.application.suggestions import Suggestions
@@ -76,12 +76,10 @@ class Flask(Recipe):
     _client: str | None = None
     _outbox: str | None = None
     _flashes: Any = None
-    _start_failure: Violation | None = None
 
     def add_tables(self) -> None:
         self._app = application.for_tests(self.builder)
         self.builder.has_application = self._app is not None
-        self._start_failure = None if self._app else next(reversed(self.builder.start_failures), None)
 
     def add_entry_points(self) -> None:
         builder, app = self.builder, self._app
@@ -247,11 +245,12 @@ class Flask(Recipe):
             requests.note_session(suggestions, has_grown=any(kept for kept, _ in suggestions.trace.of("session")))
 
     def classify(self, error: BaseException) -> Outcome | None:
-        if self._start_failure is None or not errors.message_of(error).startswith("Working outside of"):
+        cause = None if self._app else self.builder.why_no_application
+        if cause is None or not errors.message_of(error).startswith("Working outside of"):
             return None
-        remedy = "" if self._start_failure["allow"] else "; give conftest.py a fixture that starts it"
-        what = f"needs the application, which {self._start_failure['what']} as it starts{remedy}"
-        return {"blocked": {**self._start_failure, "what": what, "path": None}}
+        remedy = "" if cause["allow"] else "; give conftest.py a fixture that starts it"
+        what = f"needs the application, which {cause['what']} as it starts{remedy}"
+        return {"blocked": {**cause, "what": what, "path": None}}
 
     def hides_accident(self, result: object) -> bool:
         return _is_response(result) and getattr(result, "status_code", 0) == 500

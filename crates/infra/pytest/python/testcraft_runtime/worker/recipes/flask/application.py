@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from testcraft_runtime.protocol import Symbol
-from testcraft_runtime.worker import redirects
+from testcraft_runtime.worker import starting
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import name
@@ -24,7 +24,7 @@ _SETTINGS_CLASS = """
     class {name}{base}:
     {settings}"""
 _APPLICATION = """
-    @pytest.fixture(scope="module")
+    @pytest.fixture{scope}
     def {name}({needs}):
         app = {made}
         settings = {{{settings}}}
@@ -32,7 +32,7 @@ _APPLICATION = """
     {tables}        yield app
 """
 _APPLICATION_WITH_ENGINES = """
-    @pytest.fixture(scope="module")
+    @pytest.fixture{scope}
     def {name}({needs}):
         app = {made}
         with app.app_context():
@@ -139,6 +139,7 @@ def _started(builder: CatalogBuilder) -> Application | None:
         for made in _spellings(builder, home) if home else ():
             if found := _define(builder, made):
                 return found
+        builder.why_no_application = builder.why_no_application or builder.start_failure
     return None
 
 
@@ -201,7 +202,7 @@ def _define(builder: CatalogBuilder, made: list[object]) -> Application | None:
     source = _APPLICATION_WITH_ENGINES if has_engines else _APPLICATION
     # Mapped models get a database of the tests' own, whatever the application has opened.
     is_emptied = db is not None or bool(builder.files.modules_with(_MAPS_MODELS))
-    started = redirects.start_application(
+    started = starting.start_application(
         builder, "application", source, is_emptied=is_emptied, made=made, db=db, settings=entries, tables=tables
     )
     if started is None:

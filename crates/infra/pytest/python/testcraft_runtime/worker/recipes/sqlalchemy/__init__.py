@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import sys
 from typing import Any
 
 from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.protocol import Type
-from testcraft_runtime.worker import templates
+from testcraft_runtime.worker import starting, templates
 from testcraft_runtime.worker.application import queries
 from testcraft_runtime.worker.application.suggestions import Suggestions
 from testcraft_runtime.worker.builder import Operation
@@ -17,8 +18,11 @@ from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.recipes.sqlalchemy import criteria, seeded, sessions
 from testcraft_runtime.worker.recipes.sqlalchemy.models import Models
+from testcraft_runtime.worker.related import source_of
 from testcraft_runtime.worker.run import Run
 from testcraft_runtime.worker.usage import Usage
+
+_NAMES_A_FILE = re.compile(r"sqlite(\+\w+)?:///")
 
 
 class Sqlalchemy(Recipe):
@@ -89,8 +93,8 @@ class Sqlalchemy(Recipe):
     def take_over_database(self) -> None:
         if self._session:
             sessions.take_over(self.builder, self._session)
-        else:
-            sessions.move_to_tmp_path(self.builder)
+        elif any(_NAMES_A_FILE.search(source_of(module)) for module in self.builder.literals.project.modules()):
+            starting.add_temporary_database(self.builder)
 
     def add_builders(self, kind: type) -> bool:
         if self._session and kind is self._session.kind and self._session.fixture:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import re
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -67,28 +66,6 @@ _TAKEN_OVER = '''
         engine = {session}.get_bind()
         monkeypatch.setattr("sqlalchemy.orm.Session.get_bind", lambda *args, **kwargs: engine)
     {closing}'''
-_IN_TMP_PATH = '''
-    @pytest.fixture(autouse=True)
-    def {name}(tmp_path):
-        """Leads the application's engines to a new SQLite file."""
-        engines = set()
-
-        def redirect(dialect, record, arguments, options):
-            assert dialect.name == "sqlite"
-            arguments[0] = str(tmp_path / {pathlib@Path}(arguments[0]).name)
-
-        def remember(connection, *_):
-            engines.add(connection.engine)
-
-        listeners = {{"do_connect": redirect, "engine_connect": remember}}
-        for name, listener in listeners.items():
-            {sqlalchemy@event.listen}({sqlalchemy.engine@Engine}, name, listener)
-        yield
-        for name, listener in listeners.items():
-            {sqlalchemy@event.remove}({sqlalchemy.engine@Engine}, name, listener)
-        for engine in engines:
-            engine.dispose(close=not engine.dialect.is_async)
-'''
 RUN = name("", "run_async")
 # A scoped session, or an extension's, which finds its engine by itself.
 _HAS_A_GLOBAL_SESSION = r"\bscoped_session\(|\bdb\.session\."
@@ -184,12 +161,6 @@ def take_over(builder: CatalogBuilder, session: TestSession) -> None:
         )
         builder.standing_fixtures += [fixture] * (fixture not in builder.standing_fixtures)
         session.is_shared = False
-
-
-def move_to_tmp_path(builder: CatalogBuilder) -> None:
-    """For an application without mapped models, which makes its own tables as it starts."""
-    if any(re.search(r"sqlite(\+\w+)?:///", source_of(module)) for module in builder.literals.project.modules()):
-        builder.standing_fixtures.append(builder.helpers.define_name("temporary_database", _IN_TMP_PATH))
 
 
 def _has_only_async_engines(builder: CatalogBuilder) -> bool:
