@@ -49,7 +49,7 @@ fn fastapi_pydantic_and_sqlalchemy() {
         "TestClient(app)",
         "\"/quotes\"",
         "too heavy",
-        "raises(ValidationError, match=\"a parcel weighs",
+        "\"a parcel weighs something\"",
         "\"sqlite://\"",
         "stored(session, Person(",
         "dependency_overrides, connect,",

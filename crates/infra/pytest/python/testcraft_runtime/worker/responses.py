@@ -47,7 +47,7 @@ def add_checks(
     status = response.attribute("status_code")
     status.visit(essential=True)
     if status.value == _INVALID_INPUT and isinstance(json.value, dict):
-        json.view("list").visit()  # the rest is the validator's wording
+        _add_refusal_checks(builder, json)
     elif (
         status.value == _BAD_REQUEST
         and isinstance(json.value, dict)
@@ -70,6 +70,16 @@ def add_error_checks(builder: CatalogBuilder, errors: ObservedValue) -> None:
         messages = errors.item(name)
         if isinstance(messages.value, list) and any(is_own_wording(builder, str(each)) for each in messages.value):
             messages.visit(essential=True)
+
+
+def _add_refusal_checks(builder: CatalogBuilder, json: ObservedValue) -> None:
+    """Of a validator's answer, only what the project words itself."""
+    json.view("list").visit()
+    detail = json.item("detail")
+    message = detail.item(0).item("msg") if isinstance(detail.value, list) else detail
+    text = message.value.removeprefix("Value error, ") if isinstance(message.value, str) else ""
+    if text and is_own_wording(builder, text) and (written := builder.literals.try_write(text, _LONGEST_SNIPPET)):
+        message.expect({"contains": written}, containing(text), essential=True)
 
 
 def is_own_wording(builder: CatalogBuilder, body: str | bytes) -> bool:
