@@ -75,8 +75,9 @@ class StandIn:
         """When each connection to a database that is not for tests last ran a statement."""
         query = "SELECT datname, pid, query_start FROM pg_stat_activity WHERE backend_type = 'client backend'"
         query += f" AND usename <> '{maintenance.ROLE}'"  # whose statements are checked one by one
+        query += " AND usename <> current_user"  # testcraft's own sessions linger for a moment after they end
         with self.server.session() as session:
-            rows = session.run(f"{query} AND pid <> pg_backend_pid() AND query_start IS NOT NULL").rows
+            rows = session.run(f"{query} AND query_start IS NOT NULL").rows
         return {tuple(row) for row in rows if not services.is_named_for_tests(row[0])}
 
     def rows(self) -> set[tuple[str, str, bytes]]:
