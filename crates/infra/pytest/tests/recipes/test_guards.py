@@ -225,3 +225,11 @@ def test_a_query_that_runs_after_the_view_gets_near_misses_for_the_line_that_nar
     seen = worker.search(case, "User.create", "force_login", "Note.create", "get_mine")
     misses = {each["reason"]: each["lines"] for each in seen["suggestions"] if each["aim"] == "near_miss"}
     assert misses["leave out of Note(owner)"] == [7]
+
+
+def test_a_module_with_many_classes_still_gets_a_client_and_no_crash_is_recorded(start_worker):
+    views = "from notes.models import Note\n\ndef owner(request):\n    return Note().owner\n"
+    views += "".join(f"class Page{number}: ...\n" for number in range(90))
+    urls = "from django.urls import path\nfrom notes.views import owner\nurlpatterns = [path('owner', owner)]"
+    worker = start_worker(files={**DJANGO, "notes/views.py": views, "notes/urls.py": urls}, module="notes.views")
+    assert worker.observe("client.get('/owner')")["outcome"]["accident"]["name"] == "RelatedObjectDoesNotExist"

@@ -50,7 +50,7 @@ _ITERATORS = (abc.Iterator, abc.Generator)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict)
 _NAMES_A_FUNCTION = re.compile(r"(\w*_)?(f|fn|fun|func|function|method|view|callback|handler|wrapped)")
-_MAX_CLASSES = 80
+_MAX_CLASSES = 80  # of other modules
 _DEPTH = 6
 
 
@@ -92,7 +92,9 @@ class Types:
 
     def class_id(self, kind: type) -> int | None:
         if kind not in self.classes:
-            if self.is_closed or len(self.classes) >= _MAX_CLASSES and kind.__module__ != self._target.__name__:
+            home = self._target.__name__
+            is_full = kind.__module__ != home and sum(each.__module__ != home for each in self.classes) >= _MAX_CLASSES
+            if self.is_closed or is_full:
                 return None
             self.classes.append(kind)
         return self.classes.index(kind)

@@ -34,7 +34,9 @@ def classify(error: BaseException, literals: Literals, target: str) -> Outcome:
     if not isinstance(error, _NEVER_MEANT):
         if in_project and in_project[-1] is entries[-1] and errors.is_raise(in_project[-1]):
             return {"raised": {**raised, "message": own_message(error, literals)}}
-        is_declared = bool(in_project) and (literals.is_own(type(error)) or _is_documented(error, in_project))
+        # A library may make an error class for each model, for a read of an attribute that is not there.
+        is_own = literals.is_own(type(error)) and not isinstance(error, AttributeError)
+        is_declared = bool(in_project) and (is_own or _is_documented(error, in_project))
         if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
             return {"raised": raised}
     is_direct = bool(in_project) and _is_direct(entries, in_project[-1])

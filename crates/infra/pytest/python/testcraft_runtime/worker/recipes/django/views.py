@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from testcraft_runtime.mutation import class_guards
 from testcraft_runtime.protocol import Param, Template, Type, Value
 from testcraft_runtime.worker import routes, templates
 from testcraft_runtime.worker.application import trace
@@ -63,7 +64,14 @@ class Views:
             return []
         known = builder.start(urls.listed) or []
         own = [found for url in known for found in self._served_by(url)]
+        if not builder.api and any(view or self._is_guarded(url) for url, _, view in own):
+            own = [(url, method, view) for url, method, view in own if view or self._is_guarded(url)]
+        own = sorted(own, key=lambda each: each[2] is None) if len(own) > _MAX_ROUTES else own
         return own[:_MAX_ROUTES] or list(self._using_forms(known))[: routes.MAX_RELATED_ROUTES]
+
+    def _is_guarded(self, url: Url) -> bool:
+        """A view with no code of its own still has mutants if it has a guard."""
+        return any(base.__module__ == class_guards.__name__ for base in getattr(url.owner, "__mro__", ()))
 
     def _served_by(self, url: Url) -> Iterator[tuple[Url, str, Any]]:
         builder, owner = self._builder, url.owner or type(url.callback)
