@@ -127,3 +127,26 @@ def test_the_search_uses_the_first_variant_of_a_parametrized_fixture(start_worke
     """
     worker = start_worker("def greet(names):\n    return 'Hello, ' + names[0]\n", files={"conftest.py": conftest})
     worker.check("greet(guest)", "result == 'Hello, ada'")
+
+
+def test_a_refusal_is_checked_by_the_projects_own_words(start_worker):
+    worker = start_worker("""
+        import fastapi, pydantic
+
+        app = fastapi.FastAPI()
+
+        class Parcel(pydantic.BaseModel):
+            grams: int
+
+            @pydantic.field_validator("grams")
+            def is_positive(cls, grams):
+                raise ValueError("a parcel weighs something")
+
+        @app.post("/quotes")
+        def quote(parcel: Parcel): ...
+    """)
+    post = "S['fastapi.testclient:TestClient'](app).post('/quotes', json={})"
+    worker.check(post, "no required")
+    worker.check(
+        post.replace("{}", "{'grams': 0}"), "result.json()['detail'][0]['msg'] contains 'a parcel weighs something'"
+    )
