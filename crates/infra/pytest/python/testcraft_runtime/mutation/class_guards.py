@@ -14,7 +14,6 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.syntax import name_of
 
 _MIXINS = re.compile(r"\w*(Login|Permissions?|Staff\w*|Superuser|Admin|Group)RequiredMixin|UserPassesTestMixin")
-NO_MUTANT = -2
 
 
 class Numbers(NamedTuple):
@@ -24,7 +23,7 @@ class Numbers(NamedTuple):
     passed: int
     admits_all: int
     admits_none: int
-    admits_any_user: int
+    admits_any_user: int | None = None  # a guard that only asks for a user has no such mutant
 
 
 def found_in(node: ast.ClassDef) -> list[ast.expr]:

@@ -102,7 +102,7 @@ class _Rewriter:
         changes += [(asked, "admits every user")] * class_guards.demands_more_than_a_user(guard)
         mutants = [Mutant(goal, guard, ast.Name(text), decides_outcome=True) for goal, text in changes]
         numbers = [ast.Constant(asked), ast.Constant(passed), *map(self.inventory.add, mutants)]
-        self._class_guards.append((node, guard, [*numbers, ast.Constant(class_guards.NO_MUTANT)][:5]))
+        self._class_guards.append((node, guard, numbers))
         self._function, self._goal, self._steered = outer
 
     def switch_guards(self) -> None:

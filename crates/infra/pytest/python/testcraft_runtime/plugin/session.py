@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_START = 45
 _FIRST_VARIANT = pytest.StashKey[str]()
-_ROW = type(pytest.param())
+ROW = type(pytest.param())
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 # The fixtures through which pytest calls `setup_method`, `setUpClass` and their kind.
 _CALLS_THE_FILE = ("_xunit_", "_unittest_")
@@ -53,7 +53,7 @@ def row_of(project: Project, item: Any) -> int:
         names = [name.strip() for name in mark.args[0].split(",")] if isinstance(mark.args[0], str) else mark.args[0]
         given = [getattr(getattr(item, "callspec", None), "params", {}).get(name) for name in names]
         for index, row in enumerate(mark.args[1] if isinstance(mark.args[1], (list, tuple)) else ()):
-            values = row.values if isinstance(row, _ROW) else [row] if len(names) == 1 else row
+            values = row.values if isinstance(row, ROW) else [row] if len(names) == 1 else row
             if all(value is other for value, other in zip(values, given)):
                 return index
     return 0

@@ -15,10 +15,10 @@ from typing import Any
 
 import pytest
 
+from testcraft_runtime.plugin.session import ROW
 from testcraft_runtime.project import Project
 from testcraft_runtime.worker.helpers import Helpers
 
-_ROW = type(pytest.param())
 _OWN = ("tmp_path", "monkeypatch")
 _STARTS_A_PROGRAM = re.compile(r"browser|container|docker|driver|live_?server|playwright|selenium")
 
@@ -40,7 +40,7 @@ def choose_first_param(item: Any, definition: Any) -> None:
         return
     chosen = vars(item).setdefault("callspec", SimpleNamespace(params={}, indices={}, _arg2scope={}, id="", marks=[]))
     name, first = definition.argname, definition.params[0]
-    chosen.params.setdefault(name, first.values[0] if isinstance(first, _ROW) else first)
+    chosen.params.setdefault(name, first.values[0] if isinstance(first, ROW) else first)
     chosen.indices.setdefault(name, 0)
     chosen._arg2scope.setdefault(name, definition._scope)
 
@@ -57,8 +57,7 @@ class Fixtures:
         own = [name for name, definition in self._definitions.items() if project.owns(_file_of(definition))]
         self._automatic = [name for name in own if name in item.fixturenames and self.is_per_test(name)]
         self._renewed: list[str] = []
-        usable = (name for name in own if not _STARTS_A_PROGRAM.search(name) and not name.startswith("_"))
-        self.of_project = list(usable)
+        self.of_project = [name for name in own if not _STARTS_A_PROGRAM.search(name) and not name.startswith("_")]
         for definition in (each for name in self.of_project for each in self.closure(name)):
             choose_first_param(item, definition)
         self.are_asked_for = not set(self.of_project) <= set(item.fixturenames)

@@ -40,9 +40,8 @@ class Resident:
                 os.setpgid(0, 0)
                 return greeting
             os.waitpid(child, 0)
-            with contextlib.suppress(
-                ProcessLookupError
-            ):  # a server that a fixture has started would be in the next one's way
+            # A server that a fixture has started would be in the next one's way.
+            with contextlib.suppress(ProcessLookupError):
                 os.killpg(child, signal.SIGKILL)
             self._channel.send({"idle": None})
         os._exit(0)

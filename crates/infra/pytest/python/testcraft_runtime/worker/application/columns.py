@@ -82,10 +82,12 @@ def _fill_rows(suggestions: Suggestions) -> None:
 def _add_missing_row(suggestions: Suggestions, error: BaseException) -> None:
     """For code that has read an attribute through a relation which leads nowhere."""
     found = _READ_FROM_NONE.match(errors.message_of(error))
-    for row in suggestions.trace.rows if found else ():
+    if found is None:
+        return
+    for row in suggestions.trace.rows:
         for column in (each for each in row.table.columns if row.values.get(each.key) is None and not each.is_many):
             target = suggestions.builder.tables.by_model.get(column.target)
-            if not (found and target and target.has(found[1])):
+            if not (target and target.has(found[1])):
                 continue
             back = [each.name for each in target.columns if each.target is row.table.model and each.is_required]
             edits = Edits(suggestions)

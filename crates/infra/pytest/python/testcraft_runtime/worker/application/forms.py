@@ -20,6 +20,8 @@ from testcraft_runtime.worker.application import samples
 from testcraft_runtime.worker.application.suggestions import Edits, Suggestions, attribute, derived, local
 from testcraft_runtime.worker.application.tables import Table
 
+# The statuses with which an API refuses a body.
+REFUSALS = (400, 401, 409, 422)
 _MAX_FORMS = 4
 _MAX_CHOICES = 3
 _MAX_CANDIDATES = 4

@@ -359,7 +359,7 @@ class Starlette(Recipe):
         if body := self._bodies.get(suggestions.act):
             sent = self.builder.attempt_quickly(lambda: json.loads(first.request.read()))
             wrong = self.builder.attempt_quickly(lambda: [each["loc"][1:] for each in first.json()["detail"]])
-            is_valid = first.status_code not in (400, 401, 409, _REFUSED)
+            is_valid = first.status_code not in forms.REFUSALS
             is_in_target = self.builder.is_in_target(self.builder.operations[suggestions.act].function)
             # The body of a request that was turned away before its view makes no difference yet.
             if suggestions.run.act_goals or first.status_code == _REFUSED or not is_in_target:

@@ -32,7 +32,7 @@ _GRANT, _SIGN_OUT = "grant", "logout"
 
 
 def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> None:
-    users = table_of(builder)
+    users = _users(builder)
     if users is None:
         return
     settings, user = library("django.conf").settings, templates.positional("user", builder.instance(users.model))
@@ -64,7 +64,7 @@ def add_operations(builder: CatalogBuilder, requests: dict[type, set[int]]) -> N
         builder.standing_fixtures.append(builder.helpers.define_name("fast_password_hasher", _FAST_HASHING))
 
 
-def table_of(builder: CatalogBuilder) -> Table | None:
+def _users(builder: CatalogBuilder) -> Table | None:
     is_installed = library("django.apps").apps.is_installed("django.contrib.auth")
     return builder.tables.by_model.get(library("django.contrib.auth").get_user_model()) if is_installed else None
 
@@ -103,14 +103,14 @@ def suggest_permissions(suggestions: Suggestions) -> None:
     is_denied = suggestions.admission == "denied"
     # A page asks for many, to choose what it shows. The first is the one that guards it.
     for (key, codename), lines in [each for place, each in enumerate(lacking) if each[1] or (is_denied and not place)]:
-        for row in (row for row in suggestions.rows(table_of(builder)) if row.key == key and grant is not None):
+        for row in (row for row in suggestions.rows(_users(builder)) if row.key == key and grant is not None):
             edits = Edits(suggestions)
             edits.add(grant, [(0, local(row.step)), (1, {"str": codename})])  # type: ignore[arg-type]
             suggestions.offer(f"grant {codename}", "repair" if is_denied else "variation", edits, lines)
 
 
 def values_for(builder: CatalogBuilder, key: str, table: Table, row: Value) -> Iterator[tuple[str, Value]]:
-    if "django.contrib.auth" not in sys.modules or table is not table_of(builder):
+    if "django.contrib.auth" not in sys.modules or table is not _users(builder):
         return
     user = templates.argument(0)
     if key in ("uid", "uidb64"):

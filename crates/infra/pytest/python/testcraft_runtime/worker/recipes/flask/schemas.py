@@ -26,7 +26,7 @@ def watch() -> None:
 def suggest(suggestions: Suggestions) -> None:
     inputs = forms.inputs_of(suggestions)
     part = "body" if inputs and "body" in inputs.params else "query"
-    is_valid = getattr(suggestions.result, "status_code", None) not in (400, 401, 409, 422)
+    is_valid = getattr(suggestions.result, "status_code", None) not in forms.REFUSALS
     found = [_parser(suggestions, parser, lines) for parser, lines in suggestions.trace.of("parser")]
     for (schema, sent), _ in suggestions.trace.of("schema"):
         found += forms.of_json(type(schema).__name__, list(_fields(schema)), dict(sent or {}), [], is_valid=is_valid)
