@@ -59,6 +59,15 @@ _EMPTIED = """
                 for table in {db}.metadata.tables.values():
                     connection.exec_driver_sql(f'DELETE FROM "{{table.name}}"')
 """
+_EMPTIED_WITH_BINDS = """
+    @pytest.fixture(autouse=True)
+    def {name}({application}):
+        with {application}.app_context():
+            yield {application}
+            {db}.session.remove()
+            {db}.drop_all()
+            {db}.create_all()
+"""
 # By the extension that needs it.
 _SETTINGS: dict[str, dict[str, object]] = {
     "flask": {"TESTING": True, "SECRET_KEY": "not-a-secret"},
@@ -66,6 +75,7 @@ _SETTINGS: dict[str, dict[str, object]] = {
     "flask_wtf": {"WTF_CSRF_ENABLED": False},
     "flask_limiter": {"RATELIMIT_ENABLED": False},
 }
+_BINDS_IN_MEMORY = 'dict.fromkeys(app.config["SQLALCHEMY_BINDS"] or (), "sqlite://")'
 _MAKES_AN_APP = r"=\s*(\w+\.)?\w*Flask\w*\("
 _NEEDS_AN_APP = r"\b(Blueprint|current_app|flask_\w+|render_template|url_for)\b|\bdb\.|\.route\("
 _MAPS_MODELS = r"__tablename__|declarative_base|DeclarativeBase|table=True"
@@ -198,6 +208,8 @@ def _define(builder: CatalogBuilder, made: list[object]) -> Application | None:
     keys = ["TESTING", "SECRET_KEY", "WTF_CSRF_ENABLED", *["SQLALCHEMY_DATABASE_URI"] * (bool(db) and not has_engines)]
     wanted = {key: value for key, value in _settings().items() if key in keys}
     entries = [[Code(", " * bool(place)), key, Code(": "), _literal(wanted[key])] for place, key in enumerate(wanted)]
+    if db and not has_engines:
+        entries.append([Code(", "), "SQLALCHEMY_BINDS", Code(": "), Code(_BINDS_IN_MEMORY)])
     tables = [Code("        with app.app_context():\n            "), db, Code(".create_all()\n")] if db else []
     source = _APPLICATION_WITH_ENGINES if has_engines else _APPLICATION
     # Mapped models get a database of the tests' own, whatever the application has opened.
@@ -210,7 +222,8 @@ def _define(builder: CatalogBuilder, made: list[object]) -> Application | None:
     shared, app = started
     # pytest-flask would push a request around each test that has a fixture called `app`.
     title = "flask_app" if "pytest_flask" in sys.modules else "app"
-    fixture = helpers.define_name(title, _EMPTIED if db else _IN_CONTEXT, application=Code(shared), db=db)
+    emptied = _EMPTIED_WITH_BINDS if app.config.get("SQLALCHEMY_BINDS") else _EMPTIED
+    fixture = helpers.define_name(title, emptied if db else _IN_CONTEXT, application=Code(shared), db=db)
     builder.standing_fixtures.append(fixture)
     builder.has_application_database = db is not None
     return Application(fixture, app)
