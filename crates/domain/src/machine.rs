@@ -90,6 +90,10 @@ pub enum Mark {
     Test(u32),
     /// The next program only asks about the platform. What the process is running stays as it was.
     HarmlessProgram,
+    /// A process that serves one job after another is about to fork for one.
+    JobStart,
+    /// That fork has ended, with all that it started.
+    JobEnd,
 }
 
 impl Mark {
@@ -107,6 +111,8 @@ impl Mark {
             Self::Import(number) => (2, number),
             Self::Test(number) => (3, number),
             Self::HarmlessProgram => (4, 0),
+            Self::JobStart => (5, 0),
+            Self::JobEnd => (6, 0),
         };
         Self::FIRST + number * Self::STEP + kind
     }
@@ -114,7 +120,15 @@ impl Mark {
     pub fn from_process_id(id: i32) -> Option<Self> {
         let code = u32::try_from(id).ok()?.checked_sub(Self::FIRST)?;
         let number = code / Self::STEP;
-        let kinds = [Self::Runner, Self::SetUp, Self::Import(number), Self::Test(number), Self::HarmlessProgram];
+        let kinds = [
+            Self::Runner,
+            Self::SetUp,
+            Self::Import(number),
+            Self::Test(number),
+            Self::HarmlessProgram,
+            Self::JobStart,
+            Self::JobEnd,
+        ];
         kinds.get((code % Self::STEP) as usize).copied()
     }
 }
@@ -125,7 +139,15 @@ mod tests {
 
     #[test]
     fn a_mark_survives_its_encoding_and_no_real_process_is_one() {
-        for mark in [Mark::Runner, Mark::SetUp, Mark::Import(7), Mark::Test(90_000), Mark::HarmlessProgram] {
+        for mark in [
+            Mark::Runner,
+            Mark::SetUp,
+            Mark::Import(7),
+            Mark::Test(90_000),
+            Mark::HarmlessProgram,
+            Mark::JobStart,
+            Mark::JobEnd,
+        ] {
             assert_eq!(Mark::from_process_id(mark.process_id() as i32), Some(mark));
         }
         assert_eq!([-1, 0, 1, 1 << 22].map(Mark::from_process_id), [None; 4]);

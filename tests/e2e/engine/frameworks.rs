@@ -74,3 +74,20 @@ fn a_command_line_with_a_home_folder() {
     let parts = ["def home(", "\"notes.folder\": \"~/notes\"", "[\"add\", ", "[\"show\", \"1\"", "\"--words\", \""];
     check(Project::fixture("notebook"), "notebook", "500", &parts);
 }
+
+#[test]
+fn an_application_is_not_started_again_for_further_modules() {
+    let project = Project::new(&[("conftest.py", "import flask\n")]).with("VIRTUAL_ENV", environment("frameworks"));
+    let names = ["about", "contact", "help_desk", "prices"];
+    for name in names {
+        let route = format!("@app.get(\"/{name}\")\ndef page():\n    return {{\"title\": \"{name}\"}}\n");
+        project.write(&format!("{name}.py"), format!("import flask\n\napp = flask.Flask(__name__)\n\n\n{route}"));
+    }
+    let ran = project.run(&["generate", "--jobs", "1", "--json", "-vv"]).exits(0);
+    names.iter().for_each(|name| _ = assert_covers(&ran, &project, name, &[&format!(".get(\"/{name}\")")]));
+    // The first module is searched before it is known to be an application, and each search has two machines.
+    let starts = ["Serve", "Mutants"].map(|task| ran.stderr.matches(&format!("starting pytest ({task})")).count());
+    assert_eq!(starts, [4, 1]);
+    // The suite runs before and after. A file's runs start four ways, if it has lost a test.
+    assert!(ran.stderr.matches("starting pytest (Run)").count() <= 2 + 4, "{}", ran.stderr);
+}

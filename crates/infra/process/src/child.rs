@@ -196,7 +196,16 @@ impl Child {
         self.output(exit)
     }
 
-    fn output(mut self, exit: Exit) -> io::Result<Output> {
+    /// What a process that goes on has printed since it was last asked, for a job of its that has ended.
+    pub fn take_output(&mut self, exit: Exit) -> io::Result<Output> {
+        let output = self.output(exit)?;
+        [&self.stdout, &self.stderr]
+            .into_iter()
+            .try_for_each(|mut file| file.set_len(0).and_then(|()| file.rewind()))?;
+        self.sandbox.iter().try_for_each(|_| require_room()).map(|()| output)
+    }
+
+    fn output(&mut self, exit: Exit) -> io::Result<Output> {
         Ok(Output { exit, stdout: tail(&mut self.stdout)?, stderr: tail(&mut self.stderr)? })
     }
 

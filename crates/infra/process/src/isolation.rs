@@ -238,6 +238,10 @@ impl Isolation {
         text::decode(&std::fs::read(self.own_folder().join(ANSWERS)).unwrap_or_default())
     }
 
+    pub fn forget_violations(&self) {
+        self.bounds.violations.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     /// The violations under each mark's number. Actions come before reads, which say less.
     pub fn violations(&self) -> BTreeMap<u32, Vec<Violation>> {
         let mut found = self.bounds.violations.lock().unwrap_or_else(PoisonError::into_inner).clone();

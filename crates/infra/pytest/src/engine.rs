@@ -66,16 +66,20 @@ impl Engine for Pytest {
         let mut catalog = python::complete_catalog(catalogs.swap_remove(0)?);
         let contract = assignment.api.map(|api| Contract::new(api, &assignment.module.path, &mut catalog));
         let for_application = assignment.for_application.filter(|_| catalog.is_application());
-        // The gates start the application afresh, however quickly a resident worker was ready.
-        let start_time = || self.residents.note_start(&assignment.copy.member, launched.elapsed());
+        let start_time = || match assignment.limit {
+            // A gate may have to start the application afresh, however quickly a resident was ready.
+            Limit::Until(_) => self.residents.note_start(&assignment.copy.member, launched.elapsed()),
+            // Which job meets a resident depends on the clock, and with `--executions` nothing may.
+            Limit::Executions(_) => launched.elapsed(),
+        };
         let limit = for_application.map_or(assignment.limit, |limit| limit(start_time()));
         let (reduced, is_slow_to_start) = after_import(limit, launched.elapsed());
         // An application's schedule foresees its slow starts.
         let limit = if for_application.is_some() { limit } else { reduced };
-        let is_resident = lanes.iter().all(|lane| lane.is_resident);
+        let may_be_resident = lanes.iter().all(|lane| lane.may_be_resident);
         let in_twin = move |settings: &LocalSettings| {
             let mut elsewhere = worker(assignment.copy.in_twin(*settings)?, ELSEWHERE);
-            elsewhere.is_resident = is_resident;
+            elsewhere.may_be_resident = may_be_resident;
             Ok(elsewhere)
         };
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));

@@ -1,6 +1,7 @@
 //! The job file and the sandboxed command for one pytest process. `job.py` reads the same fields.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -45,8 +46,8 @@ pub(crate) enum Task {
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct Job {
     pub(crate) task: Task,
-    #[serde(skip)]
     pub(crate) files: Vec<RepoPath>,
+    pub(crate) is_resident: bool,
     #[serde(skip)]
     pub(crate) condition: Condition,
     pub(crate) judged: Vec<RepoPath>,
@@ -90,6 +91,13 @@ pub(crate) struct Edit {
 struct JobFile<'a> {
     #[serde(flatten)]
     job: &'a Job,
+    #[serde(flatten)]
+    surroundings: &'a serde_json::Value,
+}
+
+/// The part of the job file that is the same for all jobs of a process.
+#[derive(Serialize)]
+struct Surroundings<'a> {
     args: Vec<PathBuf>,
     original: &'a Path,
     copy: &'a Path,
@@ -118,6 +126,8 @@ pub(crate) struct Launch {
     pub(crate) command: Command,
     pub(crate) report: PathBuf,
     pub(crate) isolation: Isolation,
+    job_file: PathBuf,
+    surroundings: serde_json::Value,
     _folder: TempDir,
     _memory: Option<TempDir>,
 }
@@ -127,7 +137,13 @@ impl Job {
         Self { task, files, condition, ..Self::default() }
     }
 
-    fn pytest_args(&self, project: &ProjectCopy) -> Vec<PathBuf> {
+    /// Whether each field is set by which `start.py` chooses a plugin, or this file an argument or a sandbox.
+    pub(crate) fn optional_plugins(&self) -> [bool; 6] {
+        let [judged, watched, measured] = [&self.judged, &self.watched, &self.measured].map(|files| !files.is_empty());
+        [judged, watched, measured, self.explains, self.traces_lines, self.keeps_pytest_cov]
+    }
+
+    fn pytest_args(&self) -> Vec<PathBuf> {
         let of_task: &[&str] = match self.task {
             // A module whose assertions pytest rewrites, as a plugin's are, would be loaded without the probes.
             Task::Serve => &["--capture=no", "--assert=plain"],
@@ -138,8 +154,7 @@ impl Job {
             Task::Run | Task::OwnCommand => &[],
         };
         let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors"];
-        let files = self.files.iter().map(|file| file.under(&project.copy));
-        common.iter().chain(of_task).map(PathBuf::from).chain(files).collect()
+        common.iter().chain(of_task).map(PathBuf::from).collect()
     }
 }
 
@@ -170,7 +185,7 @@ impl Launch {
             .into_iter()
             .flat_map(|base| PLUGINS_FOLDERS.map(|name| base.under(&project.copy).join(name)));
         let installed = interpreter.installed.iter().filter(is_installed).chain(&tools).cloned();
-        let surroundings = IsolationSetup {
+        let isolated = IsolationSetup {
             original: &setup.root,
             copy: &project.copy,
             stand_ins: &project.stand_ins,
@@ -182,7 +197,7 @@ impl Launch {
             first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
             is_python: true,
         };
-        let (isolation, mut args) = (Isolation::new(&setup.temp, surroundings)?, job.pytest_args(project));
+        let (isolation, mut args) = (Isolation::new(&setup.temp, isolated)?, job.pytest_args());
         args.extend(is_enclosed.then(|| ["--basetemp".into(), temp.join("pytest")]).into_iter().flatten());
         let own = interpreter.environment.command.as_ref();
         args.extend(own_command::pytest_args(own, &project.copy)?.into_iter().map(PathBuf::from));
@@ -190,8 +205,7 @@ impl Launch {
             Some(own) => (own_command::args(own, &job.watched).into_iter().map(PathBuf::from).collect(), Vec::new()),
             None => (args, tools),
         };
-        let described = JobFile {
-            job: &job,
+        let surroundings = Surroundings {
             args,
             original: &setup.root,
             copy: &project.copy,
@@ -214,7 +228,7 @@ impl Launch {
             is_watched: enforced.watching,
             seconds_to_load: LOADING.as_secs_f64(),
         };
-        fs_err::write(&job_file, serde_json::to_vec(&described).map_err(std::io::Error::from)?)?;
+        let surroundings = serde_json::to_value(surroundings).map_err(io::Error::from)?;
         let launcher = pytest.runtime().join("launch.py");
         let mut command =
             Command::new(&interpreter.environment.executable, [Path::new("-B"), &launcher, &job_file, &bytecode]);
@@ -242,6 +256,16 @@ impl Launch {
         if !enforced.sockets && !setup.allowances.network {
             LOCAL_DATABASES.into_iter().for_each(|(name, nowhere)| command.set(name, nowhere));
         }
-        Ok(Self { command, report, isolation, _folder: folder, _memory: memory })
+        tracing::debug!("starting pytest ({:?})", job.task);
+        let launch = Self { command, report, isolation, job_file, surroundings, _folder: folder, _memory: memory };
+        launch.assign(&job)?;
+        Ok(launch)
+    }
+
+    /// Writes the job file. Nothing that was seen of an earlier job is left to be taken for this one's.
+    pub(crate) fn assign(&self, job: &Job) -> io::Result<()> {
+        self.isolation.forget_violations();
+        fs_err::write(&self.report, "")?;
+        fs_err::write(&self.job_file, serde_json::to_vec(&JobFile { job, surroundings: &self.surroundings })?)
     }
 }

@@ -6,6 +6,7 @@ mod formatter;
 mod interpreter;
 mod launch;
 mod own_command;
+mod process;
 mod records;
 mod residents;
 mod tools;
@@ -26,6 +27,7 @@ use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
 
 use self::interpreter::Interpreter;
 use self::launch::{Edit, Job, Launch, Screening, Task};
+use self::process::Process;
 use self::residents::Residents;
 
 static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
@@ -56,12 +58,12 @@ pub struct Setup {
 pub struct Pytest {
     setup: Setup,
     interpreters: Mutex<BTreeMap<RepoPath, Interpreter>>,
-    residents: Residents<worker::Process>,
+    residents: Residents<Process>,
 }
 
 impl Pytest {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, interpreters: Mutex::default(), residents: Residents::new() }
+        Self { setup, interpreters: Mutex::default(), residents: Residents::new(residents::memory_to_spare()) }
     }
 
     /// A member's interpreter, the private copy of the tools that it lacks, and the arguments that pytest needs there.
@@ -93,30 +95,34 @@ impl Pytest {
         Ok(interpreter)
     }
 
-    fn execute(&self, copy: &ProjectCopy, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
-        self.execute_with(copy, job, limit, &|_| {})
-    }
-
-    /// Calls `now_and_then` while a long job runs.
-    fn execute_with(
+    /// Runs the job to its end, and has `read` gather the result. `show` is told how far a long job has got.
+    fn execute<R>(
         &self,
         copy: &ProjectCopy,
         job: Job,
         limit: Duration,
-        now_and_then: &dyn Fn(&Launch),
-    ) -> Result<(Launch, Output), Error> {
+        show: &dyn Fn(Ratio),
+        read: &dyn Fn(&Launch, &Output) -> R,
+    ) -> Result<R, Error> {
         let (task, started) = (job.task, Instant::now());
-        let (launch, mut latest) = (Launch::new(self, copy, job)?, started);
-        let mut poll = || {
-            if latest.elapsed() >= PROGRESS_INTERVAL {
-                now_and_then(&launch);
-                latest = Instant::now();
+        let resident = Process::resident(self, copy, &job)?;
+        let result = match resident.map(|resident| resident.complete(self, limit, read)).transpose()?.flatten() {
+            Some(result) => result,
+            None => {
+                let (launch, mut latest) = (Launch::new(self, copy, job)?, started);
+                let mut poll = || {
+                    if latest.elapsed() >= PROGRESS_INTERVAL {
+                        records::progress(&launch).into_iter().for_each(show);
+                        latest = Instant::now();
+                    }
+                };
+                let left = limit.saturating_sub(started.elapsed());
+                let output = testcraft_process::run_polling(&launch.command, left, &self.setup.cancel, &mut poll)?;
+                read(&launch, &unless_cancelled(output)?)
             }
         };
-        let output =
-            unless_cancelled(testcraft_process::run_polling(&launch.command, limit, &self.setup.cancel, &mut poll)?)?;
         tracing::debug!("pytest ({task:?}) took {:.2?}", started.elapsed());
-        Ok((launch, output))
+        Ok(result)
     }
 }
 
@@ -160,9 +166,7 @@ impl TestRunner for Pytest {
         if is_last_check {
             self.residents.end_all();
         }
-        let show_progress = |launch: &Launch| records::progress(launch).into_iter().for_each(show);
-        let (launch, output) = self.execute_with(copy, job, request.limit, &show_progress)?;
-        let mut run = records::test_run(&launch, &output)?;
+        let mut run = self.execute(copy, job, request.limit, show, &records::test_run)??;
         if is_last_check && run.ending == Ending::Finished {
             own_command::confirm(self, copy, request, &mut run)?;
         }
@@ -182,8 +186,7 @@ impl TestRunner for Pytest {
             seconds: Some(request.limit.as_secs_f64()),
             ..Job::new(Task::Mutants, request.files.clone(), condition)
         };
-        let (launch, _) = self.execute(copy, job, request.limit + MUTANT_TRIAL_SLACK)?;
-        Ok(records::mutant_trial(&launch))
+        self.execute(copy, job, request.limit + MUTANT_TRIAL_SLACK, &|_| {}, &|launch, _| records::mutant_trial(launch))
     }
 
     fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
@@ -206,9 +209,8 @@ impl PythonTools for Pytest {
     }
 
     fn locate(&self, copy: &ProjectCopy, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
-        let (launch, output) =
-            self.execute(copy, Job::new(Task::Locate, vec![file.clone()], Default::default()), limit)?;
-        records::test_run(&launch, &output)
+        let job = Job::new(Task::Locate, vec![file.clone()], Default::default());
+        self.execute(copy, job, limit, &|_| {}, &records::test_run)?
     }
 
     fn screen(&self, copy: &ProjectCopy, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {
@@ -227,11 +229,12 @@ impl PythonTools for Pytest {
             screening: Some(screening),
             ..Job::new(Task::Screen, request.files.clone(), Default::default())
         };
-        let (launch, output) = self.execute(copy, job, request.limit + SCREEN_SLACK)?;
-        if output.exit == Exit::Status(INTERNAL_ERROR) {
-            tracing::debug!("the screening ended early");
-        }
-        Ok(records::survivors(&launch))
+        self.execute(copy, job, request.limit + SCREEN_SLACK, &|_| {}, &|launch, output| {
+            if output.exit == Exit::Status(INTERNAL_ERROR) {
+                tracing::debug!("the screening ended early");
+            }
+            records::survivors(launch)
+        })
     }
 }
 

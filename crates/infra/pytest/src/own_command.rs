@@ -9,8 +9,9 @@ use testcraft_application::{Error, ProjectCopy, RunRequest};
 use testcraft_conventions::{ProjectFiles, test_command};
 use testcraft_domain::text::decode;
 use testcraft_domain::{ClassRunner, Ending, Outcome, RepoPath, RunError, TestCommand, TestResult, TestRun};
+use testcraft_process::Output;
 
-use crate::launch::{Job, Task};
+use crate::launch::{Job, Launch, Task};
 use crate::{Pytest, Setup, last_words, records};
 
 /// The folder of the plugin, inside the embedded Python.
@@ -56,15 +57,15 @@ pub(crate) fn confirm(
 ) -> Result<(), Error> {
     let Some(command) = pytest.find_interpreter(&copy.member)?.environment.command else { return Ok(()) };
     let job = Job { watched: request.watched.clone(), ..Job::new(Task::OwnCommand, Vec::new(), request.condition) };
-    let (launch, output) =
-        pytest.execute(&ProjectCopy { folder: command.folder.clone(), ..copy.clone() }, job, request.limit)?;
-    let own = records::test_run(&launch, &output)?;
+    let copy = ProjectCopy { folder: command.folder.clone(), ..copy.clone() };
+    let read =
+        |launch: &Launch, output: &Output| records::test_run(launch, output).map(|own| (own, last_words(output)));
+    let (own, said) = pytest.execute(&copy, job, request.limit, &|_| {}, &read)??;
     let blames_a_test = own.tests.iter().any(|test| test.outcome == Outcome::Failed);
     if own.ending == Ending::OutOfTime {
         run.ending = Ending::OutOfTime;
     } else if own.failure_output.is_some() && !blames_a_test || own.ending != Ending::Finished {
         // This run has the user's environment, so a message may hold a private value in any encoding.
-        let said = last_words(&output);
         let class = said.split([' ', ':']).rfind(|word| word.ends_with("Error") || word.ends_with("Exception"));
         let error = RunError::from_output(format!("`{command}` fails: {}", class.unwrap_or("it ends with an error")));
         run.uncollected.extend(request.watched.iter().map(|file| (file.clone(), error.clone())));

@@ -1,64 +1,138 @@
-//! The workers that stay up between the modules of an application, so that it is not started again for each.
+//! The processes that keep an application up between jobs, so that it is not started for each module and each run.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use testcraft_application::Condition;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+use testcraft_application::{Condition, ProjectCopy};
 use testcraft_domain::{LocalSettings, RepoPath};
 
-/// Each holds a started application in memory.
-const MAX_IDLE: usize = 12;
+use crate::launch::{Job, Task};
 
-/// What a worker was started with. It can only serve a module that would start it the same way.
+/// The idle processes may hold one part in this many of the machine's memory.
+const PARTS_OF_MEMORY: u64 = 4;
+/// By then the command has moved on to modules that start another way.
+const MAX_WAIT: Duration = Duration::from_secs(300);
+/// pytest and pytest-django take the nearest of these above all the test files.
+const SETTINGS_FILES: [&str; 9] = [
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+    "setup.py",
+    "manage.py",
+];
+
+/// All that decides what a process does before pytest collects. It can only serve a job that would start the same way.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Start {
-    pub(crate) copy: PathBuf,
-    pub(crate) settings: LocalSettings,
-    pub(crate) condition: Condition,
-    /// Its folder decides which `conftest.py` files are loaded.
-    pub(crate) placeholder: RepoPath,
+    folder: PathBuf,
+    extra_roots: Vec<RepoPath>,
+    packages: Vec<String>,
+    settings: LocalSettings,
+    condition: Condition,
+    task: Task,
+    /// Which of the optional plugins are loaded.
+    plugins: [bool; 6],
+    startup_files: BTreeSet<PathBuf>,
 }
 
-/// The idle processes, the one that has waited longest first.
-pub(crate) struct Residents<Process> {
-    idle: Mutex<Vec<(Start, Process)>>,
+pub(crate) struct Residents<Process>(Mutex<State<Process>>);
+
+struct State<Process> {
     /// For each member that is an application, how long its first module took to start.
-    cold_starts: Mutex<BTreeMap<RepoPath, Duration>>,
+    applications: BTreeMap<RepoPath, Duration>,
+    idle: Vec<Waiting<Process>>,
+    /// The starts that cannot be forked.
+    barred: Vec<Start>,
+    max_bytes: u64,
+}
+
+struct Waiting<Process> {
+    start: Start,
+    process: Process,
+    bytes: u64,
+    since: Instant,
 }
 
 impl<Process> Residents<Process> {
-    pub(crate) fn new() -> Self {
-        Self { idle: Mutex::default(), cold_starts: Mutex::default() }
+    pub(crate) fn new(max_bytes: u64) -> Self {
+        Self(Mutex::new(State { applications: BTreeMap::new(), idle: Vec::new(), barred: Vec::new(), max_bytes }))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<Process>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Notes that the member is an application, and gives the time that a fresh start of it takes.
     pub(crate) fn note_start(&self, member: &RepoPath, time: Duration) -> Duration {
-        let mut known = self.cold_starts.lock().unwrap_or_else(PoisonError::into_inner);
-        time.max(*known.entry(member.clone()).or_insert(time))
+        time.max(*self.state().applications.entry(member.clone()).or_insert(time))
     }
 
-    pub(crate) fn is_application(&self, member: &RepoPath) -> bool {
-        self.cold_starts.lock().unwrap_or_else(PoisonError::into_inner).contains_key(member)
+    /// How the job starts, if a resident may serve it. The user's own suite always starts as it does for the user.
+    pub(crate) fn start_for(&self, copy: &ProjectCopy, job: &Job) -> Option<Start> {
+        let is_repeated = matches!(job.task, Task::Serve | Task::Mutants) || !job.judged.is_empty();
+        let is_application = self.state().applications.contains_key(&copy.member);
+        let may_stay = cfg!(target_os = "linux") && is_application && is_repeated && !job.files.is_empty();
+        let start = may_stay.then(|| Start {
+            folder: copy.folder.under(&copy.copy),
+            extra_roots: copy.extra_roots.clone(),
+            packages: copy.packages.clone(),
+            settings: copy.settings,
+            condition: job.condition,
+            task: job.task,
+            plugins: job.optional_plugins(),
+            startup_files: startup_files(&copy.copy, &job.files),
+        });
+        start.filter(|start| !self.state().barred.contains(start))
+    }
+
+    pub(crate) fn bar(&self, start: Start) {
+        self.state().barred.push(start);
     }
 
     pub(crate) fn end_all(&self) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.state().idle.clear();
     }
 
     pub(crate) fn take(&self, start: &Start) -> Option<Process> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        idle.iter().position(|(known, _)| known == start).map(|place| idle.remove(place).1)
+        let idle = &mut self.state().idle;
+        idle.iter().position(|waiting| waiting.start == *start).map(|place| idle.remove(place).process)
     }
 
-    pub(crate) fn keep(&self, start: Start, process: Process) {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        idle.push((start, process));
-        if idle.len() > MAX_IDLE {
-            idle.remove(0);
+    /// Without room it is the newcomer that ends. Jobs come round in turn, so the oldest is the next to be needed.
+    pub(crate) fn keep(&self, start: Start, process: Process, bytes: u64) {
+        let State { idle, max_bytes, .. } = &mut *self.state();
+        idle.retain(|waiting| waiting.since.elapsed() < MAX_WAIT);
+        if idle.iter().map(|waiting| waiting.bytes).sum::<u64>() + bytes <= *max_bytes {
+            idle.push(Waiting { start, process, bytes, since: Instant::now() });
         }
     }
+}
+
+/// What the idle processes may hold on this machine, or in its container.
+pub(crate) fn memory_to_spare() -> u64 {
+    let wanted = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let total = |system: System| system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    System::new_with_specifics(wanted).map_or(0, total) / PARTS_OF_MEMORY
+}
+
+/// The files that pytest reads as it starts for these test files. `__init__.py` decides the name of a `conftest.py`.
+fn startup_files(copy: &Path, files: &[RepoPath]) -> BTreeSet<PathBuf> {
+    let mut found = BTreeSet::new();
+    for folder in BTreeSet::from_iter(files.iter().flat_map(|file| file.parent().ancestors().collect::<Vec<_>>())) {
+        let folder = folder.under(copy);
+        let is_above_all = files.iter().all(|file| file.under(copy).starts_with(&folder));
+        let conftest = ["conftest.py", "__init__.py"].into_iter().filter(|_| folder.join("conftest.py").exists());
+        let names = SETTINGS_FILES.into_iter().filter(|_| is_above_all).chain(conftest);
+        found.extend(names.map(|name| folder.join(name)).filter(|file| file.exists()));
+    }
+    found
 }
 
 #[cfg(test)]
@@ -66,11 +140,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_process_serves_only_its_own_kind_of_start_and_the_oldest_gives_way() {
-        let start = |number: usize| Start { copy: number.to_string().into(), ..Start::default() };
-        let residents = Residents::new();
-        (0..=MAX_IDLE).for_each(|number| residents.keep(start(number), number));
-        assert_eq!([0, 1, 1].map(|number| residents.take(&start(number))), [None, Some(1), None]);
-        assert_eq!(residents.take(&Start { settings: LocalSettings::Nothing, ..start(2) }), None);
+    fn a_process_serves_only_its_own_kind_of_start_and_stays_only_while_there_is_room() {
+        let start = |number: usize| Start { folder: number.to_string().into(), ..Start::default() };
+        let residents = Residents::new(25);
+        (0..3).for_each(|number| residents.keep(start(number), number, 10));
+        assert_eq!(residents.take(&Start { settings: LocalSettings::Nothing, ..start(1) }), None);
+        assert_eq!([2, 1, 1].map(|number| residents.take(&start(number))), [None, Some(1), None]);
+    }
+
+    #[test]
+    fn test_files_start_alike_unless_other_conftests_or_settings_lie_above_them() {
+        let copy = tempfile::tempdir().unwrap();
+        for file in ["conftest.py", "cart/__init__.py", "shop/conftest.py", "mail/pytest.ini"] {
+            let file = copy.path().join(file);
+            std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, "")).unwrap();
+        }
+        let of = |folders: &[&str]| {
+            let files = folders.iter().map(|folder| RepoPath::root().child(folder).child("test_it.py"));
+            let found = startup_files(copy.path(), &Vec::from_iter(files));
+            Vec::from_iter(found.iter().map(|file| file.strip_prefix(&copy).unwrap().display().to_string()))
+        };
+        assert_eq!([of(&["cart"]), of(&["blog"]), of(&["cart", "mail"])], [["conftest.py"]; 3]);
+        assert_eq!(of(&["cart", "shop"]), ["conftest.py", "shop/conftest.py"]);
+        assert_eq!(of(&["mail"]), ["conftest.py", "mail/pytest.ini"]);
     }
 }

@@ -1,56 +1,30 @@
-//! One worker process, and the lines of JSON that pass between it and the engine. `protocol.py` has the same types.
+//! The engine's side of one worker. `protocol.py` has the same types.
 
-use std::io::{self, BufRead, BufReader, ErrorKind as IoKind, Write};
-use std::os::unix::net::UnixStream;
+use std::io;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-use testcraft_application::{Condition, Error, Limit, ProjectCopy, ProposeError};
-use testcraft_domain::{Ending, ErrorKind, ModuleError, RunError, Violation};
+use serde::Serialize;
+use testcraft_application::{Condition, Error, ProjectCopy, ProposeError};
+use testcraft_domain::{Ending, ErrorKind, ModuleError, RunError};
 use testcraft_engine::observation::Trial;
 use testcraft_engine::{Batch, Catalog, Observation};
-use testcraft_process::Child;
 use testcraft_python::Assignment;
 use testcraft_render::python::WorkerCase;
 
-use crate::launch::{Job, LOADING, Launch, Task};
-use crate::residents::Start;
+use crate::launch::{Job, LOADING, Task};
+use crate::process::{Message, Process, Refusal};
 use crate::{Pytest, records};
 
-const POLL: Duration = Duration::from_millis(50);
 /// The worker's own limits end a case long before this.
 const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 /// Waiting longer for a busy worker would cost more than starting another.
 const RELEASE_LIMIT: Duration = Duration::from_secs(1);
-
-/// One line from the worker.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Message {
-    /// The worker has imported the module, and waits for orders.
-    Ready {
-        catalog: Box<Catalog>,
-    },
-    Refused(Refusal),
-    Seen(Box<Observation>),
-    /// The running case ended the fork, and a new one waits for the rest of the batch.
-    Died(()),
-    /// The fork was replaced for a reason other than the running case, which must be sent again.
-    Replaced(()),
-    /// A worker that cannot fork has ended itself.
-    Retired(()),
-    /// The fork for one module has ended, and a resident worker waits for the next.
-    Idle(()),
-    /// A resident worker has imported the module as it started, and cannot add the probes afterwards.
-    NeedsFreshStart(()),
-}
 
 /// The first line to the worker.
 #[derive(Serialize)]
 struct Greeting<'a> {
     /// The name that imports the module under test.
     module: &'a str,
-    path: &'a str,
     /// Set under `--api`.
     api: Option<ApiGreeting>,
 }
@@ -71,16 +45,6 @@ struct Order<'a> {
     seconds: Option<f64>,
 }
 
-/// Why the worker cannot test the module.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Refusal {
-    Blocked(Violation),
-    Unwatchable(String),
-    Error(RunError),
-    ShadowedBy(String),
-}
-
 /// The engine's handle on a worker. It starts the process when it is first needed, and again if a case ends it.
 pub(crate) struct Worker<'a> {
     pytest: &'a Pytest,
@@ -88,16 +52,11 @@ pub(crate) struct Worker<'a> {
     copy: ProjectCopy,
     condition: Condition,
     import_limit: Duration,
-    /// Its process may have served other modules, and stays for the next.
-    pub(crate) is_resident: bool,
+    /// Its process may have served other modules, and stay for the next.
+    pub(crate) may_be_resident: bool,
     process: Option<Process>,
-}
-
-pub(crate) struct Process {
-    channel: BufReader<UnixStream>,
-    child: Child,
-    launch: Launch,
-    is_ready: bool,
+    /// The process has described the module.
+    has_greeted: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -108,50 +67,27 @@ impl<'a> Worker<'a> {
         condition: Condition,
         import_limit: Duration,
     ) -> Self {
-        // Which module meets a resident depends on the clock, and with `--executions` nothing may.
-        let is_timed = matches!(assignment.limit, Limit::Until(_));
-        let is_resident = cfg!(target_os = "linux") && is_timed && pytest.residents.is_application(&copy.member);
-        Self { pytest, assignment, copy, condition, import_limit, is_resident, process: None }
+        let (may_be_resident, process, has_greeted) = (true, None, false);
+        Self { pytest, assignment, copy, condition, import_limit, may_be_resident, process, has_greeted }
     }
 
     /// Starts the process without waiting for it.
     pub(crate) fn start(&mut self) -> Result<(), Error> {
-        let Assignment { module, api, .. } = *self.assignment;
-        let resident = self.is_resident.then(|| self.pytest.residents.take(&self.kind_of_start())).flatten();
-        self.process = Some(resident.map_or_else(|| self.launch(), Ok)?);
-        let api = api.map(|api| ApiGreeting { json_bodies: api.json_bodies() });
-        Ok(self.send(&Greeting { module: &module.import, path: module.path.as_str(), api })?)
-    }
-
-    fn launch(&self) -> Result<Process, Error> {
+        let Assignment { module, api, placeholder, .. } = *self.assignment;
         let job = Job {
-            target: (!self.is_resident).then(|| self.assignment.module.path.clone()),
+            target: Some(module.path.clone()),
             seconds: Some(self.import_limit.as_secs_f64()),
-            ..Job::new(Task::Serve, vec![self.assignment.placeholder.clone()], self.condition)
+            ..Job::new(Task::Serve, vec![placeholder.clone()], self.condition)
         };
-        let launch = Launch::new(self.pytest, &self.copy, job)?;
-        let (child, channel) = Child::with_channel(&launch.command)?;
-        channel.set_read_timeout(Some(POLL))?;
-        tracing::debug!("starting a worker for {}", self.assignment.module.path);
-        Ok(Process { channel: BufReader::new(channel), child, launch, is_ready: false })
+        let resident = if self.may_be_resident { Process::resident(self.pytest, &self.copy, &job)? } else { None };
+        (self.may_be_resident, self.has_greeted) = (resident.is_some(), false);
+        self.process = Some(resident.map_or_else(|| Process::fresh(self.pytest, &self.copy, job), Ok)?);
+        let api = api.map(|api| ApiGreeting { json_bodies: api.json_bodies() });
+        Ok(self.send(&Greeting { module: &module.import, api })?)
     }
 
-    fn kind_of_start(&self) -> Start {
-        let (copy, placeholder) = (self.copy.copy.clone(), self.assignment.placeholder.clone());
-        Start { copy, settings: self.copy.settings, condition: self.condition, placeholder }
-    }
-
-    /// Ends the process, unless it can wait for another module.
     fn release(&mut self) {
-        if self.is_resident {
-            self.send_line("");
-            let mut messages = std::iter::from_fn(|| self.receive(RELEASE_LIMIT).ok().flatten());
-            let is_idle = messages.any(|message| matches!(message, Message::Idle(())));
-            if let Some(process) = self.process.take().filter(|_| is_idle) {
-                self.pytest.residents.keep(self.kind_of_start(), Process { is_ready: false, ..process });
-            }
-        }
-        self.process = None;
+        self.process.take().into_iter().for_each(|process| process.release(self.pytest, RELEASE_LIMIT));
     }
 
     pub(crate) fn wait_until_ready(&mut self) -> Result<Catalog, ProposeError> {
@@ -162,17 +98,18 @@ impl<'a> Worker<'a> {
         let limit = self.import_limit + LOADING + ANSWER_LIMIT;
         Err(match self.receive(limit)? {
             Some(Message::Ready { catalog }) => {
-                self.process.iter_mut().for_each(|process| process.is_ready = true);
+                self.has_greeted = true;
                 return Ok(*catalog);
             }
-            Some(Message::NeedsFreshStart(())) if self.is_resident => {
+            Some(Message::NeedsFreshStart(())) => {
                 self.release();
-                self.is_resident = false;
+                self.may_be_resident = false;
                 return self.wait_until_ready();
             }
-            // What the process has printed so far is about other modules too.
-            Some(Message::Idle(())) if self.is_resident => {
-                (self.process, self.is_resident) = (None, false);
+            // The libraries of an earlier module may be to blame.
+            Some(Message::Idle(idle)) => {
+                self.process.take().into_iter().for_each(|process| process.keep(self.pytest, idle));
+                self.may_be_resident = false;
                 return self.wait_until_ready();
             }
             Some(Message::Refused(refusal)) => match refusal {
@@ -182,13 +119,14 @@ impl<'a> Worker<'a> {
                 Refusal::ShadowedBy(other) => ModuleError::Shadowed(other),
             },
             _ if started.elapsed() >= limit => ModuleError::SlowImport(RunError::of_kind(ErrorKind::Hang)),
+            _ if self.process.take_if(|process| process.is_reused()).is_some() => return self.wait_until_ready(),
             _ => self.explain_early_exit()?,
         }
         .into())
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        self.process.as_ref().is_some_and(|process| process.is_ready)
+        self.process.is_some() && self.has_greeted
     }
 
     /// One observation for each of `trials`, which are part of `batch`. Those that would start after `end` are not run.
@@ -223,39 +161,19 @@ impl<'a> Worker<'a> {
     }
 
     fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
-        self.send_line(&serde_json::to_string(message)?);
+        let line = serde_json::to_string(message)?;
+        self.process.iter_mut().for_each(|process| process.send_line(&line));
         Ok(())
     }
 
-    fn send_line(&mut self, line: &str) {
-        // If the worker has ended, the next read reports it.
-        let _ =
-            self.process.as_mut().map(|process| process.channel.get_mut().write_all(format!("{line}\n").as_bytes()));
-    }
-
-    /// `None` if the worker ends, sends nothing within `limit`, or sends a line that is not a message.
     fn receive(&mut self, limit: Duration) -> Result<Option<Message>, Error> {
-        let Some(process) = &mut self.process else { return Ok(None) };
-        let (started, mut line) = (Instant::now(), Vec::new());
-        loop {
-            if self.pytest.setup.cancel.is_requested() {
-                return Err(Error::Interrupted);
-            }
-            match process.channel.read_until(b'\n', &mut line) {
-                Ok(_) => break,
-                Err(error) if is_timeout(&error) && started.elapsed() < limit => {}
-                Err(_) => return Ok(None),
-            }
-        }
-        let message = serde_json::from_slice(&line);
-        Ok(message.inspect_err(|error| tracing::debug!("cannot read a message from the worker: {error}")).ok())
+        self.process.as_mut().map_or(Ok(None), |process| process.receive(self.pytest, limit))
     }
 
     fn explain_early_exit(&mut self) -> Result<ModuleError, Error> {
         let exits = ModuleError::ImportFailed(RunError::of_kind(ErrorKind::Exit));
-        let Some(Process { channel, child, launch, .. }) = self.process.take() else { return Ok(exits) };
-        drop(channel);
-        let output = child.finish(Duration::from_secs(2), &self.pytest.setup.cancel)?;
+        let Some(process) = self.process.take() else { return Ok(exits) };
+        let (launch, output) = process.finish(self.pytest, Duration::from_secs(2))?;
         // The worker reports whatever the module raises, so a traceback is pytest's own or a plugin's.
         let has_traceback = output.stderr.contains("Traceback (most") || output.stdout.contains("INTERNALERROR>");
         let mut run = records::test_run(&launch, &output)?;
@@ -276,24 +194,14 @@ impl Drop for Worker<'_> {
     }
 }
 
-fn is_timeout(error: &io::Error) -> bool {
-    matches!(error.kind(), IoKind::WouldBlock | IoKind::TimedOut)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::records::tests::assert_reads;
-
-    #[test]
-    fn reads_every_message_that_python_declares() {
-        assert_reads::<Message>(include_str!("../tests/protocol/messages.jsonl"));
-    }
 
     #[test]
     fn writes_the_lines_that_python_accepts() {
         let api = Some(ApiGreeting { json_bodies: vec![("POST".into(), "/orders".into())] });
-        let greeting = serde_json::to_string(&Greeting { module: "shop", path: "shop.py", api }).unwrap();
+        let greeting = serde_json::to_string(&Greeting { module: "shop", api }).unwrap();
         let order = serde_json::to_string(&Order { cases: &[], wanted: &[2], seconds: Some(1.5) }).unwrap();
         assert_eq!(format!("{greeting}\n{order}\n"), include_str!("../tests/protocol/orders.jsonl"));
     }

@@ -48,6 +48,7 @@ pub(super) enum Decision {
 }
 
 /// Decides each access to a file, and remembers what earlier accesses have shown.
+#[derive(Clone)]
 pub(super) struct FileRules {
     bounds: Arc<Bounds>,
     fakes_machine: bool,

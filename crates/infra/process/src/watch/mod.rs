@@ -77,7 +77,7 @@ impl Watcher {
                 let checked = monitor.as_mut().and_then(|monitor| monitor.answer(thread, call, &sockets));
                 checked.unwrap_or_else(|| fallback.answer(thread, call, &sockets))
             });
-            monitor.into_iter().for_each(TestMonitor::finish);
+            monitor.iter_mut().for_each(TestMonitor::finish);
         })?;
         Ok((Some(Filter::new(policy, gaps, theirs)), Self(Some((stopper, thread)))))
     }

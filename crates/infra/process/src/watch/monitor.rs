@@ -17,6 +17,8 @@ use crate::{Bounds, Policy};
 pub(super) struct TestMonitor {
     bounds: Arc<Bounds>,
     files: FileRules,
+    /// As they were before the job that a resident process is running.
+    files_of_start: Option<FileRules>,
     allows_network: bool,
     machine: Option<&'static Machine>,
     /// The process of each thread that has been seen.
@@ -41,6 +43,7 @@ impl TestMonitor {
         Some(Self {
             bounds,
             files,
+            files_of_start: None,
             allows_network: policy.network,
             machine: policy.machine,
             threads,
@@ -56,6 +59,11 @@ impl TestMonitor {
         let process = self.processes.get_mut(&id)?;
         match call {
             Call::Mark(Mark::HarmlessProgram) => process.next_program_is_harmless = true,
+            Call::Mark(Mark::JobStart) => self.files_of_start = Some(self.files.clone()),
+            Call::Mark(Mark::JobEnd) => {
+                self.end_job(id);
+                return None;
+            }
             Call::Mark(mark) => process.mark = *mark,
             _ => {}
         }
@@ -98,10 +106,18 @@ impl TestMonitor {
     }
 
     /// Reports each process that never tried a second temporary name, and so wanted a fixed one.
-    pub(super) fn finish(mut self) {
+    pub(super) fn finish(&mut self) {
         for (path, mark) in std::mem::take(&mut self.refused_names).into_values() {
             self.check_file(mark, Access::Write, &path);
         }
+    }
+
+    /// What one job has claimed or needed excuses nothing in the next. Its processes are gone, and their ids free.
+    fn end_job(&mut self, resident: i32) {
+        self.finish();
+        self.files = self.files_of_start.take().unwrap_or_else(|| self.files.clone());
+        self.threads.retain(|_, process| *process == resident);
+        self.processes.retain(|process, _| *process == resident);
     }
 
     /// Tells `mkdtemp` from code that makes a folder of a fixed name, which on the user's machine may be full already.
@@ -171,7 +187,7 @@ impl TestMonitor {
 
 fn stage_of(mark: Mark) -> Option<(Stage, u32)> {
     match mark {
-        Mark::Runner | Mark::HarmlessProgram => None,
+        Mark::Runner | Mark::HarmlessProgram | Mark::JobStart | Mark::JobEnd => None,
         Mark::SetUp => Some((Stage::SetUp, Mark::FILE)),
         Mark::Import(number) => Some((Stage::Import, number)),
         Mark::Test(number) => Some((Stage::Test, number)),
@@ -180,4 +196,48 @@ fn stage_of(mark: Mark) -> Option<(Stage, u32)> {
 
 fn violation(what: &str, allow: Option<&str>) -> Violation {
     Violation { what: what.to_owned(), allow: allow.map(str::to_owned), place: None }
+}
+
+#[cfg(test)]
+mod tests {
+    use testcraft_domain::LocalSettings;
+
+    use super::*;
+    use crate::{Command, Isolation, IsolationSetup};
+
+    #[test]
+    fn a_job_is_blamed_for_its_fixed_name_and_not_excused_by_an_earlier_jobs() {
+        let folder = tempfile::tempdir().unwrap();
+        let temp = folder.path().canonicalize().unwrap();
+        let setup = IsolationSetup {
+            original: &temp.join("original"),
+            copy: &temp.join("copy"),
+            stand_ins: &[],
+            settings: LocalSettings::StandIns,
+            machine: None,
+            allowances: &Default::default(),
+            installed: Vec::new(),
+            runners_files: Vec::new(),
+            first_mark: Mark::SetUp,
+            is_python: true,
+        };
+        let (isolation, mut command) = (Isolation::new(&temp, setup).unwrap(), Command::new("python", [""; 0]));
+        isolation.enclose(&mut command);
+        let policy = command.sandbox.unwrap();
+        let (mut monitor, sockets) = (TestMonitor::new(&policy).unwrap(), Sockets::new(&policy));
+        let file = |access, name| Call::File(access, isolation.bounds().shared_temp.join(name));
+        let mut blamed_in = |calls: &[Call]| {
+            isolation.forget_violations();
+            let (start, end) = ([Call::Mark(Mark::SetUp), Call::Mark(Mark::JobStart)], [Call::Mark(Mark::JobEnd)]);
+            for call in start.iter().chain(calls).chain(&end) {
+                monitor.answer(Thread(std::process::id() as i32), call, &sockets);
+            }
+            Vec::from_iter(isolation.violations().into_keys())
+        };
+        let test = || Call::Mark(Mark::Test(1));
+        assert_eq!(blamed_in(&[file(Access::Claim, "uploads"), test(), file(Access::Write, "uploads")]), [0; 0]);
+        assert_eq!(blamed_in(&[test(), file(Access::Write, "uploads")]), [1]);
+        assert_eq!(blamed_in(&[test(), file(Access::Claim, "cache")]), [1]);
+        assert_eq!(blamed_in(&[test()]), [0; 0]);
+    }
 }

@@ -42,6 +42,7 @@ def _follow(order: ChildOrder) -> None:
         from testcraft_runtime.mutation.loader import InstrumentedModule
 
         _target = InstrumentedModule(project)
+        _target.install()
         probes.start(probes.Setting(*order["setting"]))
         _at_end.append(lambda: report.send({"hits": sorted(probes.hits)}))
         _at_end.append(lambda: report.send({"turns": probes.turns_taken()}))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 
 _MIN_FREE_BYTES = 1 << 30
+_CHANNEL, _HIGH_DESCRIPTOR = 3, 200
 Sent = TypeVar("Sent")
 Task = Literal["run", "mutants", "locate", "screen", "serve", "own_command"]
 Aim = Literal["count", "assertion", "value", "everything"]
@@ -55,6 +57,8 @@ class Job(NamedTuple):
 
     task: Task
     args: list[str]
+    files: list[str]  # the test files to collect, or none for the whole suite
+    is_resident: bool  # the process stays up for further jobs, which start the same way
     original: str  # the user's repository
     copy: str  # the scratch copy of it
     temp: str
@@ -109,6 +113,13 @@ def _is_usable(folder: str) -> bool:
     """A container's shared memory is often tiny, and runs no programs."""
     found = os.statvfs(folder)
     return found.f_bavail * found.f_frsize >= _MIN_FREE_BYTES and not found.f_flag & getattr(os, "ST_NOEXEC", 0)
+
+
+def take_channel() -> int:
+    """Moves the socket that leads to testcraft out of the way of the project's code, and gives its descriptor."""
+    descriptor = fcntl.fcntl(_CHANNEL, fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
+    os.close(_CHANNEL)
+    return descriptor
 
 
 class Channel(Generic[Sent]):

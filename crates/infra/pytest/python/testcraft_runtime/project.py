@@ -7,6 +7,7 @@ import functools
 import gc
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 RUNTIME = os.path.dirname(__file__) + os.sep
 STDLIB = os.path.dirname(os.__file__) + os.sep
+_now = time.perf_counter  # before a test stops the clock
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -45,10 +47,17 @@ class Project:
     """The scratch copy of the user's project, as a job describes it."""
 
     def __init__(self, job: Job) -> None:
-        self.job = job
-        self.test_files = set(job.judged)  # whatever they are called
-        self.judged_files = list(map(self.absolute, job.judged))
         self._prefix = job.copy + os.sep
+        self.take(job)
+
+    def take(self, job: Job) -> None:
+        """A resident process gets one job after another, so no plugin keeps what differs between them."""
+        self.job = job
+        self.job_began = _now()
+        self.test_files = set(job.judged)  # whatever they are called
+        self.files = list(map(self.absolute, job.files))
+        self.judged_files = list(map(self.absolute, job.judged))
+        self.watched_files = list(map(self.absolute, job.watched))
 
     def owns(self, filename: str) -> bool:
         return filename.startswith(self._prefix)

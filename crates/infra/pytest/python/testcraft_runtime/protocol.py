@@ -393,7 +393,7 @@ class Observation(TypedDict, total=False):
 # An empty line ends the module.
 
 Api = TypedDict("Api", {"json_bodies": list[tuple[str, str]]})
-Greeting = TypedDict("Greeting", {"module": str, "path": str, "api": "Api | None"})
+Greeting = TypedDict("Greeting", {"module": str, "api": "Api | None"})
 Depth = Literal["search", "every_mutant", "checks", "fresh", "replay"]
 
 
@@ -413,6 +413,7 @@ class Request(TypedDict):
 
 
 Order = TypedDict("Order", {"cases": list[Request], "wanted": list[int], "seconds": "float | None"})
+Idle = TypedDict("Idle", {"status": int, "bytes": int})
 Ready = TypedDict("Ready", {"catalog": Catalog})
 Refusal = TypedDict(
     "Refusal", {"blocked": Violation, "unwatchable": str, "error": PythonError, "shadowed_by": str}, total=False
@@ -420,7 +421,7 @@ Refusal = TypedDict(
 
 
 class Message(TypedDict, total=False):
-    """One line from the worker."""
+    """One line from the worker, or from a resident process."""
 
     ready: Ready
     refused: Refusal
@@ -428,7 +429,8 @@ class Message(TypedDict, total=False):
     died: None
     replaced: None
     retired: None
-    idle: None
+    idle: Idle
+    cannot_fork: None
     needs_fresh_start: None
 
 

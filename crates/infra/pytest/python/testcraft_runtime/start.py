@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from testcraft_runtime import children, limits
 from testcraft_runtime.guard import Guard
-from testcraft_runtime.job import Job, Report
+from testcraft_runtime.job import Job, Report, take_channel
 from testcraft_runtime.project import Project
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 def main(job_file: str) -> None:
     job = Job.read(job_file)
+    channel = take_channel() if job.task == "serve" or job.is_resident else -1
     report = Report(os.open(job.report, os.O_WRONLY | os.O_APPEND | os.O_CREAT))
     limits.allow_for_loading(job.seconds_to_load)
     project = Project(job)
@@ -57,9 +58,13 @@ def main(job_file: str) -> None:
         children.follow(project, job_file)
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
-    plugins += _plugins_for_task(project, report, target)
+    plugins += _plugins_for_task(project, report, target, channel)
+    if job.is_resident:
+        from testcraft_runtime.plugin.resident import Resident
+
+        plugins.append(Resident(project, report, job_file, channel, target))
     in_memory = ["--basetemp", f"{job.memory}/pytest", "-o", "tmp_path_retention_policy=failed"] if job.memory else []
-    _finish(project, report, int(pytest.main([*job.args, *in_memory], plugins)))
+    _finish(project, report, int(pytest.main([*job.args, *in_memory, *project.files], plugins)))
 
 
 def _finish(project: Project, report: Report, status: int) -> NoReturn:
@@ -73,15 +78,20 @@ def _finish(project: Project, report: Report, status: int) -> NoReturn:
 def _instrument(project: Project) -> InstrumentedModule:
     from testcraft_runtime.mutation.loader import InstrumentedModule
 
-    return InstrumentedModule(project)
+    target = InstrumentedModule(project)
+    if not project.job.is_resident:
+        target.install()
+    return target
 
 
-def _plugins_for_task(project: Project, report: Report, target: InstrumentedModule | None) -> list[object]:
+def _plugins_for_task(
+    project: Project, report: Report, target: InstrumentedModule | None, channel: int
+) -> list[object]:
     job = project.job
-    if job.task == "serve":
+    if target and job.task == "serve":
         from testcraft_runtime.worker.serve import SetupErrors, Worker
 
-        return [Worker(project, Guard(project), target), SetupErrors(project, report)]
+        return [Worker(project, Guard(project), target, channel), SetupErrors(project, report)]
     if target and job.task == "mutants":
         from testcraft_runtime.plugin.mutants import Mutants
 

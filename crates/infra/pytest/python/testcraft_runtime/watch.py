@@ -28,6 +28,8 @@ class Stage(enum.IntEnum):
     IMPORT = 2
     TEST = 3
     HARMLESS_PROGRAM = 4
+    JOB_START = 5
+    JOB_END = 6
 
 
 class Current:

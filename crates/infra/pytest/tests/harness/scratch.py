@@ -22,7 +22,7 @@ SECONDS_TO_WAIT = 120
 
 class Scratch:
     def __init__(self, root, bytecode, files):
-        self.root, self.bytecode = root, bytecode
+        self.root, self.bytecode, self.report = root, bytecode, root / "report"
         self.copy, self.home, self.shared_temp, self.temp, self.outside = folders = [
             root / name for name in ("copy", "home", "shared", "own", "outside")
         ]
@@ -43,17 +43,18 @@ class Scratch:
         options = ["--capture=no", "-p", "no:cacheprovider", "-p", "no:anyio", "--basetemp", self.temp / "pytest"]
         options += [] if fields.get("explains") else ["--assert=plain"]
         job = {
-            "task": "run", "args": [*options, "--continue-on-collection-errors", *files], "original": original,
-            "copy": self.copy, "temp": self.temp, "bytecode": self.bytecode, "report": self.temp / "report",
+            "task": "run", "args": [*options, "--continue-on-collection-errors"], "files": files, "original": original,
+            "copy": self.copy, "temp": self.temp, "bytecode": self.bytecode, "report": self.report,
             "packages": [], "extra_paths": [], "tools": [], "judged": [], "watched": [], "only": None, "skipped": [],
             "undivided": [], "explains": False, "traces_lines": False, "keeps_pytest_cov": False, "patience": None,
             "screening": None, "order": "as_written", "machine": None, "settings": "stand_ins", "measured": [],
             "target": None, "aim": "count", "settled": [], "seconds": SECONDS_TO_WAIT, "seconds_to_load": 40,
             "bounds": bounds, "allow_network": False, "is_watched": True, "services": [], "has_own_network": False,
+            "is_resident": False,
             "expected_kills": [], "memory": None, "sign_in_fixture": None, "servers": self.bytecode.parent, **fields,
         }  # fmt: skip
-        (self.temp / "job.json").write_text(json.dumps(job, default=str))
-        return self.temp / "job.json"
+        (self.root / "job.json").write_text(json.dumps(job, default=str))
+        return self.root / "job.json"
 
     def project(self, **fields):
         return Project(Job.read(self.write_job(**fields)))
@@ -73,10 +74,14 @@ class Scratch:
         return subprocess.Popen([*shell, *command], cwd=self.copy, env=env, stdin=channel)
 
     def records(self, variables=(), **fields):
-        """Runs a job to its end. Gives the contents of its records by kind, each checked against the protocol."""
+        """Runs a job to its end, and reads its report."""
         self.start(self.write_job(**fields), variables).wait(SECONDS_TO_WAIT)
+        return self.read_report()
+
+    def read_report(self):
+        """The contents of the records by kind, each checked against the protocol."""
         found = {kind: [] for kind in protocol.Record.__annotations__}
-        for record in map(json.loads, (self.temp / "report").read_text(encoding="utf-8").splitlines()):
+        for record in map(json.loads, self.report.read_text(encoding="utf-8").splitlines()):
             assert_conforms(record, protocol.Record)
             ((kind, content),) = record.items()
             found[kind].append(content)

@@ -11,29 +11,21 @@ from harness.scratch import SECONDS_TO_WAIT
 from testcraft_runtime import protocol
 
 
-class Worker:
-    def __init__(self, scratch, module, variables, job=()):
-        self.scratch, self._module = scratch, module
-        (scratch.copy / "test_placeholder.py").write_text("def test_placeholder():\n    pass\n")
-        target, packages = module.replace(".", "/") + ".py", [module.partition(".")[0]]
-        job_file = scratch.write_job(
-            ["test_placeholder.py"], **{"task": "serve", "target": target, "packages": packages, **dict(job)}
-        )
+class Connection:
+    """A process, and the socket that leads to it."""
+
+    def __init__(self, scratch, job, variables=()):
+        self.scratch = scratch
         ours, theirs = socket.socketpair()
         with ours, theirs:
             ours.settimeout(SECONDS_TO_WAIT)
-            self._process = scratch.start(job_file, variables, theirs)
+            self._process = scratch.start(scratch.write_job(**job), variables, theirs)
             self._channel = ours.makefile("rw", encoding="utf-8")
-        self.greet(module)
 
-    def greet(self, module):
-        self._module = module
-        self._send({"module": module, "path": module.replace(".", "/") + ".py", "api": None}, protocol.Greeting)
-        self.first_message = self.receive()
-
-    def end_module(self):
-        print(file=self._channel, flush=True)
-        return self.receive()
+    def assign(self, **job):
+        self.scratch.report.write_text("")
+        self.scratch.write_job(**job)
+        print("next job", file=self._channel, flush=True)
 
     def close(self):
         self._channel.close()
@@ -44,9 +36,37 @@ class Worker:
         print(json.dumps(message), file=self._channel, flush=True)
 
     def receive(self):
-        message = json.loads(self._channel.readline())
+        """None once the process has ended."""
+        if not (line := self._channel.readline()):
+            return None
+        message = json.loads(line)
         assert_conforms(message, protocol.Message)
         return message
+
+
+class Worker(Connection):
+    def __init__(self, scratch, module, variables, job=()):
+        self._job = dict(job)
+        (scratch.copy / "test_placeholder.py").write_text("def test_placeholder():\n    pass\n")
+        super().__init__(scratch, self._job_for(module), variables)
+        self._greet(module)
+
+    def _job_for(self, module):
+        target, packages = module.replace(".", "/") + ".py", [module.partition(".")[0]]
+        return {"files": ["test_placeholder.py"], "task": "serve", "target": target, "packages": packages, **self._job}
+
+    def _greet(self, module):
+        self._module = module
+        self._send({"module": module, "api": None}, protocol.Greeting)
+        self.first_message = self.receive()
+        assert self.first_message, "the worker has ended"
+
+    def next_module(self, module):
+        print(file=self._channel, flush=True)
+        assert "idle" in self.receive()
+        self.assign(**self._job_for(module))
+        self._greet(module)
+        return self.first_message
 
     @property
     def catalog(self):

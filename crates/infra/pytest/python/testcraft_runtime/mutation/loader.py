@@ -21,13 +21,20 @@ class InstrumentedModule:
     """The target module, compiled once with its probes and mutants, whenever it is first needed."""
 
     def __init__(self, project: Project) -> None:
-        self.path = project.absolute(project.job.target or "")
+        self._project = project
         self.is_loaded = False
         self.before_loading: Callable[[], None] | None = None
         self._is_for_search = project.job.task == "serve"
         self._compiled: tuple[CodeType, Inventory] | None = None
         probes.install(lambda filename: project.owns(filename) and not project.is_test_code(filename))
         vars(builtins).update(class_guards.HELPERS)
+
+    @property
+    def path(self) -> str:
+        return self._project.absolute(self._project.job.target or "")
+
+    def install(self) -> None:
+        """From now on, an import of the module runs the instrumented code."""
         substitute_code(self.path, self.load)
 
     def load(self) -> CodeType:
@@ -36,10 +43,15 @@ class InstrumentedModule:
             self.before_loading()
         return code
 
-    def patch_if_imported(self, project: Project) -> bool:
-        """Gives the functions that an earlier import has made their instrumented code. False if that is not enough."""
-        if all(file_of(module) != self.path for module in project.modules()):
-            return True
+    def install_late(self) -> bool:
+        """As `install`, once the project has started. False if that has imported the module, and must be repeated."""
+        self.install()
+        is_imported = self.path in map(file_of, self._project.modules(with_tests=True))
+        # Some mutants take effect on import, and the search leaves those to the gates.
+        return not is_imported or (self._is_for_search and self._patch_functions())
+
+    def _patch_functions(self) -> bool:
+        """Gives the functions that the import has made their instrumented code. False if that is not enough."""
         code = self._compile()[0]
         codes = {(each.co_name, each.co_firstlineno): each for each in _nested_in(code) if each.co_name != "<lambda>"}
         # What guards a view is switched as the module is imported.

@@ -48,7 +48,6 @@ class Databases(Plugin):
         self.start_failure: Violation | None = None
         self._everything_to: tuple[Server, str] | None = None
         self._fixtures_in_progress = 0
-        self._new_files = {*project.judged_files, *map(project.absolute, project.job.watched)}
         self._is_in_new_fixture = False
         self._is_serving = False
         self._has_committed = False
@@ -66,7 +65,7 @@ class Databases(Plugin):
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
         if self._stand_in is not None:
             self._stand_in.forks.resume()
-        is_new = is_fixture_of(fixturedef, self._new_files)
+        is_new = is_fixture_of(fixturedef, {*self._project.judged_files, *self._project.watched_files})
         if is_new:  # finalizers run last to first, so these two enclose its teardown
             teardown = contextlib.ExitStack()
             request.addfinalizer(teardown.close)

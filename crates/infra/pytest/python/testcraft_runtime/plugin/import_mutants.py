@@ -35,7 +35,6 @@ class ImportMutants:
         self._target = target
         self._fork_server = ForkServer(target)
         self._uncollected: set[str] = set()
-        self._started = _now()
 
     @property
     def is_restarted(self) -> bool:
@@ -46,7 +45,7 @@ class ImportMutants:
 
     def begin(self, session: pytest.Session, rerun: Rerunner) -> None:
         """Once the tests are collected. In a restarted process, it carries out the order and never returns."""
-        self._seconds_to_start, self._turns_to_start = _now() - self._started, probes.turns_taken()
+        self._seconds_to_start, self._turns_to_start = _now() - self._project.job_began, probes.turns_taken()
         self._fork_server.fork_here()  # if only the tests themselves import the module
         if self._fork_server.order is not None:
             self._carry_out(self._fork_server.order, session, rerun)

@@ -26,7 +26,6 @@ class WatcherMarks(Plugin):
 
     def __init__(self, project: Project, report: Report) -> None:
         super().__init__(project, report)
-        self._files = set(map(project.absolute, project.job.watched))
         self._numbers = itertools.count(watch.FILE + 1)
         self._exit_handlers: list[tuple[int, Callable[..., object], Callable[[], object]]] = []
         self._threads: dict[threading.Thread, int] = {}
@@ -71,7 +70,7 @@ class WatcherMarks(Plugin):
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        stage = Stage.TEST if is_fixture_of(fixturedef, self._files) else Stage.SET_UP
+        stage = Stage.TEST if is_fixture_of(fixturedef, self._project.watched_files) else Stage.SET_UP
         with watch.during_a_test(stage):
             yield
         # The last to be added runs first, just before the fixture's own teardown.

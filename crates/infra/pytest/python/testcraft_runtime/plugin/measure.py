@@ -23,7 +23,6 @@ class MeasureCoverage(Plugin):
 
     def __init__(self, project: Project, report: Report) -> None:
         super().__init__(project, report)
-        self._files = list(map(project.absolute, project.job.measured))
         self._judged_tests: list[str] = []
         self._of_children: list[tuple[str, dict[str, list[tuple[int, int]]]]] = []
         self._coverage = start_coverage(project, branch=True)
@@ -41,23 +40,23 @@ class MeasureCoverage(Plugin):
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._coverage.stop()
-        data = self._coverage.get_data()
+        data, measured = self._coverage.get_data(), list(map(self._project.absolute, self._project.job.measured))
         for test, arcs in self._of_children:
             data.set_context(test)
             data.add_arcs({file: [(start, end) for start, end in pairs] for file, pairs in arcs.items()})
         data.set_context("")
-        executed = [file for file in self._files if file in data.measured_files()]
+        executed = [file for file in measured if file in data.measured_files()]
         reached_by = {file: set().union(*data.contexts_by_lineno(file).values()) - {""} for file in executed}
         for file, tests in reached_by.items():
             self._report.send({"reached_by": {"path": self._project.relative(file), "tests": sorted(tests)}})
         self._report_judged_tests(data, reached_by)
-        data.add_arcs({file: [] for file in self._files})
+        data.add_arcs({file: [] for file in measured})
         output = os.path.join(self._project.job.temp, "coverage.json")
         # The report names files from the folder that coverage.py was last told of.
         os.chdir(self._project.job.copy)
         coverage.files.set_relative_directory()
         try:
-            self._coverage.json_report(morfs=self._files, outfile=output, ignore_errors=True)
+            self._coverage.json_report(morfs=measured, outfile=output, ignore_errors=True)
         except coverage.CoverageException:
             return  # none of the files could be parsed, which each module's own import will explain
         self._report.send({"coverage": {"report": output}})

@@ -50,8 +50,6 @@ class Mutants(Plugin):
         super().__init__(project, report)
         self._guard = guard
         self._module = target
-        self._deadline = _now() + (project.job.seconds or 1e9)
-        self._share_ends = self._deadline
         self._wants_only_proof = False
         self._distorts = False
         self.on_import = ImportMutants(project, guard, target)
@@ -70,6 +68,7 @@ class Mutants(Plugin):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._deadline = self._share_ends = self._project.job_began + (self._project.job.seconds or 1e9)
         warm_up.set_up_shared_fixtures(self._project, session.items)
         self._rerun = Rerunner(self._project, self._guard, ProcessState(self._project, with_tests=True))
         session.config.pluginmanager.register(self._rerun)

@@ -5,7 +5,6 @@ It serves from inside a real test, so the project's settings, conftest and autou
 
 from __future__ import annotations
 
-import fcntl
 import functools
 import gc
 import importlib
@@ -27,7 +26,7 @@ from testcraft_runtime.clock import Clock
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Channel
 from testcraft_runtime.mutation.loader import InstrumentedModule
-from testcraft_runtime.plugin import warm_up
+from testcraft_runtime.plugin import resident, warm_up
 from testcraft_runtime.plugin.session import Plugin
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.protocol import Greeting, Message, Order, Refusal, Request, data_of
@@ -42,15 +41,12 @@ from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer, is_for_confirming
 from testcraft_runtime.worker.redirects import Redirects
-from testcraft_runtime.worker.resident import Resident
 from testcraft_runtime.worker.sources import reclaim_definitions
 
 _now = time.perf_counter  # before the clock is stopped
-_CHANNEL = 3
 # Not 0, which `os._exit(0)` in the code under test would imitate.
 _HUNG_UP, _TAINTED = 83, 84
 _CASES_PER_PROCESS = 10_000
-_HIGH_DESCRIPTOR = 200
 _OFTEN_REDEFINED = ("app", "client")
 _RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "captured", "setup", "teardown")
 
@@ -58,25 +54,18 @@ _RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "c
 class Worker:
     """A plugin that takes over the placeholder test and answers the engine from inside it."""
 
-    def __init__(self, project: Project, guard: Guard, target: InstrumentedModule | None) -> None:
-        """Without a `target`, it serves one module after another."""
+    def __init__(self, project: Project, guard: Guard, target: InstrumentedModule, channel: int) -> None:
         self._project = project
         self._guard = guard
-        descriptor = fcntl.fcntl(_CHANNEL, fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
-        os.close(_CHANNEL)
-        self._requests = open(descriptor, encoding="utf-8")  # noqa: SIM115 - open for the life of the process
-        self._channel = Channel[Message](descriptor)
-        self._resident = None if target else Resident(project, self._requests, self._channel)
-        if target:
-            self._greeting: Greeting = json.loads(self._requests.readline())
-            self._instrumented = target
+        self._instrumented = target
+        self._requests = open(channel, encoding="utf-8")  # noqa: SIM115 - open for the life of the process
+        self._channel = Channel[Message](channel)
         self._clock = Clock(project)
         self._clock.install()
         self._threads = threading.active_count()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if self._resident:
-            self._take_module(self._resident.fork_for_each_module(self._threads))
+        self._greeting: Greeting = json.loads(self._requests.readline())
         limits.install_alarm()
         error = None
         try:
@@ -96,13 +85,6 @@ class Worker:
         for item in session.items:
             for recipe in recipes.loaded():
                 recipe.prepare(item)
-
-    def _take_module(self, greeting: Greeting) -> None:
-        self._greeting, self._project.job = greeting, self._project.job._replace(target=greeting["path"])
-        self._instrumented = InstrumentedModule(self._project)
-        if not self._instrumented.patch_if_imported(self._project):
-            self._channel.send({"needs_fresh_start": None})
-            os._exit(0)
 
     def _refuse(self, reason: Refusal) -> None:
         self._channel.send({"refused": reason})
@@ -154,8 +136,8 @@ class Worker:
             if builder.is_application:
                 builder.start(known_fixtures.renew_automatic)
                 builder.start(functools.partial(warm_up.load_templates, self._project))
-        if self._resident:
-            self._resident.note_libraries()
+        if self._project.job.is_resident:
+            resident.note_libraries(self._project)
         self._clock.install_late()
         self._clock.wrappers = {name for recipe in types.recipes for name in recipe.clock_wrappers}
         self._channel.send({"ready": {"catalog": catalog}})
