@@ -196,7 +196,7 @@ impl Child {
         self.output(exit)
     }
 
-    /// What a process that goes on has printed since it was last asked, for a job of its that has ended.
+    /// What a running process has printed since the last call. `exit` is how its latest job has ended.
     pub fn take_output(&mut self, exit: Exit) -> io::Result<Output> {
         let output = self.output(exit)?;
         [&self.stdout, &self.stderr]

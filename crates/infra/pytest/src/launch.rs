@@ -43,7 +43,7 @@ pub(crate) enum Task {
     OwnCommand,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub(crate) struct Job {
     pub(crate) task: Task,
     pub(crate) files: Vec<RepoPath>,
@@ -69,14 +69,14 @@ pub(crate) struct Job {
 }
 
 /// The edits to screen. `ScreenRequest` explains the fields.
-#[derive(Clone, Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub(crate) struct Screening {
     pub(crate) edits: Vec<Edit>,
     pub(crate) kept: Vec<TestId>,
     pub(crate) seconds: BTreeMap<TestId, f64>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub(crate) struct Edit {
     pub(crate) number: usize,
     pub(crate) path: RepoPath,
@@ -137,10 +137,24 @@ impl Job {
         Self { task, files, condition, ..Self::default() }
     }
 
-    /// Whether each field is set by which `start.py` chooses a plugin, or this file an argument or a sandbox.
-    pub(crate) fn optional_plugins(&self) -> [bool; 6] {
-        let [judged, watched, measured] = [&self.judged, &self.watched, &self.measured].map(|files| !files.is_empty());
-        [judged, watched, measured, self.explains, self.traces_lines, self.keeps_pytest_cov]
+    /// The job without the details that its process reads only once it collects.
+    pub(crate) fn as_it_starts(&self) -> Self {
+        let any = |files: &[RepoPath]| Vec::from_iter(files.first().map(|_| RepoPath::root()));
+        Self {
+            files: Vec::new(),
+            judged: any(&self.judged),
+            watched: any(&self.watched),
+            measured: any(&self.measured),
+            target: self.target.as_ref().map(|_| RepoPath::root()),
+            only: None,
+            skipped: Vec::new(),
+            undivided: Vec::new(),
+            aim: Aim::default(),
+            expected_kills: Vec::new(),
+            settled: Vec::new(),
+            seconds: None,
+            ..self.clone()
+        }
     }
 
     fn pytest_args(&self) -> Vec<PathBuf> {

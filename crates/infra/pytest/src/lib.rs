@@ -109,7 +109,8 @@ impl Pytest {
         let result = match resident.map(|resident| resident.complete(self, limit, read)).transpose()?.flatten() {
             Some(result) => result,
             None => {
-                let (launch, mut latest) = (Launch::new(self, copy, job)?, started);
+                let seconds = job.seconds.map(|seconds| (seconds - started.elapsed().as_secs_f64()).max(f64::EPSILON));
+                let (launch, mut latest) = (Launch::new(self, copy, Job { seconds, ..job })?, started);
                 let mut poll = || {
                     if latest.elapsed() >= PROGRESS_INTERVAL {
                         records::progress(&launch).into_iter().for_each(show);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use testcraft_application::{Error, ProjectCopy};
 use testcraft_domain::{RunError, Violation};
 use testcraft_engine::{Catalog, Observation};
-use testcraft_process::{Child, Exit, Output};
+use testcraft_process::{Allowances, Child, Exit, Output};
 
 use crate::launch::{Job, Launch};
 use crate::residents::Start;
@@ -37,7 +37,7 @@ pub(crate) enum Message {
     Idle(Idle),
     /// A resident has started what a fork cannot take along, so it does its first job itself and then ends.
     CannotFork(()),
-    /// A resident has imported the job's target as it started, and cannot instrument it afterwards.
+    /// A resident has imported the job's target as it started, or an earlier job has changed what that start left.
     NeedsFreshStart(()),
 }
 
@@ -65,8 +65,7 @@ pub(crate) struct Process {
     launch: Launch,
     /// What it was started with, if it is a resident.
     start: Option<Start>,
-    /// It has done an earlier job, and ends without a word if that has changed what its start left.
-    is_reused: bool,
+    launched: Instant,
 }
 
 impl Process {
@@ -77,25 +76,29 @@ impl Process {
 
     /// Gives the job to a resident, and starts one if none is idle. `None` if none could serve it.
     pub(crate) fn resident(pytest: &Pytest, copy: &ProjectCopy, job: &Job) -> Result<Option<Self>, Error> {
-        let Some(start) = pytest.residents.start_for(copy, job) else { return Ok(None) };
+        // What a start sets up outside the sandbox, such as a schema, would be torn down by the first job.
+        let Allowances { paths, network, services, .. } = &pytest.setup.allowances;
+        let is_sealed = paths.is_empty() && services.is_empty() && !network;
+        let Some(start) = pytest.residents.start_for(copy, job).filter(|_| is_sealed) else { return Ok(None) };
         let job = Job { is_resident: true, ..job.clone() };
-        let Some(mut process) = pytest.residents.take(&start) else {
+        let Some(mut process) = pytest.residents.take(&start).and_then(Self::if_alive) else {
             return Self::launch(pytest, copy, job, Some(start)).map(Some);
         };
         process.launch.assign(&job)?;
         process.send_line(NEXT_JOB);
-        Ok(Some(Self { is_reused: true, ..process }))
+        Ok(Some(process))
+    }
+
+    /// The system may have ended an idle process to free its memory.
+    fn if_alive(mut self) -> Option<Self> {
+        (!self.child.has_ended()).then_some(self)
     }
 
     fn launch(pytest: &Pytest, copy: &ProjectCopy, job: Job, start: Option<Start>) -> Result<Self, Error> {
         let launch = Launch::new(pytest, copy, job)?;
         let (child, channel) = Child::with_channel(&launch.command)?;
         channel.set_read_timeout(Some(POLL))?;
-        Ok(Self { channel: BufReader::new(channel), child, launch, start, is_reused: false })
-    }
-
-    pub(crate) fn is_reused(&self) -> bool {
-        self.is_reused
+        Ok(Self { channel: BufReader::new(channel), child, launch, start, launched: Instant::now() })
     }
 
     /// Waits for a resident's job to end, and has `read` gather the result. `None` if the job needs a fresh start.
@@ -117,7 +120,6 @@ impl Process {
                 self.release(pytest, limit.saturating_sub(started.elapsed()));
                 Ok(None)
             }
-            None if self.is_reused && started.elapsed() < limit => Ok(None),
             None => {
                 let (launch, output) = self.finish(pytest, limit.saturating_sub(started.elapsed()))?;
                 Ok(Some(read(&launch, &output)))
@@ -139,7 +141,8 @@ impl Process {
 
     pub(crate) fn keep(self, pytest: &Pytest, idle: Idle) {
         if let Some(start) = self.start.clone() {
-            pytest.residents.keep(start, self, idle.bytes);
+            let launched = self.launched;
+            pytest.residents.keep(start, self, idle.bytes, launched);
         }
     }
 

@@ -6,15 +6,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
-use testcraft_application::{Condition, ProjectCopy};
+use testcraft_application::ProjectCopy;
 use testcraft_domain::{LocalSettings, RepoPath};
 
 use crate::launch::{Job, Task};
 
 /// The idle processes may hold one part in this many of the machine's memory.
 const PARTS_OF_MEMORY: u64 = 4;
-/// By then the command has moved on to modules that start another way.
-const MAX_WAIT: Duration = Duration::from_secs(300);
+/// What a start makes may expire, as a token does. The shortest usual lifetime is five minutes.
+const MAX_AGE: Duration = Duration::from_secs(240);
 /// pytest and pytest-django take the nearest of these above all the test files.
 const SETTINGS_FILES: [&str; 9] = [
     "pytest.ini",
@@ -29,16 +29,13 @@ const SETTINGS_FILES: [&str; 9] = [
 ];
 
 /// All that decides what a process does before pytest collects. It can only serve a job that would start the same way.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Start {
     folder: PathBuf,
     extra_roots: Vec<RepoPath>,
     packages: Vec<String>,
     settings: LocalSettings,
-    condition: Condition,
-    task: Task,
-    /// Which of the optional plugins are loaded.
-    plugins: [bool; 6],
+    job: Job,
     startup_files: BTreeSet<PathBuf>,
 }
 
@@ -57,7 +54,7 @@ struct Waiting<Process> {
     start: Start,
     process: Process,
     bytes: u64,
-    since: Instant,
+    launched: Instant,
 }
 
 impl<Process> Residents<Process> {
@@ -84,9 +81,7 @@ impl<Process> Residents<Process> {
             extra_roots: copy.extra_roots.clone(),
             packages: copy.packages.clone(),
             settings: copy.settings,
-            condition: job.condition,
-            task: job.task,
-            plugins: job.optional_plugins(),
+            job: job.as_it_starts(),
             startup_files: startup_files(&copy.copy, &job.files),
         });
         start.filter(|start| !self.state().barred.contains(start))
@@ -102,15 +97,15 @@ impl<Process> Residents<Process> {
 
     pub(crate) fn take(&self, start: &Start) -> Option<Process> {
         let idle = &mut self.state().idle;
+        idle.retain(|waiting| waiting.launched.elapsed() < MAX_AGE);
         idle.iter().position(|waiting| waiting.start == *start).map(|place| idle.remove(place).process)
     }
 
-    /// Without room it is the newcomer that ends. Jobs come round in turn, so the oldest is the next to be needed.
-    pub(crate) fn keep(&self, start: Start, process: Process, bytes: u64) {
+    /// Without room it is the newcomer that ends. The kinds of job come round in turn, so the others are needed sooner.
+    pub(crate) fn keep(&self, start: Start, process: Process, bytes: u64, launched: Instant) {
         let State { idle, max_bytes, .. } = &mut *self.state();
-        idle.retain(|waiting| waiting.since.elapsed() < MAX_WAIT);
         if idle.iter().map(|waiting| waiting.bytes).sum::<u64>() + bytes <= *max_bytes {
-            idle.push(Waiting { start, process, bytes, since: Instant::now() });
+            idle.push(Waiting { start, process, bytes, launched });
         }
     }
 }
@@ -140,12 +135,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_process_serves_only_its_own_kind_of_start_and_stays_only_while_there_is_room() {
+    fn a_process_serves_only_its_own_kind_of_start_and_stays_only_while_it_is_young_and_there_is_room() {
         let start = |number: usize| Start { folder: number.to_string().into(), ..Start::default() };
         let residents = Residents::new(25);
-        (0..3).for_each(|number| residents.keep(start(number), number, 10));
+        (0..3).for_each(|number| residents.keep(start(number), number, 10, Instant::now()));
         assert_eq!(residents.take(&Start { settings: LocalSettings::Nothing, ..start(1) }), None);
         assert_eq!([2, 1, 1].map(|number| residents.take(&start(number))), [None, Some(1), None]);
+        residents.keep(start(3), 3, 10, Instant::now().checked_sub(MAX_AGE).unwrap());
+        assert_eq!(residents.take(&start(3)), None);
     }
 
     #[test]

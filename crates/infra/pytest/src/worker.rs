@@ -119,7 +119,6 @@ impl<'a> Worker<'a> {
                 Refusal::ShadowedBy(other) => ModuleError::Shadowed(other),
             },
             _ if started.elapsed() >= limit => ModuleError::SlowImport(RunError::of_kind(ErrorKind::Hang)),
-            _ if self.process.take_if(|process| process.is_reused()).is_some() => return self.wait_until_ready(),
             _ => self.explain_early_exit()?,
         }
         .into())

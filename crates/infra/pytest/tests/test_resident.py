@@ -25,10 +25,6 @@ FILES = {
 }
 LOADED = "[name for name in ('colorsys', 'first') if name in __import__('sys').modules]"
 RESIDENT = {"is_resident": True}
-MACHINE = {
-    "hours_later": 1, "zone": "UTC", "zone_rule": "UTC0", "user": "ada", "host": "laptop", "cores": 2, "umask": 0,
-    "locale": "C", "columns": 80, "has_colour": False, "earlier_rows": 0, "settings": ["stand_ins"],
-}  # fmt: skip
 
 
 class Gates:
@@ -116,24 +112,24 @@ def test_mutants_are_tried_unless_the_start_has_imported_their_module(start_gate
     assert gates.send("pass", target="early.py") == {"needs_fresh_start": None}
 
 
-@pytest.mark.parametrize(
-    ("machine", "imported", "is_loaded"), [(None, "os", False), (MACHINE, "os", True), (MACHINE, "second", False)]
-)
-def test_only_another_machine_keeps_libraries_and_none_that_load_the_project(start_gates, machine, imported, is_loaded):
-    gates = start_gates(machine=machine)
-    (gates.scratch.outside / "library.py").write_text(f"import {imported}")
-    with (gates.scratch.copy / "conftest.py").open("a") as conftest:
-        conftest.write(f"\nimport sys\nsys.path.append({str(gates.scratch.outside)!r})")
-    assert gates.passes("pass", "import library")
-    assert gates.passes(
-        f"assert ('library' in sys.modules, 'second' in sys.modules) == ({is_loaded}, False)", "import sys"
-    )
+def test_a_module_that_the_start_has_loaded_by_its_path_is_not_taken_for_unloaded(start_gates):
+    loading = "import importlib.machinery\nimportlib.machinery.SourceFileLoader('it', os.path.abspath('second.py'))"
+    gates = start_gates({"conftest.py": f"import os\n{loading}.get_code('it')"}, task="mutants", watched=[])
+    assert gates.send("pass", target="second.py") == {"needs_fresh_start": None}
+
+
+def test_a_run_has_the_seed_of_the_start_and_none_of_an_earlier_runs_libraries(start_gates):
+    gates = start_gates({"conftest.py": "import random\nrandom.seed(4)"})
+    assert gates.passes("pass", "import first")
+    assert gates.passes("assert random.random() == random.Random(4).random()", "import random")
+    assert gates.passes("assert 'colorsys' not in sys.modules", "import sys")
 
 
 FIXTURE = """
     import os, pathlib, pytest, shutil, tempfile
     FOLDER = pathlib.Path(tempfile.mkdtemp())
     (FOLDER / "rows").write_text("a")
+    UNNAMED = tempfile.TemporaryFile(buffering=0)
     WORDS = open("first.py", "rb", buffering=0)
 
     @pytest.fixture(autouse=True)
@@ -151,19 +147,28 @@ def test_what_a_job_adds_to_the_temporary_folders_is_gone_but_not_what_a_link_le
 
 
 @pytest.mark.parametrize(
-    "change", ["shutil.rmtree(FOLDER)", "(FOLDER / 'rows').write_text('ab')", "open('test.db', 'w').close()"]
+    "change",
+    [
+        "shutil.rmtree(FOLDER)",
+        "(FOLDER / 'rows').write_text('ab')",
+        "UNNAMED.write(b'a')",
+        "open('test.db', 'w').close()",
+        "os.makedirs('.media/uploads')",
+    ],
 )
 def test_it_ends_once_a_job_has_changed_what_the_start_left(start_gates, change):
     gates = start_gates({"conftest.py": FIXTURE.format(change)})
     assert "idle" in gates.send("pass")
-    assert gates.send("pass") is None
+    assert gates.send("pass") == {"needs_fresh_start": None}
+    assert gates.connection.receive() is None
 
 
 def test_it_ends_once_a_module_of_the_start_is_edited(start_gates):
     gates = start_gates()
     assert gates.passes("pass")
     (gates.scratch.copy / "early.py").write_text("")
-    assert gates.send("pass") is None
+    assert gates.send("pass") == {"needs_fresh_start": None}
+    assert gates.connection.receive() is None
 
 
 @pytest.mark.parametrize(
@@ -172,6 +177,7 @@ def test_it_ends_once_a_module_of_the_start_is_edited(start_gates):
         "socket.socket()",
         "threading.Thread(target=time.sleep, args=[600], daemon=True).start()",
         "subprocess.Popen(['cat'], stdin=subprocess.PIPE)",
+        "subprocess.run('sleep 3 &', shell=True)",
     ],
 )
 def test_a_start_that_a_fork_cannot_take_along_does_one_job_itself(start_gates, kept):

@@ -6,13 +6,13 @@ import ast
 import builtins
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import CodeType
 
 from testcraft_runtime.mutation import class_guards, probes
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.mutation.rewrite import instrument
-from testcraft_runtime.project import Project, file_of, live_functions, substitute_code
+from testcraft_runtime.project import Project, live_functions, substitute_code
 
 _DEEP_TREES = 20_000
 
@@ -43,12 +43,11 @@ class InstrumentedModule:
             self.before_loading()
         return code
 
-    def install_late(self) -> bool:
-        """As `install`, once the project has started. False if that has imported the module, and must be repeated."""
+    def install_late(self, loaded: Collection[str]) -> bool:
+        """As `install`, once the project has started. False if that has `loaded` the module, and must be repeated."""
         self.install()
-        is_imported = self.path in map(file_of, self._project.modules(with_tests=True))
         # Some mutants take effect on import, and the search leaves those to the gates.
-        return not is_imported or (self._is_for_search and self._patch_functions())
+        return self.path not in loaded or (self._is_for_search and self._patch_functions())
 
     def _patch_functions(self) -> bool:
         """Gives the functions that the import has made their instrumented code. False if that is not enough."""

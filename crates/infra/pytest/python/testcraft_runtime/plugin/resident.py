@@ -8,16 +8,18 @@ import gc
 import importlib
 import os
 import pathlib
+import random
 import resource
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from importlib.machinery import SourceFileLoader
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from testcraft_runtime import limits, watch
+from testcraft_runtime import watch
 from testcraft_runtime.job import Channel, Job, Report
 from testcraft_runtime.plugin.footprint import Footprint
 from testcraft_runtime.plugin.session import Plugin
@@ -35,10 +37,7 @@ _CHILDREN = pathlib.Path("/proc/thread-self/children")
 
 
 class Resident(Plugin):
-    """A plugin that halts the process once it has loaded pytest, the settings and `conftest.py`.
-
-    It ends without a word when a fork would no longer find what a fresh start does.
-    """
+    """A plugin that halts the process once it has loaded pytest, the settings and `conftest.py`."""
 
     def __init__(
         self, project: Project, report: Report, job_file: str, channel: int, target: InstrumentedModule | None
@@ -48,26 +47,36 @@ class Resident(Plugin):
         self._channel: Channel[Message] = Channel(channel)
         self._target = target
         self._launched = os.stat(job_file).st_mtime_ns
-        # The runs on the user's own machine show that a file imports all that it needs.
-        self._preloads = project.job.task != "run" or project.job.machine is not None
-        self._tried: set[str] = set()
+        self._loaded = _follow_loading()
+        self._preloaded: set[str] = set()
+        # A daemon then becomes a child of this process, whether the start or a job has launched it.
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
-        if self._can_fork():
-            self._fork_for_each_job()
-        else:
-            self._channel.send({"cannot_fork": None})
         others = [arg for arg in session.config.args if arg not in self._project.files]
-        self._project.take(Job.read(self._job_file))
+        self._fork_for_each_job()
         session.config.args = [*others, *self._project.files]
         importlib.invalidate_caches()
-        if self._target and not self._target.install_late():
-            self._channel.send({"needs_fresh_start": None})
-            os._exit(0)
+        if self._target and not self._target.install_late(self._files_loaded()):
+            self._ask_for_fresh_start()
 
-    def pytest_collection_finish(self) -> None:
-        note_libraries(self._project)
+    def _fork_for_each_job(self) -> None:
+        """Returns in the process that is to do the job."""
+        of_start, footprint = pathlib.Path(self._project.job.report).read_bytes(), None
+        while self._can_fork():
+            with _unwatched():
+                footprint = footprint or Footprint(self._project, self._launched, self._files_loaded())
+            if self._fork():
+                return
+            self._wait_for_job()
+            with _unwatched():
+                if not footprint.restore():
+                    self._ask_for_fresh_start()
+            os.write(self._report.descriptor, of_start)
+            if self._preload():
+                footprint = None
+        self._channel.send({"cannot_fork": None})
 
     def _can_fork(self) -> bool:
         """A fork would lose a thread, and share a connection or a server with the forks after it."""
@@ -76,63 +85,54 @@ class Resident(Plugin):
         opened = (name for name in os.listdir("/proc/self/fd") if int(name) != self._channel.descriptor)
         return not any(pathlib.Path("/proc/self/fd", name).is_socket() for name in opened)
 
-    def _fork_for_each_job(self) -> None:
-        """Returns in each fork."""
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        of_start, footprint = pathlib.Path(self._project.job.report).read_bytes(), self._footprint()
-        while True:
-            sys.stdout.flush()
-            sys.stderr.flush()
-            watch.send(Stage.JOB_START)
-            if (child := os.fork()) == 0:
-                return
-            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-            _end_orphans()
-            watch.send(Stage.JOB_END)
-            self._channel.send({"idle": {"status": status if status >= 0 else 128 - status, "bytes": _memory()}})
-            # Unbuffered, since the lines after it are for the fork.
-            with open(self._channel.descriptor, "rb", buffering=0, closefd=False) as lines:
-                if _NEXT_JOB not in lines:
-                    os._exit(0)
-            with _unwatched():
-                if not footprint.restore():
-                    os._exit(0)
-            if self._preload():
-                footprint = self._footprint() if self._can_fork() else os._exit(0)
-            os.write(self._report.descriptor, of_start)
+    def _fork(self) -> bool:
+        """True in the fork. False once that has ended, with all that it started."""
+        sys.stdout.flush()
+        sys.stderr.flush()
+        watch.send(Stage.JOB_START)
+        seeded = random.getstate()  # which Python replaces in a fork
+        if (child := os.fork()) == 0:
+            random.setstate(seeded)
+            return True
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        _end_orphans()
+        watch.send(Stage.JOB_END)
+        self._channel.send({"idle": {"status": status if status >= 0 else 128 - status, "bytes": _memory()}})
+        return False
 
-    def _footprint(self) -> Footprint:
-        with _unwatched():
-            return Footprint(self._project, self._launched)
+    def _wait_for_job(self) -> None:
+        # Unbuffered, since the lines after it are for the fork.
+        with open(self._channel.descriptor, "rb", buffering=0, closefd=False) as lines:
+            if _NEXT_JOB not in lines:
+                os._exit(0)
+        self._project.take(Job.read(self._job_file))
+
+    def _files_loaded(self) -> set[str]:
+        return {*filter(self._project.owns, self._loaded), *map(file_of, self._project.modules(with_tests=True))}
+
+    def _ask_for_fresh_start(self) -> NoReturn:
+        self._channel.send({"needs_fresh_start": None})
+        os._exit(0)
 
     def _preload(self) -> bool:
-        """Imports the libraries that the last job has needed. Says whether there were any."""
+        """Imports the libraries that the last search has noted. Says whether there were any."""
         noted = pathlib.Path(_notes_of(self._project))
-        names = noted.read_text(encoding="utf-8").split() if self._preloads and noted.exists() else []
-        names = [name for name in names if name not in sys.modules and name not in self._tried]
-        self._tried.update(names)
-        # A library may import what the settings name, and the gates must see each import of the project's code.
-        if names and self._project.job.task != "serve":
-            self._preloads = bool(limits.result_in_fork(lambda: self._import(names)))
-        if not (names and self._preloads):
+        names = noted.read_text(encoding="utf-8").split() if noted.exists() else []
+        names = [name for name in names if name not in sys.modules and name not in self._preloaded]
+        if not names:
             return False
-        self._import(names)
+        self._preloaded.update(names)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for name in names:
+                with contextlib.suppress(Exception):  # the fork will fail on it too, if it needs it
+                    importlib.import_module(name)
         gc.freeze()
         return True
 
-    def _import(self, libraries: list[str]) -> bool:
-        """Says whether that has loaded none of the project's modules."""
-        before = self._project.modules(with_tests=True)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            for name in libraries:
-                with contextlib.suppress(Exception):  # the fork will fail on it too, if it needs it
-                    importlib.import_module(name)
-        return len(self._project.modules(with_tests=True)) == len(before)
-
 
 def note_libraries(project: Project) -> None:
-    """In a fork, names what the application has imported, so that the next fork starts with it."""
+    """In a search, names what the application has imported, so that the next fork starts with it."""
     files = {name: file_of(module) for name, module in list(sys.modules.items())}
     with open(_notes_of(project), "w", encoding="utf-8") as handle:
         handle.writelines(f"{name}\n" for name, file in files.items() if file and not project.owns(file))
@@ -140,6 +140,19 @@ def note_libraries(project: Project) -> None:
 
 def _notes_of(project: Project) -> str:
     return f"{project.job.report}.libraries"
+
+
+def _follow_loading() -> set[str]:
+    """The source files that are loaded from now on. One that is loaded by its path need not be in `sys.modules`."""
+    loader: Any = SourceFileLoader
+    get_code, loaded = loader.get_code, set()
+
+    def noting(instance: SourceFileLoader, name: str) -> object:
+        loaded.add(instance.path)
+        return get_code(instance, name)
+
+    loader.get_code = noting
+    return loaded
 
 
 @contextlib.contextmanager
