@@ -229,7 +229,7 @@ class Guard:
         if self._importing and not self._may_clean_up(caller):
             return
         path = _resolve(args[0] if args[0] is not None else ".", None)
-        if not path or self._is_own(path) or is_within(path, "/dev") or self._is_made_anyway(event, path):
+        if not path or _is_everywhere(path, self._job.copy) or self._is_own(path) or self._is_made_anyway(event, path):
             return
         is_there = event in ("open", "os.stat") and os.path.exists(path)
         by_folder = not os.path.isabs(os.fsdecode(args[0] or "."))
@@ -369,6 +369,11 @@ def _is_native(filename: object, name: str) -> bool:
 
 def _native_modules() -> Iterator[str]:
     return (name for name, module in list(sys.modules.items()) if _is_native(file_of(module), name))
+
+
+def _is_everywhere(path: str, copy: str) -> bool:
+    """A device, or the rules of a time zone, which `ZoneInfo` opens with no frame of its own."""
+    return is_within(path, "/dev") or ("zoneinfo" in path.split(os.sep) and not is_within(path, copy))
 
 
 def _is_emptying_a_folder() -> bool:

@@ -149,7 +149,8 @@ class ProcessState:
         for index, (name, live, saved) in enumerate(self._containers):
             if _same(live, saved):
                 continue
-            is_a_librarys = _only_grew(live, saved) and self._is_a_librarys(name.rpartition(".")[2])
+            attribute = name.rpartition(".")[2]
+            is_a_librarys = _only_grew(live, saved) and (self._is_a_librarys(attribute) or self._is_unread(attribute))
             if not is_a_librarys and not self._is_filled_cache(name, live, saved, keep_caches):
                 changed = f"leaves {name} changed"
             elif keep_caches or is_a_librarys:
@@ -222,6 +223,11 @@ class ProcessState:
         files = (file_of(module) for module in list(sys.modules.values()))
         spelling = attribute.rpartition("__")[2] or attribute  # Python adds the class to `__name`
         return not any(spelling in text_of(file) for file in files if self._project.owns(file))
+
+    def _is_unread(self, attribute: str) -> bool:
+        """A setting that the project only defines. A library that is given it may add its defaults."""
+        files = {file_of(module) for module in self._project.modules(with_tests=True)}
+        return attribute.isupper() and sum(text_of(file).count(attribute) for file in files) == 1
 
     def _is_installed_by_library(self, owner: object, value: object) -> bool:
         """A descriptor that a library's metaclass adds to a class of the project's, as a mapper does."""

@@ -12,6 +12,7 @@ from testcraft_runtime.worker.application.suggestions import Edits, Suggestions,
 from testcraft_runtime.worker.application.tables import Table
 
 if TYPE_CHECKING:
+    from testcraft_runtime.worker.application.claims import Claims
     from testcraft_runtime.worker.builder import CatalogBuilder
 
 SCHEMES = ("Bearer ", "Token ")
@@ -32,11 +33,12 @@ class SignIn:
 
 @dataclass
 class Credentials:
-    """The project's fixtures that are signed in, each by its operation."""
+    """The ways to be signed in that need no row. Most are the project's fixtures, each by its operation."""
 
     clients: dict[int, type] = field(default_factory=dict)
     headers: dict[str, Value] = field(default_factory=dict)
     steps: list[int] = field(default_factory=list)  # that sign in the usual client
+    claims: list[Claims] = field(default_factory=list)
 
 
 def holds_a_credential(header: str) -> bool:
@@ -57,18 +59,27 @@ def add_fixtures(builder: CatalogBuilder, clients: dict[str, tuple[int, type]]) 
             found.steps.append(builder.add(name, {"fixture": name}, returns="none", circumstance="when_signed_in"))
     if named:
         builder.sign_ins.clear()
+        found.claims.clear()
 
 
 def suggest(suggestions: Suggestions, *, is_denied: bool, is_hidden: bool) -> None:
     """`is_hidden` says that the answer was "not found", which some applications give in place of a refusal."""
+    claims = [each for each in suggestions.builder.credentials.claims if suggestions.act in each.requests]
+    missing = [each for each in claims if suggestions.step_of(each.op) is None]
     for way in (way for way in suggestions.builder.sign_ins if suggestions.act in way.requests):
         step, edits = suggestions.step_of(way.op), Edits(suggestions)
         if step is None:
             edits.add(way.op, [(0, edits.row(way.table))])
+            _add_claims(edits, missing)
             suggestions.offer(f"sign in as {way.table.name}", "repair", edits)
         elif len(suggestions.rows(way.table)) == 1 and not is_denied:
             edits.edits.append({"set": {"step": step, "param": 0, "value": edits.add_row(way.table)}})
             suggestions.offer("sign in as another", "variation", edits)
+    if suggestions.is_stopped:
+        suggestions.offer("sign in with claims", "repair", _add_claims(Edits(suggestions), missing))
+    for each in claims:
+        if (step := suggestions.step_of(each.op)) is not None:
+            each.suggest_others(suggestions, step, is_denied=is_denied)
     if is_denied or is_hidden or _is_sent_elsewhere(suggestions):
         _suggest_rights(suggestions, not is_hidden)
     if is_denied:
@@ -77,6 +88,12 @@ def suggest(suggestions: Suggestions, *, is_denied: bool, is_hidden: bool) -> No
         _suggest_owners(suggestions)
         if getattr(suggestions.result, "status_code", None) in (401, 403) and not suggestions.passes("auth"):
             _suggest_credentials(suggestions)
+
+
+def _add_claims(edits: Edits, missing: list[Claims]) -> Edits:
+    for each in missing:
+        each.add_step(edits)
+    return edits
 
 
 def _is_sent_elsewhere(suggestions: Suggestions) -> bool:

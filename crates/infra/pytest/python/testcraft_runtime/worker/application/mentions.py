@@ -86,13 +86,13 @@ class MentionIndex:
                         found.add(self._read(other, depth - 1), node.lineno)
         found.tested |= _attributes_tested(function)
         for name in parameters_of(function.node) if depth == _DEPTH else ():
-            if constants := _constants_compared_with(function, name):
+            if constants := constants_compared_with(function, name):
                 found.compared[name] = constants[:_MAX_COMPARED]
         for line in found.words.get("htmx", [])[:1]:  # the attribute that django-htmx gives a request
             found.keys["headers", "HX-Request"], found.compared["HX-Request"] = [line], ["true"]
         for part, key, line in _keys_read(function):
             found.keys.setdefault((part, key), []).append(line)
-            found.compared[key] = _constants_compared_with(function, key)[:_MAX_COMPARED]
+            found.compared[key] = constants_compared_with(function, key)[:_MAX_COMPARED]
         return found
 
 
@@ -111,17 +111,17 @@ def _attributes_tested(function: Function) -> set[str]:
 def _keys_read(function: Function) -> Iterator[tuple[str, str, int]]:
     nodes = list(ast.walk(function.node))
     assigned = [node for node in nodes if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)]
-    aliases = {ast.unparse(node.targets[0]): node.value for node in assigned if not _look_up(node.value)}
+    aliases = {ast.unparse(node.targets[0]): node.value for node in assigned if not look_up(node.value)}
     for node in nodes:
-        if found := _look_up(node):
+        if found := look_up(node):
             mapping = ast.unparse(aliases.get(ast.unparse(found[0]), found[0]))
             part = next((part for part, pattern in _PARTS if re.search(pattern, mapping)), None)
             yield from [(part, found[1], found[0].lineno)] if part else []
 
 
-def _constants_compared_with(function: Function, key: str) -> list[object]:
+def constants_compared_with(function: Function, key: str) -> list[object]:
     def reads_it(node: ast.AST) -> bool:
-        return any((found := _look_up(part)) and found[1] == key for part in ast.walk(node))
+        return any((found := look_up(part)) and found[1] == key for part in ast.walk(node))
 
     assigned = [node for node in nodes_in(function.node, ast.Assign) if reads_it(node.value)]
     holders = {key, *(ast.unparse(node.targets[0]) for node in assigned)}
@@ -134,7 +134,7 @@ def _constants_compared_with(function: Function, key: str) -> list[object]:
     return list(dict.fromkeys(each for each in constants if type(each) in (str, int)))
 
 
-def _look_up(node: ast.AST) -> tuple[ast.expr, str] | None:
+def look_up(node: ast.AST) -> tuple[ast.expr, str] | None:
     """The mapping and the key of `mapping["key"]`, `mapping.get("key")` or `"key" in mapping`."""
     if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
         mapping, key = node.value, node.slice

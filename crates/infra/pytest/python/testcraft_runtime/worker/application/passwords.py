@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import re
 import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime.protocol import Symbol, Value
@@ -22,7 +25,8 @@ _FIXTURE = "fast_password_hashing"
 _WERKZEUG_METHOD = "pbkdf2:sha256:1"
 _BCRYPT_ROUNDS = 4
 _ARGON2_COSTS = {"time_cost": 1, "memory_cost": 8, "parallelism": 1}
-_HASHES = re.compile(r"(get_|make_|create_)?(password_hash|hash_password|hashed_password)")
+_HASHES = re.compile(r"(get_|make_|create_|generate_)?(pass(wor|w)d_hash|hash(ed)?_pass(wor|w)d)")
+_HASHERS = ("passlib", "pwdlib", "argon2")
 
 
 def hash_of_password(builder: CatalogBuilder) -> Value | None:
@@ -35,11 +39,27 @@ def hash_of_password(builder: CatalogBuilder) -> Value | None:
         for title, value in vars(module).items():
             if _HASHES.fullmatch(title) and getattr(value, "__module__", None) == module.__name__:
                 return derived(templates.call_of(module.__name__, title, password))
-    if "bcrypt" in sys.modules:
+    hasher: Any
+    hasher, symbol = next(_hashers(builder), (None, None))
+    # The cheapest costs make a hash that the project's own object can still check.
+    is_bcrypt = type(hasher).__name__ == "CryptContext" and "bcrypt" in hasher.schemes() and find_spec("bcrypt")
+    if symbol and not is_bcrypt:
+        return derived(templates.method(templates.value({"name": symbol}), "hash", password))
+    if is_bcrypt or "bcrypt" in sys.modules:
         salt = templates.call_of("bcrypt", "gensalt", templates.value({"int": _BCRYPT_ROUNDS}))
         hashed = templates.call_of("bcrypt", "hashpw", templates.value({"bytes": list(PASSWORD.encode())}), salt)
         return derived(templates.method(hashed, "decode"))
     return None
+
+
+def _hashers(builder: CatalogBuilder) -> Iterator[tuple[Any, Symbol]]:
+    """A library's objects and classes that hash passwords, under the names that the project has for them."""
+    for module in builder.literals.project.modules():
+        for title, value in list(vars(module).items()):
+            kind = value if issubclass(type(value), type) else type(value)
+            hashes = inspect.getattr_static(kind, "hash", None) if str(kind.__module__).startswith(_HASHERS) else None
+            if hashes and (kind is not value or isinstance(hashes, classmethod)):
+                yield value, name(module.__name__, title)
 
 
 def cheap_hashing(builder: CatalogBuilder) -> list[Substitute]:

@@ -40,6 +40,7 @@ _TEXTS: list[tuple[str, tuple[str, ...]]] = [
     (r"dir|directory|folder", ("/data/notes", "/data/plans", "/data/lists", "/data/trips")),
     (r"file_?name", ("notes.txt", "report.txt", "plan.txt", "list.txt")),
     (r"(mime|content|media)_?type", ("text/plain", "text/csv")),
+    (r"role", ("user", "admin", "editor", "viewer")),
     (r"type|kind|category", ("home", "work", "shop", "trip")),
     (r"currency", ("EUR", "EUR", "USD", "EUR")),
     (r"time_?zone|tz", ("UTC", "Europe/Paris")),

@@ -71,14 +71,14 @@ class Pydantic(Recipe):
             return False
         params = [
             templates.param(field.alias, field_type(self.builder, field), required=field.is_required)
-            for field in _fields_of(kind)
+            for field in fields_of(kind)
             if field.alias.isidentifier()
         ]
         add_model(self.builder, kind, {"construct": symbol}, params)
         return True
 
     def json_type(self, kind: type) -> Type | None:
-        return _record(self.builder, kind, 0) if _fields_of(kind) else None
+        return _record(self.builder, kind, 0) if fields_of(kind) else None
 
     def revise(self, operation: Operation) -> bool:
         hooks = getattr(operation.owner, "__pydantic_decorators__", None)
@@ -139,7 +139,7 @@ def _plain_type(builder: CatalogBuilder, hint: Any, as_json: bool, depth: int) -
             return templates.one_of(sample)
     if origin is typing.Annotated or _is_constrained(hint):
         return _plain_type(builder, args[0] if args else _plain_base(hint), as_json, depth)
-    if as_json and (_is_model(hint) or _fields_of(hint)):
+    if as_json and (_is_model(hint) or fields_of(hint)):
         return _record(builder, hint, depth + 1)
     if as_json and isinstance(hint, enum.EnumMeta):
         members: list[Any] = list(hint)
@@ -154,7 +154,7 @@ def _plain_type(builder: CatalogBuilder, hint: Any, as_json: bool, depth: int) -
 
 def _record(builder: CatalogBuilder, model: Any, depth: int) -> Type:
     fields = []
-    for field in _fields_of(model) if depth <= _DEPTH else ():
+    for field in fields_of(model) if depth <= _DEPTH else ():
         kind = field_type(builder, field, as_json=True, depth=depth)
         fields.append(templates.field(field.alias, kind, required=field.is_required))
     return {"record": fields}
@@ -172,11 +172,11 @@ def form_field(field: Declared, depth: int = 0) -> forms.Field:
     found.choices = [each.value for each in hint] if isinstance(hint, enum.EnumMeta) else []  # type: ignore[var-annotated]
     found.choices = typing.get_args(hint) if origin is typing.Literal else found.choices
     found.longest, found.shortest, found.least = field.limit("max_length"), field.limit("min_length"), field.limit("ge")
-    found.children = [form_field(each, depth + 1) for each in _fields_of(hint) if depth < _DEPTH]
+    found.children = [form_field(each, depth + 1) for each in fields_of(hint) if depth < _DEPTH]
     return found
 
 
-def _fields_of(kind: Any) -> list[Declared]:
+def fields_of(kind: Any) -> list[Declared]:
     bases = kind.__mro__[1:] if isinstance(kind, type) and typing.get_origin(kind) is None else ()
     if not any(base.__name__ == "BaseModel" and base.__module__.startswith("pydantic.") for base in bases):
         return []

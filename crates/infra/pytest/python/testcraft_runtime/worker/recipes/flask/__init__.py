@@ -17,7 +17,7 @@ from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
-from testcraft_runtime.worker.recipes.flask import application, schemas, users, wtforms
+from testcraft_runtime.worker.recipes.flask import application, schemas, tokens, users, wtforms
 from testcraft_runtime.worker.related import source_of
 
 _HOST = """
@@ -99,7 +99,8 @@ class Flask(Recipe):
             schemas.watch()
             users.add_operations(builder, made, apps[0])
             requests.add_session_setter(builder, _IN_SESSION, _client().kind)
-            if not builder.sign_ins or builder.related.mentions(_TAKES_TOKENS):
+            has_tokens = tokens.add_operations(builder, made, apps[0])
+            if not has_tokens and (not builder.sign_ins or builder.related.mentions(_TAKES_TOKENS)):
                 self._add_sign_in_routes(apps[0])
             self._flashes = (
                 builder.helpers.define("flashes", _FLASHES) if "flash(" in source_of(builder.module) else None

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from testcraft_runtime.plugin.databases import Databases
+from testcraft_runtime.protocol import Symbol
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import name
@@ -34,7 +35,7 @@ _DATABASE = '''
             with own_engine.begin() as connection:
                 # An option in the URL could lead to another database, whose tables must not be emptied.
                 assert connection.exec_driver_sql("SELECT current_database()").scalar() == address.database
-    {preparations}            {model}.metadata.create_all(connection)
+    {preparations}            {metadata}.create_all(connection)
             yield own_engine
         finally:
             own_engine.dispose()
@@ -47,7 +48,7 @@ _EMPTIED = '''
     def {name}({database}):
         """All tables are emptied by one statement, so that no foreign key is in the way."""
         statement = {sqlalchemy@select}(1)
-        for table in {model}.metadata.tables.values():
+        for table in {metadata}.tables.values():
             statement = statement.add_cte(table.delete().cte())
         with {database}.begin() as connection:
             connection.execute(statement)
@@ -62,6 +63,17 @@ _EXTENSIONS = {
 _DRIVERS = ("psycopg", "psycopg2")
 _MAKES_AN_ENGINE = r"\bcreate_(async_)?engine\("
 _MAX_CANDIDATES = 3
+
+
+def metadata_of(model: Any) -> Any:
+    return model.__mapper__.tables[0].metadata
+
+
+def symbol_of_metadata(builder: CatalogBuilder, model: Any) -> Symbol:
+    """A class that a registry maps has no base class to hold it."""
+    symbol = builder.literals.symbol_of_known(model)
+    way = "metadata" if getattr(model, "metadata", None) is metadata_of(model) else "__table__.metadata"
+    return {**symbol, "path": f"{symbol['path']}.{way}"}
 
 
 def is_needed(builder: CatalogBuilder, metadata: Any) -> bool:
@@ -82,7 +94,7 @@ def is_needed(builder: CatalogBuilder, metadata: Any) -> bool:
 
 def define(builder: CatalogBuilder, model: Any, *, is_async: bool) -> str | None:
     """Returns the name of a fixture that gives an engine with empty tables, if the project names a server."""
-    helpers, symbol = builder.helpers, builder.literals.symbol(model)
+    helpers, symbol = builder.helpers, symbol_of_metadata(builder, model)
     for address, url in itertools.islice(_addresses(builder), _MAX_CANDIDATES):
         driver = _driver(url, is_async)
         if driver is None:
@@ -94,15 +106,15 @@ def define(builder: CatalogBuilder, model: Any, *, is_async: bool) -> str | None
             driver=[] if driver == url.get_driver_name() else [Code("drivername="), f"postgresql+{driver}", Code(", ")],
             preparations=[
                 [Code("            connection.exec_driver_sql("), statement, Code(")\n")]
-                for statement in builder.attempt(functools.partial(_preparations, model.metadata)) or ()
+                for statement in builder.attempt(functools.partial(_preparations, metadata_of(model))) or ()
             ],
-            model=symbol,
+            metadata=symbol,
         )
         with Databases.current.in_new_fixture():
             engine = builder.start(functools.partial(builder.fixtures.shared, database))
         # Without a server the fixture stays, and only the cases that ask for it fail.
         if engine is not None or Databases.current.start_failure:
-            return helpers.define_name("empty_database", _EMPTIED, database=Code(database), model=symbol)
+            return helpers.define_name("empty_database", _EMPTIED, database=Code(database), metadata=symbol)
         helpers.forget("database")
     return None
 

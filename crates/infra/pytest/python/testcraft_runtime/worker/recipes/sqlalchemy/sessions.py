@@ -21,7 +21,7 @@ _SESSION = """
     @pytest.fixture{scope}
     def {name}({needs}):
         engine = {sqlalchemy@create_engine}({arguments})
-        {model}.metadata.create_all(engine)
+        {metadata}.create_all(engine)
     {patches}    with {session}(engine) as session:
             yield session
         engine.dispose()
@@ -40,7 +40,7 @@ _ASYNC_SESSION = """
     {patches}
         async def set_up():
             async with engine.begin() as connection:
-                await connection.run_sync({model}.metadata.create_all)
+                await connection.run_sync({metadata}.create_all)
 
         async def tear_down():
             await session.close()
@@ -116,7 +116,7 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
     is_async = related.mentions(r"AsyncSession|async_sessionmaker") or _has_only_async_engines(builder)
     is_async &= any("async def" in function.source for function in related.in_target)
     has_driver = not is_async or importlib.util.find_spec("aiosqlite") is not None
-    needs_server = not has_driver or own_database.is_needed(builder, models[0].metadata)
+    needs_server = not has_driver or own_database.is_needed(builder, own_database.metadata_of(models[0]))
     database = own_database.define(builder, models[0], is_async=is_async) if needs_server else None
     is_async &= database is not None or has_driver
     homes = ("sqlmodel.ext.asyncio.session", "sqlalchemy.ext.asyncio") if is_async else ("sqlmodel", "sqlalchemy.orm")
@@ -140,7 +140,7 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
         patches=patches,
         scope=Code("(autouse=True)" * bool(patches)),
         session=name(home, title),
-        model=builder.literals.symbol(models[0]),
+        metadata=own_database.symbol_of_metadata(builder, models[0]),
         arguments=_FOR_ANY_THREAD if takes_over or related.mentions("fastapi|starlette") else ["sqlite://"],
         run=RUN,
     )

@@ -9,22 +9,25 @@ import inspect
 import json
 import re
 import sys
-import typing
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, cast
 
-from testcraft_runtime.mutation.labels import snake
+from testcraft_runtime.mutation.labels import snake as snake
 from testcraft_runtime.protocol import Form, Param, Symbol, Value
 from testcraft_runtime.worker import responses, routes, templates
-from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, evaluate
+from testcraft_runtime.worker.annotations import AsyncCallback
+from testcraft_runtime.worker.annotations import annotations_of as annotations_of
+from testcraft_runtime.worker.annotations import evaluate as evaluate
 from testcraft_runtime.worker.application import forms, requests, trace
-from testcraft_runtime.worker.application.access import SignIn
+from testcraft_runtime.worker.application.access import SignIn as SignIn
 from testcraft_runtime.worker.application.suggestions import Suggestions
-from testcraft_runtime.worker.application.tables import Table
+from testcraft_runtime.worker.application.tables import Table as Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import Recipe, library
+from testcraft_runtime.worker.recipes.starlette.dependencies import Use
+from testcraft_runtime.worker.recipes.starlette.users import Users
 from testcraft_runtime.worker.related import source_of
 from testcraft_runtime.worker.run import Run
 from testcraft_runtime.worker.sources import function_node, plain_function
@@ -43,26 +46,16 @@ _HOST = """
 _CLIENT = """
     @pytest.fixture
     def {name}(monkeypatch, {needs}):
-    {setup}{patches}    return {fastapi.testclient@TestClient}({app})
+    {setup}{patches}    return {fastapi.testclient@TestClient}({app}{base_url})
 """
 _STARTED_CLIENT = """
     @pytest.fixture
     def {name}(monkeypatch, {needs}):
-    {setup}{patches}    with {fastapi.testclient@TestClient}({app}) as client:
+    {setup}{patches}    with {fastapi.testclient@TestClient}({app}{base_url}) as client:
             yield client
-"""
-_SIGN_IN = """
-    @pytest.fixture
-    def {name}({client}, monkeypatch):
-        overrides = {client}.app.dependency_overrides
-
-        def sign_in(user):
-    {patches}
-        return sign_in
 """
 _KEYWORDS = {"query": "params", "body": "data", "files": "files", "headers": "headers", "auth": "auth"}
 _MAKES_AN_APP = r"(=|return) (fastapi\.)?FastAPI\("
-_READS_CREDENTIALS = re.compile(r"\brequest\.(session|cookies|headers|state|user)\b")
 _PROVIDES_STATE = re.compile(r"""app\.state\.(\w+) = |yield \{\s*['"](\w+)""")
 _REFUSED = 422
 _MAX_CANDIDATES = 3
@@ -83,9 +76,7 @@ class Starlette(Recipe):
         self._overrides: dict[Any, str] = {}  # for each dependency that is replaced, the fixture in its place
         self._app: list[object] = []  # how the first application is spelled, and whether that makes a new one
         self._is_hosted = False  # by an application that the test file makes around the router
-        # For each table of users, the dependencies that give one, and the requests that need one.
-        self._users: dict[Table, tuple[dict[Any, str], set[int]]] = {}
-        self._users_of_route: set[Table] = set()
+        self._users = Users(builder)
         self._bodies: dict[int, forms.Field] = {}  # for each request that takes JSON
         self._body: forms.Field | None = None
         self._served: Any = None  # the first application
@@ -190,15 +181,16 @@ class Starlette(Recipe):
             each for each in _routes_of(app) if "POST" in each.methods and not self.builder.is_in_target(each.endpoint)
         ]
         found = [routes.Route("POST", each.path, each.endpoint) for each in others]
-        for route in routes.for_signing_in(self.builder, found) if not self._users else ():
+        for route in routes.for_signing_in(self.builder, found) if not self._users.has_rows else ():
             self._add_route(route, others[found.index(route)], routes.add_sign_in_route)
 
     def _add_route(self, route: routes.Route, served: Any, add: Callable[..., int]) -> None:
-        self._users_of_route, self._body = set(), None
+        self._body = None
+        groups = self._users.note(served.dependant) if self._app and served.dependant else []
         self._declare(route, served.dependant)
         op = add(self.builder, self._client(), route)
-        for table in self._users_of_route:
-            self._users[table][1].add(op)
+        for group in groups:
+            group.add(op)
         if self._body and (position := self.builder.inputs[op].typed_body) is not None:
             self._bodies[op] = self._body
             self.builder.inputs[op].params["body"] = position
@@ -207,15 +199,20 @@ class Starlette(Recipe):
         """Adds what FastAPI reads from the signatures of a view and its dependencies."""
         if dependant is None or "pydantic" not in sys.modules:
             return
-        from testcraft_runtime.worker.recipes.pydantic import Declared, field_type, form_field
+        from testcraft_runtime.worker.recipes.pydantic import Declared, field_type, fields_of, form_field
+
+        def parameter(declared: Declared) -> Param:
+            kind = field_type(self.builder, declared, as_json=True)
+            return templates.param(declared.alias, kind, required=declared.is_required)
 
         def described(field: Any) -> Param:
-            declared = Declared.of(field.alias, field)
-            kind = field_type(self.builder, declared, as_json=True)
-            return templates.param(field.alias, kind, required=declared.is_required)
+            return parameter(Declared.of(field.alias, field))
 
         route.segments.update({field.name: described(field)["type"] for field in dependant.path_params})
-        route.query += map(described, dependant.query_params)
+        for each in dependant.query_params:
+            # FastAPI spreads a model over the query.
+            for declared in fields_of(Declared.of(each.alias, each).annotation) or [Declared.of(each.alias, each)]:
+                route.query.append(parameter(declared))
         route.keys += [("headers", field.alias) for field in dependant.header_params]
         in_form = {field.alias: type(field.field_info).__name__ for field in dependant.body_params}
         in_form = {
@@ -227,69 +224,22 @@ class Starlette(Recipe):
         fields = [form_field(Declared.of(each.alias, each)) for each in dependant.body_params if not in_form]
         whole = fields[0] if len(fields) == 1 else forms.Field("body", children=fields)
         self._body = self._body or (whole if whole.children and not whole.is_many else None)
-        for inner in dependant.dependencies:
-            if not self._override(dependant, inner):
-                self._declare(route, inner)
-                gives_a_user = self._note_user(dependant, inner)
-                route.has_dependencies |= inner.name is not None and not gives_a_user and not self.builder.tables.by_op
+        for use in (Use(dependant, inner) for inner in dependant.dependencies):
+            if not self._override(use):
+                self._declare(route, use.dependency)
+                route.has_dependencies |= (
+                    bool(use.name) and not self._users.covers(use) and not self.builder.tables.by_op
+                )
 
-    def _override(self, user: Any, dependency: Any) -> bool:
+    def _override(self, use: Use) -> bool:
         """A database session is replaced by a disposable one."""
-        kind = _annotation(user.call, dependency.name or "")
-        can_be_named = self._app and isinstance(kind, type) and self.builder.holder_of(dependency.call)
+        kind = use.annotation
+        can_be_named = self._app and isinstance(kind, type) and self.builder.holder_of(use.dependency.call)
         found = [recipe.fixture_for(kind) for recipe in self.builder.types.recipes] if can_be_named else []
         for fixture in filter(None, found):
-            self._overrides[dependency.call] = fixture
+            self._overrides[use.dependency.call] = fixture
             self.builder.instance(kind)
         return any(found)
-
-    def _note_user(self, consumer: Any, dependency: Any) -> bool:
-        """The innermost dependency that turns credentials into a row can be overridden, to sign that row in."""
-        tables, name = self.builder.tables, dependency.name or ""
-        inner = _dependencies_of(dependency)
-        if any(each.call in known for each in inner[1:] for known, _ in self._users.values()):
-            return False
-        hints = [_annotation(dependency.call, "return"), _annotation(consumer.call, name)]
-        kinds = [kind for hint in hints for kind in (typing.get_origin(hint) or hint, *typing.get_args(hint))]
-        kinds = [kind for kind in kinds if isinstance(kind, type)]
-        table = next(filter(None, map(tables.by_model.get, kinds)), None)
-        given = ".id" if table is None and name.endswith("_id") else ""
-        if table is None and (given or {dict, str}.isdisjoint(kinds)):
-            table = tables.named(name.removesuffix("_id"))
-        reads_credentials = any(map(self._reads_credentials, inner))
-        if not (reads_credentials and table and self._app and self.builder.holder_of(dependency.call)):
-            return False
-        # One that also takes a part of the URL looks for something else than the user, such as their order.
-        if any(each.path_params for each in inner) or not table.has(given[1:] or "_"):
-            return False
-        self._users.setdefault(table, ({}, set()))[0][dependency.call] = given
-        self._users_of_route.add(table)
-        return True
-
-    def _reads_credentials(self, dependency: Any) -> bool:
-        if dependency.header_params or dependency.cookie_params:
-            return True
-        source = self.builder.related.read(dependency.call)
-        is_scheme = isinstance(dependency.call, library("fastapi.security.base").SecurityBase)
-        return is_scheme or (source is not None and _READS_CREDENTIALS.search(source.source) is not None)
-
-    def _add_sign_in(self, client: str, kind: type) -> None:
-        builder = self.builder
-        for table, (dependencies, operations) in self._users.items():
-            lines = [
-                [
-                    Code("        monkeypatch.setitem(overrides, "),
-                    builder.holder_of(each),
-                    Code(f", lambda: user{given})\n"),
-                ]
-                for each, given in dependencies.items()
-            ]
-            title = "sign_in" if len(self._users) == 1 else f"sign_in_{snake(table.name)}"
-            fixture = builder.helpers.define_name(title, _SIGN_IN, client=Code(client), patches=lines)
-            call = templates.call(templates.value({"variable": fixture}), templates.argument(0))
-            user = templates.positional("user", builder.instance(table.model))
-            op = builder.add(title, {"template": call}, [user], returns="none", circumstance="when_signed_in")
-            builder.sign_ins.append(SignIn(op, table, operations))
 
     def _add_client_fixture(self, kind: type) -> None:
         is_made = len(self._app) > 1
@@ -304,9 +254,11 @@ class Starlette(Recipe):
         setup = [Code("    app = "), self._app, Code("\n")] if is_made else []
         needs = Code(", ".join(sorted(set(self._overrides.values()))))
         source = _STARTED_CLIENT if self._needs_its_lifespan() else _CLIENT
-        name = self.builder.helpers.define_name("client", source, needs=needs, setup=setup, patches=patches, app=app)
+        base_url = [Code(", base_url="), url] if (url := _base_url(self._served)) else []
+        placeholders = {"needs": needs, "setup": setup, "patches": patches, "app": app, "base_url": base_url}
+        name = self.builder.helpers.define_name("client", source, **placeholders)
         self.builder.add_maker(name, {"fixture": name}, kind)
-        self._add_sign_in(name, kind)
+        self._users.add_operations(name)
 
     def _needs_its_lifespan(self) -> bool:
         """Whether the code reads what the application sets up as it starts, and a test may start it."""
@@ -329,12 +281,13 @@ class Starlette(Recipe):
     def add_builders(self, kind: type) -> bool:
         is_client = kind.__name__ == "TestClient"
         has_database = self.builder.tables.by_op or self._makes_its_tables
-        if is_client and (self._overrides or (self._app and has_database and not self._has_projects_client)):
+        needs_set_up = has_database or self._users.can_sign_in or _base_url(self._served)
+        if is_client and (self._overrides or (self._app and needs_set_up and not self._has_projects_client)):
             self._add_client_fixture(kind)
             return True
         if is_client and self._has_projects_client:
             self.builder.add_maker("client", {"fixture": "client"}, kind)
-            self._add_sign_in("client", kind)
+            self._users.add_operations("client")
             return True
         if is_client and self._apps:
             app = templates.positional("app", {"union": [self.builder.instance(each) for each in self._apps]})
@@ -406,22 +359,22 @@ def _routes_of(app: Any, prefix: str = "") -> Iterator[_Served]:
             yield from _routes_of(each, prefix + each.path)
 
 
-def _dependencies_of(dependant: Any) -> list[Any]:
-    """Itself, and then all that it depends on."""
-    return [dependant, *(each for inner in dependant.dependencies for each in _dependencies_of(inner))]
+def _base_url(app: Any) -> str | None:
+    """For an application whose middleware turns away `http://testserver`."""
+    options = {
+        getattr(each.cls, "__name__", ""): getattr(each, "kwargs", None) or getattr(each, "options", {})
+        for each in getattr(app, "user_middleware", ())
+    }
+    allowed = list(options.get("TrustedHostMiddleware", {}).get("allowed_hosts") or ["*"])
+    host = "testserver" if {"*", "testserver"} & {*allowed} else min(allowed, key=lambda each: each != "localhost")
+    url = f"{'https' if 'HTTPSRedirectMiddleware' in options else 'http'}://{host.replace('*', 'www')}"
+    return None if url == "http://testserver" else url
 
 
 def _is_factory(value: object) -> bool:
     node = function_node(value) if inspect.isfunction(value) and not inspect.iscoroutinefunction(value) else None
     needs_nothing = node is not None and len(node.args.args) == len(node.args.defaults)
     return node is not None and needs_nothing and re.search(_MAKES_AN_APP, ast.unparse(node)) is not None
-
-
-def _annotation(call: object, name: str) -> Any:
-    function = plain_function(call)
-    hint = annotations_of(function).get(name)
-    hint = evaluate(hint, function.__module__) if isinstance(hint, str) else hint
-    return typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
 
 
 def _is_middleware(kind: type) -> bool:
