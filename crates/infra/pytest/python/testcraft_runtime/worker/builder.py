@@ -103,6 +103,7 @@ class CatalogBuilder:
         self.redirects: dict[str, str] = {}  # for a path, the fixture that moves it to a test's own folder
         self.session_setter: int | None = None  # the operation that puts a key into the client's session
         self.has_application = False  # that every case runs in, with or without requests
+        self.application_commands: Any = None  # the Click group that only its own runner can invoke
         self.has_application_database = False  # a disposable one, in the context that every case runs in
         self.start_failure: Violation | None = None  # of the last `start`
         self.why_no_application: Violation | None = None

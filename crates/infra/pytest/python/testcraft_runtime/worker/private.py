@@ -19,7 +19,10 @@ SECRET_NAME = re.compile(
     r"|(?:api|private|access|signing|encryption|license|master|auth|app|jwt|hmac)_?key",
     re.I,
 )
-_SECRET_SHAPE = r"\b(?:sk|pk|rk|ghp|gho|xox[abp])[-_][\w-]{12,}|AKIA[0-9A-Z]{16}|PRIVATE KEY|://[^/\s:]+:[^/\s]{8,}@"
+_SECRET_SHAPE = (
+    r"\b(?:sk|pk|rk|ghp|gho|xox[abp])[-_][\w-]{12,}|AKIA[0-9A-Z]{16}|PRIVATE KEY|://[^/\s:]+:[^/\s]{8,}@"
+    r"|\beyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+"
+)
 _ADDRESS = r"\b0x[0-9a-f]{8,}"
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|&#?\w+;")
 _SHORTEST_SECRET = 6

@@ -60,7 +60,9 @@ class Claims:
             each for function in self._builder.related.functions for each in constants_compared_with(function, key)
         ]
         usual: list[object] = [*samples.for_text_input("username" if name == "sub" else name)[:2], *compared]
-        if _IS_A_SWITCH.fullmatch(name):
+        if samples.names_an_id(name):
+            usual = [samples.MISSING_ID]
+        elif _IS_A_SWITCH.fullmatch(name):
             usual = [False, True]
         elif _IS_A_LIST.fullmatch(name):
             usual = [[], *([each] for each in compared or _USUAL_ROLES)]

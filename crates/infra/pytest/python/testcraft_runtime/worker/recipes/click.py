@@ -24,6 +24,8 @@ _TYPES: dict[str, Type] = {
     "boolean": templates.one_of("true", "false"), "directory": {"one_of": [temp("")]},
 }  # fmt: skip
 _USAGE_ERROR = 2
+# In place of the module and the name of the group that the command `flask` runs.
+_OF_APPLICATION = ("", "")
 _READS_INPUT = re.compile(r"\b(confirm|prompt|input|get_text_stream)\(|\bstdin\b|\b(Prompt|Confirm)\.ask\b")
 _ANSWERS = templates.one_of("y\n", "n\n", "apple\n", "3\n")
 
@@ -49,9 +51,11 @@ class Click(Recipe):
         if any(self._leads_to_target(command) for _, _, command in found):
             # The group that makes the context object may be in a module that the target does not import.
             found += [each for module in self._script_modules() for each in self._commands_in(module)]
+        if self.builder.application_commands and self.testing == Click.testing:
+            found.insert(0, (*_OF_APPLICATION, self.builder.application_commands))
         found = [each for each in found if self._leads_to_target(each[2])]
         inner = [_callbacks(each) for _, _, command in found for each in list(_family(command))[1:]]
-        outer = [each for each in found if _callbacks(each[2]) not in inner]
+        outer = [each for each in found if each[:2] == _OF_APPLICATION or _callbacks(each[2]) not in inner]
         return list({tuple(_callbacks(each[2])): each for each in reversed(outer)}.values())[::-1]
 
     def _commands_in(self, module: Any) -> Iterator[tuple[str, str, Any]]:
@@ -116,13 +120,18 @@ class Click(Recipe):
             always = asks or bool(source and re.search(r"\n    \S.*\b(confirm|prompt)\(", source.source))
             keywords["input"] = templates.given(line.params, templates.param("typed", _ANSWERS, required=always))
         words: Template = {"list": line.words}
-        invoke = templates.method(templates.RECEIVER, "invoke", templates.symbol(*root), words, **keywords)
         runner, runs = library(self.testing).CliRunner, command.callback
+        if root == _OF_APPLICATION:
+            invoke = templates.method(templates.RECEIVER, "invoke", args=words, **keywords)
+            runner = library("flask.testing").FlaskCliRunner
+        else:
+            invoke = templates.method(templates.RECEIVER, "invoke", templates.symbol(*root), words, **keywords)
         op = builder.add(
             runs.__name__, {"template": invoke}, line.params, receiver=runner, runs=runs, changes_state=True
         )
-        program = getattr(library(root[0]), root[1])
-        builder.commands.append(Command(word, op, line, lambda given: runner().invoke(program, given).exit_code == 0))
+        if root != _OF_APPLICATION:
+            run = functools.partial(runner().invoke, getattr(library(root[0]), root[1]))
+            builder.commands.append(Command(word, op, line, lambda given: run(given).exit_code == 0))
 
     def add_builders(self, kind: type) -> bool:
         is_runner = (kind.__module__, kind.__name__) == (self.testing, "CliRunner")

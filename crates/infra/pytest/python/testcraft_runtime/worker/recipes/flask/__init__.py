@@ -49,7 +49,8 @@ _IN_SESSION = """
 """
 _OUTBOX = """
     @pytest.fixture(autouse=True)
-    def {name}({app}):
+    def {name}({app}, monkeypatch):
+        monkeypatch.setattr({app}.extensions["mail"], "suppress", True)
         with {app}.extensions["mail"].record_messages() as sent:
             yield sent
 """
@@ -71,7 +72,7 @@ def _upload(name: str, content: bytes) -> Value:
 class Flask(Recipe):
     """Adds a request for each route, and a request context for functions that are not views."""
 
-    nouns = {"Flask": "app", "FlaskClient": "client", "WrapperTestResponse": "response"}
+    nouns = {"Flask": "app", "FlaskClient": "client", "FlaskCliRunner": "runner", "WrapperTestResponse": "response"}
     _app: application.Application | None = None
     _client: str | None = None
     _outbox: str | None = None
@@ -80,6 +81,7 @@ class Flask(Recipe):
     def add_tables(self) -> None:
         self._app = application.for_tests(self.builder)
         self.builder.has_application = self._app is not None
+        self.builder.application_commands = self._app and self._app.value.cli
 
     def add_entry_points(self) -> None:
         builder, app = self.builder, self._app
@@ -217,6 +219,10 @@ class Flask(Recipe):
             builder.add_maker(self._client, {"fixture": self._client}, kind)
         elif kind.__name__ == "FlaskClient":
             builder.add("client", {"method": "test_client"}, returns=builder.instance(kind), receiver=flask.Flask)
+        elif kind.__name__ == "FlaskCliRunner" and self._app:
+            runner = templates.method(templates.value({"variable": self._app.fixture}), "test_cli_runner")
+            builder.add_maker("runner", {"template": runner}, kind)
+            return True
         elif kind is flask.Flask and self._app:
             builder.add_maker(self._app.fixture, {"fixture": self._app.fixture}, kind)
         return kind is flask.Flask or kind.__name__ == "FlaskClient" or _is_reached_by_request(kind)

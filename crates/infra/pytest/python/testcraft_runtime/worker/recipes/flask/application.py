@@ -77,7 +77,9 @@ _SETTINGS: dict[str, dict[str, object]] = {
 }
 _BINDS_IN_MEMORY = 'dict.fromkeys(app.config["SQLALCHEMY_BINDS"] or (), "sqlite://")'
 _MAKES_AN_APP = r"=\s*(\w+\.)?\w*Flask\w*\("
-_NEEDS_AN_APP = r"\b(Blueprint|current_app|flask_\w+|render_template|url_for)\b|\bdb\.|\.route\("
+_NEEDS_AN_APP = (
+    r"\b(Blueprint|current_app|flask_\w+|render_template|url_for|with_appcontext)\b|\bdb\.|\.(route|cli\.\w+)\("
+)
 _MAPS_MODELS = r"__tablename__|declarative_base|DeclarativeBase|table=True"
 _EMPTIES = r"\b(create_all|drop_all|rollback)\("
 _MAX_CANDIDATES = 3
