@@ -83,3 +83,55 @@ fn models_that_sqlite_cannot_store_are_tested_in_a_database_that_a_fixture_creat
     assert_eq!(developers.query(&url, "SELECT datname FROM pg_database WHERE datname LIKE 'test%'"), "");
     assert_eq!(developers.query(&url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"), "");
 }
+
+const ASYNC_DATABASE: &str = "import os
+
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+
+engine = create_async_engine(os.environ.get('JOURNAL_URL', 'postgresql+asyncpg://ada@db/journal'))
+
+
+async def get_session():
+    async with AsyncSession(engine) as session:
+        yield session
+";
+const ASYNC_ROUTES: &str = "from fastapi import Depends, FastAPI, HTTPException
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from journal.db import get_session
+from journal.models import Entry
+
+app = FastAPI()
+
+
+@app.delete('/entries/{entry_id}')
+async def remove(entry_id: int, session: AsyncSession = Depends(get_session)):
+    entry = await session.get(Entry, entry_id)
+    if entry is None:
+        raise HTTPException(404)
+    await session.delete(entry)
+    await session.commit()
+    return {'removed': entry.title}
+";
+
+#[test]
+fn an_application_with_only_asyncpg_shares_one_event_loop_with_its_tests() {
+    let developers = Postgres::start();
+    let url = developers.database("journal");
+    let project = with_postgresql(Project::fixture("postgres_only"))
+        .with("JOURNAL_URL", url.replace("postgresql:", "postgresql+asyncpg:"));
+    project.write("conftest.py", "import sys\n\nsys.modules['psycopg'] = None\n");
+    project.write("journal/db.py", ASYNC_DATABASE);
+    project.write("journal/entries.py", ASYNC_ROUTES);
+
+    project.run(&["generate", "journal/entries.py", "--executions", "60"]).exits(0);
+    let written = project.read("tests/test_entries.py");
+    for part in ["start_blocking_portal()", "{\"removed\": \"Groceries\"}", "Entry) == 0"] {
+        assert_has(&written, part);
+    }
+
+    let mut pytest = project.command(environment("frameworks").join("bin/pytest"));
+    Ran::from(pytest.args(["-q", "-p", "no:cacheprovider"]).output().unwrap()).exits(0);
+    assert_eq!(developers.query(&url, "SELECT datname FROM pg_database WHERE datname LIKE 'test%'"), "");
+    assert_eq!(developers.query(&url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"), "");
+}

@@ -53,6 +53,7 @@ def attempt(new_scratch, monkeypatch):
         "open('data.txt').close()",
         "open(os.devnull, 'w').close()",
         "sqlite3.connect(':memory:')",
+        "__import__('zoneinfo').ZoneInfo.no_cache('UTC')",
         "server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname())",
     ],
 )

@@ -10,7 +10,10 @@ SUBJECT = """
     import decimal, functools, os, sys
 
     ORDERS, NESTED, SQUARES, _cache = [], {"a": [1]}, {}, {}
+    latest = ORDERS[-1:]
     count, _client = 0, None
+    ENGINE_OPTIONS, LIMITS = {}, {}
+    most = LIMITS.get("most")
 
     class Config:
         debug = False
@@ -39,6 +42,7 @@ SUBJECT = """
     [
         ("ORDERS.append(1)", "subject.ORDERS", "ORDERS"),
         ("NESTED['a'].clear()", "subject.NESTED", "NESTED"),
+        ("LIMITS['most'] = 1", "subject.LIMITS", "LIMITS"),
         ("count += 1", "subject.count", "count"),
         ("Config.debug = True", "subject.Config.debug", "Config.debug"),
         ("Config.extra = 1", "subject.Config.extra", "hasattr(Config, 'extra')"),
@@ -58,7 +62,7 @@ def test_a_change_is_named_and_undone(load, change, what, reading):
     assert state.restore() is None
 
 
-@pytest.mark.parametrize("use", ["square(3)", "_cache['a'] = []", "client()", "cached()"])
+@pytest.mark.parametrize("use", ["square(3)", "_cache['a'] = []", "client()", "cached()", "ENGINE_OPTIONS['echo'] = 1"])
 def test_a_filled_cache_is_no_change(load, use):
     project, module = load(SUBJECT)
     state = ProcessState(project, [module])

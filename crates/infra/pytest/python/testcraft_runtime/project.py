@@ -154,6 +154,13 @@ def file_of(module: object) -> str:
     return found if isinstance(found, str) else ""
 
 
+def is_hidden(module: str) -> bool:
+    """Whether its package holds something else under its name, such as its blueprint. A dotted name then misses it."""
+    package, _, name = module.rpartition(".")
+    held = namespace_of(sys.modules.get(package)).get(name, sys.modules.get(module))
+    return module in sys.modules and (held is not sys.modules[module] or is_hidden(package))
+
+
 def locate(name: str) -> str | None:
     """The folder or file that a top-level name would be imported from."""
     try:

@@ -32,7 +32,7 @@ class Scratch:
             (self.copy / name).parent.mkdir(parents=True, exist_ok=True)
             (self.copy / name).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
 
-    def write_job(self, files=(), **fields):
+    def write_job(self, files=(), more_args=(), **fields):
         original = self.root / "original"
         bounds = {
             "original": original, "copy": self.copy, "home": self.home, "shared_temp": self.shared_temp,
@@ -41,6 +41,7 @@ class Scratch:
             "real_home": "/home/ada", "real_temp": "/tmp", "shared_folders": [], "allows_processes": False,
         }  # fmt: skip
         options = ["--capture=no", "-p", "no:cacheprovider", "-p", "no:anyio", "--basetemp", self.temp / "pytest"]
+        options += more_args
         options += [] if fields.get("explains") else ["--assert=plain"]
         job = {
             "task": "run", "args": [*options, "--continue-on-collection-errors"], "files": files, "original": original,

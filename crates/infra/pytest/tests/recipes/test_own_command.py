@@ -59,7 +59,7 @@ COMMAND = {
 def test_the_suite_runs_as_under_manage_py(new_scratch):
     scratch = new_scratch(FILES)
     args = ["-ptestcraft_own_command", f"--testcraft-command={json.dumps(COMMAND)}", f"--testcraft-root={scratch.copy}"]
-    records = scratch.records(files=args, tools=[Path(RUNTIME).parent / "own_command"])
+    records = scratch.records(more_args=args, tools=[Path(RUNTIME).parent / "own_command"])
     assert [(test["id"], test["outcome"]) for test in records["test"]] == [
         ("shop/tests_cart.py::Cart::test_settings", "passed"),
         ("shop/tests_cart.py::Cart::test_urls", "passed"),

@@ -12,6 +12,7 @@ import types
 from collections.abc import Collection
 from typing import Any, cast
 
+from testcraft_runtime.project import is_hidden
 from testcraft_runtime.protocol import Helper, Piece, Symbol
 from testcraft_runtime.worker import literals, run
 
@@ -67,6 +68,14 @@ class Helpers:
         """As `define`, but returns the name that the helper has got."""
         return str(self.define(wanted_name, source, **placeholders).__name__)
 
+    def redefine(self, name: str, source: str) -> None:
+        """For one of the helpers that the engine knows by name."""
+        taken, self._taken = self._taken, ()
+        self.forget(name)
+        self.symbols.pop(f":{name}", None)
+        self.define(name, source)
+        self._taken = taken
+
     def lend(self, name: str, value: object) -> None:
         """A name for the helpers that only the worker runs."""
         vars(self._module)[name] = value
@@ -99,7 +108,9 @@ class Helpers:
 
 def attribute_patch(target: str, value: object) -> list[object]:
     """A line of a fixture that takes `monkeypatch`."""
-    return [Code("    monkeypatch.setattr("), target, Code(", "), value, Code(")\n")]
+    module, _, attribute = target.rpartition(".")
+    owner = [literals.name("sys", "modules"), Code("["), module, Code("], "), attribute]
+    return [Code("    monkeypatch.setattr("), owner if is_hidden(module) else target, Code(", "), value, Code(")\n")]
 
 
 def _pieces(filling: object) -> list[Piece]:

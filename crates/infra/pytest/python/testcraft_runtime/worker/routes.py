@@ -27,6 +27,7 @@ _READS = (
 _CONVERTERS = {"int": r"\d+", "float": r"\d+\.\d+", "uuid": r"[0-9a-f]{8}-[0-9a-f-]+"}
 _OF_ANY_NAME = (samples.MISSING_ID, "groceries", 2.5, "12345678-1234-5678-1234-567812345678", "ada@example.com")
 _MAX_ALTERNATIVES = 6
+_BODIES = ("request.json", "request.data")
 _PATH_TO_SIGN_IN = re.compile(r"[^{]*\b(log[-_]?in|sign[-_]?in|tokens?|sessions?|auth|authenticate)/?")
 _PATH_TO_SIGN_UP = re.compile(r"[^{]*\b(register|sign[-_]?up|users)/?")
 _MAX_SIGN_IN_ROUTES = 2
@@ -264,7 +265,7 @@ def _body_read_by(builder: CatalogBuilder, view: Function | None) -> Type | None
     models = [recipe.json_type(kind) for kind in classes for recipe in builder.types.recipes]
 
     def is_body(node: ast.AST) -> bool:
-        is_attribute = isinstance(node, ast.Attribute) and ast.unparse(node) in ("request.json", "request.data")
+        is_attribute = isinstance(node, ast.Attribute) and ast.unparse(node).endswith(_BODIES)
         return is_attribute or (callee_name(node) in ("get_json", "json", "loads") and "request" in ast.unparse(node))
 
     shape = shapes.shape_of(view.node, is_body)

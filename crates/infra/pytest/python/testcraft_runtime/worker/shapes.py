@@ -17,7 +17,8 @@ _NUMERIC = re.compile(
 )
 _FLAG = re.compile(r"(is|has)_.*|ok|active|enabled|debug|success")
 _SCALARS: dict[str, SimpleType] = {"int": "int", "float": "float", "str": "str", "bool": "bool"}
-_TEXT_METHODS = {"strip", "lower", "upper", "split", "startswith", "endswith", "replace", "title", "encode", "isdigit"}
+_TEXT_METHODS = {"strip", "lower", "upper", "split", "startswith", "endswith", "replace", "title", "encode"}
+_TEXT_METHODS |= {"isdigit", "isalnum", "isalpha"}
 
 
 def shape_of(function: ast.AST, is_it: Callable[[ast.AST], bool]) -> Type:
@@ -95,6 +96,8 @@ def _key_taken(use: ast.AST, parent: object, parents: dict[ast.AST, ast.AST]) ->
             return _text(getattr(call.args[0], "value", None)), call
     elif isinstance(parent, ast.Compare) and isinstance(parent.ops[0], (ast.In, ast.NotIn)) and parent.left is not use:
         key = getattr(parent.left, "value", None)
+        # A sign, such as "@", is looked for in a text.
+        key = key if re.search(r"\w", str(key)) else None
     return _text(key), taken
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -94,7 +95,8 @@ class Substitutes:
         run.needs |= self._remembered
         with pytest.MonkeyPatch.context() as patch:
             for substitute in self._substitutes:
-                patch.setattr(substitute.target, _Noting(functools.partial(used, substitute)))
+                owner, _, attribute = substitute.target.rpartition(".")
+                patch.setattr(pkgutil.resolve_name(owner), attribute, _Noting(functools.partial(used, substitute)))
             yield
         if run.error is not None and run.error.args[:1] == (_OFFLINE,):
             run.blocked = {"what": "uses the network", "allow": "network", "place": None}

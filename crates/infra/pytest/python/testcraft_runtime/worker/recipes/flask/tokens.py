@@ -20,7 +20,7 @@ _SIGN_IN = """
         client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {{token}}"
 """
 _IN_CONTEXT = "    with client.application.app_context():\n        "
-_MAKES_A_TOKEN = re.compile(r"create_access_token\(\s*(?:identity=)?(str\()?(?:\w+\.|\w+\[.)?(\w+)")
+_MAKES_A_TOKEN = re.compile(r"create_access_token\(\s*(?:identity=)?(str\()?(?:\w+\.|\w+\[.)?(\w*id|\w*name|email)\b")
 _HOLDS_THE_CLAIMS = re.compile(r"(\w+) = get_jwt\(\)\n")
 _READS_A_CLAIM = re.compile(r"""get_jwt\(\)(?:\.get\(|\[)['"](\w+)""")
 _STANDARD_CLAIMS = ("sub", "jti", "exp", "iat", "nbf", "type", "fresh", "csrf")

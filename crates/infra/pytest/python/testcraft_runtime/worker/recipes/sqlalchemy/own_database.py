@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 import itertools
 import re
+import sys
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -55,6 +56,63 @@ _EMPTIED = '''
             connection.exec_driver_sql("SELECT setval(seqrelid, seqstart, false) FROM pg_sequence")
         return {database}
 '''
+# asyncpg ties a connection to its event loop. `TestClient` serves each request in a new one, unless it has a portal.
+_RUN_IN_PORTAL = '''
+    def {name}(coroutine):
+        """Runs it in the event loop that serves the test's requests."""
+        if {fastapi.testclient@TestClient}.portal:
+            return {fastapi.testclient@TestClient}.portal.call(lambda: coroutine)
+        with {anyio.from_thread@start_blocking_portal}() as portal:
+            return portal.call(lambda: coroutine)
+'''
+_DATABASE_BY_ASYNCPG = '''
+    @pytest.fixture(scope="module")
+    def {name}():
+        """A new database on the project's PostgreSQL server."""
+        address = {address}.set({driver}database=f"test_{{{uuid@uuid4}().hex}}")
+        server = {sqlalchemy.ext.asyncio@create_async_engine}(
+            address.set(database="postgres"), isolation_level="AUTOCOMMIT", poolclass={sqlalchemy.pool@NullPool}
+        )
+        own_engine = {sqlalchemy.ext.asyncio@create_async_engine}(address, poolclass={sqlalchemy.pool@NullPool})
+
+        async def on_server(statement):
+            async with server.connect() as connection:
+                await connection.exec_driver_sql(statement)
+
+        def prepare(connection):
+            # An option in the URL could lead to another database, whose tables must not be emptied.
+            assert connection.exec_driver_sql("SELECT current_database()").scalar() == address.database
+    {preparations}        {metadata}.create_all(connection)
+
+        async def create_tables():
+            async with own_engine.begin() as connection:
+                await connection.run_sync(prepare)
+
+        {run}(on_server(f"CREATE DATABASE {{address.database}}"))
+        try:
+            {run}(create_tables())
+            yield own_engine
+        finally:
+            {run}(on_server(f"DROP DATABASE {{address.database}} WITH (FORCE)"))
+'''
+_EMPTIED_BY_ASYNCPG = '''
+    @pytest.fixture
+    def {name}({database}):
+        """Empties all tables, and gives the test one event loop, since asyncpg ties a connection to its loop."""
+        statement = {sqlalchemy@select}(1)
+        for table in {metadata}.tables.values():
+            statement = statement.add_cte(table.delete().cte())
+
+        async def empty():
+            async with {database}.begin() as connection:
+                await connection.execute(statement)
+                await connection.exec_driver_sql("SELECT setval(seqrelid, seqstart, false) FROM pg_sequence")
+
+        with {anyio.from_thread@start_blocking_portal}() as portal:
+            portal.call(empty)
+            with {unittest.mock@patch}.object({fastapi.testclient@TestClient}, "portal", portal):
+                yield {database}
+'''
 # By what shows in the tables' definitions. The project's migrations would have created these.
 _EXTENSIONS = {
     r" CITEXT\b": "citext", r" HSTORE\b": "hstore", r" LTREE\b": "ltree", r" (HALF)?VEC(TOR)?\b": "vector",
@@ -99,13 +157,18 @@ def define(builder: CatalogBuilder, model: Any, *, is_async: bool) -> str | None
         driver = _driver(url, is_async)
         if driver is None:
             continue
+        source, emptied = (_DATABASE_BY_ASYNCPG, _EMPTIED_BY_ASYNCPG) if driver == "asyncpg" else (_DATABASE, _EMPTIED)
+        indent = " " * (8 if driver == "asyncpg" else 12)
+        if driver == "asyncpg":
+            helpers.redefine("run_async", _RUN_IN_PORTAL)
         database = helpers.define_name(
             "database",
-            _DATABASE,
+            source,
+            run=name("", "run_async"),
             address=address,
             driver=[] if driver == url.get_driver_name() else [Code("drivername="), f"postgresql+{driver}", Code(", ")],
             preparations=[
-                [Code("            connection.exec_driver_sql("), statement, Code(")\n")]
+                [Code(f"{indent}connection.exec_driver_sql("), statement, Code(")\n")]
                 for statement in builder.attempt(functools.partial(_preparations, metadata_of(model))) or ()
             ],
             metadata=symbol,
@@ -114,7 +177,7 @@ def define(builder: CatalogBuilder, model: Any, *, is_async: bool) -> str | None
             engine = builder.start(functools.partial(builder.fixtures.shared, database))
         # Without a server the fixture stays, and only the cases that ask for it fail.
         if engine is not None or Databases.current.start_failure:
-            return helpers.define_name("empty_database", _EMPTIED, database=Code(database), metadata=symbol)
+            return helpers.define_name("empty_database", emptied, database=Code(database), metadata=symbol)
         helpers.forget("database")
     return None
 
@@ -142,7 +205,8 @@ def _addresses(builder: CatalogBuilder) -> Iterator[tuple[object, Any]]:
 
 
 def _held_by(module: ModuleType) -> list[tuple[str, str, Any]]:
-    return [(module.__name__, key, value) for key, value in vars(module).items() if not key.startswith("_")]
+    held = [(key, value) for key, value in vars(module).items() if not key.startswith("_") or _is_engine(value)]
+    return [(module.__name__, key, value) for key, value in held]
 
 
 def _is_engine(value: object) -> bool:
@@ -150,10 +214,12 @@ def _is_engine(value: object) -> bool:
 
 
 def _driver(url: Any, is_async: bool) -> str | None:
-    """A connection of asyncpg cannot move from one event loop to the next, as those of a test must."""
+    """asyncpg comes last, since it takes one event loop for all of a test, which only `TestClient` can share."""
     if "dbname" in url.query or "database" in url.query:  # which would win over the new name
         return None
     usable = [each for each in (_DRIVERS[:1] if is_async else _DRIVERS) if importlib.util.find_spec(each)]
+    has_client = "fastapi" in sys.modules and any(map(importlib.util.find_spec, ("httpx", "httpx2")))
+    usable = usable or ["asyncpg"] * bool(is_async and has_client and importlib.util.find_spec("asyncpg"))
     return url.get_driver_name() if url.get_driver_name() in usable else next(iter(usable), None)
 
 

@@ -11,7 +11,7 @@ from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.protocol import Symbol, Template
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.helpers import Code, attribute_patch
 from testcraft_runtime.worker.literals import name
 from testcraft_runtime.worker.recipes import library
 from testcraft_runtime.worker.recipes.sqlalchemy import own_database
@@ -122,7 +122,7 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
     homes = ("sqlmodel.ext.asyncio.session", "sqlalchemy.ext.asyncio") if is_async else ("sqlmodel", "sqlalchemy.orm")
     home, title = homes[not related.mentions("sqlmodel")], "AsyncSession" if is_async else "Session"
     # An engine keeps its compiled statements, while disposing of it still empties the database.
-    if is_async:
+    if is_async and (not database or importlib.util.find_spec("psycopg")):
         helpers.keep_result_of("sqlalchemy.ext.asyncio", "create_async_engine")
     elif not database:
         helpers.keep_result_of("sqlalchemy", "create_engine")
@@ -182,5 +182,5 @@ def _rebindings(builder: CatalogBuilder, is_async: bool, engine: str) -> list[ob
         if kind.__name__.endswith("sessionmaker"):
             lines += [Code("    monkeypatch.setitem("), name(module.__name__, word), Code(f'.kw, "bind", {engine})\n')]
         elif kind.__name__.endswith("Engine"):
-            lines += [Code("    monkeypatch.setattr("), f"{module.__name__}.{word}", Code(f", {engine})\n")]
+            lines += attribute_patch(f"{module.__name__}.{word}", Code(engine))
     return lines
