@@ -64,6 +64,7 @@ def test_allowed(attempt, code):
 @pytest.mark.parametrize(
     ("code", "what"),
     [
+        ("os.listdir('/srv/zoneinfo')", "depends on files outside a temporary folder"),
         ("(outside / 'precious').write_text('lost')", WRITES),
         ("os.remove(outside / 'precious')", WRITES),
         ("os.rename(outside / 'precious', own / 'moved')", WRITES),

@@ -176,8 +176,6 @@ def test_it_ends_once_a_module_of_the_start_is_edited(start_gates):
     [
         "socket.socket()",
         "threading.Thread(target=time.sleep, args=[600], daemon=True).start()",
-        "subprocess.Popen(['cat'], stdin=subprocess.PIPE)",
-        "subprocess.run('sleep 3 &', shell=True)",
     ],
 )
 def test_a_start_that_a_fork_cannot_take_along_does_one_job_itself(start_gates, kept):
@@ -185,6 +183,11 @@ def test_a_start_that_a_fork_cannot_take_along_does_one_job_itself(start_gates, 
     assert gates.send("pass") == {"cannot_fork": None}
     assert gates.connection.receive() is None
     assert [test["outcome"] for test in gates.scratch.read_report()["test"]] == ["passed"]
+
+
+def test_a_start_that_launches_a_daemon_is_made_afresh(start_gates):
+    gates = start_gates({"conftest.py": "import os\nos.system('sleep 3 &')"})
+    assert [gates.send("pass"), gates.connection.receive()] == [{"cannot_fork": None}, {"needs_fresh_start": None}]
 
 
 def test_a_daemon_that_a_fixture_has_started_ends_with_its_job(start_gates, tmp_path):

@@ -229,7 +229,7 @@ class Guard:
         if self._importing and not self._may_clean_up(caller):
             return
         path = _resolve(args[0] if args[0] is not None else ".", None)
-        if not path or _is_everywhere(path, self._job.copy) or self._is_own(path) or self._is_made_anyway(event, path):
+        if not path or _is_everywhere(path) or self._is_own(path) or self._is_made_anyway(event, path):
             return
         is_there = event in ("open", "os.stat") and os.path.exists(path)
         by_folder = not os.path.isabs(os.fsdecode(args[0] or "."))
@@ -364,16 +364,17 @@ def unseen(name: str) -> Violation:
 
 def _is_native(filename: object, name: str) -> bool:
     is_compiled = isinstance(filename, str) and filename.endswith((".so", ".pyd", ".dylib")) and not is_stdlib(filename)
-    return is_compiled and not name.startswith("coverage.")
+    return is_compiled and not name.startswith(("coverage.", "greenlet."))  # which measuring loads
 
 
 def _native_modules() -> Iterator[str]:
     return (name for name, module in list(sys.modules.items()) if _is_native(file_of(module), name))
 
 
-def _is_everywhere(path: str, copy: str) -> bool:
+def _is_everywhere(path: str) -> bool:
     """A device, or the rules of a time zone, which `ZoneInfo` opens with no frame of its own."""
-    return is_within(path, "/dev") or ("zoneinfo" in path.split(os.sep) and not is_within(path, copy))
+    zones = getattr(sys.modules.get("zoneinfo"), "TZPATH", ()) if "zoneinfo" in path else ()
+    return any(is_within(path, folder) for folder in ("/dev", *map(os.path.realpath, zones)))
 
 
 def _is_emptying_a_folder() -> bool:

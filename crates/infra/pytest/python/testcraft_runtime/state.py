@@ -149,8 +149,7 @@ class ProcessState:
         for index, (name, live, saved) in enumerate(self._containers):
             if _same(live, saved):
                 continue
-            attribute = name.rpartition(".")[2]
-            is_a_librarys = _only_grew(live, saved) and (self._is_a_librarys(attribute) or self._is_unread(attribute))
+            is_a_librarys = _only_grew(live, saved) and self._is_a_librarys(name.rpartition(".")[2])
             if not is_a_librarys and not self._is_filled_cache(name, live, saved, keep_caches):
                 changed = f"leaves {name} changed"
             elif keep_caches or is_a_librarys:
@@ -210,6 +209,8 @@ class ProcessState:
         is_named_so = "cache" in attribute.lower() or "memo" in attribute.lower()
         if is_named_so and (attribute.startswith("_") or all(map(_is_compiled, entries))):
             return True
+        if isinstance(live, dict) and all(map(memo.is_immutable, entries)) and self._is_unread_setting(name):
+            return True
         is_safe = isinstance(live, dict) and (is_kept or all(map(memo.is_immutable, entries)))
         return is_safe and memo.is_memo_table(attribute, self._files_naming(attribute), is_kept)
 
@@ -224,10 +225,11 @@ class ProcessState:
         spelling = attribute.rpartition("__")[2] or attribute  # Python adds the class to `__name`
         return not any(spelling in text_of(file) for file in files if self._project.owns(file))
 
-    def _is_unread(self, attribute: str) -> bool:
-        """A setting that the project only defines. A library that is given it may add its defaults."""
+    def _is_unread_setting(self, name: str) -> bool:
+        """A library's options, which the project only defines. The library may add its defaults on first use."""
+        attribute = name.rpartition(".")[2]
         files = {file_of(module) for module in self._project.modules(with_tests=True)}
-        return attribute.isupper() and sum(text_of(file).count(attribute) for file in files) == 1
+        return attribute.endswith("_OPTIONS") and sum(text_of(file).count(attribute) for file in files) == 1
 
     def _is_installed_by_library(self, owner: object, value: object) -> bool:
         """A descriptor that a library's metaclass adds to a class of the project's, as a mapper does."""

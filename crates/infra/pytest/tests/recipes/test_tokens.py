@@ -28,7 +28,7 @@ FASTAPI = {
             yield Session(create_engine("sqlite:///precious.db"))
     """,
     "auth.py": """
-        from fastapi import Depends, Header, HTTPException
+        from fastapi import Depends, Header, HTTPException, Request
         from fastapi.security import OAuth2PasswordBearer
 
         def get_token(token: str = Depends(OAuth2PasswordBearer("token"))):
@@ -44,8 +44,8 @@ FASTAPI = {
         def verify_key(x_api_key: str = Header("")):
             raise HTTPException(401)
 
-        def get_language(accept_language: str = Header("en")):
-            return accept_language
+        def get_language(request: Request, accept_language: str = Header("en")):
+            return request.headers.get("X-Language", accept_language)
     """,
     "main.py": """
         from typing import Annotated
@@ -80,6 +80,7 @@ FLASK = {
         def create_app():
             app = flask.Flask(__name__)
             app.config["JWT_SECRET_KEY"] = "long enough to sign a token without a warning"
+            app.config["JWT_HEADER_TYPE"] = "Token"
             flask_jwt_extended.JWTManager(app)
             mail.init_app(app)
             app.register_blueprint(orders)
@@ -157,12 +158,26 @@ def test_a_password_is_stored_as_the_projects_hasher_would(fastapi):
 def test_flask_gets_a_token_with_what_the_view_demands_and_sends_no_mail(flask):
     assert "sign in with claims" in flask.repairs("client.delete('/orders')", "delete_clear")
     assert [each["name"] for each in flask.operation("sign_in")["params"]] == ["id", "fresh", "is_admin"]
-    signing_in = "S[':sign_in'](client, 7, fresh=True, additional_claims={'is_admin': True})"
+    signing_in = "sign_in(client, 7, fresh=True, additional_claims={'is_admin': True})"
     flask.check(f"{signing_in}; client.delete('/orders')", "result.json == {'by': '7'}")
 
 
+def test_a_client_that_the_suite_shares_is_not_signed_in(start_worker):
+    shared = """
+        import pytest, shop
+
+        @pytest.fixture(scope="session")
+        def client():
+            return shop.create_app().test_client()
+    """
+    worker = start_worker(files={**FLASK, "conftest.py": shared}, module="shop.orders")
+    assert [each["form"] for each in worker.catalog["operations"] if each["name"].endswith("client")] == [
+        {"fixture": "own_client"}
+    ]
+
+
 def test_a_refresh_token_is_sent_where_one_is_wanted_and_no_token_is_asserted(flask, start_worker):
-    flask.check("S[':send_refresh_token'](client, 7); client.post('/refresh')", "result.status_code == 200")
+    flask.check("send_refresh_token(client, 7); client.post('/refresh')", "result.status_code == 200")
     signed = start_worker("def token():\n    return 'eyJ' + '.'.join(['abcdefghijkl'] * 3)")
     signed.check("token()", "no eyJ")
 

@@ -50,7 +50,7 @@ class Resident(Plugin):
         self._loaded = _follow_loading()
         self._preloaded: set[str] = set()
         # A daemon then becomes a child of this process, whether the start or a job has launched it.
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        _adopt_orphans(True)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
@@ -77,6 +77,9 @@ class Resident(Plugin):
             if self._preload():
                 footprint = None
         self._channel.send({"cannot_fork": None})
+        _adopt_orphans(False)
+        if _CHILDREN.exists() and _children():  # which nobody would reap here
+            self._ask_for_fresh_start()
 
     def _can_fork(self) -> bool:
         """A fork would lose a thread, and share a connection or a server with the forks after it."""
@@ -94,7 +97,8 @@ class Resident(Plugin):
         if (child := os.fork()) == 0:
             random.setstate(seeded)
             return True
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        # A fixture may wait for its daemon to be gone, so that is reaped too.
+        status = os.waitstatus_to_exitcode(next(status for ended, status in iter(os.wait, None) if ended == child))
         _end_orphans()
         watch.send(Stage.JOB_END)
         self._channel.send({"idle": {"status": status if status >= 0 else 128 - status, "bytes": _memory()}})
@@ -161,6 +165,10 @@ def _unwatched() -> Iterator[None]:
     watch.send(Stage.RUNNER)
     yield
     watch.send(Stage.SET_UP)
+
+
+def _adopt_orphans(is_on: bool) -> None:
+    ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, int(is_on), 0, 0, 0)
 
 
 def _children() -> list[int]:

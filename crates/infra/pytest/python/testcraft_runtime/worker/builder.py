@@ -100,6 +100,7 @@ class CatalogBuilder:
         self.sign_ins: list[SignIn] = []
         self.credentials = Credentials()
         self.standing_fixtures: list[str] = []
+        self.replaced_fixtures: set[str] = set()  # the project's, which a written one stands in for
         self.redirects: dict[str, str] = {}  # for a path, the fixture that moves it to a test's own folder
         self.session_setter: int | None = None  # the operation that puts a key into the client's session
         self.has_application = False  # that every case runs in, with or without requests

@@ -86,7 +86,7 @@ def _add_fixtures(builder: CatalogBuilder) -> None:
     clients: dict[str, tuple[int, type]] = {}
     for name, made in builder.fixture_classes.items() if builder.types.classes else ():
         kind = next((base for base in made.__mro__ if base in builder.types.classes), None)
-        if kind:
+        if kind and name not in builder.replaced_fixtures:
             known = [op for op, each in enumerate(builder.operations) if each.described["form"] == {"fixture": name}]
             op = known[0] if known else builder.add_maker(name, {"fixture": name}, kind)
             clients.update({name: (op, made)} if made.__name__.endswith("Client") else {})

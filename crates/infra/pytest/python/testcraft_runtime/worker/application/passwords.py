@@ -41,11 +41,12 @@ def hash_of_password(builder: CatalogBuilder) -> Value | None:
                 return derived(templates.call_of(module.__name__, title, password))
     hasher: Any
     hasher, symbol = next(_hashers(builder), (None, None))
-    # The cheapest costs make a hash that the project's own object can still check.
-    is_bcrypt = type(hasher).__name__ == "CryptContext" and "bcrypt" in hasher.schemes() and find_spec("bcrypt")
+    schemes = hasher.schemes() if type(hasher).__name__ == "CryptContext" else [getattr(hasher, "name", None)]
+    is_bcrypt = "bcrypt" in schemes and find_spec("bcrypt")
     if symbol and not is_bcrypt:
         return derived(templates.method(templates.value({"name": symbol}), "hash", password))
     if is_bcrypt or "bcrypt" in sys.modules:
+        # The lowest cost makes a hash that the project can still check.
         salt = templates.call_of("bcrypt", "gensalt", templates.value({"int": _BCRYPT_ROUNDS}))
         hashed = templates.call_of("bcrypt", "hashpw", templates.value({"bytes": list(PASSWORD.encode())}), salt)
         return derived(templates.method(hashed, "decode"))

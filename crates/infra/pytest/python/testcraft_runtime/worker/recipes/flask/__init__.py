@@ -37,6 +37,12 @@ _CLIENT = """
     def {name}({app}):
         return {app}.test_client()
 """
+_OWN_CLIENT = '''
+    @pytest.fixture
+    def {name}(client):
+        """The shared client would stay signed in for later tests."""
+        return client.application.test_client()
+'''
 _FLASHES = """
     def {name}(client):
         with client.session_transaction() as session:
@@ -212,10 +218,7 @@ class Flask(Recipe):
     def add_builders(self, kind: type) -> bool:
         builder, flask = self.builder, library("flask")
         if kind.__name__ == "FlaskClient" and self._app:
-            is_known = issubclass(builder.fixture_classes.get("client", object), kind)
-            self._client = (
-                "client" if is_known else builder.helpers.define_name("client", _CLIENT, app=Code(self._app.fixture))
-            )
+            self._client = self._client_fixture(kind, self._app)
             builder.add_maker(self._client, {"fixture": self._client}, kind)
         elif kind.__name__ == "FlaskClient":
             builder.add("client", {"method": "test_client"}, returns=builder.instance(kind), receiver=flask.Flask)
@@ -226,6 +229,15 @@ class Flask(Recipe):
         elif kind is flask.Flask and self._app:
             builder.add_maker(self._app.fixture, {"fixture": self._app.fixture}, kind)
         return kind is flask.Flask or kind.__name__ == "FlaskClient" or _is_reached_by_request(kind)
+
+    def _client_fixture(self, kind: type, app: application.Application) -> str:
+        builder = self.builder
+        if not issubclass(builder.fixture_classes.get("client", object), kind):
+            return builder.helpers.define_name("client", _CLIENT, app=Code(app.fixture))
+        if builder.fixtures.is_per_test("client"):
+            return "client"
+        builder.replaced_fixtures.add("client")
+        return builder.helpers.define_name("own_client", _OWN_CLIENT)
 
     def revise(self, operation: Any) -> bool:
         return not _is_reached_by_request(operation.owner) and operation.function not in self._hooks

@@ -15,11 +15,15 @@ from testcraft_runtime.worker.recipes import library
 from testcraft_runtime.worker.related import source_of
 
 _SIGN_IN = """
-    def {name}(client, identity, **options):
+    @pytest.fixture
+    def {name}(monkeypatch):
+        def send(client, identity, **options):
     {context}token = {create}({identity}, **options)
-        client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {{token}}"
+            monkeypatch.setitem(client.environ_base, {header}, {scheme}token)
+
+        return send
 """
-_IN_CONTEXT = "    with client.application.app_context():\n        "
+_IN_CONTEXT = "        with client.application.app_context():\n            "
 _MAKES_A_TOKEN = re.compile(r"create_access_token\(\s*(?:identity=)?(str\()?(?:\w+\.|\w+\[.)?(\w*id|\w*name|email)\b")
 _HOLDS_THE_CLAIMS = re.compile(r"(\w+) = get_jwt\(\)\n")
 _READS_A_CLAIM = re.compile(r"""get_jwt\(\)(?:\.get\(|\[)['"](\w+)""")
@@ -28,19 +32,18 @@ _STANDARD_CLAIMS = ("sub", "jti", "exp", "iat", "nbf", "type", "fresh", "csrf")
 
 def add_operations(builder: CatalogBuilder, requests: set[int], app: Any) -> bool:
     """Says whether the application takes such tokens in a header."""
-    manager = app.extensions.get("flask-jwt-extended")
-    if manager is None or "headers" not in app.config["JWT_TOKEN_LOCATION"]:
+    if "flask-jwt-extended" not in app.extensions or "headers" not in app.config["JWT_TOKEN_LOCATION"]:
         return False
     views = {op: builder.related.read(builder.operations[op].function) for op in requests}
     refreshing = {op for op, view in views.items() if view and "refresh=True" in view.source}
-    takes_a_row = builder.literals.is_own(manager._user_identity_callback)
     for kind, served in (("access", requests - refreshing), ("refresh", refreshing)):
         if served:
-            _add_operation(builder, kind, Claims(builder, served), takes_a_row=takes_a_row)
+            _add_operation(builder, app, kind, Claims(builder, served))
     return True
 
 
-def _add_operation(builder: CatalogBuilder, kind: str, claims: Claims, *, takes_a_row: bool) -> None:
+def _add_operation(builder: CatalogBuilder, app: Any, kind: str, claims: Claims) -> None:
+    takes_a_row = builder.literals.is_own(app.extensions["flask-jwt-extended"]._user_identity_callback)
     sources = map(source_of, builder.literals.project.modules())
     as_text, key = next((found for source in sources for found in _MAKES_A_TOKEN.findall(source)), ("str(", "id"))
     row = claims.user() if takes_a_row else None
@@ -54,11 +57,13 @@ def _add_operation(builder: CatalogBuilder, kind: str, claims: Claims, *, takes_
     helper = builder.helpers.define_name(
         "sign_in" if kind == "access" else "send_refresh_token",
         _SIGN_IN,
-        context=Code("    " if has_context else _IN_CONTEXT),
+        context=Code(" " * 8 if has_context else _IN_CONTEXT),
+        header=f"HTTP_{app.config['JWT_HEADER_NAME'].upper().replace('-', '_')}",
+        scheme=[f"{scheme} ", Code(" + ")] if (scheme := app.config["JWT_HEADER_TYPE"]) else [],
         create=name("flask_jwt_extended", f"create_{kind}_token"),
         identity=Code("str(identity)" if as_text and not row else "identity"),
     )
-    call = templates.call_of("", helper, templates.RECEIVER, identity, **options)
+    call = templates.call(templates.value({"variable": helper}), templates.RECEIVER, identity, **options)
     claims.add_operation(helper, call, receiver=library("flask.testing").FlaskClient)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.protocol import Symbol
+from testcraft_runtime.worker import run
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.literals import name
@@ -177,8 +178,11 @@ def define(builder: CatalogBuilder, model: Any, *, is_async: bool) -> str | None
             engine = builder.start(functools.partial(builder.fixtures.shared, database))
         # Without a server the fixture stays, and only the cases that ask for it fail.
         if engine is not None or Databases.current.start_failure:
+            if is_async and driver != "asyncpg":  # the sessions' engine then keeps its compiled statements
+                helpers.keep_result_of("sqlalchemy.ext.asyncio", "create_async_engine")
             return helpers.define_name("empty_database", emptied, database=Code(database), metadata=symbol)
         helpers.forget("database")
+        helpers.redefine("run_async", run.HELPERS["run_async"])
     return None
 
 

@@ -122,7 +122,7 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
     homes = ("sqlmodel.ext.asyncio.session", "sqlalchemy.ext.asyncio") if is_async else ("sqlmodel", "sqlalchemy.orm")
     home, title = homes[not related.mentions("sqlmodel")], "AsyncSession" if is_async else "Session"
     # An engine keeps its compiled statements, while disposing of it still empties the database.
-    if is_async and (not database or importlib.util.find_spec("psycopg")):
+    if is_async and not database:
         helpers.keep_result_of("sqlalchemy.ext.asyncio", "create_async_engine")
     elif not database:
         helpers.keep_result_of("sqlalchemy", "create_engine")

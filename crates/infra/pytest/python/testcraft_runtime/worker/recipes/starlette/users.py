@@ -59,7 +59,7 @@ class Users:
         uses = [use for use in uses_below(dependant) if self._can_be_overridden(use)]
         groups = []
         for use in uses:
-            if not self._wraps_another(use) and (found := self._row_of(use)):
+            if not any(map(self._gives_a_row, use.tree[1:])) and (found := self._row_of(use)):
                 override = self._rows.setdefault(found[0], _Override())
                 override.results[use.dependency.call] = f"user{found[1]}"
                 groups.append(override.requests)
@@ -110,7 +110,9 @@ class Users:
 
     def _gives_claims(self, use: Use, *, is_for_view: bool) -> bool:
         """Whether it has checked the credentials. One that only fetches a token would leave that to its consumer."""
-        if not any(map(self._reads_credentials, use.tree)):
+        source = self._builder.related.read(function_of(use.dependency.call))
+        can_refuse = source is None or "raise" in source.words or len(use.tree) > 1
+        if not (can_refuse and any(map(self._reads_credentials, use.tree))):
             return False
         if self._keys_of([use]):
             return True
