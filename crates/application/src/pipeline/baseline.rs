@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use testcraft_domain::{CoverageGain, Covered, Gain, Mutant, MutantTrial, Ratio, RepoPath, TestId};
+use testcraft_domain::{CoverageGain, Covered, Gain, IsolatedResult, Mutant, MutantTrial, Ratio, RepoPath, TestId};
 
 use super::evidence::Evidence;
 use crate::{Error, ExistingCoverage, MutantRequest, ProjectCopy, TestEnvironment};
@@ -44,8 +44,9 @@ impl ExistingTests {
     /// Whether one of them may kill the mutant, though none was seen to.
     pub(crate) fn may_kill(&self, mutant: usize) -> bool {
         let mut unfinished = self.ids.iter().filter(|id| !self.trial.tried.contains(id));
-        self.trial.pending.contains(&mutant)
-            || unfinished.any(|id| self.trial.alone.get(id).is_none_or(|alone| alone.reached.contains(&mutant)))
+        // One that failed here, in its set-up say, has not shown what it reaches when it passes.
+        let may_reach = |alone: &IsolatedResult| !alone.passes || alone.reached.contains(&mutant);
+        self.trial.pending.contains(&mutant) || unfinished.any(|id| self.trial.alone.get(id).is_none_or(may_reach))
     }
 }
 
@@ -117,5 +118,20 @@ impl Baseline {
     pub(crate) fn mutants_killed(&self) -> Option<Ratio> {
         let total = self.mutants.iter().filter(|mutant| mutant.is_counted).count();
         (self.is_measured && !self.has_gaps).then_some(Ratio { covered: self.killed.len(), total })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_that_could_not_be_run_may_kill_what_it_did_not_reach() {
+        let id = TestId("tests/test_forms.py::test_name".into());
+        let may_kill = |passes| {
+            let alone = [(id.clone(), IsolatedResult { passes, ..IsolatedResult::default() })].into();
+            ExistingTests { ids: vec![id.clone()], trial: MutantTrial { alone, ..MutantTrial::default() } }.may_kill(3)
+        };
+        assert_eq!([true, false].map(may_kill), [false, true]);
     }
 }
