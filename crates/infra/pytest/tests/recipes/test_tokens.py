@@ -34,11 +34,12 @@ FASTAPI = {
         def get_token(token: str = Depends(OAuth2PasswordBearer("token"))):
             return token
 
-        def get_current_user(token: str = Depends(get_token)):
+        def get_current_user(request: Request, token: str = Depends(get_token)):
+            request.state.user = None
             raise HTTPException(401)
 
-        def require_admin(user: dict = Depends(get_current_user)):
-            if user["realm"]["role"] != "owner":
+        def require_admin(request: Request, user: dict = Depends(get_current_user)):
+            if user["realm"]["role"] != "owner" or request.state.user is not user:
                 raise HTTPException(403)
 
         def verify_key(x_api_key: str = Header("")):
@@ -53,11 +54,23 @@ FASTAPI = {
         from fastapi.middleware.trustedhost import TrustedHostMiddleware
         from pydantic import BaseModel
         from sqlalchemy.orm import Session
+        from starlette.middleware.base import BaseHTTPMiddleware
         from auth import get_current_user, get_language, require_admin, verify_key
         from store import Todo, get_session
 
         app = FastAPI()
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["*.example.com", "localhost"])
+
+        class Metrics(BaseHTTPMiddleware):
+            is_registered = False
+
+            def __init__(self, app):
+                assert not Metrics.is_registered
+                Metrics.is_registered = True
+                super().__init__(app, lambda request, call_next: call_next(request))
+
+        app.add_middleware(Metrics)
+        app.middleware_stack = app.build_middleware_stack()
 
         class Page(BaseModel):
             size: int
@@ -153,6 +166,19 @@ def test_a_request_comes_from_an_allowed_host_with_the_fields_of_its_query_model
 
 def test_a_password_is_stored_as_the_projects_hasher_would(fastapi):
     assert "pbkdf2_sha256" in str(fastapi.operation("Users.create")["params"][0]["hints"])
+
+
+def test_code_that_takes_a_session_maker_gets_one_for_the_tests_database(start_worker):
+    source = """
+        from sqlalchemy.orm import sessionmaker
+        from store import Users
+
+        def count(sessions: sessionmaker):
+            with sessions() as session:
+                return session.query(Users).count()
+    """
+    worker = start_worker(source, files=FASTAPI)
+    assert any("sessionmaker(session.bind, expire_on_commit=False)" in each for each in worker.operations)
 
 
 def test_flask_gets_a_token_with_what_the_view_demands_and_sends_no_mail(flask):

@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 from testcraft_runtime.plugin.databases import Databases
-from testcraft_runtime.protocol import Type
+from testcraft_runtime.protocol import Template, Type
 from testcraft_runtime.worker import starting, templates
 from testcraft_runtime.worker.application import queries
 from testcraft_runtime.worker.application.suggestions import Suggestions
@@ -75,6 +75,8 @@ class Sqlalchemy(Recipe):
         return {kind: model for kind, model in kinds.items() if kind.__module__ == home}
 
     def type_of(self, kind: type) -> Type | None:
+        if self._session and self._session.is_made_by(kind):
+            return self.builder.instance(kind)
         is_ours = self._session is not None and self._session.stands_for(kind)
         return self.builder.instance(self._session.kind) if self._session and is_ours else None
 
@@ -99,6 +101,14 @@ class Sqlalchemy(Recipe):
     def add_builders(self, kind: type) -> bool:
         if self._session and kind is self._session.kind and self._session.fixture:
             self.builder.add_maker(self._session.fixture, {"fixture": self._session.fixture}, kind)
+            return True
+        if self._session and self._session.is_made_by(kind):
+            # The code's own sessions then change the rows behind the test's.
+            self._session.is_shared = False
+            engine: Template = {"attribute": (self._session.spelling, "bind")}
+            maker = templates.value({"name": self.builder.literals.symbol_of_known(kind)})
+            call = templates.call(maker, engine, expire_on_commit=templates.value({"bool": False}))
+            self.builder.add_maker("sessions", {"template": call}, kind)
             return True
         if kind in self._queries:
             model = templates.value({"name": self.builder.literals.symbol_of_known(self._queries[kind])})

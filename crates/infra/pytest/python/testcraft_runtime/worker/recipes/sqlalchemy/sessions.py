@@ -97,6 +97,10 @@ class TestSession:
             return {"attribute": (templates.value({"name": self.extension}), "session")}
         return templates.value({"variable": self.fixture or ""})
 
+    def is_made_by(self, kind: type) -> bool:
+        is_maker = kind.__module__.startswith("sqlalchemy.") and kind.__name__.endswith("sessionmaker")
+        return self.fixture is not None and is_maker and ("async" in kind.__name__) == self.is_async
+
     def stands_for(self, kind: type) -> bool:
         return self.fixture is not None and kind.__name__ == self.kind.__name__ and issubclass(self.kind, kind)
 

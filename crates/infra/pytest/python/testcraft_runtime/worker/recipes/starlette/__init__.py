@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import importlib.util
 import inspect
@@ -301,7 +302,9 @@ class Starlette(Recipe):
         # The project's own middleware may count requests, and the search makes more than any test file.
         is_own = self.builder.literals.is_own
         if any(is_own(each.cls) for each in getattr(self._served, "user_middleware", ())):
-            self._served.middleware_stack = self._served.build_middleware_stack()
+            # A library's may refuse to be made twice, as one that registers metrics does.
+            with contextlib.suppress(Exception):
+                self._served.middleware_stack = self._served.build_middleware_stack()
 
     def suggest(self, suggestions: Suggestions) -> None:
         response: Any = suggestions.result

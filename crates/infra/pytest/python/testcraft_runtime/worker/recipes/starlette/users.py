@@ -14,6 +14,7 @@ from testcraft_runtime.worker.application.claims import Claims, keys_read
 from testcraft_runtime.worker.application.tables import Table
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.literals import name
 from testcraft_runtime.worker.recipes import library
 from testcraft_runtime.worker.recipes.starlette.dependencies import Use, function_of, uses_below
 
@@ -27,6 +28,7 @@ _SIGN_IN = """
         return sign_in
 """
 _READS_CREDENTIALS = re.compile(r"\brequest\.(session|cookies|headers|state|user)\b")
+_KEEPS_THE_USER = re.compile(r"\brequest\.state\.(\w*user) = ")
 _NAMES_THE_ASKER = re.compile(r"user|name|mail|\bsub|owner|account|client|(^|_)id$")
 
 
@@ -64,6 +66,8 @@ class Users:
                 override.results[use.dependency.call] = f"user{found[1]}"
                 groups.append(override.requests)
         hidden = [inner for use in uses if self._gives_a_row(use.dependency) for inner in use.tree]
+        # Beside a row, one that only looks at the request checks that user's rights, and must run.
+        uses = [use for use in uses if not groups or any(map(_declares_credentials, use.tree))]
         for use in (use for use in uses if all(use.dependency is not each for each in hidden)):
             if not self._wraps_another(use) and self._gives_claims(use, is_for_view=use.consumer is dependant):
                 known, requests = self._others.setdefault(use.dependency.call, ([], set()))
@@ -88,11 +92,8 @@ class Users:
         return reads_a_header and is_named and not any(each.path_params for each in use.tree)
 
     def _reads_credentials(self, dependency: Any) -> bool:
-        if dependency.cookie_params or any(access.holds_a_credential(each.alias) for each in dependency.header_params):
-            return True
         source = self._builder.related.read(function_of(dependency.call))
-        is_scheme = isinstance(dependency.call, library("fastapi.security.base").SecurityBase)
-        return is_scheme or (source is not None and _READS_CREDENTIALS.search(source.source) is not None)
+        return _declares_credentials(dependency) or bool(source and _READS_CREDENTIALS.search(source.source))
 
     def _row_of(self, use: Use) -> tuple[Table, str] | None:
         """The table of the row that it gives, and the attribute if it gives only that."""
@@ -106,7 +107,7 @@ class Users:
     def _keys_of(self, uses: list[Use]) -> list[tuple[str, ...]]:
         related = self._builder.related
         consumers = [(related.read(function_of(use.consumer.call)), use.name) for use in uses]
-        return keys_read(related, [(function, name) for function, name in consumers if function and name])
+        return keys_read(related, [(function, title) for function, title in consumers if function and title])
 
     def _gives_claims(self, use: Use, *, is_for_view: bool) -> bool:
         """Whether it has checked the credentials. One that only fetches a token would leave that to its consumer."""
@@ -153,8 +154,24 @@ class Users:
                 return [claims.dictionary([]) if dict in use.kinds else claims.value(use.name)]
         return []
 
+    def _patch(self, dependency: Any, result: str) -> list[object]:
+        """The lines that override it. Other code may expect the user where the dependency leaves them."""
+        source = self._builder.related.read(function_of(dependency))
+        kept = _KEEPS_THE_USER.search(source.source) if source and result != "None" else None
+        start = [Code("        monkeypatch.setitem(overrides, "), self._builder.holder_of(dependency)]
+        if kept is None:
+            return [*start, Code(f", lambda: {result})\n")]
+        stand_in = [Code("        def signed_in(request: "), name("fastapi", "Request"), Code("):\n")]
+        body = Code(f"            request.state.{kept[1]} = {result}\n            return {result}\n\n")
+        return [*stand_in, body, *start, Code(", signed_in)\n")]
+
     def _define(self, title: str, client: str, parameter: str, results: dict[Any, str]) -> Template:
-        start, holder_of = Code("        monkeypatch.setitem(overrides, "), self._builder.holder_of
-        lines = [[start, holder_of(each), Code(f", lambda: {result})\n")] for each, result in results.items()]
+        lines = [self._patch(dependency, result) for dependency, result in results.items()]
         placeholders = {"client": Code(client), "parameter": Code(parameter), "patches": lines}
         return templates.value({"variable": self._builder.helpers.define_name(title, _SIGN_IN, **placeholders)})
+
+
+def _declares_credentials(dependency: Any) -> bool:
+    is_scheme = isinstance(dependency.call, library("fastapi.security.base").SecurityBase)
+    headers = (each.alias for each in dependency.header_params)
+    return is_scheme or bool(dependency.cookie_params) or any(map(access.holds_a_credential, headers))
