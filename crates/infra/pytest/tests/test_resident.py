@@ -67,7 +67,7 @@ def start_gates(new_scratch):
 def test_each_module_gets_the_same_start_and_the_libraries_of_those_before(start_worker):
     worker = start_worker(files=FILES, module="first", job=RESIDENT)
     started = worker.facts("STARTED_IN")
-    assert "refused" in worker.next_module("broken")
+    assert worker.next_module("broken")["refused"]["error"]["name"] == "KeyError"
     worker.next_module("first")
     worker.next_module("second")
     assert worker.facts("STARTED_IN") == started

@@ -10,7 +10,6 @@ SUBJECT = """
     import decimal, functools, os, sys
 
     ORDERS, NESTED, SQUARES, _cache = [], {"a": [1]}, {}, {}
-    latest = ORDERS[-1:]
     count, _client = 0, None
     ENGINE_OPTIONS, LIMITS = {}, {}
     most = LIMITS.get("most")

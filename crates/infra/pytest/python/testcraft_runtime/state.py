@@ -228,8 +228,10 @@ class ProcessState:
     def _is_unread_setting(self, name: str) -> bool:
         """A library's options, which the project only defines. The library may add its defaults on first use."""
         attribute = name.rpartition(".")[2]
+        if not attribute.endswith("_OPTIONS"):
+            return False
         files = {file_of(module) for module in self._project.modules(with_tests=True)}
-        return attribute.endswith("_OPTIONS") and sum(text_of(file).count(attribute) for file in files) == 1
+        return sum(text_of(file).count(attribute) for file in files) == 1
 
     def _is_installed_by_library(self, owner: object, value: object) -> bool:
         """A descriptor that a library's metaclass adds to a class of the project's, as a mapper does."""

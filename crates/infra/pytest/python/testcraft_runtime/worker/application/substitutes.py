@@ -26,6 +26,8 @@ _FIXTURE = """
     def {name}(monkeypatch):
     {lines}"""
 _OFFLINE = "the tests are offline"
+# For a class it first tries an import that fails, which every case would pay for.
+_owner_named = functools.cache(pkgutil.resolve_name)
 
 
 @dataclass
@@ -96,7 +98,7 @@ class Substitutes:
         with pytest.MonkeyPatch.context() as patch:
             for substitute in self._substitutes:
                 owner, _, attribute = substitute.target.rpartition(".")
-                patch.setattr(pkgutil.resolve_name(owner), attribute, _Noting(functools.partial(used, substitute)))
+                patch.setattr(_owner_named(owner), attribute, _Noting(functools.partial(used, substitute)))
             yield
         if run.error is not None and run.error.args[:1] == (_OFFLINE,):
             run.blocked = {"what": "uses the network", "allow": "network", "place": None}

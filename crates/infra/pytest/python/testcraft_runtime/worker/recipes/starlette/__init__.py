@@ -13,16 +13,11 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, cast
 
-from testcraft_runtime.mutation.labels import snake as snake
 from testcraft_runtime.protocol import Form, Param, Symbol, Value
 from testcraft_runtime.worker import responses, routes, templates
 from testcraft_runtime.worker.annotations import AsyncCallback
-from testcraft_runtime.worker.annotations import annotations_of as annotations_of
-from testcraft_runtime.worker.annotations import evaluate as evaluate
 from testcraft_runtime.worker.application import forms, requests, trace
-from testcraft_runtime.worker.application.access import SignIn as SignIn
 from testcraft_runtime.worker.application.suggestions import Suggestions
-from testcraft_runtime.worker.application.tables import Table as Table
 from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.helpers import Code

@@ -88,8 +88,8 @@ class Users:
     def _can_be_overridden(self, use: Use) -> bool:
         """One that also takes a part of the URL looks for something else than the user, such as their order."""
         reads_a_header = any(each.header_params or self._reads_credentials(each) for each in use.tree)
-        is_named = self._builder.holder_of(use.dependency.call) is not None
-        return reads_a_header and is_named and not any(each.path_params for each in use.tree)
+        is_about_user = reads_a_header and not any(each.path_params for each in use.tree)
+        return is_about_user and self._builder.holder_of(use.dependency.call) is not None
 
     def _reads_credentials(self, dependency: Any) -> bool:
         source = self._builder.related.read(function_of(dependency.call))
