@@ -4,7 +4,9 @@
 //! tested in `crates/infra/pytest/tests`.
 
 mod collaborators;
+mod fitting;
 mod frameworks;
+mod objects;
 
 use crate::project::{Project, Ran, assert_has, assert_lacks, environment};
 

@@ -113,23 +113,70 @@ fn every_stage_from_the_plan_to_a_bug_note() {
     assert_eq!(project.read("src/shop/fees.py"), FEES);
 }
 
+const LOCK: &str = "import zlib
+
+def opens(word: str) -> bool:
+    if zlib.crc32(word.encode()) == 907060870:
+        return True
+    return False
+";
+
+/// With the engine, which cannot find the word.
+fn ask_about_lock(project: &Project, script: Vec<Turn>) -> (Ran, Server) {
+    let args = ["generate", "--executions", "500", "--yes", "--json", "--target", "100", "--jobs", "1"];
+    let (ran, server) = ask(project, "openai", script, &args);
+    (ran, server)
+}
+
 #[test]
-fn the_model_is_asked_only_about_what_the_engine_leaves() {
-    let locked = "import zlib\n\n\ndef opens(word: str) -> bool:\n    if zlib.crc32(word.encode()) == 907060870:\n        return True\n    return False\n";
-    let project = Project::new(&[("lock.py", locked), ("maths.py", SIGN)]);
-    let script = vec![
-        says(PLAN),
-        code("def test_the_word_opens():\n    assert opens('hello') is True"),
-        Turn::Fails(401, "", "no"),
-    ];
-    let args = ["generate", "--executions", "500", "--yes", "--json", "--target", "100"];
-    let (ran, server) = ask(&project.with("TESTCRAFT_JOBS", "1"), "openai", script, &args);
-    let ran = ran.exits(0);
+fn the_model_is_asked_only_about_what_the_engine_leaves_and_may_replace_its_tests() {
+    let project = Project::new(&[("lock.py", LOCK), ("maths.py", SIGN)]);
+    let reply = r#"```python
+def test_only_the_word_opens():
+    assert opens("hello") is True
+    assert opens("goodbye") is False
+```
+```json
+{"replaces": ["test_opens_returns_false"]}
+```"#;
+    let (ran, server) = ask_about_lock(&project, vec![says(reply), Turn::Fails(401, "", "no")]);
     assert_eq!(ran.module("lock")["after"]["branches"]["covered"], 2);
     assert_eq!(ran.module("maths")["asked"]["rounds"].as_array().unwrap().len(), 0);
-    assert_eq!(server.requests().len(), 2);
-    assert_has(&server.prompts()[0], "opens, line 6: `return True` never runs");
+    assert_eq!(server.requests().len(), 1);
+    assert_has(&server.prompts()[0], "opens, line 5: `return True` never runs");
+    assert_has(&server.prompts()[0], "def test_opens_returns_false(");
     assert_lacks(&server.prompts()[0], "`return False` never runs");
+    assert_eq!(project.read("tests/test_lock.py").matches("def test_").count(), 1);
+}
+
+#[test]
+fn a_test_stays_if_its_replacement_does_less() {
+    let project = Project::new(&[("lock.py", LOCK)]);
+    let reply = "```python\ndef test_the_word_opens():\n    assert opens('hello') is True\n```\n\
+                 ```json\n{\"replaces\": [\"test_opens_returns_false\"], \"unreachable\": true}\n```";
+    let (ran, _) = ask_about_lock(&project, vec![says(reply)]);
+    assert_eq!(ran.module("lock")["after"]["branches"]["covered"], 2);
+    assert_has(&project.read("tests/test_lock.py"), "def test_opens_returns_false(");
+}
+
+#[test]
+fn the_engine_makes_tests_of_a_models_inputs() {
+    let project = Project::new(&[("lock.py", LOCK)]);
+    let (ran, _) = ask_about_lock(&project, vec![says(r#"{"inputs": ["opens('hello')"], "unreachable": true}"#)]);
+    assert_eq!(ran.module("lock")["after"]["branches"]["covered"], 2);
+    assert_has(&project.read("tests/test_lock.py"), "opens(\"hello\") is True");
+}
+
+#[test]
+fn a_model_may_rename_a_test_and_end_the_loop() {
+    let project = Project::new(&[("lock.py", LOCK)]);
+    let reply = r#"{"rename": {"test_opens_returns_false": "test_a_wrong_word_is_refused"}, "unreachable": true}"#;
+    let (ran, server) = ask_about_lock(&project, vec![says(reply), Turn::Fails(401, "", "no")]);
+    assert_eq!(server.requests().len(), 1);
+    assert_has(&ran.module("lock")["asked"].to_string(), "no input can reach the rest");
+    let written = project.read("tests/test_lock.py");
+    assert_has(&written, "def test_a_wrong_word_is_refused(");
+    assert_lacks(&written, "test_opens_returns_false");
 }
 
 #[test]

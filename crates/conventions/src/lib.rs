@@ -10,8 +10,8 @@ pub mod stand_in;
 
 pub use import_map::{ImportMap, Manifest, absolute_import, is_importable};
 pub use source_tree::{
-    SourceTree, header_comments, is_default_target, is_generated, is_test_bootstrap, is_test_file, is_test_path,
-    manifest_language,
+    SHARED_HELPERS, SourceTree, header_comments, is_default_target, is_generated, is_test_bootstrap, is_test_file,
+    is_test_path, manifest_language,
 };
 pub use spelling::{
     LINE_WIDTH, go_module, import_from, is_identifier, is_standard_module, python_bytes, python_string,

@@ -75,9 +75,13 @@ fn has_test_name(path: &RepoPath) -> bool {
     }
 }
 
-/// Whether the file lets tests import the project, and so belongs with each test file below it.
+/// The module that holds the functions and classes which several written Python tests share.
+pub const SHARED_HELPERS: &str = "testcraft_helpers.py";
+
+/// Whether the file lets tests import the project or holds what they share, and so belongs with each test file below
+/// it.
 pub fn is_test_bootstrap(path: &RepoPath) -> bool {
-    matches!(path.name(), "conftest.py" | "__init__.py")
+    matches!(path.name(), "conftest.py" | "__init__.py" | SHARED_HELPERS)
 }
 
 /// Whether a module is a target when the user names `scope`, a folder above it.

@@ -189,6 +189,12 @@ impl Case {
         }
     }
 
+    /// If the step calls what an operation returned, that operation.
+    pub(crate) fn applied_by(&self, step: &Step) -> Option<OpId> {
+        let Action::Apply { callee, .. } = step.action else { return None };
+        Some(self.step(callee)?.call()?.op)
+    }
+
     pub(crate) fn unused_id(&self) -> StepId {
         (0..=StepId::MAX).find(|id| self.step(*id).is_none()).unwrap_or(0)
     }
@@ -350,6 +356,16 @@ impl Value {
             make.keywords.push((name.to_owned(), value));
         }
         self
+    }
+
+    /// Whether it is a text or a container with nothing in it.
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::List(_) | Self::Tuple(_) | Self::Set(_) | Self::Dict(_) => self.children().is_empty(),
+            Self::Str(text) => text.is_empty(),
+            Self::Bytes(bytes) => bytes.is_empty(),
+            _ => false,
+        }
     }
 
     /// A string, or bytes read as Latin-1.

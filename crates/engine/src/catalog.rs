@@ -32,6 +32,10 @@ pub struct Catalog {
     pub patterns: Vec<Pattern>,
     /// Files that the module could read, each with its name and text.
     pub documents: Vec<(String, String)>,
+    /// Real-looking texts in the formats that the module reads, the likeliest first.
+    pub samples: Vec<String>,
+    /// The library with which the project's own tests stop the clock.
+    pub clock_library: Option<String>,
     /// Errors of the kinds that the module catches.
     pub errors: Vec<Value>,
     /// The module's dates and times have a time zone.
@@ -109,6 +113,8 @@ pub enum CallStyle {
     Awaited,
     /// The result is entered as a block, which cleans up when it is left.
     Entered,
+    /// The result holds a resource, and is closed when the test ends.
+    Closed,
 }
 
 /// The syntax by which an operation is used.
@@ -250,6 +256,8 @@ pub struct Function {
     pub entry: GoalId,
     pub constants: Vec<Value>,
     pub calls: Vec<String>,
+    /// Each of its callers in the project tests an argument before it passes it.
+    pub is_vetted: bool,
     pub reads_input: bool,
     pub reads_arguments: bool,
     /// The environment variables that it reads, itself or through the project's other modules.
@@ -378,9 +386,10 @@ impl Operation {
         self.name.rsplit('.').next().and_then(|name| name.split('_').next()).is_some_and(|verb| VERBS.contains(&verb))
     }
 
-    /// A mock that can be passed wherever a function is wanted.
+    /// A mock or a helper that can be passed wherever a function is wanted.
     pub(crate) fn is_callback(&self) -> bool {
-        matches!((&self.form, &self.returns), (Form::Fake(_), Type::Callable { .. }))
+        !self.is_target
+            && matches!((&self.form, &self.returns), (Form::Fake(_) | Form::Template(_), Type::Callable { .. }))
     }
 
     pub fn is_statement(&self) -> bool {
@@ -434,6 +443,10 @@ impl Type {
     /// Whether it could be an object of one of the catalog's classes.
     pub fn is_object(&self) -> bool {
         self.classes().next().is_some()
+    }
+
+    pub fn is_function(&self) -> bool {
+        matches!(self, Self::Callable { .. })
     }
 
     /// The fields of the first record that it could be.

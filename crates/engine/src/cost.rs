@@ -5,7 +5,7 @@
 
 use crate::case::{Action, Call, Case, Step, Value};
 use crate::catalog::{Catalog, Form, Param, ParamKind, Type};
-use crate::inputs::{numbers, text, words};
+use crate::inputs::{likeness, numbers, text, words};
 use crate::language::Standard;
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
@@ -17,6 +17,8 @@ const FAKE: u32 = 10;
 pub(crate) const TYPE_MISMATCH: u32 = 14;
 /// 0, 1 and emptiness hide arithmetic mutants, and tell a reader nothing.
 const TRIVIAL: u32 = 4;
+/// A large number that the code does not name leaves a reader wondering where it comes from.
+const ARBITRARY_NUMBER: u32 = 6;
 /// A suggested text that takes less effort than this is as good as any.
 const SUGGESTED_TEXT: u32 = 16;
 const MAX_STEPS: usize = 9;
@@ -193,8 +195,16 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         }
         Value::None if slot.kind == Type::Any => 2 * TRIVIAL,
         Value::Call(call) if slot.kind == Type::Any => TYPE_MISMATCH + of_call(catalog, call)?,
+        Value::Make(_) if slot.kind == Type::Any && !is_example() => TYPE_MISMATCH,
         Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * TRIVIAL,
         Value::Int(number) if is_component => u32::from(*number < 0) + digits(&number.to_string()) / 3,
+        Value::Int(number) if let usual @ [_, ..] = words::numbers_for(slot.name(catalog)) => {
+            let unusual = if is_example() || is_near_constant(catalog, *number) { 4 } else { 8 };
+            usual.iter().position(|usual| usual == number).map_or(unusual, |rank| rank.min(2) as u32)
+        }
+        Value::Int(number) if number.unsigned_abs() > 1000 && !is_example() && !is_near_constant(catalog, *number) => {
+            ARBITRARY_NUMBER + TRIVIAL * u32::from(*number < 0) + digits(&number.to_string())
+        }
         Value::Int(0 | 1) => TRIVIAL + 1,
         // Where any number would do, it should be the same in every test.
         Value::Int(3) => 1,
@@ -210,8 +220,8 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
                 None if content.is_empty() => TRIVIAL,
                 None if slot.kind.options().contains(&Type::Suggested) && text::effort(&content) < SUGGESTED_TEXT => 0,
                 None if is_document() => 2 + text::effort(&content) / 2,
-                None if is_example() => 2 + text::effort(&content) / 4,
-                None => 2 + text::effort(&content),
+                None if is_example() => 2 + text::effort(&content) / 6,
+                None => likeness::cost(catalog, slot, &content),
             };
             effort + u32::from(matches!(value, Value::Bytes(_)))
         }
@@ -221,6 +231,11 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
         Value::Dict(pairs) if has_duplicates(pairs.iter().map(|(key, _)| key).collect()) => return None,
         Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => TYPE_MISMATCH,
+        // Equal items hide which is which.
+        Value::List(items) | Value::Tuple(items) if slot.role != Role::Component => {
+            let is_repeated = |at: &usize| items[*at].as_text().is_some() && items[..*at].contains(&items[*at]);
+            1 + 3 * (1..items.len()).filter(is_repeated).count() as u32
+        }
         Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) => 1,
         Value::Call(call) => {
             let is_chained = matches!(call.receiver.as_deref(), Some(Value::Call(_)));
@@ -238,6 +253,11 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,
         Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Variable(_) | Value::Timer | Value::Bool(_) => 2,
     })
+}
+
+fn is_near_constant(catalog: &Catalog, number: i64) -> bool {
+    let mut constants = catalog.functions.iter().flat_map(|function| &function.constants).chain(&catalog.constants);
+    constants.any(|constant| matches!(constant, Value::Int(known) if known.abs_diff(number) <= 1))
 }
 
 fn is_stray_key(kind: &Type, key: &Value) -> bool {

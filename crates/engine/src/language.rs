@@ -82,6 +82,7 @@ pub enum CommonError {
     UndefinedName,
     IndexOutOfRange,
     MissingKey,
+    TooDeep,
 }
 
 impl Language {

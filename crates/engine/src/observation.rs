@@ -77,6 +77,10 @@ pub struct Observation {
     /// What one run took. Zero where the budget is counted in executions, so that nothing depends on it.
     pub seconds: f64,
     pub reads_clock: bool,
+    /// The act's result, if it is a text that other code might read.
+    pub output: Option<Value>,
+    /// The act gave no answer, a no, or an empty one.
+    pub is_empty: bool,
     pub suggestions: Vec<Suggestion>,
     /// A number for each line that ran in the project's other modules. Only for a request that has never got through.
     pub trail: Vec<u32>,
@@ -213,6 +217,8 @@ pub struct Check {
     pub is_essential: bool,
     /// A call that must come first, as a root and a path. It makes the check see what was stored.
     pub reload: Option<(String, Vec<Access>)>,
+    /// Words for the test's name, such as `creates_note`. Of several, the lowest number wins.
+    pub meaning: Option<(u8, String)>,
 }
 
 /// One step from a check's root towards the value that it looks at.
@@ -285,6 +291,8 @@ pub enum Consumption {
     Await,
     /// All of an asynchronous generator.
     Collect,
+    /// The first few of an endless one.
+    CollectFew,
     /// An asynchronous block is entered and left again.
     Visit,
 }
@@ -304,6 +312,16 @@ impl Check {
     /// Whether both assert the same.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         (&self.root, &self.path, &self.test) == (&other.root, &other.path, &other.test)
+    }
+
+    /// Whether it says only that something is empty, false or missing.
+    pub(crate) fn is_trivial(&self) -> bool {
+        match &self.test {
+            Test::Is(value) => matches!(value, Value::None | Value::Bool(false)),
+            Test::Equals(Value::Int(0)) => self.path.last() == Some(&Access::Len),
+            Test::Equals(value) => value.is_empty(),
+            _ => false,
+        }
     }
 
     /// The names of the attributes on its path.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, OpId, Param, Type};
+use crate::inputs::words;
 use crate::language::{Language, Standard};
 
 /// One place in a case that holds a value.
@@ -57,10 +58,11 @@ impl Slot {
     }
 
     pub(crate) fn name<'a>(&'a self, catalog: &'a Catalog) -> &'a str {
+        let of_param = self.param(catalog).map_or("", |param| &param.name);
         match &self.field {
-            _ if self.role == Role::Key => "key",
+            _ if self.role == Role::Key => words::name_of_keys(of_param),
             Some(field) => field,
-            None => self.param(catalog).map_or("", |param| &param.name),
+            None => of_param,
         }
     }
 }
@@ -95,8 +97,8 @@ fn visit(
     found: &mut Vec<Slot>,
 ) {
     for (index, (value, (kind, param, role))) in values.into_iter().zip(expected).enumerate() {
-        if let (Role::Key, Type::OneOf(_), Value::Str(key)) = (role, &kind, value) {
-            field = Some(key.as_str().into());
+        if let Some(key) = (role == Role::Key).then(|| value.as_text()).flatten() {
+            field = Some(key.into());
         }
         let path = [above, &[index]].concat();
         let inner = of_children(catalog, value, &kind, param);
@@ -145,9 +147,19 @@ fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpI
                 [(key_type, param, Role::Key), element(&item_type)]
             })
             .collect(),
+        (_, Type::Tuple(parts))
+            if param.is_some_and(|(op, at)| is_pair(&catalog.operations[op].params[at].name, parts)) =>
+        {
+            vec![(parts[0].clone(), param, Role::Key), element(&parts[1])]
+        }
         (_, Type::Tuple(parts)) => parts.iter().map(element).collect(),
         _ => vec![element(&element_type(chosen)); children.len()],
     }
+}
+
+/// Whether a tuple under this name is one entry of a table.
+pub(crate) fn is_pair(name: &str, parts: &[Type]) -> bool {
+    parts.len() == 2 && ["headers", "items", "pairs", "params", "fields"].iter().any(|table| name.ends_with(table))
 }
 
 pub(crate) fn element_type(container: &Type) -> Type {

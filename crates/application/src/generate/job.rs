@@ -1,5 +1,6 @@
 //! One source file's share of a run: what is covered, what is proposed, and what survives the gates.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ use crate::{CodeRequest, Error, Limit, ProjectCopy, ProposeError, TestEnvironmen
 
 /// The share of the budget for finding out which mutants the existing tests kill.
 const MEASURING_SHARE: f64 = 0.25;
+/// The share of the budget for varying the inputs that a model offers.
+const SECOND_SEARCH_SHARE: f64 = 0.25;
 /// The least extra time for tests that tokens were spent on, since one of them may hang in each run.
 const MIN_GRACE: Duration = Duration::from_secs(45);
 
@@ -59,6 +62,8 @@ pub struct Search<'a> {
     pub for_application: &'a (dyn Fn(Duration) -> Limit + Sync),
     /// How many cores it may keep busy.
     pub cores: usize,
+    /// Calls to start from, as source.
+    pub examples: &'a [String],
 }
 
 /// A failing test that shows a suspected bug.
@@ -75,6 +80,8 @@ pub struct Work<'a> {
     /// The files that earlier jobs of the group have put into the copy.
     pub written: Vec<FileChange>,
     pub candidate: Candidate<'a>,
+    /// The other files that its tests need.
+    pub(super) bootstrap: Vec<FileChange>,
     /// Generators fill in its findings and their contribution. The rest follows from the candidate.
     pub report: ModuleReport,
     /// What a reader of the new file should know.
@@ -104,6 +111,7 @@ impl<'a> Job<'a> {
             copy: copy.clone(),
             written: written.to_vec(),
             candidate: Candidate::new(run.project, &*self.subject, &self.module.path, self.placement.clone()),
+            bootstrap: Vec::from_iter(self.environment.bootstrap.clone()),
             report: ModuleReport::new(&self.module, ModuleOutcome::NothingToAdd(SkipReason::NothingLeft)),
             notes: Vec::new(),
             skeleton: None,
@@ -129,14 +137,41 @@ impl Work<'_> {
 
     /// Judges tests that are not the engine's. Tokens are spent on them already, so they may run past `deadline`.
     pub fn try_authored(&mut self, proposal: Box<dyn Proposal>, deadline: Instant) -> Result<(), Error> {
-        self.announce(Stage::Verifying);
-        self.try_out(Batch::new(proposal, true), deadline.max(Instant::now()) + self.grace.max(MIN_GRACE))
+        self.try_in_place_of(&BTreeSet::new(), proposal, deadline)
     }
 
-    fn try_out(&mut self, batch: Batch, deadline: Instant) -> Result<(), Error> {
+    /// As `try_authored`, for tests that are to replace these functions of this run.
+    pub fn try_in_place_of(
+        &mut self,
+        replaced: &BTreeSet<String>,
+        proposal: Box<dyn Proposal>,
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        self.announce(Stage::Verifying);
+        self.try_out(replaced, Batch::new(proposal, true), deadline.max(Instant::now()) + self.grace.max(MIN_GRACE))
+    }
+
+    /// Has the engine search once more, starting from a model's calls. Says whether that gave a test.
+    pub fn search_from(&mut self, examples: &[String], deadline: Instant) -> Result<bool, Error> {
+        let request = self.run.request;
+        let end = || (Instant::now() + request.budget.mul_f64(SECOND_SEARCH_SHARE)).min(deadline);
+        let limit = || request.executions.map_or(Limit::Until(end()), Limit::Executions);
+        self.announce(Stage::Exploring);
+        let search = Search { limit: limit(), for_application: &|_| limit(), cores: self.cores, examples };
+        let proposal = match self.job.subject.search(self, &search) {
+            Ok(Some(proposal)) => proposal,
+            Ok(None) | Err(ProposeError::ModuleError(_)) => return Ok(false),
+            Err(ProposeError::Fatal(error)) => return Err(error),
+        };
+        self.announce(Stage::Verifying);
+        self.try_out(&BTreeSet::new(), Batch::new(proposal, false), Instant::now() + self.grace.max(MIN_GRACE))?;
+        Ok(self.candidate.batches.last().is_some_and(Batch::has_tests))
+    }
+
+    fn try_out(&mut self, replaced: &BTreeSet<String>, batch: Batch, deadline: Instant) -> Result<(), Error> {
         let Job { environment, placement, module, .. } = self.job;
         let trial = Trial { cores: self.cores, ..Trial::new(environment, &self.copy, &placement.path, deadline) };
-        self.candidate.try_out(batch, &trial, Oracle::Mutants(&module.path))
+        self.candidate.try_in_place_of(replaced, batch, &trial, Oracle::Mutants(&module.path))
     }
 
     /// Runs each generator in turn. Gives the reason if none was needed.
@@ -160,14 +195,16 @@ impl Work<'_> {
         let limit_of =
             |schedule: &Schedule| request.executions.map_or(Limit::Until(schedule.search_end()), Limit::Executions);
         let for_application = |start| limit_of(adapted.get_or_init(|| usual.for_application(start)));
-        let found = subject
-            .search(self, &Search { limit: limit_of(&usual), for_application: &for_application, cores: self.cores });
+        let found = subject.search(
+            self,
+            &Search { limit: limit_of(&usual), for_application: &for_application, cores: self.cores, examples: &[] },
+        );
         let schedule = adapted.get().unwrap_or(&usual);
         (self.candidate.was_cut_short, self.grace) = (schedule.is_cut_short(), schedule.grace());
         if let Some(proposal) = found? {
             self.announce(Stage::Verifying);
             self.report.findings = proposal.findings();
-            self.try_out(Batch::new(proposal, false), schedule.verification_end())?;
+            self.try_out(&BTreeSet::new(), Batch::new(proposal, false), schedule.verification_end())?;
         }
         if let Some(proposer) = proposer {
             let coverage = &self.candidate.coverage_so_far().covered.coverage;
@@ -202,7 +239,7 @@ impl Work<'_> {
                 ..self.report
             },
             verified: file.map(|file| self.candidate.gate_report().map(|report| (file, report))).transpose()?,
-            bootstrap: self.job.environment.bootstrap.clone(),
+            bootstrap: self.bootstrap,
             unverified: Vec::from_iter(skeleton),
             bugs: self.bugs,
         })

@@ -79,8 +79,8 @@ pub struct GeneratedModule {
     pub report: ModuleReport,
     /// The test file, and the verdicts on its new tests.
     pub verified: Option<(FileChange, GateReport)>,
-    /// What new tests need in order to import the project.
-    pub bootstrap: Option<FileChange>,
+    /// What new tests need in order to import the project, and the helpers that they share.
+    pub bootstrap: Vec<FileChange>,
     /// Skeletons, and tests that nobody has run.
     pub unverified: Vec<FileChange>,
     pub bugs: Vec<Bug>,
@@ -95,7 +95,7 @@ impl GenerateRequest {
 
 impl From<ModuleReport> for GeneratedModule {
     fn from(report: ModuleReport) -> Self {
-        Self { report, verified: None, bootstrap: None, unverified: Vec::new(), bugs: Vec::new() }
+        Self { report, verified: None, bootstrap: Vec::new(), unverified: Vec::new(), bugs: Vec::new() }
     }
 }
 
@@ -212,9 +212,10 @@ fn each_once(needs: &[UnmetNeed], secrets: &KnownSecrets) -> Vec<UnmetNeed> {
 
 /// A failing test is never written unasked, so these wait even under `--yes`.
 fn hold_bugs(applier: Applier, module: &mut GeneratedModule, is_dry_run: bool) -> Result<(), Error> {
-    let bootstrap = module.bootstrap.clone().filter(|file| !applier.workspace.exists(&file.path));
+    let bootstrap =
+        Vec::from_iter(module.bootstrap.iter().filter(|file| !applier.workspace.exists(&file.path)).cloned());
     for Bug { title, change } in std::mem::take(&mut module.bugs) {
-        let change: Change = change.with(Patch { changes: Vec::from_iter(bootstrap.clone()) });
+        let change: Change = change.with(Patch { changes: bootstrap.clone() });
         let session = applier.hold("manual-fix", &change, is_dry_run)?;
         module.report.contribution.get_or_insert_default().held_bugs.push((title, session, change.patch().clone()));
     }

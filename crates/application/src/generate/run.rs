@@ -10,6 +10,7 @@ use super::job::{Job, Work};
 use super::{GenerateRequest, Generated};
 use crate::llm::LlmSession;
 use crate::parallel::{self, Cores};
+use crate::pipeline::sharing::SharedHelpers;
 use crate::pipeline::suite::{NewFile, WholeSuite};
 use crate::{CodeProposer, Error, LlmBackend, Project, ProjectCopy, TestEnvironment};
 
@@ -36,20 +37,13 @@ impl GenerateRun<'_> {
 
     /// Takes each job through the pipeline. Every test in the result is verified.
     pub fn run_jobs(&self, environments: &[&TestEnvironment], jobs: &[Job]) -> Result<Generated, Error> {
-        let ports = self.project.ports;
         let closing_time: Duration = environments.iter().map(|project| project.suite_time + project.start_time).sum();
         let deadline = self.deadline.map(|end| end.checked_sub(closing_time).unwrap_or_else(Instant::now));
         let run = GenerateRun { deadline, ..*self };
         let mut worked = run.work_on(jobs)?;
         for environment in environments {
             let in_project = worked.iter_mut().filter(|work| std::ptr::eq(work.job.environment, *environment));
-            let (mut files, mut skeletons) = (Vec::<&mut dyn NewFile>::new(), Vec::<&mut dyn NewFile>::new());
-            for Work { candidate, skeleton, .. } in in_project {
-                files.push(candidate);
-                skeletons.extend(skeleton.as_mut().map(|skeleton| skeleton as &mut dyn NewFile));
-            }
-            files.append(&mut skeletons);
-            WholeSuite { ports, environment, checks_repository_root: true, deadline: self.deadline }.judge(files)?;
+            self.judge_as_suite(environment, Vec::from_iter(in_project))?;
         }
         let first_runs = worked.iter().flat_map(|work| &work.candidate.batches).map(|batch| &batch.evidence.first);
         let runs = environments.iter().map(|environment| &environment.baseline).chain(first_runs);
@@ -59,6 +53,31 @@ impl GenerateRun<'_> {
             already_failing: environments.iter().flat_map(|environment| environment.already_failing()).collect(),
             ..Generated::default()
         })
+    }
+
+    fn judge_as_suite(&self, environment: &TestEnvironment, mut worked: Vec<&mut Work>) -> Result<(), Error> {
+        let ports = self.project.ports;
+        // Each shard would write a file of its own to the same path.
+        let candidates = worked.iter().map(|work| &work.candidate).filter(|_| self.request.shard.is_none());
+        let shared = SharedHelpers::find(ports, environment, &Vec::from_iter(candidates))?;
+        let (mut files, mut skeletons) = (Vec::<&mut dyn NewFile>::new(), Vec::<&mut dyn NewFile>::new());
+        for Work { candidate, skeleton, .. } in worked.iter_mut().map(|work| &mut **work) {
+            files.push(candidate);
+            skeletons.extend(skeleton.as_mut().map(|skeleton| skeleton as &mut dyn NewFile));
+        }
+        files.append(&mut skeletons);
+        files.retain(|file| file.change().is_some());
+        let suite = WholeSuite { ports, environment, checks_repository_root: true, deadline: self.deadline };
+        let changes = shared.changes(&files);
+        if shared.tests.is_empty() || !suite.accepts(&mut files, &changes)? {
+            return suite.judge(files);
+        }
+        for work in worked {
+            work.candidate.settle(&shared.tests);
+            work.bootstrap.retain(|file| shared.support.iter().all(|other| other.path != file.path));
+            work.bootstrap.extend(shared.support.iter().cloned());
+        }
+        Ok(())
     }
 
     fn work_on<'a>(&'a self, jobs: &'a [Job<'a>]) -> Result<Vec<Work<'a>>, Error> {

@@ -16,6 +16,8 @@ pub struct Batch {
     /// The tests that are left.
     pub draft: Draft,
     pub rejections: Vec<Rejected>,
+    /// The keys of the tests that better ones have replaced.
+    replaced: BTreeSet<usize>,
 }
 
 /// A test that was taken out.
@@ -29,7 +31,14 @@ pub struct Rejected {
 impl Batch {
     pub fn new(proposal: Box<dyn Proposal>, is_authored: bool) -> Self {
         let draft = proposal.draft(&BTreeSet::new());
-        Self { proposal, is_authored, evidence: Evidence::default(), draft, rejections: Vec::new() }
+        Self {
+            proposal,
+            is_authored,
+            evidence: Evidence::default(),
+            draft,
+            rejections: Vec::new(),
+            replaced: BTreeSet::new(),
+        }
     }
 
     pub fn has_tests(&self) -> bool {
@@ -87,7 +96,33 @@ impl Batch {
     fn withdraw(&mut self, rejected: Vec<Rejected>) {
         if !rejected.is_empty() {
             self.rejections.extend(rejected);
-            self.draft = self.proposal.draft(&self.rejections.iter().map(|rejected| rejected.key).collect());
+            self.redraft();
         }
+    }
+
+    /// Leaves these functions out, and gives the keys of each.
+    pub(super) fn set_aside(&mut self, functions: &BTreeSet<String>) -> Vec<BTreeSet<usize>> {
+        let keys_of = |function: &String| {
+            self.draft.tests.iter().filter(|test| test.function == *function).map(|test| test.key).collect()
+        };
+        let mut aside: Vec<BTreeSet<usize>> = functions.iter().map(keys_of).collect();
+        aside.retain(|keys| !keys.is_empty());
+        aside.iter().for_each(|keys| self.leave_out(keys));
+        aside
+    }
+
+    pub(super) fn leave_out(&mut self, keys: &BTreeSet<usize>) {
+        self.replaced.extend(keys);
+        self.redraft();
+    }
+
+    pub(super) fn bring_back(&mut self, keys: &BTreeSet<usize>) {
+        self.replaced.retain(|key| !keys.contains(key));
+        self.redraft();
+    }
+
+    fn redraft(&mut self) {
+        let rejected = self.rejections.iter().map(|rejected| rejected.key);
+        self.draft = self.proposal.draft(&rejected.chain(self.replaced.iter().copied()).collect());
     }
 }

@@ -2,16 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{ErrorKind, FileChange, Gate, GateReport, ModuleError, Rejection, RepoPath, TestRun, Verdict};
+use testcraft_domain::{
+    ErrorKind, FileChange, Gate, GateReport, Marker, ModuleError, Rejection, RepoPath, TestRun, Verdict,
+};
 
 use super::baseline::Baseline;
 use super::batch::Batch;
+use super::evidence::result_of;
 use super::placement::Placement;
+use super::sharing::SharedInFolder;
 use super::suite::NewFile;
 use super::trial::Trial;
 use super::validator::{Oracle, Validator};
 use super::{gates, report};
-use crate::{Error, Project, ProjectCopy};
+use crate::{Error, Ports, Project, ProjectCopy, TestEnvironment};
 
 /// How one language writes and reads a file of tests.
 pub trait TestFormat: Sync {
@@ -29,6 +33,17 @@ pub trait TestFormat: Sync {
 
     /// Whether the engine keeps the source's secrets out of its tests. It may then well pass `password="secret"`.
     fn engine_avoids_secrets(&self) -> bool;
+    /// Moves what the files of one folder define alike to a place that they share. Each comes with its path and
+    /// without its marker.
+    fn share(
+        &self,
+        _ports: &Ports,
+        _environment: &TestEnvironment,
+        _folder: &RepoPath,
+        _files: &[(&RepoPath, String)],
+    ) -> Result<Option<SharedInFolder>, Error> {
+        Ok(None)
+    }
 }
 
 /// The file that a subject's new tests will go to, with the proposals so far.
@@ -61,6 +76,60 @@ impl<'a> Candidate<'a> {
     /// The tests that the file holds by now, which may be none.
     pub fn source(&self) -> &str {
         self.file.after.as_deref().filter(|_| self.has_tests()).or(self.placement.kept_source()).unwrap_or_default()
+    }
+
+    pub(super) fn format(&self) -> &dyn TestFormat {
+        self.format
+    }
+
+    /// The file without its marker.
+    pub(super) fn body(&self) -> String {
+        Marker::split(self.source()).map_or(self.source().to_owned(), |(_, body)| body).replace("\r\n", "\n")
+    }
+
+    pub(super) fn with_body(&self, body: &str) -> FileChange {
+        self.placement.change(self.project.ports.parser, body, self.is_finished())
+    }
+
+    /// Takes the form of the file that the whole suite has run with.
+    pub fn settle(&mut self, files: &[FileChange]) {
+        files.iter().filter(|file| file.path == self.placement.path).for_each(|file| self.file = file.clone());
+    }
+
+    /// The test functions that this run has added.
+    pub fn new_functions(&self) -> Vec<String> {
+        let mut functions =
+            Vec::from_iter(self.batches.iter().flat_map(|batch| &batch.draft.tests).map(|test| test.function.clone()));
+        functions.dedup();
+        functions
+    }
+
+    /// As `try_out`, with the batch's tests in the place of these functions. One of those comes back if it covers or
+    /// kills something that no test that is left does.
+    pub fn try_in_place_of(
+        &mut self,
+        replaced: &BTreeSet<String>,
+        batch: Batch,
+        trial: &Trial,
+        oracle: Oracle,
+    ) -> Result<(), Error> {
+        let aside = Vec::from_iter(self.batches.iter_mut().map(|earlier| earlier.set_aside(replaced)));
+        self.try_out(batch, trial, oracle)?;
+        let mut has_changed = false;
+        for (index, functions) in aside.into_iter().enumerate() {
+            for keys in functions {
+                let before = self.coverage_so_far();
+                self.batches[index].bring_back(&keys);
+                let after = self.coverage_so_far();
+                let is_needed = after.killed != before.killed || after.covered.coverage != before.covered.coverage;
+                if !is_needed {
+                    self.batches[index].leave_out(&keys);
+                }
+                has_changed |= is_needed;
+            }
+        }
+        // The whole suite runs the file as it then stands.
+        has_changed.then(|| self.assemble(trial.copy)).transpose().map(drop)
     }
 
     pub fn rejections(&self) -> impl Iterator<Item = &Rejection> {
@@ -138,7 +207,7 @@ impl<'a> Candidate<'a> {
         let batches = Vec::from_iter(self.batches.iter().filter(|batch| batch.has_tests()));
         if !batches.is_empty() {
             let body = self.format.assemble(copy, self.placement.kept_source(), &batches)?;
-            self.file = self.placement.change(self.project.ports.parser, &body, self.is_finished());
+            self.file = self.with_body(&body);
         }
         Ok(())
     }
@@ -227,6 +296,12 @@ impl NewFile for Candidate<'_> {
     fn record_harm(&mut self, verdict: &Verdict, copy: &ProjectCopy) -> Result<(), Error> {
         self.batches.iter_mut().for_each(|batch| batch.evidence.record_all(Gate::HarmsNoTest, verdict));
         self.withdraw_rejected(Gate::HarmsNoTest, copy).map(drop)
+    }
+
+    fn passes_in(&self, run: &TestRun) -> bool {
+        let passes =
+            |test| gates::collected(run, &self.file.path, result_of(run, &self.file.path, test)) == Verdict::Passed;
+        self.batches.iter().flat_map(|batch| &batch.draft.tests).all(passes)
     }
 
     fn leaves_state(&self) -> bool {

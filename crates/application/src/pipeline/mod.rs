@@ -21,6 +21,7 @@ pub mod gates;
 pub mod marker;
 pub mod placement;
 pub mod report;
+pub mod sharing;
 mod stability;
 pub mod suite;
 mod superseding;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use testcraft_conventions::is_test_bootstrap;
 use testcraft_domain::{Event, FileChange, Gate, Outcome, RepoPath, TestId, TestRun, Verdict};
 
 use super::gates;
@@ -21,6 +22,10 @@ pub trait NewFile {
     fn record_run(&mut self, run: &TestRun, copy: &ProjectCopy) -> Result<bool, Error>;
     /// Records the verdict of "harms no test" for all of its tests.
     fn record_harm(&mut self, verdict: &Verdict, copy: &ProjectCopy) -> Result<(), Error>;
+    /// Whether `record_run` would change nothing.
+    fn passes_in(&self, _run: &TestRun) -> bool {
+        true
+    }
     /// Its tests leave state that they do not mind, so every other test must also pass after them.
     fn leaves_state(&self) -> bool {
         false
@@ -51,15 +56,33 @@ struct Runs<'a> {
 }
 
 impl WholeSuite<'_> {
-    /// Runs the suite until no file changes. Afterwards every test that is left has both verdicts.
-    pub fn judge(&self, mut files: Vec<&mut dyn NewFile>) -> Result<(), Error> {
+    /// Runs the suite once, with `changes` in the place of the files. Their tests get both verdicts only if all pass.
+    pub fn accepts(&self, files: &mut [&mut dyn NewFile], changes: &[FileChange]) -> Result<bool, Error> {
+        let (runs, changes, copy) = (self.runs(files), Vec::from_iter(changes), self.environment.copy(self.ports)?);
+        self.ports.events.emit(Event::RunningSuite { member: self.environment.member.clone(), is_baseline: false });
+        let run = runs.run_in(&copy, &changes)?;
+        if runs.harm_in(&run) != Verdict::Passed {
+            return Ok(false);
+        }
+        let tests = Vec::from_iter(changes.into_iter().filter(|file| !is_test_bootstrap(&file.path)));
+        let all = Vec::from_iter([run].into_iter().chain(runs.run_from_repository_root(&copy, &tests)?));
+        let is_clean = all.iter().all(|run| files.iter().all(|file| file.passes_in(run)));
+        Ok(is_clean && !record_runs(files, &all, &copy)?)
+    }
+
+    fn runs(&self, files: &[&mut dyn NewFile]) -> Runs<'_> {
         let baseline = &self.environment.baseline;
-        let mut runs = Runs {
+        Runs {
             suite: self,
             expected: TestRun { tests: baseline.tests.clone(), ending: baseline.ending.clone(), ..TestRun::default() },
             rejected: files.iter().flat_map(|file| file.rejected()).collect(),
             leaves_state: files.iter().any(|file| file.leaves_state()),
-        };
+        }
+    }
+
+    /// Runs the suite until no file changes. Afterwards every test that is left has both verdicts.
+    pub fn judge(&self, mut files: Vec<&mut dyn NewFile>) -> Result<(), Error> {
+        let mut runs = self.runs(&files);
         let mut unexplained = 0..MAX_UNEXPLAINED_LOSSES;
         loop {
             files.retain(|file| file.change().is_some());

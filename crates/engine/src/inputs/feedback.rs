@@ -177,6 +177,7 @@ impl Editor<'_, '_> {
                 let step = language.smallest_step(value);
                 [to, to + step, to - step].into_iter().filter_map(|near| language.with_number(value, near)).collect()
             }
+            (Some((from, to)), ..) if let Some(changed) = with_replaced_byte(value, from, to) => vec![changed],
             (Some((_, to)), Some((from, _)), Some(text)) if text.contains(from) => {
                 [to, to + 1.0, to - 1.0].map(|near| value.with_text(text.replacen(from, &near.to_string(), 1))).into()
             }
@@ -274,6 +275,13 @@ fn with_replaced_text(value: &Value, from: &str, to: &str) -> Vec<Value> {
         places.into_iter().flatten().map(|at| format!("{}{to}{}", &text[..at], &text[at + from.len()..])).collect()
     };
     versions.into_iter().map(|version| value.with_text(version)).collect()
+}
+
+/// Binary formats compare single bytes as numbers.
+fn with_replaced_byte(value: &Value, from: f64, to: f64) -> Option<Value> {
+    let Value::Bytes(bytes) = value else { return None };
+    let at = bytes.iter().position(|byte| f64::from(*byte) == from)?;
+    Some(Value::Bytes([&bytes[..at], &[u8::try_from(to as i64).ok()?], &bytes[at + 1..]].concat()))
 }
 
 fn moved(language: &Language, case: &Case, slot: &Slot, to: f64, secant: Option<Secant>) -> Option<Candidate> {

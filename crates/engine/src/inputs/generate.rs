@@ -24,6 +24,10 @@ pub(crate) struct Generator<'a> {
     pub(crate) keeps_to_types: bool,
     /// What each operation is declared to return or, failing that, was seen to.
     pub(super) returns: Vec<Type>,
+    /// For an operation that returns a decorator, the kind of object that this makes of a function.
+    pub(super) applied: BTreeMap<OpId, Type>,
+    /// Texts that the module has written, and so may be able to read.
+    pub(super) outputs: Vec<Value>,
     /// Arguments with which a call went through, by operation and parameter.
     proven: BTreeMap<(OpId, usize), Vec<Value>>,
     /// For each operation, the arguments of the calls that got further than any before, the latest first.
@@ -77,6 +81,8 @@ impl<'a> Generator<'a> {
             rng: Rng::with_seed(seed),
             keeps_to_types: false,
             returns: catalog.operations.iter().map(|operation| operation.returns.clone()).collect(),
+            applied: BTreeMap::new(),
+            outputs: Vec::new(),
             proven: BTreeMap::new(),
             furthest_arguments: vec![Vec::new(); catalog.operations.len()],
             constants: constants.collect(),
@@ -114,6 +120,9 @@ impl<'a> Generator<'a> {
 
     /// Takes note of a case whose act returned a value of type `returned`.
     pub(crate) fn learn(&mut self, case: &Case, returned: &Type, is_fitting: bool) {
+        if let Some(op) = case.steps.last().and_then(|act| case.applied_by(act)).filter(|_| returned.is_object()) {
+            self.applied.insert(op, returned.clone());
+        }
         let Some(act) = case.steps.last().and_then(Step::call) else { return };
         let is_function = |kind: &Type| matches!(kind, Type::Callable { .. });
         let is_vague =
@@ -146,6 +155,16 @@ impl<'a> Generator<'a> {
         Some(call)
     }
 
+    /// What has got furthest in any operation with a parameter of that name, as a text that one function accepts.
+    fn furthest_under(&mut self, name: &str, kind: &Type) -> Option<Value> {
+        let catalog = self.catalog;
+        let latest = self.furthest_arguments.iter().zip(&catalog.operations).flat_map(|(calls, operation)| {
+            calls.iter().take(3).flatten().filter(move |(param, _)| operation.params[*param].name == name)
+        });
+        let fitting = Vec::from_iter(latest.map(|(_, value)| value).filter(|value| has_shape(catalog, value, kind)));
+        self.rng.pick(&fitting).map(|value| (*value).clone())
+    }
+
     pub(super) fn note_constant(&mut self, op: OpId, value: &Value) {
         let known = &mut self.constants[op];
         if known.len() < 2 * MAX_CONSTANTS && !known.contains(value) {
@@ -167,8 +186,10 @@ impl<'a> Generator<'a> {
         let copies = earlier().filter(|(step, call)| {
             call.receiver.is_none() && step.action.locals().is_empty() && self.returns[call.op].is_object()
         });
+        let wrapper = |step: &Step| Some((step.id, self.applied.get(&case.applied_by(step)?)?.clone()));
+        let wrappers = case.steps[..index].iter().filter_map(wrapper);
         Scope {
-            locals: results.map(|(step, call)| (step.id, self.returns[call.op].clone())).collect(),
+            locals: results.map(|(step, call)| (step.id, self.returns[call.op].clone())).chain(wrappers).collect(),
             values: reusable.cloned().chain(copies.map(|(_, call)| Value::Call(call.clone()))).collect(),
             named: self.named_values(case),
             ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
@@ -223,6 +244,7 @@ impl<'a> Generator<'a> {
                 true if matches!(operation.form, Form::Getter(_)) && !operation.is_target => 0.0,
                 true if operation.changes_state && operation.seems_to_store() => 6.0,
                 true if operation.changes_state => 1.0 + 2.0 * operation.params.len().min(1) as f64,
+                true if self.returns[op] == *kind && operation.is_nestable() => 1.5,
                 true if self.returns[op].is_object() && operation.is_nestable() => 0.5,
                 true => 0.15,
                 false => 0.0,
@@ -230,7 +252,12 @@ impl<'a> Generator<'a> {
             .collect();
         let op = self.rng.weighted(&weights)?;
         let action = Action::Call(self.setup_call(op, Some(Value::Local(*id)), &scope)?);
-        case.insert(at, action);
+        let (before, after) = (Value::Local(*id), Value::Local(case.insert(at, action)));
+        // An object that cannot change answers with its next state.
+        if self.returns[op] == *kind && self.rng.percent(70) {
+            let later = case.steps[at + 1..].iter_mut().flat_map(|step| step.action.children_mut());
+            later.filter(|value| **value == before).for_each(|value| value.clone_from(&after));
+        }
         Some(())
     }
 
@@ -287,6 +314,9 @@ impl<'a> Generator<'a> {
         if let Some(related) = self.rng.percent(45).then(|| self.related(&kind, &param.name, scope)).flatten() {
             return Some(related);
         }
+        if let Some(value) = self.rng.percent(10).then(|| self.furthest_under(&param.name, &kind)).flatten() {
+            return Some(value);
+        }
         let proven = self.proven.get(&(op, index)).map_or(&[][..], Vec::as_slice);
         if let Some(value) = self.rng.pick(proven).filter(|_| self.rng.percent(25)) {
             return Some(value.clone());
@@ -310,7 +340,8 @@ impl<'a> Generator<'a> {
     /// An earlier result, a value from elsewhere in the case, or what the receiver itself can make.
     pub(super) fn reused(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
         let catalog = self.catalog;
-        let is_result = |given: &Type| *given != Type::Any && (*kind != Type::Any || !given.is_object());
+        let is_result =
+            |given: &Type| !matches!(given, Type::Any | Type::Bool) && (*kind != Type::Any || !given.is_object());
         let locals = scope.locals_where(|given| is_result(given) && can_stand_for(catalog, given, kind));
         let chance = if *kind == Type::Any { 8 } else { 35 };
         if let Some(local) = self.rng.pick(&locals).filter(|_| self.rng.percent(chance)) {

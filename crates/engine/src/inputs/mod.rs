@@ -1,9 +1,11 @@
 //! Makes cases, and variations of them.
 
 mod combine;
+mod corpus;
 mod edits;
 mod feedback;
 mod generate;
+pub(crate) mod likeness;
 mod mutate;
 pub(crate) mod numbers;
 mod objects;

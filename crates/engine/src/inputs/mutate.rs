@@ -1,7 +1,7 @@
 //! Small random changes to a case.
 
 use super::generate::{Generator, Scope};
-use super::{RngExt, text};
+use super::{RngExt, text, words};
 use crate::case::{Action, Call, Case, Symbol, Value};
 use crate::catalog::{CallStyle, OpId, Type};
 use crate::slots::{Role, Slot, element_type, entry_types, slots, type_of};
@@ -50,6 +50,11 @@ impl Generator<'_> {
         if reads_clock && self.rng.percent(8) {
             return self.pass_time(case);
         }
+        // What a block does shows only at its end, and only if something was done inside it.
+        if self.open_block(case).is_some() && self.rng.percent(25) {
+            self.rng.bool().then(|| self.change_act(case, acts));
+            return self.leave_block(case);
+        }
         // Where rows can be stored, they are a quicker set-up than more requests.
         let is_request = case.op().is_some_and(|op| self.catalog.operations[op].route.is_some());
         let has_rows = self.catalog.operations.iter().any(|operation| operation.stores_row);
@@ -64,9 +69,8 @@ impl Generator<'_> {
                 *case = case.without_step(self.rng.usize(..case.steps.len()));
                 Some(())
             }
-            82..92 => self.change_act(case, acts),
-            92..95 => self.leave_block(case),
-            95..98 => self.set_surroundings(case),
+            82..94 => self.change_act(case, acts),
+            94..98 => self.set_surroundings(case),
             _ => self.apply_result(case),
         }
     }
@@ -125,7 +129,13 @@ impl Generator<'_> {
             if let Some(swapped) = self.rng.percent(20).then(|| self.with_word_from_same_set(&content)).flatten() {
                 return Some(value.with_text(swapped));
             }
-            if let Some(other) = self.rng.percent(10).then(|| self.proven_text(slot)).flatten() {
+            if let Some(changed) = self.with_other_byte(value, scope) {
+                return Some(changed);
+            }
+            let other = self.rng.percent(10).then(|| self.proven_text(slot)).flatten();
+            if let Some(other) =
+                other.or_else(|| self.rng.percent(25).then(|| self.real_text(&Type::Str, name))??.as_text())
+            {
                 return Some(value.with_text(text::spliced(&mut self.rng, &content, &other)));
             }
             let token = self.token(name, scope);
@@ -148,7 +158,8 @@ impl Generator<'_> {
             Value::Dict(pairs) => {
                 let (key, item) = pairs.first().cloned().unwrap_or((Value::text("name"), Value::Int(3)));
                 let (key_type, item_type) = entry_types(&slot.kind, &key);
-                let key = self.alike(&key_type, &key, "key", scope)?;
+                let key = self.alike(&key_type, &key, words::name_of_keys(name), scope)?;
+                let name = &key.as_text().unwrap_or_default();
                 pairs.push((key, self.alike(&item_type, &item, name, &scope.deeper())?));
             }
             Value::Call(call) => self.toggle(call, &scope.deeper())?,
@@ -204,7 +215,9 @@ impl Generator<'_> {
     /// Ends in another operation on the same objects, after the old act or in its place.
     fn change_act(&mut self, case: &mut Case, acts: &[OpId]) -> Option<()> {
         let act = case.op()?;
-        let keeps_act = self.catalog.operations[act].changes_state || self.returns[act].is_object();
+        let keeps_act = self.catalog.operations[act].changes_state
+            || self.returns[act].is_object()
+            || self.applied.contains_key(&act);
         if !self.rng.percent(if keeps_act { 75 } else { 25 }) {
             case.steps.pop();
         }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::RngExt;
 
-const WORDS: [&str; 6] = ["apple", "name", "12", "ABC", "some text", "Apple"];
+const WORDS: [&str; 7] = ["apple", "name", "12", "2024", "ABC", "some text", "Apple"];
 
 /// A regular expression, as far as it says which characters to write.
 #[derive(Clone, Debug, Deserialize)]

@@ -1,10 +1,12 @@
 //! The cases that are one step simpler than a given one.
 
-use super::{numbers, text, words};
+use testcraft_domain::upper_first;
+
+use super::{likeness, numbers, text, words};
 use crate::case::{Action, Call, Case, Make, Step, Value};
 use crate::catalog::{Catalog, Type};
 use crate::language::{Language, Standard};
-use crate::slots::{Role, Slot, slots};
+use crate::slots::{Role, Slot, has_shape, slots};
 
 pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     let mut found: Vec<Case> = (0..case.steps.len() - 1).map(|index| case.without_step(index)).collect();
@@ -120,6 +122,10 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         let hints = slot.param(catalog).filter(|_| slot.role == Role::Argument).map_or(&[][..], |param| &param.hints);
         found.extend(hints.iter().take(2).cloned());
         found.extend(slot.kind.options().iter().take(2).flat_map(|kind| plainest(language, kind, slot.name(catalog))));
+        // Of all the wrong types, a reader expects the plainest.
+        if !has_shape(catalog, value, &slot.kind) {
+            found.extend(plainest(language, &Type::Any, ""));
+        }
     }
     match value {
         Value::Str(number) if slot.role == Role::Component && number.parse::<f64>().is_ok() => {}
@@ -127,7 +133,10 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         Value::Str(_) | Value::Bytes(_) => {
             let content = value.as_text().unwrap_or_default();
             let samples = words::for_name(slot.name(catalog)).iter().take(3).map(|word| (*word).to_owned());
-            found.extend(samples.chain(text::simpler(&content)).map(|simpler| value.with_text(simpler)));
+            let has_capitals = content.contains(char::is_uppercase);
+            let samples = samples.flat_map(|word| [has_capitals.then(|| upper_first(&word)), Some(word)]).flatten();
+            let nearer = likeness::nearer(catalog, slot, &content);
+            found.extend(samples.chain(nearer).chain(text::simpler(&content)).map(|simpler| value.with_text(simpler)));
         }
         Value::List(items) => found.extend(shorter(items).map(Value::List)),
         Value::Tuple(items) => found.extend(shorter(items).map(Value::Tuple)),
@@ -176,7 +185,7 @@ fn plainest(language: &Language, kind: &Type, name: &str) -> Vec<Value> {
     match kind {
         Type::Any => words().chain([Value::Int(3), Value::Int(2)]).collect(),
         Type::Str => words().collect(),
-        Type::Int => vec![Value::Int(3), Value::Int(2)],
+        Type::Int => words::numbers_for(name).iter().chain(&[3, 2]).take(3).map(|number| Value::Int(*number)).collect(),
         Type::Float => vec![Value::float(2.5)],
         Type::Bool => vec![Value::Bool(true), Value::Bool(false)],
         Type::Decimal => Vec::from_iter(language.decimal(10.0)),

@@ -64,13 +64,18 @@ impl<'a> Generator<'a> {
         Some(())
     }
 
-    /// Ends a block that is still open, and makes that the act.
-    pub(super) fn leave_block(&mut self, case: &mut Case) -> Option<()> {
+    /// The operation that has opened the innermost block which is not yet ended.
+    pub(super) fn open_block(&self, case: &Case) -> Option<OpId> {
         let operations = &self.catalog.operations;
         let entered =
             case.calls().into_iter().map(|call| call.op).filter(|op| operations[*op].call_style == CallStyle::Entered);
         let left = case.steps.iter().filter(|step| matches!(step.action, Action::Leave { .. })).count();
-        let op = entered.rev().nth(left)?;
+        entered.rev().nth(left)
+    }
+
+    /// Ends a block that is still open, and makes that the act.
+    pub(super) fn leave_block(&mut self, case: &mut Case) -> Option<()> {
+        let op = self.open_block(case)?;
         let stock = self.language.make(Standard::Interruption, vec![Value::text("interrupted")])?;
         let caught = self.rng.pick(&self.catalog.errors).filter(|_| self.rng.bool()).cloned();
         case.push(Action::Leave { op, error: self.rng.bool().then(|| caught.unwrap_or(stock)) });

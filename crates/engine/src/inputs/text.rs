@@ -39,7 +39,9 @@ pub(crate) fn effort(text: &str) -> u32 {
         }
         Some(first) if first.is_control() && first != '\n' => 3,
         Some(' ') => 1 + u32::from(token.len() > 1),
-        _ => 1 + token.len() as u32 / 3,
+        Some(first) if first.is_numeric() && (token.len() == 1 || words::is_known(token)) => 1,
+        Some(first) if first.is_numeric() => 2 + token.len() as u32 / 3,
+        _ => 1,
     };
     tokens(text).into_iter().map(of_token).sum()
 }
@@ -131,7 +133,8 @@ pub(crate) fn simpler(text: &str) -> Vec<String> {
     for (index, part) in parts.iter().enumerate().filter(|(_, part)| !words::is_known(part)) {
         let familiar: &[&str] = match part.chars().next() {
             Some(first) if first.is_alphabetic() => &["apple", "Apple", "name"],
-            Some(first) if first.is_numeric() && part.len() > 2 => &["12", "2"],
+            Some(first) if first.is_numeric() && part.len() > 2 => &["2024", "12", "2"],
+            Some(first) if first.is_numeric() && part.len() == 2 => &["01", "12", "30"],
             Some(' ') => &[" "],
             _ => &[],
         };

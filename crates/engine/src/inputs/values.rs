@@ -3,9 +3,9 @@
 use super::generate::{Generator, Scope};
 use super::{RngExt, distinct, standard, text, words};
 use crate::case::Value;
-use crate::catalog::{Field, Operation, Type};
+use crate::catalog::{Field, OpId, Type};
 use crate::language::Standard;
-use crate::slots::type_of;
+use crate::slots::{is_pair, type_of};
 
 const SMALL: &[i64] = &[3, 2, 5, 10, 1, 0, 4, 7, -1, 12, 100, -3];
 const FRACTIONS: &[f64] = &[2.5, 0.5, 1.5, 0.25, 10.0, -1.5, 0.0, 99.9, 1234.5];
@@ -25,11 +25,16 @@ impl Generator<'_> {
             Type::Any => return self.anything(name, scope),
             Type::None => Value::None,
             Type::Bool => Value::Bool(self.rng.bool()),
-            Type::Int => Value::Int(self.integer(scope)),
+            Type::Int => match self.rng.pick_early(words::numbers_for(name)).filter(|_| self.rng.bool()) {
+                Some(usual) => Value::Int(*usual),
+                None => Value::Int(self.integer(scope)),
+            },
             Type::Float if self.rng.percent(40) => Value::float(self.number(scope)),
             Type::Float => Value::float(*self.rng.pick_early(FRACTIONS)?),
             Type::Decimal if self.rng.percent(40) => language.decimal(self.number(scope))?,
             Type::Decimal => language.decimal(*self.rng.pick_early(AMOUNTS)?)?,
+            Type::Str | Type::Bytes if let Some(real) = self.real_text(kind, name) => real,
+            Type::Bytes if self.rng.percent(8) => self.binary(scope),
             Type::Str => Value::Str(self.string(name, scope)),
             Type::Bytes => Value::Bytes(self.string(name, scope).into_bytes()),
             Type::Date => language.make(Standard::Date, standard::day(&mut self.rng))?,
@@ -50,10 +55,15 @@ impl Generator<'_> {
             Type::Many(item) => Value::Tuple(self.items(item, name, scope)),
             Type::Set(item) if **item == Type::Any => Value::Set(distinct(self.items(&Type::Int, name, scope))),
             Type::Set(item) => Value::Set(distinct(self.items(item, name, scope))),
+            Type::Tuple(parts) if is_pair(name, parts) => {
+                let key = self.value(&parts[0], words::name_of_keys(name), &scope.deeper())?;
+                let item = self.value(&parts[1], &key.as_text().unwrap_or_default(), &scope.deeper())?;
+                Value::Tuple(vec![key, item])
+            }
             Type::Tuple(parts) => {
                 Value::Tuple(parts.iter().map(|part| self.value(part, name, &scope.deeper())).collect::<Option<_>>()?)
             }
-            Type::Dict(key, item) => self.dictionary(key, item, scope),
+            Type::Dict(key, item) => self.dictionary(key, item, name, scope),
             Type::Record(fields) => {
                 let chance = 150 / (fields.iter().filter(|field| !field.is_required).count() as u32 + 2);
                 let entry = |field: &Field| {
@@ -71,8 +81,8 @@ impl Generator<'_> {
             Type::OneOf(values) => self.rng.pick(values)?.clone(),
             Type::Instance(class) => return self.instance(*class, &scope.deeper(), false),
             Type::Callable { .. }
-                if self.rng.percent(30)
-                    && let Some(callback) = self.catalog.operations.iter().position(Operation::is_callback) =>
+                if self.rng.percent(35)
+                    && let Some(callback) = self.callback() =>
             {
                 Value::Call(self.call(callback, None, &scope.deeper())?)
             }
@@ -82,6 +92,11 @@ impl Generator<'_> {
             Type::Callable { params, .. } => standard::function(language, &mut self.rng, *params)?,
             Type::Suggested | Type::Unbuildable => return None,
         })
+    }
+
+    fn callback(&mut self) -> Option<OpId> {
+        let operations = &self.catalog.operations;
+        self.rng.choice(Vec::from_iter((0..operations.len()).filter(|op| operations[*op].is_callback())))
     }
 
     /// For a place about whose type nothing is known.
@@ -121,9 +136,9 @@ impl Generator<'_> {
         items
     }
 
-    fn dictionary(&mut self, key: &Type, item: &Type, scope: &Scope) -> Value {
+    fn dictionary(&mut self, key: &Type, item: &Type, name: &str, scope: &Scope) -> Value {
         let key = if *key == Type::Any { if self.rng.percent(85) { &Type::Str } else { &Type::Int } } else { key };
-        let keys = distinct(self.items(key, "key", scope));
+        let keys = distinct(self.items(key, words::name_of_keys(name), scope));
         let entry = |key: Value| {
             let name = key.as_text().unwrap_or_default();
             Some((key, self.value(item, &name, &scope.deeper())?))
@@ -214,6 +229,7 @@ impl Generator<'_> {
             12..14 => self.rng.pick(&scope.values).and_then(Value::as_text),
             14..16 => Some(words::any(&mut self.rng).to_owned()),
             16 => Some(self.integer(scope).to_string()),
+            17 | 18 => self.real_line(),
             _ => None,
         };
         found.unwrap_or_else(|| self.rng.pick(words::for_name(name)).copied().unwrap_or_default().to_owned())

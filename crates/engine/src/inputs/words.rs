@@ -3,7 +3,12 @@
 //! A row belongs here if its names are in common use and its samples are the ordinary forms of a public format. What
 //! only one library would accept does not: the search must find that in the code's constants, patterns and examples.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 const PLAIN: &[&str] = &["apple", "banana", "cherry", "Hello World", "42"];
+const PROSE: &[&str] =
+    &["hello world", "Hello, World!", "first line\nsecond line", " padded ", "name,size\napple,3", "café"];
 const KEYS: &[&str] = &["name", "size", "color", "city"];
 
 /// The first row with a matching word wins, so the specific come before the general.
@@ -38,19 +43,30 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["uuid", "guid"], &["12345678-1234-5678-1234-567812345678"]),
     (&["id", "sku", "code", "ref"], &["A-100", "B-200", "7"]),
     (&["method"], &["GET", "POST"]),
-    (&["header"], &["X-Custom", "Content-Type"]),
+    (&["header"], &["Accept", "Content-Type", "Host"]),
+    (&["mimetype", "accept", "content-type", "content_type", "media_type"], &["text/plain", "application/json"]),
+    (&["content-length", "retry-after"], &["42", "5"]),
+    (&["target", "route"], &["/docs", "/"]),
+    (&["scheme", "protocol"], &["https", "http"]),
+    (&["tag"], &["div", "p", "alpha"]),
     (&["html", "xml", "markup"], &["<p>Hello &amp; <b>welcome</b></p>", "<a href=\"/docs\">docs</a>"]),
     (&["json", "payload"], &["{\"name\": \"Ada\"}", "[1, 2]"]),
     (&["opt", "option", "flag", "arg", "argv"], &["--name", "-n", "apple", "--name=apple", "-v"]),
     (&["cmd", "command"], &["build --fast", "echo 'two words'"]),
     (&["user", "username", "author", "owner"], &["ada", "bob"]),
     (&["key", "field", "attr", "attribute", "column"], KEYS),
-    (&["name", "title", "label", "tag"], &["alpha", "beta", "first_name", "FirstName"]),
+    (&["name", "title", "label"], &["alpha", "beta", "first_name", "FirstName"]),
     (&["message", "msg", "error", "reason", "description"], &["something happened", "try again"]),
-    (
-        &["text", "doc", "content", "body", "source", "line", "string", "s", "sentence"],
-        &["hello world", "Hello, World!", "first line\nsecond line", " padded ", "name,size\napple,3", "café"],
-    ),
+    (&["text", "doc", "content", "body", "source", "line", "string", "s", "sentence", "data", "block"], PROSE),
+];
+
+const NUMBERS: &[(&[&str], &[i64])] = &[
+    (&["status", "status_code"], &[200, 404, 500, 302, 429, 503]),
+    (&["port"], &[8080, 80, 443]),
+    (&["year"], &[2024, 2023, 2000]),
+    (&["percent", "percentage"], &[50, 25, 100]),
+    (&["red", "green", "blue"], &[51, 102, 153, 255]),
+    (&["width"], &[20, 80, 10, 4]),
 ];
 
 pub(crate) fn for_name(name: &str) -> &'static [&'static str] {
@@ -60,8 +76,25 @@ pub(crate) fn for_name(name: &str) -> &'static [&'static str] {
     };
     let is_secret = name.contains("secret");
     let name = name.to_ascii_lowercase();
-    let mut parts = name.rsplit(['_', '-']).filter(|part| !is_secret || *part == "secret");
+    let parts = [&*name].into_iter().chain(name.rsplit(['_', '-']));
+    let mut parts = parts.filter(|part| !is_secret || *part == "secret");
     parts.find_map(known).map_or(PLAIN, |(_, samples)| samples)
+}
+
+/// Whether the name leaves open what the text looks like.
+pub(crate) fn is_free_text(name: &str) -> bool {
+    [PLAIN[0], PROSE[0]].contains(&for_name(name)[0])
+}
+
+/// The numbers that belong under this name, if not just any does.
+pub(crate) fn numbers_for(name: &str) -> &'static [i64] {
+    let last = name.rsplit('_').next().unwrap_or_default();
+    NUMBERS.iter().find(|(names, _)| names.contains(&name) || names.contains(&last)).map_or(&[], |(_, usual)| usual)
+}
+
+/// What to call the keys of a table that goes by this name.
+pub(crate) fn name_of_keys(table: &str) -> &'static str {
+    if table.ends_with("headers") { "header" } else { "key" }
 }
 
 /// For a string whose name says nothing: shapes that code often tells apart.
@@ -71,6 +104,9 @@ pub(crate) fn any(rng: &mut fastrand::Rng) -> &'static str {
 }
 
 pub(crate) fn is_known(word: &str) -> bool {
-    let samples = BY_NAME.iter().flat_map(|(_, samples)| *samples).chain(PLAIN);
-    samples.into_iter().any(|sample| sample.eq_ignore_ascii_case(word))
+    static KNOWN: LazyLock<HashSet<String>> = LazyLock::new(|| {
+        let samples = BY_NAME.iter().flat_map(|(_, samples)| *samples).chain(PLAIN);
+        samples.flat_map(|sample| super::text::tokens(sample)).map(str::to_lowercase).collect()
+    });
+    word.starts_with(char::is_alphanumeric) && KNOWN.contains(&word.to_lowercase())
 }

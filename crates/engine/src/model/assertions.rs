@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::SelectedCase;
-use crate::case::{Value, variable};
+use crate::case::{Step, Value, variable};
 use crate::catalog::{Form, Operation};
 use crate::observation::{Access, Check, Test};
 
@@ -18,7 +18,14 @@ pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> V
     let is_void = operation.is_void && !matches!(operation.form, Form::Construct(_));
     let checks = &selected.detail.checks;
     let is_result = |index: &usize| Some(&checks[*index].root) == result.as_ref();
-    let is_usable = |index: &usize| !(is_void && is_result(index) && checks[*index].test == Test::Is(Value::None));
+    let is_usable = |index: &usize| match &checks[*index] {
+        Check { test: Test::Is(Value::None), .. } => !(is_void && is_result(index)),
+        // A constructor gives its own class whatever its code does.
+        Check { test: Test::Instance(class), path, .. } if path.is_empty() => {
+            operation.form != Form::Construct(class.clone())
+        }
+        _ => true,
+    };
     let mut ranked: Vec<usize> = (0..checks.len()).filter(is_usable).collect();
     ranked.sort_by_key(|index| (!is_result(index), !checks[*index].changed, reading_cost(&checks[*index])));
     let mut chosen: BTreeSet<usize> =
@@ -36,7 +43,7 @@ pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> V
         chosen.insert(best);
     }
     if selected.raised.is_none() {
-        let is_informative = |index: &usize| checks[*index].changed && !is_trivial(&checks[*index]);
+        let is_informative = |index: &usize| checks[*index].changed && !checks[*index].is_trivial();
         let has_content = chosen.iter().any(|i| is_result(i) && !matches!(checks[*i].test, Test::Instance(_)));
         let has_change = chosen.iter().any(|index| !is_result(index) && checks[*index].changed);
         chosen.extend(
@@ -52,7 +59,25 @@ pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> V
             chosen.extend(ranked.iter().copied().chain(0..checks.len()).find(kills));
         }
     }
-    chosen.into_iter().map(|index| &checks[index]).collect()
+    let chosen = Vec::from_iter(chosen.into_iter().map(|index| &checks[index]));
+    // That a new object's fields are unset says nothing of what it does.
+    let is_blank = |step: &Step| step.call().is_some_and(|call| call.args.is_empty());
+    let is_construction = matches!(operation.form, Form::Construct(_)) && selected.case.steps.iter().all(is_blank);
+    if is_construction && selected.raised.is_none() && chosen.iter().all(|check| check.test == Test::Is(Value::None)) {
+        return Vec::new();
+    }
+    chosen.iter().copied().filter(|check| !follows_from_others(check, &chosen)).collect()
+}
+
+/// After `result is options`, what holds for `options` need not be said of `result`.
+fn follows_from_others(check: &Check, chosen: &[&Check]) -> bool {
+    let same_as = chosen.iter().find_map(|other| match &other.test {
+        Test::Same(variable) if other.root == check.root && other.path.is_empty() => Some(variable),
+        _ => None,
+    });
+    let is_said =
+        |other: &&Check| Some(&other.root) == same_as && (&other.path, &other.test) == (&check.path, &check.test);
+    chosen.iter().any(is_said)
 }
 
 fn is_whole(check: &Check) -> bool {
@@ -61,17 +86,6 @@ fn is_whole(check: &Check) -> bool {
             check.test,
             Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_) | Test::ByFunction(..)
         )
-}
-
-fn is_trivial(check: &Check) -> bool {
-    match &check.test {
-        Test::Is(value) => matches!(value, Value::None | Value::Bool(false)),
-        Test::Equals(Value::Int(0)) => check.path.last() == Some(&Access::Len),
-        Test::Equals(value) => {
-            matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_)) && value.children().is_empty()
-        }
-        _ => false,
-    }
 }
 
 fn reading_cost(check: &Check) -> usize {
@@ -86,5 +100,5 @@ fn reading_cost(check: &Check) -> usize {
         Access::Attribute(_) | Access::Item(_) | Access::Str => 2,
         Access::Len | Access::Through(..) => 3,
     };
-    of_test + 3 * usize::from(is_trivial(check)) + check.path.iter().map(of_access).sum::<usize>()
+    of_test + 3 * usize::from(check.is_trivial()) + check.path.iter().map(of_access).sum::<usize>()
 }

@@ -1,7 +1,9 @@
 //! What to write, in no language: the tests, their steps and assertions, their tables and their names.
 
 mod assertions;
+mod conditions;
 mod names;
+mod outcomes;
 mod tables;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::Claim;
 
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId};
+use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId, Operation};
+use crate::cost::cost;
 use crate::language::Renderer;
 use crate::observation::{Check, Detail, Raised};
 
@@ -20,7 +23,7 @@ pub struct TestModel<'a> {
     pub import: &'a str,
     /// Names that the file must not define.
     pub taken_names: &'a [String],
-    /// In the order of the module's operations, with what works before what is refused.
+    /// In the order of the source, with what simply works before what is refused.
     pub cases: Vec<TestCase<'a>>,
     pub tests: Vec<TestFunction>,
 }
@@ -66,6 +69,8 @@ pub struct SelectedCase {
     pub goals: Vec<GoalId>,
     pub raised: Option<Raised>,
     pub detail: Detail,
+    /// The goals that it was selected for, or at which it must kill a mutant.
+    pub purpose: Vec<GoalId>,
     /// The mutants that its assertions must kill, since no other test is counted on to.
     pub obligations: Vec<MutantId>,
 }
@@ -79,9 +84,25 @@ pub struct Suite {
     taken_names: Vec<String>,
     /// The keys of cases that read the same as another. One must not appear unjudged when the other is rejected.
     duplicates: BTreeSet<usize>,
+    /// By key, the name of the case's test in the whole suite. Verdicts go by it, so it stays when others are dropped.
+    names: BTreeMap<usize, String>,
 }
 
 impl TestCase<'_> {
+    /// Where it stands in the file.
+    fn place(&self, catalog: &Catalog) -> impl Ord + use<> {
+        let line_of = |operation: &Operation| Some(catalog.functions[operation.function?].line);
+        let (operation, selected) = (&catalog.operations[self.op], self.selected);
+        // What a class inherits stands with the first thing that it defines.
+        let class = operation.name.split('.').next();
+        let siblings = catalog.operations.iter().filter(|other| other.name.split('.').next() == class);
+        let line = line_of(operation).or_else(|| siblings.filter_map(line_of).min()).unwrap_or(u32::MAX);
+        let is_refusal = outcomes::is_refusal(self);
+        let is_empty = self.checks.iter().all(|check| check.is_trivial() || !check.changed);
+        let raise = selected.raised.as_ref().map(|raised| raised.line);
+        (line, self.op, raise, is_refusal, is_empty, cost(catalog, &selected.case).map(|cost| cost.total))
+    }
+
     /// The label of the [`GoalKind::Request`] that it reaches, if that has one.
     fn kind_of_request<'a>(&self, catalog: &'a Catalog) -> Option<&'a str> {
         let goals = self.selected.goals.iter().map(|goal| &catalog.goals[*goal]);
@@ -98,12 +119,25 @@ impl Suite {
         taken_names: &[String],
     ) -> Self {
         let (import, taken_names) = (import.to_owned(), taken_names.to_vec());
-        let mut suite = Self { catalog, selection, renderer, import, taken_names, duplicates: BTreeSet::new() };
+        let mut suite = Self {
+            catalog,
+            selection,
+            renderer,
+            import,
+            taken_names,
+            duplicates: BTreeSet::new(),
+            names: BTreeMap::new(),
+        };
         loop {
             let model = suite.model(&BTreeSet::new());
             let rows = model.tests.iter().flat_map(|test| &test.rows);
             let written: BTreeSet<usize> = rows.map(|row| model.cases[row.case].key).collect();
             if written.len() + suite.duplicates.len() == suite.selection.len() {
+                let named = model
+                    .tests
+                    .iter()
+                    .flat_map(|test| test.rows.iter().map(|row| (model.cases[row.case].key, test.name.clone())));
+                suite.names = named.collect();
                 return suite;
             }
             suite.duplicates = (0..suite.selection.len()).filter(|key| !written.contains(key)).collect();
@@ -114,18 +148,22 @@ impl Suite {
     pub fn model(&self, without: &BTreeSet<usize>) -> TestModel<'_> {
         let keys = (0..self.selection.len()).filter(|key| !without.contains(key) && !self.duplicates.contains(key));
         let mut cases: Vec<TestCase> = keys.filter_map(|key| self.test_case(key)).collect();
-        cases.sort_by_key(|TestCase { op, selected, .. }| {
-            (*op, selected.raised.is_some(), selected.case.steps.len(), selected.detail.act_goals.len())
-        });
         let (catalog, import, taken_names) = (&self.catalog, &self.import, &self.taken_names);
+        cases.sort_by_cached_key(|case| case.place(catalog));
         let mut model = TestModel { catalog, import, taken_names, cases, tests: Vec::new() };
+        tables::align_checks(&mut model, self.renderer);
         let mut outlines = self.renderer.outlines(&model);
         // Each kind of request keeps a test of its own, by whose name a later run knows that it is there.
         for (outline, case) in outlines.iter_mut().zip(&model.cases) {
             outline.shape += case.kind_of_request(catalog).unwrap_or_default();
+            // A table holds one behaviour: one complaint, or one kind of answer to a request.
+            let complaint = outcomes::complaint(case);
+            let raise =
+                case.selected.raised.as_ref().map(|raised| (raised.line.filter(|_| complaint.is_empty()), complaint));
+            outline.shape += &format!("{raise:?} {:?} {:?}", outcomes::meaning(case), self.names.get(&case.key));
         }
         model.tests = tables::group(&outlines);
-        names::assign(&mut model);
+        names::assign(&mut model, &self.names);
         model
     }
 

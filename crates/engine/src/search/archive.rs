@@ -1,5 +1,6 @@
 //! For each goal, the cheapest case that reaches it and a few others.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use fastrand::Rng;
@@ -10,6 +11,10 @@ use crate::inputs::RngExt;
 use crate::suggestion::Suggestion;
 
 const MAX_ALTERNATIVES: usize = 4;
+/// A call that reaches this many of its function's goals has got past the early returns.
+const GOALS_OF_A_SUCCESS: usize = 12;
+/// A call that gives a real answer is the ordinary one, unless it costs this much more.
+const EMPTY_ANSWER: i64 = 50;
 /// Added to the rank of a case that reaches a goal and then crashes. Such a case only serves to be varied.
 const UNTESTABLE: u32 = 1000;
 
@@ -20,6 +25,8 @@ pub(super) struct Entry {
     pub(super) is_testable: bool,
     pub(super) raised: Option<Symbol>,
     pub(super) reads_clock: bool,
+    /// It has a result, and that says no or holds nothing.
+    pub(super) is_empty: bool,
     pub(super) suggestions: Vec<Suggestion>,
 }
 
@@ -27,17 +34,19 @@ pub(super) struct Archive<'a> {
     catalog: &'a Catalog,
     /// The best first.
     by_goal: Vec<Vec<Rc<Entry>>>,
+    /// For each function, the call that gets furthest for what it costs to read, and its rank.
+    ordinary: BTreeMap<usize, (i64, Rc<Entry>)>,
 }
 
 impl<'a> Archive<'a> {
     pub(super) fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, by_goal: vec![Vec::new(); catalog.goals.len()] }
+        Self { catalog, by_goal: vec![Vec::new(); catalog.goals.len()], ordinary: BTreeMap::new() }
     }
 
     /// Says whether the entry reaches anything for the first time.
     pub(super) fn add(&mut self, entry: &Rc<Entry>, rng: &mut Rng) -> bool {
         let catalog = self.catalog;
-        let mut is_progress = false;
+        let mut is_progress = self.note_ordinary(entry);
         for &goal in &entry.goals {
             let kept = &mut self.by_goal[goal];
             let rank = |entry: &Entry| {
@@ -57,6 +66,24 @@ impl<'a> Archive<'a> {
             }
         }
         is_progress
+    }
+
+    /// Says whether it is the first call of its function to give a real answer, after some that gave none.
+    fn note_ordinary(&mut self, entry: &Rc<Entry>) -> bool {
+        let has_returned = entry.is_testable && entry.raised.is_none();
+        let Some(function) = self.catalog.acted_function(&entry.case).filter(|_| has_returned) else { return false };
+        let own = entry.goals.iter().filter(|goal| self.catalog.goals[**goal].function == function);
+        let rank = i64::from(entry.cost) - own.count().min(GOALS_OF_A_SUCCESS) as i64;
+        let rank = rank + EMPTY_ANSWER * i64::from(entry.is_empty);
+        let was_empty = self.ordinary.get(&function).is_some_and(|(_, best)| best.is_empty);
+        if self.ordinary.get(&function).is_none_or(|(best, _)| rank < *best) {
+            self.ordinary.insert(function, (rank, Rc::clone(entry)));
+        }
+        was_empty && self.ordinary.get(&function).is_some_and(|(_, best)| !best.is_empty)
+    }
+
+    pub(super) fn ordinary(&self) -> impl Iterator<Item = &Rc<Entry>> {
+        self.ordinary.values().map(|(_, entry)| entry)
     }
 
     pub(super) fn best(&self, goal: GoalId) -> Option<&Rc<Entry>> {

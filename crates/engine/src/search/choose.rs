@@ -22,6 +22,8 @@ const SPARE_MUTANTS: usize = 8;
 const SHARED_MUTANTS: usize = 4;
 /// What any test costs a reader, however simple.
 const OVERHEAD: u32 = 6;
+/// A warning that is not the point of a test distracts from it.
+const WARNING: u32 = 25;
 /// Confirming may overrun the budget up to this share, since nothing can be written without it.
 const CONFIRMING_END: f64 = 1.3;
 
@@ -81,17 +83,36 @@ impl ObservedCase {
     }
 
     fn price(&self) -> u32 {
-        OVERHEAD + if self.state == ShrinkState::Fallback { self.cost * 4 + 100 } else { self.cost }
+        let warning = WARNING * u32::from(self.detail.warning.is_some());
+        OVERHEAD + warning + if self.state == ShrinkState::Fallback { self.cost * 4 + 100 } else { self.cost }
     }
 
     /// What its set-up reaches counts only where no case's act does.
-    pub(super) fn items(&self, objectives: &Objectives, acted: &BTreeSet<GoalId>) -> Vec<Item> {
+    pub(super) fn items(&self, catalog: &Catalog, objectives: &Objectives, acted: &BTreeSet<GoalId>) -> Vec<Item> {
         let counts = |goal: &GoalId| self.detail.act_goals.binary_search(goal).is_ok() || !acted.contains(goal);
         let goals = self.goals.iter().copied().filter(counts).map(Item::Goal);
         goals
             .chain(self.kills.keys().copied().map(Item::Mutant))
+            .chain(self.success(catalog).map(Item::Success))
             .filter(|item| objectives.open.contains(item))
             .collect()
+    }
+
+    /// The function that it calls, if that does its work and gives more than an empty answer.
+    pub(super) fn success(&self, catalog: &Catalog) -> Option<usize> {
+        let function = catalog.acted_function(&self.case).filter(|_| self.raised.is_none())?;
+        let has_entered = self.detail.act_goals.binary_search(&catalog.functions[function].entry).is_ok();
+        let is_refusal = |check: &Check| matches!(check.meaning, Some((0, _)));
+        let has_content = self.detail.checks.iter().any(|check| check.changed && !check.is_trivial());
+        (has_entered && has_content && !self.detail.checks.iter().any(is_refusal)).then_some(function)
+    }
+
+    /// Whether it raises, and notices the mutant only by what the call did before that.
+    fn kills_in_passing(&self, mutant: MutantId) -> bool {
+        let is_beside_error = |kill: &Kill| {
+            !kill.checks.is_empty() && kill.checks.iter().all(|check| self.detail.checks[*check].root != "error")
+        };
+        self.raised.is_some() && self.detail.kills.iter().any(|kill| kill.mutant == mutant && is_beside_error(kill))
     }
 
     /// Mutants, killed by others or not, that could show that the case's assertions are real.
@@ -121,13 +142,17 @@ pub(super) fn cover(runner: &Runner, pool: &[ObservedCase]) -> Vec<(usize, Vec<I
     let Runner { catalog, objectives, .. } = runner;
     let usable = pool.iter().filter(|observed| observed.has_something_to_assert);
     let acted = usable.flat_map(|observed| observed.detail.act_goals.iter().copied()).collect();
-    let items: Vec<Vec<Item>> = pool
-        .iter()
-        .map(|observed| if observed.has_something_to_assert { observed.items(objectives, &acted) } else { Vec::new() })
-        .collect();
+    let items: Vec<Vec<Item>> =
+        pool.iter()
+            .map(|observed| {
+                if observed.has_something_to_assert { observed.items(catalog, objectives, &acted) } else { Vec::new() }
+            })
+            .collect();
     // A function is best tested by calling it.
-    let worth = |index: usize, item: &Item| {
-        if catalog.acted_function(&pool[index].case) == Some(item.function(catalog)) { 1.0 } else { 0.4 }
+    let worth = |index: usize, item: &Item| match item {
+        Item::Mutant(mutant) if pool[index].kills_in_passing(*mutant) => 0.05,
+        _ if catalog.acted_function(&pool[index].case) == Some(item.function(catalog)) => 1.0,
+        _ => 0.4,
     };
     let (mut done, mut chosen) = (BTreeSet::new(), Vec::new());
     let mut scores = vec![f64::INFINITY; pool.len()];
@@ -252,7 +277,8 @@ pub(super) fn confirm(
     let selection = cover(runner, &pool).into_iter().filter_map(|(index, obligations)| {
         let ObservedCase { case, goals, raised, .. } = pool[index].clone();
         let detail = confirmed.remove(&index)?;
-        Some(SelectedCase { case, goals, raised, detail, obligations: mutants_among(&obligations) })
+        let purpose = obligations.iter().map(|item| item.goal(catalog)).collect();
+        Some(SelectedCase { case, goals, raised, detail, purpose, obligations: mutants_among(&obligations) })
     });
     Ok(selection.collect())
 }

@@ -24,6 +24,7 @@ struct Record {
     /// Tries that got as far as the act.
     acts: u32,
     seconds: f64,
+    slowest: f64,
     /// Kept only for the log.
     outcomes: BTreeMap<String, u32>,
 }
@@ -47,6 +48,7 @@ impl Effort {
             u32::from(seen.turns > MANY_TURNS || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died));
         record.acts += u32::from(!matches!(seen.outcome, Outcome::SetupFailed(_)));
         record.seconds += seen.seconds;
+        record.slowest = record.slowest.max(seen.seconds);
         if tracing::enabled!(tracing::Level::DEBUG) {
             *record.outcomes.entry(seen.outcome.summary()).or_default() += 1;
         }
@@ -90,7 +92,8 @@ impl Effort {
 }
 
 impl Record {
+    /// Without the slowest try, which may have paid for an import or met a busy machine.
     fn mean(&self) -> f64 {
-        self.seconds / f64::from(self.tries.max(1))
+        (self.seconds - self.slowest) / f64::from(self.tries.max(2) - 1)
     }
 }

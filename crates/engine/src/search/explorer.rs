@@ -229,6 +229,13 @@ impl<'a> Explorer<'a> {
         if let Some(queued) = rng.percent(50).then(|| self.queue.pop_front()).flatten() {
             return Some((queued, Vec::new()));
         }
+        // Such a function may leave its checks to another module, where no goal leads the search.
+        let unanswered = Vec::from_iter(self.archive.ordinary().filter(|entry| entry.is_empty));
+        if let Some(op) = rng.pick(&unanswered).filter(|_| rng.percent(10)).and_then(|entry| entry.case.op())
+            && !self.catalog.is_application()
+        {
+            return Some((self.generator.case(op)?.into(), Vec::new()));
+        }
         let goal =
             rng.pick(open).copied().filter(|_| rng.percent(85)).or_else(|| rng.choice(0..self.catalog.goals.len()))?;
         let base = self.archive.nearest(goal, rng).or_else(|| self.caller_of(goal));
@@ -355,6 +362,8 @@ impl<'a> Explorer<'a> {
         match &seen.outcome {
             Outcome::Returned(returned) => {
                 self.generator.learn(&case, returned, cost.type_mismatches == 0);
+                let is_new = seen.goals.iter().any(|goal| self.archive.best(*goal).is_none());
+                seen.output.take().into_iter().for_each(|output| self.generator.note_output(output, is_new));
                 if matches!(returned, Type::Callable { .. }) {
                     self.follow_up(&case, &seen.goals);
                     total += UNCALLED_FUNCTION;
@@ -377,8 +386,10 @@ impl<'a> Explorer<'a> {
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
         let raised = seen.outcome.raised().map(|raised| raised.class.clone());
         let suggestions = std::mem::take(&mut seen.suggestions);
+        let is_empty = seen.is_empty && !self.catalog.operations[op].is_void;
         self.keep(&case, total, seen, false);
-        let entry = Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock, suggestions });
+        let entry =
+            Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock, is_empty, suggestions });
         let is_progress = self.archive.add(&entry, &mut self.generator.rng);
         if is_progress && is_testable && entry.raised.is_none() {
             self.generator.note_furthest(&entry.case);
@@ -444,6 +455,7 @@ impl<'a> Explorer<'a> {
     /// Tries the best case for each goal against the live mutants that it reaches, cheapest first.
     fn inspect_archive(&mut self, runner: &mut Runner, until: f64) -> Result<(), Stopped> {
         let best = self.objectives.sought.iter().filter_map(|goal| self.archive.best(*goal));
+        let best = best.chain(self.archive.ordinary().filter(|_| !self.catalog.is_application()));
         let mut entries: Vec<Rc<Entry>> =
             best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
         entries.sort_by_key(|entry| entry.cost);

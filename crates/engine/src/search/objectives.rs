@@ -19,6 +19,8 @@ pub(super) struct Objectives {
 pub(super) enum Item {
     Goal(GoalId),
     Mutant(MutantId),
+    /// A call of the function with this index that simply works.
+    Success(usize),
 }
 
 impl Item {
@@ -27,6 +29,7 @@ impl Item {
         match self {
             Self::Goal(goal) => goal,
             Self::Mutant(mutant) => catalog.mutants[mutant].goal,
+            Self::Success(function) => catalog.functions[function].entry,
         }
     }
 
@@ -54,6 +57,9 @@ impl Objectives {
         });
         let mutants = (0..catalog.mutants.len()).filter(|mutant| !request.covered.settled_mutants.contains(mutant));
         let mut open = BTreeSet::from_iter(goals.chain(mutants.map(Item::Mutant)));
+        let is_untested = |function: &usize| open.contains(&Item::Goal(catalog.functions[*function].entry));
+        let untested = Vec::from_iter((0..catalog.functions.len()).filter(is_untested));
+        open.extend(untested.into_iter().map(Item::Success));
         open.retain(|item| functions.contains(&item.function(catalog)));
         let with_work = BTreeSet::from_iter(open.iter().map(|item| item.function(catalog)));
         let sought = (0..catalog.goals.len()).filter(|goal| with_work.contains(&catalog.goals[*goal].function));

@@ -23,7 +23,7 @@ pub(super) fn add(runner: &mut Runner, pool: &mut Vec<ObservedCase>, until: f64)
     without_assertion.sort_by_key(|observed| (std::cmp::Reverse(observed.kills.len()), observed.cost));
     let mut pairs: Vec<(u32, Case, Vec<MutantId>)> = Vec::new();
     for accepted in without_assertion {
-        let mut items = accepted.items(objectives, &BTreeSet::new());
+        let mut items = accepted.items(catalog, objectives, &BTreeSet::new());
         items.retain(|item| !done.contains(item));
         let Some(refused) = nearest_refusal(catalog, pool, accepted, &items) else { continue };
         let pair = accepted.case.followed_by(&refused.case);
@@ -45,7 +45,8 @@ fn recheck_constructors(runner: &mut Runner, pool: &mut [ObservedCase], until: f
     let Runner { catalog, objectives, .. } = *runner;
     let is_doubtful = |observed: &ObservedCase| {
         let constructs = observed.case.op().is_some_and(|op| matches!(catalog.operations[op].form, Form::Construct(_)));
-        let is_of_use = observed.has_something_to_assert && !observed.items(objectives, &BTreeSet::new()).is_empty();
+        let is_of_use =
+            observed.has_something_to_assert && !observed.items(catalog, objectives, &BTreeSet::new()).is_empty();
         constructs && is_of_use && observed.raised.is_none() && !observed.is_proven()
     };
     let doubtful: Vec<usize> = (0..pool.len()).filter(|index| is_doubtful(&pool[*index])).collect();
@@ -65,8 +66,8 @@ fn nearest_refusal<'a>(
     items: &[Item],
 ) -> Option<&'a ObservedCase> {
     let line = match *items.last()? {
-        Item::Goal(goal) => catalog.goals[goal].line,
         Item::Mutant(mutant) => catalog.mutants[mutant].line,
+        item => catalog.goals[item.goal(catalog)].line,
     };
     let refusals = pool.iter().filter(|other| other.case.op() == accepted.case.op() && !other.case.tests_setup);
     let distances = refusals.filter_map(|other| Some((other.raised.as_ref()?.line?.abs_diff(line + 1), other)));

@@ -92,8 +92,11 @@ fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Resul
         for ((index, cost, case), seen) in finalists.into_iter().zip(seen) {
             let shrinking = &mut *group[index];
             let Some(simpler) = ObservedCase::new(case, cost, seen) else { continue };
-            let meets_obligations =
-                mutants_among(&shrinking.obligations).iter().all(|mutant| simpler.kills.contains_key(mutant));
+            let meets_obligations = shrinking.obligations.iter().all(|item| match item {
+                Item::Goal(_) => true,
+                Item::Mutant(mutant) => simpler.kills.contains_key(mutant),
+                Item::Success(_) => simpler.success(catalog).is_some(),
+            });
             let is_best = shrinking.best.state != ShrinkState::Shrunk || cost < shrinking.best.cost;
             if meets_obligations && simpler.is_proven() && is_best {
                 shrinking.untried = candidates(catalog, &simpler.case, &shrinking.tried);

@@ -7,12 +7,12 @@ use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 use super::attempts::Attempts;
 use super::runner::Runner;
 use super::shrink::candidates;
-use crate::case::{Action, Case, Value};
+use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, Form, GoalId, OpId, Param, Type};
 use crate::cost::Cost;
 use crate::language::CommonError;
-use crate::observation::{CrashKind, Depth, Outcome};
-use crate::slots::slots;
+use crate::observation::{CrashKind, Depth, Detail, Observation, Outcome, Test};
+use crate::slots::{Role, Slot, slots};
 use crate::{Renderer, SearchRequest, Stopped};
 
 const MAX_SUSPICIONS: usize = 8;
@@ -94,6 +94,7 @@ impl<'a> Suspects<'a> {
                 known.filter(|known| cost < known.0).into_iter().for_each(|known| *known = (cost, case.clone()));
             }
         }
+        self.drop_refused(runner)?;
         // The search gives up on long loops early, so each must show itself once more.
         let seen =
             runner.run(self.crashes.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, 1.3)?;
@@ -101,6 +102,24 @@ impl<'a> Suspects<'a> {
         self.crashes.retain(|key, (_, case)| {
             seen.next().and_then(|again| symptom(runner.catalog, case, &again.outcome)).as_ref() == Some(key)
         });
+        Ok(())
+    }
+
+    /// Drops the crashes on a value that one of the module's own validators refuses.
+    fn drop_refused(&mut self, runner: &mut Runner) -> Result<(), Stopped> {
+        let catalog = runner.catalog;
+        let of_crash = |(index, (_, case)): (usize, &(u32, Case))| {
+            validations(catalog, case).into_iter().map(move |each| (index, each))
+        };
+        let checks = Vec::from_iter(self.crashes.values().enumerate().flat_map(of_crash));
+        let seen = runner.run(checks.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Checks, 1.1)?;
+        let says_no =
+            |detail: &Detail| detail.checks.first().is_some_and(|check| check.test == Test::Is(Value::Bool(false)));
+        let is_refusal = |seen: &Observation| seen.outcome.raised().is_some() || seen.detail.iter().any(says_no);
+        let refused = checks.iter().zip(&seen).filter(|(_, seen)| is_refusal(seen));
+        let refused: HashSet<usize> = refused.map(|((index, _), _)| *index).collect();
+        let mut indices = 0..;
+        self.crashes.retain(|_, _| indices.next().is_some_and(|index| !refused.contains(&index)));
         Ok(())
     }
 
@@ -140,12 +159,36 @@ impl<'a> Suspects<'a> {
     }
 }
 
+/// For each argument of the case, a call of each function that is there to check a value of that name.
+fn validations(catalog: &Catalog, case: &Case) -> Vec<Case> {
+    const VERBS: [&str; 5] = ["validate_", "check_", "ensure_", "verify_", "is_valid"];
+    let mut found = Vec::new();
+    for (op, operation) in catalog.operations.iter().enumerate().filter(|(op, _)| case.op() != Some(*op)) {
+        let (Form::Function(symbol), [checked, optional @ ..]) = (&operation.form, &operation.params[..]) else {
+            continue;
+        };
+        if VERBS.iter().any(|verb| symbol.name().starts_with(verb)) && optional.iter().all(|param| !param.is_required) {
+            let is_about = |slot: &Slot| {
+                let name = slot.name(catalog);
+                slot.role == Role::Argument && (name == checked.name || symbol.name().ends_with(&format!("_{name}")))
+            };
+            let given = slots(catalog, case).into_iter().filter(is_about).map(|slot| slot.get(case).clone());
+            for value in given.filter(Value::is_self_contained) {
+                let mut check = Case::default();
+                check.push(Action::Call(Call { op, receiver: None, args: vec![(0, value)] }));
+                found.push(check);
+            }
+        }
+    }
+    found
+}
+
 /// Where and how the case went wrong, if the code is more likely at fault than the input.
 fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, Symptom)> {
     let keeps_to_annotations = || {
         let is_known_to_fit = |param: &Param| param.is_declared && !param.is_guarded && param.element.is_precise();
         let mut params = case.calls().into_iter().flat_map(|call| &catalog.operations[call.op].params);
-        let is_open_ended = params.any(|param| param.is_variadic() && !param.is_declared);
+        let is_open_ended = params.any(Param::is_variadic);
         let may_be_none = |op: OpId| catalog.operations[op].returns.options().contains(&Type::None);
         let passes_none_on = case.values().iter().any(|value| match value {
             Value::Local(id) => case.step(*id).and_then(|step| case.op_of(step)).is_some_and(may_be_none),
@@ -153,7 +196,13 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
             _ => false,
         });
         let calls_a_result = case.steps.iter().any(|step| matches!(step.action, Action::Apply { .. }));
+        // No annotation says that an object must be filled in before it is passed.
+        let is_blank = |call: &&Call| {
+            let operation = &catalog.operations[call.op];
+            call.args.is_empty() && !operation.is_target && matches!(operation.form, Form::Construct(_))
+        };
         !is_open_ended
+            && !case.calls().iter().any(is_blank)
             && !calls_a_result
             && !passes_none_on
             && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_known_to_fit))
@@ -163,11 +212,20 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
         case.values().iter().any(|value| matches!(value, Value::Temp { .. }))
             || case.calls().iter().any(|call| matches!(catalog.operations[call.op].form, Form::Fake(_)))
     };
+    // Such a function may rely on what its callers have checked.
+    let is_shielded = catalog
+        .acted_function(case)
+        .map(|index| &catalog.functions[index])
+        .is_some_and(|function| function.is_vetted || (function.is_private && !function.name.ends_with("__")));
     match outcome {
         Outcome::Crash(crash) if crash.in_own_code => {
             let error = catalog.language.error_named(&crash.name);
             let is_suspect = match crash.kind {
-                CrashKind::Bug => error != Some(CommonError::IndexOutOfRange) || keeps_to_annotations(),
+                _ if is_shielded && error != Some(CommonError::UndefinedName) => false,
+                CrashKind::Bug => {
+                    !matches!(error, Some(CommonError::IndexOutOfRange | CommonError::TooDeep))
+                        || keeps_to_annotations()
+                }
                 CrashKind::BadValue if error != Some(CommonError::MissingKey) => false,
                 CrashKind::BadValue | CrashKind::WrongType => keeps_to_annotations() && !has_outside_data(),
             };
@@ -178,7 +236,7 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
             let is_modest =
                 case.values().iter().all(|value| !matches!(value, Value::Int(n) if n.saturating_abs() > MODEST_NUMBER));
             // The line on which it was stopped is a matter of chance, so the start of the function is reported.
-            let place = place.clone().filter(|_| is_modest)?;
+            let place = place.clone().filter(|_| is_modest && !is_shielded)?;
             let start =
                 catalog.functions.iter().map(|function| function.line).filter(|line| *line <= place.line).max()?;
             Some((Place { line: start, ..place }, Symptom::Hangs))

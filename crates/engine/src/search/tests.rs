@@ -136,6 +136,7 @@ impl FakeExecutor {
         };
         let root = variable(case.steps.last().unwrap().id);
         let check = Check {
+            meaning: None,
             root,
             path: Vec::new(),
             test: Test::Equals(result),
@@ -191,6 +192,7 @@ fn path() -> RepoPath {
 
 fn catalog(subject: &Subject) -> Catalog {
     let function = Function {
+        is_vetted: false,
         name: "f".into(),
         line: 1,
         is_private: false,
@@ -431,7 +433,8 @@ fn follows_suggestions_past_a_sign_in_and_to_a_row_in_a_few_runs() {
         let (tests, findings) = search(APPLICATION, seed);
         let deep = tests.iter().find(|test| test.contains("get(Derived(")).expect("the page is reached");
         // Rows come first, and each has samples of its own.
-        assert!(deep.starts_with(r#"user(Str("ada")); user(Str("bob")); sign_in(Local("#), "{deep}");
+        let rows = deep.split_once("sign_in(Local(").expect("somebody signs in").0;
+        assert!(rows.trim_start_matches(r#"user(Str("ada")); "#) == r#"user(Str("bob")); "#, "{deep}");
         assert!(!findings.has_work_left);
     }
 }

@@ -14,8 +14,10 @@ mod merge;
 mod names;
 mod outline;
 mod packaging;
+mod sharing;
 mod statements;
 mod uncovered;
+mod union;
 
 pub mod project;
 pub mod python;

@@ -3,11 +3,24 @@
 use testcraft_conventions::import_from;
 
 use crate::blocks::{Block, Key, blocks};
-use crate::python::Binding;
-use crate::with_line_ends_of;
+use crate::python::{Binding, head};
+use crate::union::united;
+use crate::{imports, with_line_ends_of};
 
-/// Merges `addition` into `existing`. A helper that both define is taken from `addition`, whose tests need that
-/// version.
+/// The definitions of `addition` after all of `start`, whose lines put `packages` on the path.
+pub fn appended(start: &str, addition: &str, packages: &[String]) -> String {
+    let all = blocks(addition);
+    let bindings = all.iter().flat_map(|block| block.bindings.clone());
+    let (late, early): (Vec<_>, Vec<_>) =
+        bindings.partition(|binding| packages.iter().any(|own| own == head(&binding.module)));
+    let start = imports::arrange(&merge(start, &imports::written(&early, packages, None)), packages, None);
+    let late = Some(imports::written(&late, packages, None)).filter(|lines| !lines.trim().is_empty());
+    let definitions = all.iter().filter(|block| block.name().is_some()).map(|block| format!("\n\n{}\n", block.source));
+    start + &late.map(|lines| format!("\n{}\n", lines.trim())).unwrap_or_default() + &String::from_iter(definitions)
+}
+
+/// Merges `addition` into `existing`. A helper that both define gets the methods and patches of both. If they
+/// differ in more, it is taken from `addition`, whose tests need that version.
 pub fn merge(existing: &str, addition: &str) -> String {
     let mut merged = blocks(&existing.replace("\r\n", "\n"));
     let mut next_import = merged.iter().position(Block::is_import).unwrap_or(merged.len().min(1));
@@ -21,7 +34,7 @@ pub fn merge(existing: &str, addition: &str) -> String {
                 next_import = at + 1;
             }
             (Some(at), Key::Import(_)) => next_import = at + 1,
-            (Some(at), _) => merged[at].source = new.source,
+            (Some(at), _) => merged[at].source = united(&merged[at].source, &new.source).unwrap_or(new.source),
             (None, Key::Definition(_)) => {
                 let is_apart = new.gap.starts_with("\n\n\n");
                 let gap = if is_apart { new.gap.clone() } else { format!("\n\n\n{}", new.comments()) };

@@ -27,6 +27,8 @@ struct Greeting<'a> {
     module: &'a str,
     /// Set under `--api`.
     api: Option<ApiGreeting>,
+    /// Calls to start from, as source.
+    examples: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -83,7 +85,7 @@ impl<'a> Worker<'a> {
         (self.may_be_resident, self.has_greeted) = (resident.is_some(), false);
         self.process = Some(resident.map_or_else(|| Process::fresh(self.pytest, &self.copy, job), Ok)?);
         let api = api.map(|api| ApiGreeting { json_bodies: api.json_bodies() });
-        Ok(self.send(&Greeting { module: &module.import, api })?)
+        Ok(self.send(&Greeting { module: &module.import, api, examples: self.assignment.examples })?)
     }
 
     fn release(&mut self) {
@@ -200,7 +202,7 @@ mod tests {
     #[test]
     fn writes_the_lines_that_python_accepts() {
         let api = Some(ApiGreeting { json_bodies: vec![("POST".into(), "/orders".into())] });
-        let greeting = serde_json::to_string(&Greeting { module: "shop", api }).unwrap();
+        let greeting = serde_json::to_string(&Greeting { module: "shop", api, examples: &[] }).unwrap();
         let order = serde_json::to_string(&Order { cases: &[], wanted: &[2], seconds: Some(1.5) }).unwrap();
         assert_eq!(format!("{greeting}\n{order}\n"), include_str!("../tests/protocol/orders.jsonl"));
     }

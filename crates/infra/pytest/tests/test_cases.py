@@ -151,7 +151,7 @@ def test_goals_and_operands(worker):
     assert [worker.catalog["goals"][goal]["label"] for goal in seen["goals"]] == [
         None,
         "weight_at_most_10",
-        "weight_at_10",
+        "weight_is_10",
         None,
     ]
     assert seen["operands"] == [{"site": 0, "subject": {"int": 10}, "other": {"equal": {"int": 10}}}]

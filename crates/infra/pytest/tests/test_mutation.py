@@ -86,7 +86,8 @@ def test_mutants_in_a_function(body, expected, tmp_path):
         ("__version__ = '1'", []),
         ("T = TypeVar('T')", []),
         ("if windows:\n    LIMIT = 3", []),
-        ("@njit\ndef f(a):\n    return a + 1", []),
+        ("@njit\ndef f(a):\n    return a + 1", ["2", "a - 1", "return None"]),
+        ("@vectorize\ndef f(a):\n    return a + 1", []),
     ],
 )
 def test_mutants_outside_functions(source, expected, tmp_path):
@@ -154,16 +155,25 @@ def test_probes_do_not_change_what_code_does(body, expected, is_for_search):
     ("condition", "argument", "expected"),
     [
         ("a > 10", 50, {"a_above_10"}),
-        ("a > 10", 11, {"a_above_10", "a_just_above_10"}),
-        ("a > 10", 10, {"a_at_most_10", "a_at_10"}),
+        ("a > 10", 11, {"a_above_10"}),
+        ("a > 10", 10, {"a_at_most_10", "a_is_10"}),
         ("a is None", 1, {"a_is_given"}),
-        ("not a", "", {"no_a"}),
+        ("not a", "", {"there_is_no_a"}),
         ("a.startswith('#')", "#", {"a_starts_with_hash"}),
         ("a and len(a) == 2", "x", {"a_is_set", "a_length_is_not_2"}),
     ],
 )
 def test_goals_that_an_input_reaches(condition, argument, expected):
     assert Instrumented(function(f"if {condition}: pass")).labels_reached_by(argument) == expected
+
+
+@pytest.mark.parametrize(
+    ("assignment", "expected"),
+    [("m = a * 2", set()), ("m = a.get('size')", {"size_is_given"}), ("m = a._cache", set())],
+)
+def test_a_label_never_names_a_local_variable(assignment, expected):
+    argument = type("Thing", (dict,), {"_cache": 1, "__mul__": lambda *_: 2})(size=1)
+    assert Instrumented(function(f"{assignment}\nif m is None: pass")).labels_reached_by(argument) == expected
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,7 @@ impl<'a> ApiTests<'a> {
         // The figures of any one of an application's files would mislead.
         let mut verdicts = GateReport { branches: None, mutants: None, ..candidate.gate_report()? };
         verdicts.tests.iter_mut().for_each(|test| test.gain = None);
-        let bootstrap = self.client.environment.bootstrap.clone();
+        let bootstrap = Vec::from_iter(self.client.environment.bootstrap.clone());
         Ok(GeneratedModule { verified: Some((file, verdicts)), bootstrap, ..report.into() })
     }
 }

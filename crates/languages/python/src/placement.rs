@@ -31,7 +31,11 @@ pub(crate) fn test_folder(project: &PythonProject, test_paths: &[RepoPath], sele
     let in_use = counts.into_iter().max_by_key(|(folder, count)| (folder.parent() == *member, *count));
     let named = || test_paths.iter().find(|path| is_for_tests(path) && !path.as_str().contains('*')).cloned();
     let above = test_paths.iter().find(|path| !path.name().contains(['.', '*'])).unwrap_or(member);
-    in_use.map(|(folder, _)| folder).or_else(named).unwrap_or_else(|| above.child("tests"))
+    // A pattern such as `test/*test_*.py` collects only one folder.
+    let patterns = project.file_patterns();
+    let of_pattern =
+        || member.join(patterns.first()?.split_once('/').filter(|(start, _)| !start.contains('*'))?.0).ok();
+    in_use.map(|(folder, _)| folder).or_else(named).or_else(of_pattern).unwrap_or_else(|| above.child("tests"))
 }
 
 /// Returns the prefix and suffix that make a test file's name match one of pytest's `patterns`.

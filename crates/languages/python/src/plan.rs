@@ -113,6 +113,10 @@ fn from_source(cache: &SourceCache, context: &Context, target: String) -> TestPl
             });
         }
     }
+    of_steps(cache, context, target, &steps)
+}
+
+pub(crate) fn of_steps(cache: &SourceCache, context: &Context, target: String, steps: &[String]) -> TestPlan {
     let steps = steps.iter().map(|step| Value::String(cache.secrets().redact(step))).collect();
     TestPlan::new(target, context.bare.import_map.target_import.clone(), steps)
 }

@@ -88,6 +88,8 @@ pub struct Assignment<'a> {
     pub covered: &'a Covered,
     /// The function names that the test file already uses.
     pub taken_names: &'a [String],
+    /// Calls to start from, as source.
+    pub examples: &'a [String],
     pub seed: u64,
     pub limit: Limit,
     /// As in [`testcraft_application::generate::Search`].

@@ -96,7 +96,7 @@ impl<'a> PythonProject<'a> {
         project.measure_baseline(ports, &copy, modules, baseline)?;
         if let Some(command) = &project.interpreter.command.clone() {
             project.follow_discovery(ports, index, command, &copy, modules, selection)?;
-            return Ok(project);
+            return project.with_formatted_bootstrap(&copy);
         }
         // Creating a missing `testpaths` folder would hide the test files that pytest now finds elsewhere.
         let mut collected = project.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok());
@@ -107,7 +107,15 @@ impl<'a> PythonProject<'a> {
             let homes = needed.iter().map(|module| module.package_home()).collect();
             project.find_bootstrap(ports, &copy, &homes)?;
         }
-        Ok(project)
+        project.with_formatted_bootstrap(&copy)
+    }
+
+    fn with_formatted_bootstrap(mut self, copy: &ProjectCopy) -> Result<Self, Error> {
+        let TestEnvironment { runner, bootstrap, .. } = &mut self.environment;
+        if let Some(FileChange { path, after: Some(text), .. }) = bootstrap {
+            *text = runner.format(copy, path, text)?;
+        }
+        Ok(self)
     }
 
     /// Chooses folders in which the project's own command finds new tests. No `conftest.py` could help it to import.

@@ -17,6 +17,7 @@ pub const TEMPLATES: &[(&str, &str)] = &[
     ("system.md", include_str!("prompts/system.md")),
     ("context.md", include_str!("prompts/context.md")),
     ("rules.md", include_str!("prompts/rules.md")),
+    ("directions.md", include_str!("prompts/directions.md")),
     ("feedback.md", include_str!("prompts/feedback.md")),
     ("plan.md", include_str!("prompts/plan.md")),
     ("generate.md", include_str!("prompts/generate.md")),
@@ -56,6 +57,10 @@ pub(crate) struct PromptFeedback {
     pub(crate) previous: String,
     /// The autouse fixtures of the file that the tests will join.
     pub(crate) autouse: Vec<String>,
+    /// The tests that this run has added, which the model may replace or rename.
+    pub(crate) written: String,
+    /// The engine will vary the inputs that the model offers.
+    pub(crate) takes_inputs: bool,
     /// What was wrong with the last answer as a whole.
     pub(crate) problem: String,
     pub(crate) unknown_symbols: Vec<String>,

@@ -12,6 +12,7 @@ use super::imports::Imports;
 use super::lower::{Hint, Purpose, Statement, lower};
 use super::{assertions, variables};
 
+const RUN_ASYNC: &str = "run_async";
 const ITEMS_TO_TAKE: &str = "5";
 
 #[derive(Clone)]
@@ -51,7 +52,7 @@ impl<'a> Body<'a> {
             hints: program.hints,
         };
         body.state_expectations(&case.checks);
-        body.consume_lazy_results();
+        body.consume_lazy_results(catalog);
         body.merge_aliases();
         drop_unused_targets(&mut body.statements, &body.conditions);
         body
@@ -137,21 +138,29 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn consume_lazy_results(&mut self) {
+    fn consume_lazy_results(&mut self, catalog: &Catalog) {
+        let is_fixture = catalog.fixtures.iter().any(|name| name == RUN_ASYNC);
         for statement in self.statements.iter_mut().filter(|statement| statement.purpose == Purpose::MaybeLazy) {
             let consumption = statement.target.as_ref().and_then(|name| self.selected.detail.consumed.get(name));
             let lazy = statement.expr.clone();
             let helper = |name: &str, argument: Expr| symbol("", name).call(vec![argument]);
+            let run = |awaited: Expr| {
+                if is_fixture { var(RUN_ASYNC).call(vec![awaited]) } else { helper(RUN_ASYNC, awaited) }
+            };
             statement.expr = match consumption {
                 None => lazy,
                 Some(Consumption::List) => builtin("list", lazy),
                 Some(Consumption::Take) => {
                     builtin("list", symbol("itertools", "islice").call(vec![lazy, text(ITEMS_TO_TAKE)]))
                 }
-                Some(Consumption::Await) => helper("run_async", lazy),
-                Some(Consumption::Collect) => helper("run_async", helper("collected", lazy)),
-                Some(Consumption::Visit) => helper("run_async", helper("entered", lazy)),
+                Some(Consumption::Await) => run(lazy),
+                Some(Consumption::Collect) => run(helper("collected", lazy)),
+                Some(Consumption::CollectFew) => run(helper("first_few", lazy)),
+                Some(Consumption::Visit) => run(helper("entered", lazy)),
             };
+        }
+        if self.uses(RUN_ASYNC) {
+            self.fixtures.push(RUN_ASYNC.to_owned());
         }
     }
 

@@ -7,13 +7,14 @@ use testcraft_engine::case::Symbol;
 use testcraft_engine::catalog::Catalog;
 
 use super::body::Body;
+use super::clock_library::ClockLibrary;
 use super::function::needs_clock;
 use super::imports::Imports;
 use super::lower::Purpose;
 
 /// The kinds of patch that are not readings of the clock.
 pub(super) const UUIDS: &str = "uuid";
-const ASYNC_SLEEP: &str = "async_sleep";
+pub(super) const ASYNC_SLEEP: &str = "async_sleep";
 
 const STAND_IN: &str = r#"class StandIn(type):
     """Makes real values count as instances of a frozen class."""
@@ -32,6 +33,8 @@ def seeded_random():
 
 #[derive(Default)]
 pub(super) struct Fixtures {
+    /// Set if the project's own library can stop the clock for all of the tests.
+    pub(super) library: Option<ClockLibrary>,
     has_clock: bool,
     reads_seconds: bool,
     moves: bool,
@@ -67,22 +70,28 @@ impl Fixtures {
         // A class that is frozen in its own module is so for every library too.
         fixtures.needs_stand_in = frozen().any(|name| catalog.checks_for_dates || name.starts_with("datetime."));
         fixtures.uuid_makers = fixtures.patches.remove(UUIDS).unwrap_or_default();
+        fixtures.library =
+            ClockLibrary::of(catalog).filter(|library| fixtures.has_clock && library.serves(&fixtures.patches));
         fixtures
     }
 
     pub(super) fn symbols(&self) -> BTreeSet<Symbol> {
+        let has_own_clock = self.has_clock && self.library.is_none();
         let needed = [
-            ("datetime", "datetime", self.has_clock),
-            ("datetime", "timezone", self.has_clock),
-            ("datetime", "timedelta", self.moves),
-            ("datetime", "date", self.patches.contains_key("date_today")),
+            ("datetime", "datetime", has_own_clock),
+            ("datetime", "timezone", has_own_clock),
+            ("datetime", "timedelta", has_own_clock && self.moves),
+            ("datetime", "date", has_own_clock && self.patches.contains_key("date_today")),
             ("random", "seed", self.has_random),
             ("asyncio", "sleep", self.patches.contains_key(ASYNC_SLEEP)),
             ("itertools", "count", !self.uuid_makers.is_empty()),
             ("uuid", "UUID", !self.uuid_makers.is_empty()),
         ];
         let needed = needed.into_iter().filter(|(.., is_needed)| *is_needed);
-        needed.map(|(module, path, _)| Symbol::new(module, path)).collect()
+        needed
+            .map(|(module, path, _)| Symbol::new(module, path))
+            .chain(self.library.iter().flat_map(|library| library.symbols()))
+            .collect()
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
@@ -94,7 +103,13 @@ impl Fixtures {
     pub(super) fn blocks(&self, imports: &Imports) -> Vec<String> {
         let name = |path: &str| imports.spelling(&Symbol::new("datetime", path));
         let mut blocks = Vec::new();
-        if self.has_clock {
+        if let Some(library) = self.library {
+            let sleeps = self.patches.get("sleep").into_iter().flatten();
+            blocks.push(library.fixture(
+                imports,
+                &String::from_iter(sleeps.map(|target| patch_line(target, &library.mover().flat()))),
+            ));
+        } else if self.has_clock {
             blocks.push(self.clock_class(&name));
             blocks.extend(self.needs_stand_in.then(|| STAND_IN.to_owned()));
             blocks.push(self.clock_fixture(&name));

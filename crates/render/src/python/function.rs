@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use testcraft_conventions::LINE_WIDTH;
+use testcraft_engine::distinct;
 use testcraft_engine::model::{Outline, TestFunction};
 
 use super::blocks::paragraphs;
@@ -50,7 +51,7 @@ fn unnamed_fixtures<'a>(body: &'a Body) -> Vec<&'a str> {
     ];
     let stock = needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name);
     let patches = body.patches.iter().filter(|name| !body.uses(name));
-    stock.chain(patches.chain(&detail.redirects).map(String::as_str)).collect()
+    distinct(stock.chain(patches.chain(&detail.redirects).map(String::as_str)))
 }
 
 pub(super) fn write(test: &TestFunction, bodies: &[Body], imports: &Imports) -> String {

@@ -9,8 +9,22 @@ use testcraft_engine::catalog::Catalog;
 use super::expr::{Expr, text};
 
 /// People write `re.compile`, not `compile`.
-const USED_BY_NAME: [&str; 11] =
-    ["asyncio", "copy", "io", "itertools", "math", "numpy", "pandas", "random", "re", "sqlite3", "subprocess"];
+const USED_BY_NAME: [&str; 14] = [
+    "ast",
+    "time",
+    "time_machine",
+    "asyncio",
+    "copy",
+    "io",
+    "itertools",
+    "math",
+    "numpy",
+    "pandas",
+    "random",
+    "re",
+    "sqlite3",
+    "subprocess",
+];
 const ALIASES: [(&str, &str); 2] = [("numpy", "np"), ("pandas", "pd")];
 /// The owner of a name that is a module.
 const WHOLE: &str = "*";

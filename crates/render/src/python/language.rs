@@ -34,6 +34,7 @@ pub(super) const LANGUAGE: Language = Language {
         (CommonError::UndefinedName, "NameError"),
         (CommonError::IndexOutOfRange, "IndexError"),
         (CommonError::MissingKey, "KeyError"),
+        (CommonError::TooDeep, "RecursionError"),
     ],
     clock: "clock",
     temp_folder: "tmp_path",

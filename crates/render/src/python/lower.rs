@@ -181,7 +181,7 @@ impl<'a> Lowering<'a> {
             loose if loose.flat().starts_with("lambda") => loose.parenthesised(),
             tight => tight,
         };
-        match &operation.form {
+        let expr = match &operation.form {
             Form::Function(callee) | Form::Construct(callee) => Expr::Symbol(callee.clone()).call(args),
             Form::Method(name) => receiver.attribute(name).call(args),
             Form::Getter(name) => receiver.attribute(name),
@@ -203,7 +203,8 @@ impl<'a> Lowering<'a> {
             Form::Fixture(name) => self.fixture(name),
             Form::Fake(fake) => self.fake(fake, call),
             Form::Template(template) => Expr::Join(self.fill(template, call, &receiver)),
-        }
+        };
+        if operation.call_style == CallStyle::Closed { symbol("contextlib", "closing").call(vec![expr]) } else { expr }
     }
 
     /// Required arguments go by position, and optional ones by name, as do all where there are many.
@@ -217,7 +218,10 @@ impl<'a> Lowering<'a> {
         let (mut args, mut is_unbroken) = (Vec::new(), true);
         for (position, (index, value)) in call.args.iter().enumerate() {
             let param = &operation.params[*index];
-            let is_first_and_only = *index == 0 && operation.params.len() == 1;
+            // A decorator takes its function in the place of its first option.
+            let is_function =
+                matches!(value, Value::Call(call) if self.catalog.operations[call.op].returns.is_function());
+            let is_first_and_only = *index == 0 && (operation.params.len() == 1 || is_function);
             let is_setting = *value == Value::Timer || (position > 0 && matches!(value, Value::Returning(Some(0), _)));
             let reads_well = (param.is_required || is_first_and_only) && !prefers_names && !is_setting;
             is_unbroken &= position == *index && (has_rest || reads_well || param.kind == ParamKind::PositionalOnly);
@@ -352,7 +356,7 @@ impl<'a> Lowering<'a> {
 
 fn purpose_of(operation: &Operation) -> Purpose {
     match operation.call_style {
-        CallStyle::Entered => Purpose::Opens,
+        CallStyle::Entered | CallStyle::Closed => Purpose::Opens,
         _ if operation.stores_row => Purpose::Named,
         _ if operation.is_inert => Purpose::Assembles,
         _ => Purpose::MaybeLazy,

@@ -4,6 +4,7 @@
 mod assertions;
 mod blocks;
 mod body;
+mod clock_library;
 mod expr;
 mod fixtures;
 mod function;
@@ -67,6 +68,12 @@ impl<'a> File<'a> {
         let catalog = model.catalog;
         let mut bodies: Vec<Body> = model.cases.iter().map(|case| Body::new(catalog, case)).collect();
         let fixtures = Fixtures::for_bodies(catalog, &bodies);
+        if let Some(library) = fixtures.library {
+            for body in bodies.iter_mut().filter(|body| body.uses("clock")) {
+                body.change_expressions(|expr| library.spelled(expr));
+                body.patches.push("clock".to_owned());
+            }
+        }
         let mut symbols = fixtures.symbols();
         symbols.extend(bodies.iter().flat_map(Body::expressions).flat_map(Expr::symbols).cloned());
         let helpers = helpers::needed(catalog, &bodies, &mut symbols);

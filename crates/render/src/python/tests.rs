@@ -65,11 +65,12 @@ fn case(actions: impl IntoIterator<Item = Action>) -> Case {
 }
 
 fn check(root: &str, path: Vec<Access>, test: Test) -> Check {
-    Check { root: root.to_owned(), path, test, changed: true, is_essential: true, reload: None }
+    Check { root: root.to_owned(), path, test, changed: true, is_essential: true, reload: None, meaning: None }
 }
 
 fn asserting(case: Case, checks: Vec<Check>) -> SelectedCase {
     SelectedCase {
+        purpose: Vec::new(),
         case,
         goals: Vec::new(),
         raised: None,

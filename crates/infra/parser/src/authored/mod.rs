@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use testcraft_domain::{Draft, DraftTest, Findings, Proposal};
 
 pub use self::removal::without_tests;
+pub(crate) use self::removal::without_unused;
 use self::tests_of::{Test, tests_of};
 use crate::blocks::{Block, Key, blocks};
 use crate::digest::syntax_digest;
@@ -55,6 +56,10 @@ pub fn excerpt(source: &str, function: &str, row: usize, packages: &[String]) ->
     let wanted = tests.iter().filter(is_row).find(|test| test.draft.function == function).or_else(inherited)?;
     let others = tests.iter().map(|test| test.draft.key).filter(|key| *key != wanted.draft.key).collect();
     Some(pruned(&tests_of::without(&source, &others), class, packages))
+}
+
+pub(crate) fn holds_tests(source: &str) -> bool {
+    !tests_of(source).is_empty()
 }
 
 fn digests(source: &str) -> Vec<String> {

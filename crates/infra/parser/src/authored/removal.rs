@@ -13,7 +13,12 @@ pub fn without_tests(source: &str, functions: &[&str]) -> String {
     let text = source.replace("\r\n", "\n");
     let keys = tests_of(&text).into_iter().filter(|test| functions.contains(&&*test.draft.function));
     let shorter = without(&text, &keys.map(|test| test.draft.key).collect());
-    let (before, after) = (blocks(&text), blocks(&shorter));
+    with_line_ends_of(source, without_unused(&text, &shorter))
+}
+
+/// `shorter` without the helpers and imports that only what it lacks of `whole` needed.
+pub(crate) fn without_unused(whole: &str, shorter: &str) -> String {
+    let (before, after) = (blocks(whole), blocks(shorter));
     let in_use = |all: &[Block]| -> BTreeSet<String> {
         let roots = all.iter().filter(|block| is_root(block, "")).filter_map(Block::name);
         needed(all, "").into_iter().chain(roots).map(str::to_owned).collect()
@@ -38,7 +43,7 @@ pub fn without_tests(source: &str, functions: &[&str]) -> String {
         space = 0;
     }
     let end = after.last().and_then(|last| shorter.rsplit_once(&last.source)).map_or("", |(_, end)| end);
-    with_line_ends_of(source, result + end.trim_end() + "\n")
+    result + end.trim_end() + "\n"
 }
 
 #[cfg(test)]

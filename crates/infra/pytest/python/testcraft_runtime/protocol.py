@@ -156,7 +156,7 @@ class _Form(TypedDict, total=False):
 
 
 Form = Union[Literal["get_item", "set_item", "del_item", "invoke", "hash", "enter"], _Form]
-Manner = Literal["direct", "awaited", "entered"]
+Manner = Literal["direct", "awaited", "entered", "closed"]
 ParamKind = Literal["positional_only", "positional_or_keyword", "var_positional", "keyword_only", "var_keyword"]
 
 
@@ -217,6 +217,7 @@ class Function(TypedDict):
     entry: int
     constants: list[Value]
     calls: list[str]
+    is_vetted: bool  # each of its callers tests an argument before passing it
     reads_input: bool
     reads_arguments: bool
     variables: list[str]
@@ -255,6 +256,8 @@ class Catalog(TypedDict):
     constants: list[Value]
     patterns: list[Pattern]
     documents: list[tuple[str, str]]
+    samples: list[str]
+    clock_library: str | None
     errors: list[Value]
     uses_zones: bool
     checks_for_dates: bool
@@ -332,11 +335,12 @@ class Check(TypedDict):
     changed: bool
     is_essential: bool
     reload: tuple[str, list[Access]] | None  # a call that must come first
+    meaning: tuple[int, str] | None  # words for the test's name, such as `creates_note`; the lowest number wins
 
 
 Kill = TypedDict("Kill", {"mutant": int, "checks": list[int]})
 Local = TypedDict("Local", {"class": "str | None", "same_as": "str | None"})
-Drive = Literal["list", "take", "await", "collect", "visit"]
+Drive = Literal["list", "take", "await", "collect", "collect_few", "visit"]
 
 
 class Detail(TypedDict):
@@ -382,6 +386,8 @@ class Observation(TypedDict, total=False):
     runs: int
     seconds: float
     reads_clock: bool
+    output: Value | None  # the result, if it is a text that other code might read
+    is_empty: bool  # the result is None, False, or a plain container with nothing in it
     suggestions: list[Suggestion]
     trail: list[int]  # the lines of other modules that ran, for a request that has never got through
     admission: Admission | None
@@ -393,7 +399,7 @@ class Observation(TypedDict, total=False):
 # An empty line ends the module.
 
 Api = TypedDict("Api", {"json_bodies": list[tuple[str, str]]})
-Greeting = TypedDict("Greeting", {"module": str, "api": "Api | None"})
+Greeting = TypedDict("Greeting", {"module": str, "api": "Api | None", "examples": list[str]})
 Depth = Literal["search", "every_mutant", "checks", "fresh", "replay"]
 
 

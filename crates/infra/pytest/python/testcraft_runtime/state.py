@@ -104,6 +104,7 @@ class ProcessState:
         self._containers: list[tuple[str, Any, Any]] = []
         self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
         self._caches: list[Any] = []
+        self._enclosed: set[str] = set()  # the variables of closures, which no other code can reach
         self._tracked_values: list[tuple[str, Callable[[Any], object] | None]] = []  # each with how it is put back
         self._readers: list[Callable[[], object]] = []
         self._readings: list[object] = []
@@ -203,11 +204,15 @@ class ProcessState:
 
         Its name or its use must say so. Only a cache that is kept shows whether a test changes what it holds.
         """
-        attribute, entries = name.rpartition(".")[2], live.values() if isinstance(live, dict) else live
+        *owners, attribute = name.split(".")
+        entries = live.values() if isinstance(live, dict) else live
+        # An object that is a cache also evicts and reorders.
+        if owners and owners[-1].startswith("_") and _names_a_cache(owners[-1]) and ".".join(owners) not in sys.modules:
+            return attribute.startswith("_")
         if not _only_grew(live, saved):
             return False
-        is_named_so = "cache" in attribute.lower() or "memo" in attribute.lower()
-        if is_named_so and (attribute.startswith("_") or all(map(_is_compiled, entries))):
+        is_private = attribute.startswith("_") or name in self._enclosed
+        if _names_a_cache(attribute) and (is_private or all(map(_is_compiled, entries))):
             return True
         if isinstance(live, dict) and all(map(memo.is_immutable, entries)) and self._is_unread_setting(name):
             return True
@@ -291,6 +296,7 @@ class ProcessState:
     def _keep_cell(self, name: str, cell: Any, depth: int) -> None:
         with contextlib.suppress(ValueError):  # an empty cell
             write = partial(setattr, cell, "cell_contents")
+            self._enclosed.add(name)
             self._keep_tracked_value(name, lambda: cell.cell_contents, write)
             self._keep(name, cell.cell_contents, depth + 1)
 
@@ -334,6 +340,10 @@ def _only_grew(live: Any, saved: Any) -> bool:
     if isinstance(live, dict):
         return all(key in live and live[key] is value for key, value in saved.items())
     return saved <= live if isinstance(live, set) else not saved
+
+
+def _names_a_cache(name: str) -> bool:
+    return "cache" in name.lower() or "memo" in name.lower()
 
 
 def _is_compiled(value: object) -> bool:

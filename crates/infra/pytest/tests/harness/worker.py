@@ -57,7 +57,7 @@ class Worker(Connection):
 
     def _greet(self, module):
         self._module = module
-        self._send({"module": module, "api": None}, protocol.Greeting)
+        self._send({"module": module, "api": None, "examples": []}, protocol.Greeting)
         self.first_message = self.receive()
         assert self.first_message, "the worker has ended"
 

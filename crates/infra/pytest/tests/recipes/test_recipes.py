@@ -170,7 +170,7 @@ FAILS = "response.raise_for_status.side_effect = httpx.HTTPError('')"
             f"{FASTAPI}.post('/quotes', json={{'code': 'AB1234', 'grams': 2001}})",
             ["result.status_code == 400", "result.json() == {'detail': 'too heavy'}"],
         ),
-        ("fastapi", f"{FASTAPI}.post('/quotes')", ["list(result.json()) == ['detail']", "no required"]),
+        ("fastapi", f"{FASTAPI}.post('/quotes')", ["result.json()['detail'][0]['loc'] == ['body']", "no required"]),
         ("sqlalchemy", "session.add(Person(name='a')); forget(session, 'a')", ["row_count(session, Person) == 0"]),
         (
             "sqlalchemy",

@@ -50,16 +50,32 @@ fn named_in(cache: &SourceCache, user: &Found, names: &[String]) -> Vec<Found> {
     names.iter().filter_map(resolve).collect()
 }
 
-/// A class that is too long keeps its fields, its constructor and the signatures of its methods.
-pub(super) fn described(found: &Found, limit: usize) -> ResolvedDef {
+/// A class that is too long keeps its fields, its constructor, the methods that the focal code calls, and the
+/// signatures of the others.
+pub(super) fn described(found: &Found, focal: &[Found], limit: usize) -> ResolvedDef {
     let symbol = &found.symbol;
-    let mut body = symbol.source.clone();
+    let (mut body, mut room) = (symbol.source.clone(), limit);
     if symbol.is_class() && body.chars().count() > limit {
         body = format!("{}{}:", decorators_of(symbol), symbol.signature);
+        let is_called = |member: &Symbol| {
+            focal
+                .iter()
+                .flat_map(|item| &item.symbol.uses)
+                .any(|name| name.contains('.') && tail(name) == tail(&member.name))
+        };
+        let is_shown = |member: &Symbol| {
+            focal.iter().any(|item| item.file.module == found.file.module && item.symbol.name == member.name)
+        };
+        let mut spare = limit;
         for member in found.file.facts.members(Some(&symbol.name)) {
             let is_constructor = tail(&member.name) == "__init__" && member.source.len() < limit / 2;
             let is_private = tail(&member.name).starts_with('_') && !member.name.ends_with("__");
             let text = match member.kind {
+                _ if is_shown(member) => continue,
+                DefinitionKind::Func if is_called(member) && member.source.len() <= spare => {
+                    spare -= member.source.len();
+                    member.source.clone()
+                }
                 _ if is_private => continue,
                 DefinitionKind::Const => member.signature.clone(),
                 _ if is_constructor => member.source.clone(),
@@ -67,6 +83,8 @@ pub(super) fn described(found: &Found, limit: usize) -> ResolvedDef {
             };
             body.extend(text.lines().map(|line| format!("\n    {line}")));
         }
+        // The bodies come on top of the limit, or they would push out the signatures after them.
+        room += limit - spare;
     }
     let is_fixture = symbol.kind == DefinitionKind::Fixture;
     ResolvedDef {
@@ -74,7 +92,7 @@ pub(super) fn described(found: &Found, limit: usize) -> ResolvedDef {
         kind: symbol.kind,
         signature: symbol.signature.clone(),
         doc: symbol.doc.as_deref().map(|doc| clipped(doc, LONGEST_DOC.min(limit))),
-        body: clipped(&body, limit),
+        body: clipped(&body, room),
     }
 }
 

@@ -115,7 +115,7 @@ impl<'a> Context<'a> {
                 continue;
             };
             found = self.cache.member(&found, tail(&name.replace("::", "."))).unwrap_or(found);
-            let definition = definitions::described(&found, self.guidance.item_chars);
+            let definition = definitions::described(&found, &self.focal, self.guidance.item_chars);
             self.parts.retain(|(_, part)| !matches!(part, Part::Definition(known) if known.name == definition.name));
             self.parts.insert(0, (ASKED_FOR, Part::Definition(definition)));
         }
@@ -157,7 +157,7 @@ impl<'a> Context<'a> {
         let mut add = |is_wanted: bool, worth: i32, found: Vec<Part>| {
             parts.extend((0..).zip(found).filter(|_| is_wanted).map(|(rank, part)| (worth - rank, part)));
         };
-        let described = |found: &Found| Part::Definition(definitions::described(found, limit));
+        let described = |found: &Found| Part::Definition(definitions::described(found, &self.focal, limit));
         for (distance, worth) in [(1, NAMED_BY_THE_CODE), (2, NEEDED_IN_TURN)] {
             let at_distance = needed.iter().filter(|(_, steps)| *steps == distance);
             add(true, worth, at_distance.map(|(found, _)| described(found)).collect());

@@ -43,6 +43,7 @@ pub(super) fn changed_by(
             symbols: &edited_symbols(session, &module.path, edits),
             covered: &Covered::default(),
             taken_names: &[],
+            examples: &[],
             seed: session.job.request.guidance.seed,
             limit: Limit::Until(Instant::now() + EXPLORE_TIME),
             for_application: None,

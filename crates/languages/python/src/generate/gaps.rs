@@ -5,9 +5,13 @@ use std::collections::BTreeSet;
 use testcraft_application::Guidance;
 use testcraft_application::pipeline::baseline::Baseline;
 use testcraft_domain::{CoverageGaps, DefinitionKind, Survivor};
-use testcraft_parser::python::{Definition, Symbol};
+use testcraft_parser::python::{Definition, Symbol, tail};
 
 use crate::source_cache::File;
+
+/// A module of up to this many characters is shown whole.
+const SHORT_MODULE: usize = 3000;
+const MAX_CALLERS: usize = 2;
 
 /// The lines, branches and mutants of one module that no test covers yet.
 #[derive(Default)]
@@ -75,24 +79,43 @@ impl Gaps {
         self.functions.is_empty()
     }
 
-    /// Chooses the symbols that a prompt shows: the named ones, or the functions with gaps that fit if the module is
-    /// long. An empty list means the whole module.
+    /// Chooses the symbols that a prompt shows: the named ones, or the functions with gaps and their callers if the module is
+    /// long or mostly done. An empty list means the whole module.
     pub(super) fn focus(&self, file: &File, symbols: &[Definition], guidance: &Guidance) -> Vec<String> {
         let mut room = guidance.section_chars.min(guidance.total_tokens * 3 / 2);
-        if !symbols.is_empty() || file.source.len() <= room {
+        let wanted = self.with_callers(file);
+        let length: usize = wanted.iter().filter_map(|name| Some(file.facts.symbol(name)?.source.len())).sum();
+        let is_mostly_done = !wanted.is_empty() && file.source.len() > SHORT_MODULE && 2 * length < file.source.len();
+        if !symbols.is_empty() || (file.source.len() <= room && !is_mostly_done) {
             return symbols.iter().map(|symbol| symbol.name.clone()).collect();
         }
         let fits = |(index, name): &(usize, &String)| {
             let length = file.facts.symbol(name).map_or(0, |symbol| symbol.source.len());
             room.checked_sub(length).inspect(|left| room = *left).is_some() || *index == 0
         };
-        let mut shown: Vec<String> =
-            self.functions.iter().enumerate().filter(fits).map(|(_, name)| name.clone()).collect();
+        let mut shown: Vec<String> = wanted.iter().enumerate().filter(fits).map(|(_, name)| name.clone()).collect();
         // Show each method's constructor too, since a test has to build the object.
         let starts = shown.iter().filter_map(|name| Some(format!("{}.__init__", name.rsplit_once('.')?.0)));
         let starts: BTreeSet<String> = starts.filter(|name| file.facts.symbol(name).is_some()).collect();
         shown.retain(|name| !starts.contains(name));
         starts.into_iter().chain(shown).collect()
+    }
+
+    /// A test reaches a private function through those that call it.
+    fn with_callers(&self, file: &File) -> Vec<String> {
+        let (mut names, mut next) = (self.functions.clone(), 0);
+        while let Some(name) = names.get(next).map(|name| tail(name).to_owned()) {
+            let calls_it = |symbol: &&Symbol| {
+                symbol.kind == DefinitionKind::Func && symbol.uses.iter().any(|used| tail(used) == name)
+            };
+            let callers =
+                file.facts.symbols.iter().filter(|_| name.starts_with('_') && !name.ends_with("__")).filter(calls_it);
+            let new =
+                Vec::from_iter(callers.map(|caller| caller.name.clone()).filter(|caller| !names.contains(caller)));
+            names.extend(new.into_iter().take(MAX_CALLERS));
+            next += 1;
+        }
+        names
     }
 }
 

@@ -1,8 +1,10 @@
 //! Python's part of `generate`: prepares each project, and makes a job for each module that needs one.
 
+mod directions;
 mod feedback;
 mod gaps;
 mod rounds;
+mod sharing;
 mod subject;
 mod untested;
 mod untried;

@@ -9,6 +9,7 @@ use testcraft_application::pipeline::batch::Batch;
 use testcraft_application::{AskError, Error};
 use testcraft_domain::{Contribution, Gate, ModuleError, RepoPath, Round, Stage, TestError};
 
+use super::directions::Directions;
 use super::feedback;
 use super::gaps::Gaps;
 use super::subject::PythonSubject;
@@ -17,6 +18,8 @@ use crate::manual_fix::{Failure, Reproducer};
 use crate::prompt::{PromptFeedback, Prompter};
 
 const MAX_BUGS: usize = 3;
+const UNREACHABLE: &str = "it says that no input can reach the rest";
+const NO_PROGRESS: &str = "it made no progress";
 
 /// The rounds of asking and judging for one module.
 struct Rounds<'a> {
@@ -56,8 +59,20 @@ impl Rounds<'_> {
         let (mut feedback, mut last_failure) = (PromptFeedback::default(), None);
         for _ in 0..llm.max_rounds() {
             work.announce(Stage::Asking);
-            let adopted = match self.writer.write(&gaps, feedback.clone(), work.candidate.source())? {
-                Answer::Tests(adopted) => adopted,
+            self.writer.replaceable = work.candidate.new_functions();
+            let (adopted, directions) = match self.writer.write(&gaps, feedback.clone(), work.candidate.source())? {
+                Answer::Tests(adopted, directions) => (adopted, directions),
+                Answer::Directions(directions) => {
+                    let has_gained = self.vary_inputs(work, &directions)?;
+                    gaps = self.gaps(work);
+                    self.record(work, &gaps, 0, 0)?;
+                    match () {
+                        () if gaps.is_empty() => return Ok(None),
+                        () if directions.is_rest_unreachable => return Ok(Some(UNREACHABLE.to_owned())),
+                        () if !has_gained => return Ok(Some(NO_PROGRESS.to_owned())),
+                        () => continue,
+                    }
+                }
                 Answer::PlanPending => {
                     work.candidate.error = Some(ModuleError::PlanPending);
                     return Ok(Some(ModuleError::PlanPending.to_string()));
@@ -72,9 +87,15 @@ impl Rounds<'_> {
                 }
             };
             let proposed = adopted.proposal.draft(&BTreeSet::new()).tests.len() + adopted.unreadable.len();
-            work.try_authored(self.module.in_style(work, adopted.proposal), self.writer.deadline)?;
+            let (proposal, position) = (self.module.in_style(work, adopted.proposal), work.candidate.batches.len());
+            let earlier_gaps = gaps.in_words.clone();
+            work.try_in_place_of(&directions.replaced, proposal, self.writer.deadline)?;
+            let has_gained = self.vary_inputs(work, &directions)?;
             gaps = self.gaps(work);
-            let Some(batch) = work.candidate.batches.last() else { break };
+            let Some(batch) = work.candidate.batches.get(position) else { break };
+            // Tests that only say better what others said are no reason to ask again.
+            let has_gained =
+                has_gained || (batch.has_tests() && (directions.replaced.is_empty() || gaps.in_words != earlier_gaps));
             self.record(work, &gaps, proposed, batch.draft.tests.len())?;
             let bugs = feedback::suspected_bugs(batch, &feedback.previous, &self.module.target);
             bugs.iter().try_for_each(|(key, error)| self.report_bug(work, batch, *key, error))?;
@@ -85,9 +106,13 @@ impl Rounds<'_> {
                     && adopted.unreadable.is_empty());
             match feedback::unfixable(batch) {
                 _ if gaps.is_empty() => return Ok(None),
-                _ if batch.has_tests() => last_failure = None,
+                // A test that failed may be worth correcting, whatever is said of the rest.
+                _ if directions.is_rest_unreachable && feedback.previous.is_empty() => {
+                    return Ok(Some(UNREACHABLE.to_owned()));
+                }
+                _ if has_gained => last_failure = None,
                 Some(reason) => return Ok(Some(reason)),
-                None if is_stuck => return Ok(Some("it made no progress".to_owned())),
+                None if is_stuck => return Ok(Some(NO_PROGRESS.to_owned())),
                 None => {}
             }
         }
@@ -95,6 +120,12 @@ impl Rounds<'_> {
             "" => "the limit on rounds was reached".into(),
             problem => format!("the answer could not be used: {problem}"),
         }))
+    }
+
+    /// Says whether the engine made a test of the inputs that the answer offers.
+    fn vary_inputs(&self, work: &mut Work, directions: &Directions) -> Result<bool, Error> {
+        let is_worth_it = !directions.inputs.is_empty() && self.module.cache.ports.engine.is_some();
+        Ok(is_worth_it && !self.gaps(work).is_empty() && work.search_from(&directions.inputs, self.writer.deadline)?)
     }
 
     /// Returns the remaining gaps. There are none once the coverage target is reached.

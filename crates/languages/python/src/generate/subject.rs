@@ -9,11 +9,12 @@ use testcraft_application::generate::{Search, Subject, Work};
 use testcraft_application::llm::LlmSession;
 use testcraft_application::pipeline::batch::Batch;
 use testcraft_application::pipeline::candidate::TestFormat;
-use testcraft_application::{Error, ImportPolicy, ProjectCopy, ProposeError};
-use testcraft_domain::{Proposal, RepoPath, TestRun};
+use testcraft_application::pipeline::sharing::SharedInFolder;
+use testcraft_application::{Error, ImportPolicy, Ports, ProjectCopy, ProposeError, TestEnvironment};
+use testcraft_domain::{Proposal, RepoPath, TestRun, digest};
 use testcraft_parser::python;
 
-use super::{rounds, untested};
+use super::{rounds, sharing, untested};
 use crate::prompt::Prompter;
 use crate::source_cache::{File, SourceCache};
 use crate::subjects::SourceModule;
@@ -32,6 +33,14 @@ pub(super) struct PythonSubject<'a> {
 }
 
 impl PythonSubject<'_> {
+    /// The marker is linted with the rest, since its line may be too long.
+    fn formatted(&self, copy: &ProjectCopy, body: &str) -> Result<String, Error> {
+        let (import, path) = (&self.subject.module.import, &self.path);
+        let marker = format!("# testcraft: v1 tests={import} from={0} syntax={0}\n", digest(&[]));
+        let formatted = self.project.runner.format(copy, path, &format!("{marker}{body}"))?;
+        Ok(formatted.replacen(marker.trim_end(), "", 1).replace("\r\n", "\n").trim_start_matches('\n').to_owned())
+    }
+
     /// The proposal in the style of the project, ready to join the file as it stands.
     pub(super) fn in_style(&self, work: &Work, proposal: Box<dyn Proposal>) -> Box<dyn Proposal> {
         self.project.style_for(&self.subject.module, work.candidate.source()).proposal(proposal)
@@ -48,8 +57,22 @@ impl TestFormat for PythonSubject<'_> {
             Some(if batch.is_authored { python::arrange_imports(&merged, &copy.packages, None) } else { merged })
         };
         let joined = batches.iter().fold(kept.map(str::to_owned).or(header), join).unwrap_or_default();
-        let body = self.project.runner.format(copy, &self.path, &joined)?;
+        let body = self.formatted(copy, &joined)?;
         Ok(if self.policy.target_first { python::arrange_imports(&body, &copy.packages, Some(import)) } else { body })
+    }
+
+    fn share(
+        &self,
+        ports: &Ports,
+        environment: &TestEnvironment,
+        folder: &RepoPath,
+        files: &[(&RepoPath, String)],
+    ) -> Result<Option<SharedInFolder>, Error> {
+        // The rule puts one import first, and that may be what a shared fixture takes with it.
+        if self.policy.target_first {
+            return Ok(None);
+        }
+        sharing::share(ports, environment, folder, files)
     }
 
     fn import_problem(&self, source: &str) -> Option<String> {
@@ -87,7 +110,8 @@ impl Subject for PythonSubject<'_> {
             // No token is spent on a module that no test could import.
             return self.project.import_error(&work.copy, module)?.map_or(Ok(None), |error| Err(error.into()));
         };
-        let kept = work.job.placement.kept_source().and_then(|source| python::outline(source.as_bytes()).ok());
+        let (kept, covered) =
+            (python::outline(work.candidate.source().as_bytes()).ok(), work.candidate.coverage_so_far().covered);
         let definitions = kept.into_iter().flat_map(|file| file.definitions);
         let taken_names = Vec::from_iter(definitions.map(|definition| names.as_usual(&definition.name)));
         self.project.with_placeholder(&work.copy, |placeholder| {
@@ -96,7 +120,8 @@ impl Subject for PythonSubject<'_> {
                 module,
                 placeholder,
                 symbols: &self.subject.symbols,
-                covered: &work.candidate.baseline.covered,
+                covered: &covered,
+                examples: search.examples,
                 taken_names: &taken_names,
                 seed: work.run.request.guidance.seed,
                 limit: search.limit,

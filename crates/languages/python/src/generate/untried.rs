@@ -69,7 +69,11 @@ fn ask(writer: &mut Writer, patch: &mut Patch) -> Result<ModuleOutcome, AskError
     let mut feedback = PromptFeedback::default();
     for _ in 0..llm.max_rounds().min(2) {
         let draft = match writer.write(&gaps, feedback.clone(), "")? {
-            Answer::Tests(adopted) => adopted.proposal.draft(&BTreeSet::new()),
+            Answer::Tests(adopted, _) => adopted.proposal.draft(&BTreeSet::new()),
+            Answer::Directions(_) => {
+                feedback.problem = "it has no test".to_owned();
+                continue;
+            }
             Answer::Useless(problem) => {
                 feedback.problem = problem;
                 continue;

@@ -7,10 +7,11 @@ use std::time::Instant;
 use testcraft_application::generate::GenerateRequest;
 use testcraft_application::{AskError, Conversation, Error, LlmBackend, ProjectCopy, Reply, Scratch};
 use testcraft_conventions::is_test_path;
-use testcraft_domain::{Contribution, RepoPath, Step, TestPlan};
+use testcraft_domain::{Contribution, Marker, RepoPath, Step, TestPlan};
 use testcraft_parser::python;
 use testcraft_parser::python::{Adopted, Binding};
 
+use super::directions::Directions;
 use super::gaps::Gaps;
 use crate::context::Context;
 use crate::prompt::{PromptFeedback, Prompter, Question, code_of};
@@ -35,6 +36,8 @@ pub(super) struct Writer<'a> {
     ignored: BTreeSet<RepoPath>,
     pub(super) contribution: Contribution,
     pub(super) names: TestNames,
+    /// The test functions that this run has added to the file.
+    pub(super) replaceable: Vec<String>,
 }
 
 /// An agent, and the copy that it works in.
@@ -47,7 +50,9 @@ struct AgentWorkspace {
 
 /// The result of one round.
 pub(super) enum Answer {
-    Tests(Adopted),
+    Tests(Adopted, Directions),
+    /// The answer has no test, but offers inputs or says that it is done.
+    Directions(Directions),
     /// The answer has no usable test, for this reason.
     Useless(String),
     /// The plan is not approved yet. It is stored, unless the run is dry.
@@ -73,6 +78,7 @@ impl<'a> Writer<'a> {
             plan: request.plan.as_ref().map(TestPlan::steps),
             agent_workspace: None,
             names: TestNames::default(),
+            replaceable: Vec::new(),
             ignored: BTreeSet::new(),
             contribution: Contribution::default(),
         }
@@ -96,6 +102,7 @@ impl<'a> Writer<'a> {
     pub(super) fn write(&mut self, gaps: &Gaps, mut feedback: PromptFeedback, file: &str) -> Result<Answer, AskError> {
         let (cache, guidance) = (self.llm.cache, self.llm.guidance);
         let focus = gaps.focus(&self.target, &self.subject.symbols, guidance);
+        let has_engine = cache.ports.engine.is_some() && self.request.runs_tests;
         let mut context = Context::gather(cache, &self.subject.module, &focus, &self.path.parent(), guidance)?;
         feedback.unknown_symbols = context.resolve(&self.asked_for);
         let is_shown = |gap: &&String| {
@@ -105,16 +112,24 @@ impl<'a> Writer<'a> {
         };
         feedback.gaps = gaps.in_words.iter().filter(is_shown).cloned().collect();
         if self.plan.is_none() && self.agent_workspace.is_none() {
-            let (plan, _) =
-                plan::ask(self.llm, &mut context, &mut feedback, self.subject.as_argument(), self.deadline)?;
+            // After a search the gaps are few and exact, and a request for a plan would only repeat the context.
+            let plan = match self.replaceable.is_empty() {
+                true => plan::ask(self.llm, &mut context, &mut feedback, self.subject.as_argument(), self.deadline)?.0,
+                false => plan::of_steps(cache, &context, self.subject.as_argument(), &feedback.gaps),
+            };
             if !self.seek_approval(&plan)? {
                 return Ok(Answer::PlanPending);
             }
-            (self.plan, self.asked_for) = (Some(plan.steps()), plan.missing_symbols);
+            let steps = if self.replaceable.is_empty() { plan.steps() } else { Vec::new() };
+            (self.plan, self.asked_for) = (Some(steps), plan.missing_symbols);
         }
         let (facts, is_autouse) = (python::facts(file), |text: &String| text.contains("autouse=True"));
         feedback.autouse = facts.top_level().map(|symbol| symbol.source.clone()).filter(is_autouse).collect();
         feedback.plan = self.plan.clone().unwrap_or_default();
+        let tests = Vec::from_iter(cache.ports.parser.tests_in(self.path, file).into_iter().map(|test| test.name));
+        // They are shown once. The feedback on later rounds names what was accepted.
+        feedback.written = if feedback.execution.is_none() { self.shown_tests(file, &tests) } else { String::new() };
+        feedback.takes_inputs = has_engine;
         let (reply, code, known) = match self.agent_workspace.take() {
             Some(mut agent_workspace) => {
                 let turn = self.take_turn(&mut agent_workspace, &context, feedback, file)?;
@@ -126,13 +141,32 @@ impl<'a> Writer<'a> {
                 (reply.clone(), code_of(&reply), vec![file.to_owned()])
             }
         };
+        let directions = Directions::of(&reply, &self.replaceable);
+        let code = format!("{}\n{code}", directions.renamed_tests(file, &tests));
         let adopted = adoption::adopt(cache, &self.target, &code, file, &known, &self.names);
         let has_tests = !adopted.proposal.draft(&BTreeSet::new()).tests.is_empty();
         Ok(match &adopted.unreadable[..] {
-            _ if has_tests => Answer::Tests(adopted),
+            _ if has_tests => Answer::Tests(adopted, directions),
+            [] if directions.is_rest_unreachable || (has_engine && !directions.inputs.is_empty()) => {
+                Answer::Directions(directions)
+            }
             [] => Answer::Useless(reply.problem("new test")),
             names => Answer::Useless(format!("{} had a syntax error", names.join(", "))),
         })
+    }
+
+    /// The file with as many of this run's tests as fit, and none of the others.
+    fn shown_tests(&self, file: &str, tests: &[String]) -> String {
+        let guidance = self.llm.guidance;
+        let room = guidance.section_chars.min(guidance.total_tokens);
+        let with_first = |count: usize| {
+            let others = tests.iter().filter(|test| !self.replaceable[..count].contains(test));
+            python::without_tests(file, &Vec::from_iter(others.map(String::as_str)))
+        };
+        let counts = Vec::from_iter(1..=self.replaceable.len());
+        let count = counts.partition_point(|count| with_first(*count).len() <= room);
+        let text = (count > 0).then(|| with_first(count)).unwrap_or_default();
+        Marker::split(&text).map_or(text.clone(), |(_, body)| body)
     }
 
     fn ask_model(&mut self, context: &mut Context, mut feedback: PromptFeedback) -> Result<Reply, AskError> {

@@ -149,6 +149,7 @@ fn of_engine<'a>(
             symbols: &subject.symbols,
             covered: &Covered::default(),
             taken_names: &[],
+            examples: &[],
             seed: request.guidance.seed,
             limit: Limit::Until(Instant::now() + SEARCH_TIME.min(request.budget)),
             for_application: None,

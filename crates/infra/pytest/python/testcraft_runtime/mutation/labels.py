@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
-from testcraft_runtime.syntax import callee_name
+from testcraft_runtime.mutation.operators import clone
+from testcraft_runtime.syntax import FunctionNode, callee_name, nodes_in, parameters_of
 
 _RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
     ast.Eq: ("is", "is_not"),
@@ -35,6 +36,7 @@ _VERBS = {
     "issubclass": ("extends", "does_not_extend"),
     "hasattr": ("has", "has_no"),
 }
+_CONVERSIONS = ("len", "int", "float", "str", "abs", "bool", "set", "list", "type", "decimal")
 _LONGEST = 48
 _LONGEST_TEXT = 20
 
@@ -44,9 +46,79 @@ def snake(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", spaced.lower()).strip("_")
 
 
-def of_condition(node: ast.expr, holds: bool) -> str | None:
+class Labels:
+    """Labels for one function, in the words that its callers know. A local variable is not among those."""
+
+    def __init__(self, function: FunctionNode) -> None:
+        stored = [name.id for name in nodes_in(function, ast.Name) if isinstance(name.ctx, ast.Store)]
+        self._locals = set(stored) - parameters_of(function)
+        self._origins: dict[str, ast.expr | None] = {}
+        for statement in sorted(nodes_in(function, ast.Assign), key=lambda each: each.lineno):
+            for target in statement.targets:
+                if isinstance(target, ast.Name) and target.id not in self._origins:
+                    is_only = stored.count(target.id) == 1 or _is_lookup(statement.value)
+                    self._origins[target.id] = _origin(statement.value) if is_only else None
+
+    def of_condition(self, node: ast.expr, holds: bool) -> str | None:
+        public = self._public(node)
+        return _of_condition(public, holds) if public else None
+
+    def of_boundary(self, left: ast.expr, right: ast.expr, side: int) -> str | None:
+        if isinstance(left, ast.Constant):
+            left, right, side = right, left, -side
+        first, second = (noun(public) if (public := self._public(each)) else None for each in (left, right))
+        return _words(first, {0: "is", 1: "above", -1: "below"}[side], second)
+
+    def of_pattern(self, subject: ast.expr, pattern: ast.AST) -> str | None:
+        shown, public = getattr(pattern, "cls", None) or getattr(pattern, "value", None), self._public(subject)
+        return _words(noun(public), "is", noun(shown)) if public and isinstance(shown, ast.expr) else None
+
+    def _public(self, node: ast.expr) -> ast.expr | None:
+        """The expression with each local variable replaced by what it stands for."""
+        origins = {name: origin for name, origin in self._origins.items() if origin and name in self._locals}
+        public: ast.expr = _Inliner(origins).visit(clone(node))
+        for part in ast.walk(public):
+            name = getattr(part, "id", None) or getattr(part, "attr", "")
+            is_private = name.startswith("_") and not name.isupper() and not name.endswith("__")
+            if is_private or (isinstance(part, ast.Name) and name in self._locals):
+                return None
+        return public
+
+
+class _Inliner(ast.NodeTransformer):
+    def __init__(self, origins: dict[str, ast.expr]) -> None:
+        self._origins = origins
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        others = {name: origin for name, origin in self._origins.items() if name != node.id}
+        found: ast.AST = _Inliner(others).visit(clone(self._origins[node.id])) if node.id in self._origins else node
+        return found
+
+
+def _origin(value: ast.expr) -> ast.expr | None:
+    """A look-up, or the class whose object or row the variable holds."""
+    if _is_lookup(value):
+        found: ast.expr = clone(value)
+        return found
+    call = value.value if isinstance(value, ast.Await) else value
+    classes = [name for name in nodes_in(call, ast.Name) if re.fullmatch(r"[A-Z]+[a-z]\w*", name.id)]
+    return ast.Name(classes[0].id) if classes and isinstance(call, ast.Call) else None
+
+
+def _is_lookup(node: ast.expr) -> bool:
+    if isinstance(node, ast.Subscript):
+        return isinstance(getattr(node.slice, "value", None), str)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        is_key = bool(node.args) and isinstance(getattr(node.args[0], "value", None), str)
+        return is_key if node.func.attr in ("get", "pop") else node.func.attr in _TRANSPARENT
+    if isinstance(node, ast.Call):
+        return noun(node.func) in _CONVERSIONS and len(node.args) == 1 and _is_lookup(node.args[0])
+    return isinstance(node, (ast.Name, ast.Attribute))
+
+
+def _of_condition(node: ast.expr, holds: bool) -> str | None:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-        return of_condition(node.operand, not holds)
+        return _of_condition(node.operand, not holds)
     if isinstance(node, ast.BoolOp):
         return None  # each operand has a goal and a label of its own
     if isinstance(node, ast.Compare):
@@ -55,24 +127,13 @@ def of_condition(node: ast.expr, holds: bool) -> str | None:
         return _of_call(node, holds)
     name = noun(node)
     if name and name.startswith(("is_", "has_", "can_", "should_", "use_", "allow_")):
-        return _words(name) if holds else _words("not", name)
-    return _words(name, "is_set") if holds else _words("no", name)
-
-
-def of_boundary(left: ast.expr, right: ast.expr, side: int) -> str | None:
-    if isinstance(left, ast.Constant):
-        left, right, side = right, left, -side
-    return _words(noun(left), {0: "at", 1: "just_above", -1: "just_below"}[side], noun(right))
+        return _words(name, "is_true" if holds else "is_false")
+    return _words(name, "is_set") if holds else _words("there_is_no", name)
 
 
 def of_handler(caught: ast.expr | None) -> str | None:
     first = caught.elts[0] if isinstance(caught, ast.Tuple) and caught.elts else caught
     return _words(noun(first) if first else "error", "occurs")
-
-
-def of_pattern(subject: ast.expr, pattern: ast.AST) -> str | None:
-    shown = getattr(pattern, "cls", None) or getattr(pattern, "value", None)
-    return _words(noun(subject), "is", noun(shown)) if isinstance(shown, ast.expr) else None
 
 
 def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
@@ -89,9 +150,9 @@ def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
     if relation == "is_not" and noun(right) == "none":
         return _words(noun(left), "is_given")
     if isinstance(right, (ast.Tuple, ast.List, ast.Set)) and op in (ast.In, ast.NotIn):
-        relation = "is" if relation == "in" else "is_not"
         if len(right.elts) > 2:
-            return _words(noun(left), relation, "listed")
+            return _words(noun(left), "is_known" if relation == "in" else "is_unknown")
+        relation = "is" if relation == "in" else "is_not"
     return _words(noun(left), relation, noun(right))
 
 
@@ -103,9 +164,12 @@ def _of_call(node: ast.Call, holds: bool) -> str | None:
     if name in ("match", "fullmatch", "search") and parts:
         return _words(noun(parts[-1]), "matches" if holds else "does_not_match")
     if name == "callable" or re.match(r"_?is_?[a-z]", name):
-        subject = noun(parts[0]) if parts and noun(parts[0]) not in ("self", "path", "inspect") else "it"
+        subjects = [each for each in map(noun, parts) if each not in ("self", "path", "inspect")]
+        subject = subjects[0] if subjects else "it"
         return _words(subject, "is" if holds else "is_not", snake(re.sub(r"^_?is_?", "", name)))
-    return _words(noun(node), "holds" if holds else "fails")
+    if _is_lookup(node):
+        return _words(noun(node), "is_set") if holds else _words("there_is_no", noun(node))
+    return None
 
 
 def noun(node: ast.expr) -> str | None:
@@ -142,7 +206,7 @@ def _of_result(node: ast.Call) -> str | None:
     name = noun(callee)
     if node.args and name == "len":
         return _words(noun(node.args[0]), "length")
-    if node.args and name in ("", "int", "float", "str", "abs", "bool", "set", "list", "type", "decimal"):
+    if node.args and name in ("", *_CONVERSIONS):
         return noun(node.args[0])
     return name
 

@@ -181,7 +181,7 @@ def _spy(site: int, method: Any) -> Any:
         if isinstance(owner, re.Pattern) and args:
             operands[site] = ("pattern", args[-1] if method.__name__ == "sub" else args[0], owner)
         elif getattr(method, "__module__", None) == "re" and len(args) > 1:
-            pattern = re.compile(args[0], kwargs.get("flags", 0)) if isinstance(args[0], str) else args[0]
+            pattern = re.compile(args[0], kwargs.get("flags", 0)) if isinstance(args[0], (str, bytes)) else args[0]
             operands[site] = ("pattern", args[-1] if method.__name__ == "sub" else args[1], pattern)
         elif getattr(method, "__name__", None) == "compare_digest" and len(args) == 2:
             operands[site] = ("equal", *args)
@@ -267,6 +267,7 @@ def install(is_product: Callable[[str], bool]) -> None:
         _tc_catch=_catch,
         _tc_does_nothing=functools.partial(_does_nothing, functools.cache(is_product)),
         _tc_result=functools.partial(_result, functools.cache(is_product)),
+        _tc_as_it_is=lambda definition: definition,
         _tc_after=_after,
         _tc_guard=_guard,
         _tc_truth=_truth,

@@ -16,7 +16,10 @@ from testcraft_runtime.mutation.inventory import Function, Inventory, Located, M
 from testcraft_runtime.protocol import GoalKind
 from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, callee_name, first_line, is_constant_statement, nodes_in
 
-_COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
+# Each compiles the function anew, which loses or rejects the probes. The function means the same without these.
+_RECOMPILING = {"typechecked", "jit", "njit"}
+# With these it means something else, and is left as it is.
+_TRANSLATING = {"vectorize", "guvectorize", "script", "kernel", "overload"}
 _GUARDS = re.compile(
     r"\w*(login|auth|permission|admin|staff|member|role|token|jwt)s?_required|user_passes_test|(requires?|needs?)_(auth|login|admin|perm|role)\w*"
 )
@@ -32,6 +35,7 @@ _OTHER_SIDE = {ast.Lt: -1, ast.GtE: -1, ast.LtE: 1, ast.Gt: 1}
 
 def instrument(tree: ast.Module, *, is_for_search: bool) -> tuple[ast.Module, Inventory]:
     """The engine's search gets only the mutants that it aims at."""
+    _skip_recompiling(tree)
     rewriter = _Rewriter(is_for_search)
     rewriter.find_functions(tree)
     if not is_for_search:
@@ -39,6 +43,25 @@ def instrument(tree: ast.Module, *, is_for_search: bool) -> tuple[ast.Module, In
     rewriter.switch_guards()  # last, or their numbers would be mutated as the module's own constants
     rewriter.inventory.finish()
     return ast.fix_missing_locations(tree), rewriter.inventory
+
+
+def _skip_recompiling(tree: ast.Module) -> None:
+    definitions: list[Any] = [node for node in ast.walk(tree) if hasattr(node, "decorator_list")]
+    # What stays compiled can call only what is compiled too.
+    skipped = {"typechecked"} if any(_decorators_of(node) & _TRANSLATING for node in definitions) else _RECOMPILING
+    for node in definitions:
+        node.decorator_list = [
+            ast.copy_location(ast.Name("_tc_as_it_is", ast.Load()), each) if _name_of(each) in skipped else each
+            for each in node.decorator_list
+        ]
+
+
+def _decorators_of(node: FunctionNode) -> set[str]:
+    return set(map(_name_of, node.decorator_list))
+
+
+def _name_of(decorator: ast.expr) -> str:
+    return labels.noun(getattr(decorator, "func", decorator)) or ""
 
 
 def _call(helper: str, *args: object) -> ast.Call:
@@ -52,10 +75,12 @@ class _Rewriter:
         self._is_for_search = is_for_search
         self._function = -1
         self._goal = -1
+        self._labels: Any = None  # of the function that is being rewritten
         self._is_counting = True
         self._guards: list[tuple[FunctionNode, int, int, ast.Constant]] = []
         self._class_guards: list[tuple[ast.ClassDef, ast.expr, list[ast.Constant]]] = []
         self._patterns: dict[ast.expr, list[ast.expr]] = {}
+        self._elifs: set[ast.stmt] = set()
         self._steered: list[int] = []  # the goals that the current statement decides between
 
     def find_functions(self, node: ast.AST) -> None:
@@ -68,25 +93,24 @@ class _Rewriter:
                 self._add_class_guard_mutants(child, guards[0])
 
     def _rewrite_function(self, node: FunctionNode) -> None:
-        names = {labels.noun(getattr(decorator, "func", decorator)) for decorator in node.decorator_list}
         start = 0 if ast.get_docstring(node, clean=False) is None else 1
         body = node.body[start:]
-        if names & _COMPILING_DECORATORS or all(map(is_constant_statement, body)):
+        if _decorators_of(node) & (_RECOMPILING | _TRANSLATING) or all(map(is_constant_statement, body)):
             return
-        outer = self._function, self._goal, self._steered
-        self._function = len(self.inventory.functions)
+        outer = self._function, self._goal, self._steered, self._labels
+        self._function, self._labels = len(self.inventory.functions), labels.Labels(node)
         entry = self._new_goal("block", body[0].lineno)
         self.inventory.functions.append(Function(node.name, first_line(node), entry))
         self._add_guard_mutants(node)
         node.body = node.body[:start] + self._block(body, entry, "turn")
         if not self._is_for_search:
             node.body.insert(start, self._doing_nothing(body[0]))
-        self._function, self._goal, self._steered = outer
+        self._function, self._goal, self._steered, self._labels = outer
 
     def _add_guard_mutants(self, node: FunctionNode) -> None:
         """Each drops a decorator that turns strangers away, which only a test of a stranger notices."""
         for place, decorator in enumerate(node.decorator_list):
-            if _GUARDS.fullmatch(labels.noun(getattr(decorator, "func", decorator)) or ""):
+            if _GUARDS.fullmatch(_name_of(decorator)):
                 goal = self._new_goal("condition", decorator.lineno)
                 number = self.inventory.add(Mutant(goal, decorator, ast.Pass(), decides_outcome=True))
                 self._guards.append((node, place, goal, number))
@@ -190,7 +214,11 @@ class _Rewriter:
         if is_loop and isinstance(node.test, ast.Constant):
             node.body = self._block(node.body, self._new_goal("block", node.body[0].lineno), "turn")
             return
-        label, other_label = labels.of_condition(node.test, True), labels.of_condition(node.test, False)
+        label, other_label = self._labels.of_condition(node.test, True), self._labels.of_condition(node.test, False)
+        # In a chain of `elif`, that one condition fails says nothing of what holds.
+        has_elif = len(node.orelse) == 1 and isinstance(node.orelse[0], ast.If)
+        other_label = None if has_elif or node in self._elifs else other_label
+        self._elifs.update(node.orelse if has_elif else ())
         taken = self._new_goal("block", node.body[0].lineno, None if is_loop else label, line)
         other_line = node.orelse[0].lineno if node.orelse else line
         passed = self._new_goal("block", other_line, None if is_loop else other_label, line)
@@ -222,7 +250,7 @@ class _Rewriter:
 
     def _match(self, node: Any) -> None:
         for case in node.cases:
-            label = labels.of_pattern(node.subject, case.pattern)
+            label = self._labels.of_pattern(node.subject, case.pattern)
             goal = self._new_goal("block", case.body[0].lineno, label, case.pattern.lineno)
             if case.guard:
                 case.guard = self._test(case.guard, negatable=True)
@@ -342,8 +370,8 @@ class _Rewriter:
         return rewritten
 
     def _truth_goals(self, node: ast.expr, line: int) -> tuple[int, int]:
-        if_true = self._new_goal("condition", line, labels.of_condition(node, True))
-        return if_true, self._new_goal("condition", line, labels.of_condition(node, False))
+        if_true = self._new_goal("condition", line, self._labels.of_condition(node, True))
+        return if_true, self._new_goal("condition", line, self._labels.of_condition(node, False))
 
     def _operands(self, node: ast.BoolOp, as_truth: bool) -> None:
         outer = self._goal
@@ -353,7 +381,7 @@ class _Rewriter:
                 node.values[index] = _call("truth", if_true, if_false, self._expression(value, as_truth=True))
                 self._goal = if_true if isinstance(node.op, ast.And) else if_false
             elif index == 0:
-                label = labels.of_condition(value, isinstance(node.op, ast.And))
+                label = self._labels.of_condition(value, isinstance(node.op, ast.And))
                 node.values[0] = self._expression(value)
             else:
                 goal = self._new_goal("condition", value.lineno, label if index == 1 else None)
@@ -383,8 +411,8 @@ class _Rewriter:
         site, side = self._new_site(), _OTHER_SIDE.get(type(op), 0)
         at = beside = -1
         if side:
-            at = self._new_goal("boundary", left.lineno, labels.of_boundary(left, right, 0))
-            beside = self._new_goal("boundary", left.lineno, labels.of_boundary(left, right, side))
+            at = self._new_goal("boundary", left.lineno, self._labels.of_boundary(left, right, 0))
+            beside = self._new_goal("boundary", left.lineno, self._labels.of_boundary(left, right, side))
         is_membership = isinstance(op, (ast.In, ast.NotIn))
         probes.comparisons[site] = (probes.OPERATORS[type(op).__name__], is_membership, at, beside, side)
         return site

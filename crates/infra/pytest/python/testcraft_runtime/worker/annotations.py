@@ -7,6 +7,7 @@ import builtins
 import collections
 import collections.abc as abc
 import contextlib
+import dataclasses
 import datetime
 import decimal
 import enum
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
     from testcraft_runtime.worker.recipes import Recipe
 
 _SIMPLE: dict[object, Type] = {
-    type(None): "none", bool: "bool", int: "int", float: "float", complex: "float", str: "str", bytes: "bytes",
-    bytearray: "bytes", object: "any", Any: "any", decimal.Decimal: "decimal", datetime.date: "date",
+    type(None): "none", bool: "bool", int: "int", float: "float", str: "str", bytes: "bytes",
+    object: "any", Any: "any", decimal.Decimal: "decimal", datetime.date: "date",
     datetime.datetime: "date_time", datetime.time: "time", datetime.timedelta: "timedelta",
     datetime.tzinfo: "zone", datetime.timezone: "zone", uuid.UUID: "uuid", pathlib.Path: "path",
     pathlib.PurePath: "path", os.PathLike: "path", re.Pattern: "pattern", numbers.Number: "int",
@@ -43,6 +44,8 @@ _SIMPLE: dict[object, Type] = {
     typing.SupportsIndex: "int", typing.SupportsFloat: "float", typing.TextIO: "text_stream",
     typing.IO: "text_stream", io.StringIO: "text_stream", io.TextIOBase: "text_stream",
     typing.BinaryIO: "byte_stream", io.BytesIO: "byte_stream", Exception: "error", BaseException: "error",
+    types.FunctionType: {"callable": {"params": None, "returns": "any"}}, io.IOBase: "byte_stream",
+    io.BufferedIOBase: "byte_stream", io.RawIOBase: "byte_stream", io.TextIOWrapper: "text_stream",
     logging.Logger: {"one_of": [make("logging", "getLogger", {"str": "example"})]},
 }  # fmt: skip
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Container, abc.Sized)
@@ -75,6 +78,8 @@ def function_type(params: int | None, returns: Type = "any") -> Type:
 
 class AsyncCallback:
     """Stands for any function whose result is awaited."""
+
+    gives: Type = "any"
 
 
 class Types:
@@ -133,6 +138,11 @@ class Types:
         finally:
             self._admits_foreign = False
 
+    def of_checked(self, kind: object, module: str, owner: type | None) -> Type:
+        """What passes `isinstance`. A library's record or error is easy to make, so that counts too."""
+        is_simple = isinstance(kind, type) and (dataclasses.is_dataclass(kind) or issubclass(kind, (Exception, tuple)))
+        return (self.of_collaborator if is_simple else self.of_annotation)(kind, module, owner)
+
     def is_abstract(self, kind: type) -> bool:
         is_declared_so = inspect.isabstract(kind) or getattr(kind, "_is_protocol", False)
         return is_declared_so or any(recipe.is_abstract(kind) for recipe in self.recipes)
@@ -157,6 +167,8 @@ class Types:
         simple = _SIMPLE.get(kind) or self._generic(kind, (), lambda _: "any")
         if simple or issubclass(kind, pathlib.PurePath):
             return simple or "path"
+        if kind.__module__ == "builtins" and issubclass(kind, Exception) and not issubclass(kind, UnicodeError):
+            return {"one_of": [make("builtins", kind.__name__, {"str": "something happened"})]}
         return self.instance(kind) if self._admits_foreign or kind in self.classes else "unbuildable"
 
     def of_annotation(self, hint: Any, module: str, owner: type | None, depth: int = 0) -> Type:
@@ -213,7 +225,9 @@ class Types:
         if origin is tuple:
             return {"many": arg(0)} if not args or args[-1] is ... else {"tuple": [inner(a) for a in args]}
         if origin is abc.Callable and args and typing.get_origin(args[-1]) in (abc.Awaitable, abc.Coroutine):
-            return self.instance(AsyncCallback)
+            gives = inner((typing.get_args(args[-1]) or [Any])[-1])
+            known = (kind for kind in self.classes if issubclass(kind, AsyncCallback) and kind.gives == gives)
+            return self.instance(next(known, None) or type("AsyncCallback", (AsyncCallback,), {"gives": gives}))
         if origin is abc.Callable:
             return function_type(len(args[0]) if args and isinstance(args[0], list) else None, arg(1))
         if origin is type:

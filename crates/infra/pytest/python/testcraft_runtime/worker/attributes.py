@@ -1,10 +1,18 @@
-"""Lets a case pass on an attribute of an earlier result, as in `cancel(booking.code)`."""
+"""Lets a case read an attribute of an earlier result, as in `cancel(booking.code)`, and fill in a blank object."""
 
 from __future__ import annotations
 
+import ast
+import re
+
 from testcraft_runtime.mutation.labels import snake
-from testcraft_runtime.worker.annotations import class_ids
+from testcraft_runtime.protocol import Type
+from testcraft_runtime.syntax import nodes_in
+from testcraft_runtime.worker import templates
+from testcraft_runtime.worker.annotations import annotations_of, class_ids
 from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.related import source_of
+from testcraft_runtime.worker.sources import function_node
 from testcraft_runtime.worker.usage import attributes_of
 
 _IDENTIFYING = ("str", "int", "uuid")
@@ -23,3 +31,25 @@ def add_getters(builder: CatalogBuilder) -> None:
             title = f"{kind.__qualname__}.{name}"
             if returns and not callable(getattr(kind, name, None)) and all(each["name"] != title for each in targets):
                 builder.add(title, {"getter": name}, returns=returns, receiver=kind)
+
+
+def add_setters(builder: CatalogBuilder, kind: type) -> None:
+    """For the public attributes that the constructor leaves blank and that the target reads."""
+    node = function_node(vars(kind).get("__init__"))
+    assignments: list[ast.Assign | ast.AnnAssign] = (
+        [*nodes_in(node, ast.Assign), *nodes_in(node, ast.AnnAssign)] if node else []
+    )
+    for each in assignments:
+        target = ast.unparse(each.targets[0] if isinstance(each, ast.Assign) else each.target)
+        name = target.removeprefix("self.")
+        is_blank = isinstance(each.value, ast.Constant) and not each.value.value
+        if (
+            is_blank
+            and re.fullmatch(r"self\.[a-z]\w*", target)
+            and re.search(rf"(?<!self)\.{name}\b", source_of(builder.module))
+        ):
+            hint = ast.unparse(each.annotation) if isinstance(each, ast.AnnAssign) else annotations_of(kind).get(name)
+            declared: Type = builder.types.of_annotation(hint, kind.__module__, kind) if hint else "any"
+            value = builder.related.shape_of_attribute(name) if declared in ("any", "unbuildable") else declared
+            params = [templates.positional(name, value)]
+            builder.add(f"{kind.__qualname__}.{name}", {"setter": name}, params, receiver=kind, changes_state=True)

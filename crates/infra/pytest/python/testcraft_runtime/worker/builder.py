@@ -31,6 +31,7 @@ from testcraft_runtime.worker.application.mentions import MentionIndex
 from testcraft_runtime.worker.application.settings import Setting
 from testcraft_runtime.worker.application.substitutes import Substitutes, for_network
 from testcraft_runtime.worker.application.tables import Tables
+from testcraft_runtime.worker.call_sites import CallSites
 from testcraft_runtime.worker.commands import Command
 from testcraft_runtime.worker.fixtures import Fixtures
 from testcraft_runtime.worker.helpers import Helpers
@@ -77,6 +78,7 @@ class CatalogBuilder:
         self.files = ProjectFiles(types.literals.project)
         self._guard = guard
         self.related = RelatedCode(types.literals.project, module)
+        self.call_sites = CallSites(types.literals.project)
         self.operations: list[Operation] = []
         self.commands: list[Command] = []
         # By the line of a function of the target, the operations that should come before it.
@@ -92,6 +94,7 @@ class CatalogBuilder:
         self.inheritance = Inheritance(self)
         self.inputs: dict[int, Inputs] = {}
         self.api: protocol.Api | None = None  # under `--api`
+        self.examples: list[str] = []  # calls that a model offers, as source
         self.specification: str | None = None  # that the application makes of its own routes
         # The keys of a request that the code has failed without, and those that it has failed on unless they are ids.
         self.needed_keys: set[str] = set()
@@ -100,6 +103,7 @@ class CatalogBuilder:
         self.sign_ins: list[SignIn] = []
         self.credentials = Credentials()
         self.standing_fixtures: list[str] = []
+        self.intercepted: set[str] = set()  # the libraries whose outbound calls a recipe answers
         self.replaced_fixtures: set[str] = set()  # the project's, which a written one stands in for
         self.redirects: dict[str, str] = {}  # for a path, the fixture that moves it to a test's own folder
         self.session_setter: int | None = None  # the operation that puts a key into the client's session

@@ -18,12 +18,15 @@ from testcraft_runtime.worker import attributes, homes, patterns, sessions, vari
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.application import access
 from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.corpus import samples
 from testcraft_runtime.worker.documents import documents
 from testcraft_runtime.worker.operations import Operations, implements
 from testcraft_runtime.worker.related import Function, source_of
 from testcraft_runtime.worker.seeds import SeedCollector
 
 _MAX_CONSTANTS = 300
+_MAX_NEARBY = 50
+_VAGUE_NAMES = ("value", "obj", "other", "item", "key", "default", "data", "x", "v", "o", "arg", "val")
 _PROMPTS = re.compile(r"input|sys\.stdin.*|(click|typer)\.(prompt|confirm)|\w*(Prompt|Confirm)\.ask")
 _CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
@@ -39,13 +42,15 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
     standing_fixtures = [*builder.standing_fixtures, *variables.add_fixtures(builder)]
     types.is_closed = True
     builder.substitutes  # noqa: B018 - it defines fixtures, which the catalog lists
-    seeds = SeedCollector(module, builder.operations, types).collect() + sessions.seeds(builder, home)
+    _share_types_by_name(builder)
+    seeds = SeedCollector(module, builder.operations, types).collect(builder.examples) + sessions.seeds(builder, home)
     sources = {function.line: function for function in related.in_target}
     for guarded in (each for each in inventory.functions if each.line not in sources):  # a class-based view
         sources[guarded.line] = Function(
             module, guarded.line, nodes_in(ast.parse(f"def {guarded.name}(): ..."), ast.FunctionDef)[0]
         )
     values = list(_values_in(vars(module), types, 0))
+    values += [] if builder.is_application else _values_nearby(builder)
     project = types.literals.project
     packages = {*project.job.packages, *(module.__name__.partition(".")[0] for module in project.modules())}
     loaded = {name.partition(".")[0] for name in sys.modules} - packages
@@ -63,6 +68,8 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "constants": _written(values, types),
         "patterns": [patterns.tree_of(value) for value in values if isinstance(value, re.Pattern)][:30],
         "documents": [each for each in documents(related) if builder.literals.try_write(each[1], 400)],
+        "samples": [] if builder.is_application else samples(builder),
+        "clock_library": next(filter(builder.files.depends_on, ("time_machine", "freezegun")), None),
         "errors": builder.errors(related.expected_errors),
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
         "checks_for_dates": related.mentions(r"isinstance\([^:]*\bdate|case date"),
@@ -94,6 +101,16 @@ def _add_fixtures(builder: CatalogBuilder) -> None:
         access.add_fixtures(builder, clients)
 
 
+def _share_types_by_name(builder: CatalogBuilder) -> None:
+    """A parameter of which its function shows nothing is most likely what it is in the module's other functions."""
+    targets = [each.described for each in builder.operations if each.described["is_target"] and each.function]
+    params = [param for target in targets for param in target["params"] if not param["kind"].startswith("var_")]
+    known = {param["name"]: param["type"] for param in reversed(params) if param["type"] not in ("any", "unbuildable")}
+    for param in params:
+        if param["type"] == "any" and not param["is_declared"] and param["name"] not in _VAGUE_NAMES:
+            param["type"] = known.get(param["name"], "any")
+
+
 def _class(kind: type, types: Types) -> Class:
     members = list(kind)[:40] if issubclass(kind, enum.Enum) else []
     bases = [index for index, base in enumerate(types.classes) if implements(kind, base)]
@@ -119,6 +136,7 @@ def _function(builder: CatalogBuilder, function: Function, entry: int) -> protoc
         "entry": entry,
         "constants": _written([*constants, *filter(str.isprintable, _QUOTED.findall(docstring or ""))], types),
         "calls": sorted({call.rpartition(".")[2] for call in calls if len(call) < 80}),
+        "is_vetted": builder.call_sites.all_test_an_argument(node.name),
         "reads_arguments": any(re.search(r"parse_(known_)?args$", call) for call in calls)
         or "sys.argv" in ast.unparse(node),
         "reads_input": any(map(_PROMPTS.fullmatch, calls)),
@@ -136,7 +154,7 @@ def _variables_read_by(function: Function) -> list[str]:
 def _is_about_errors(node: ast.AST) -> bool:
     """The words of error messages make poor inputs."""
     is_message = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in ("msg", "message")
-    return is_message or isinstance(node, (ast.Raise, ast.Assert))
+    return is_message or isinstance(node, ast.Raise)
 
 
 def _values_in(names: Any, types: Types, depth: int) -> Iterator[object]:
@@ -154,6 +172,16 @@ def _values_in(names: Any, types: Types, depth: int) -> Iterator[object]:
             yield from list(value.values())[:6] if isinstance(value, dict) else ()
         elif type(value).__module__ in ("builtins", "re", "decimal", "datetime") and not callable(value):
             yield value
+
+
+def _values_nearby(builder: CatalogBuilder) -> list[object]:
+    """The marks and patterns of the modules that the target hands its input to, such as a parser's lexer."""
+    others = [function for function in builder.related.reached if function.module is not builder.module]
+    tables = (_values_in(vars(module), builder.types, 0) for module in dict.fromkeys(each.module for each in others))
+    compared = (side for each in others for node in nodes_in(each.node, ast.Compare) for side in node.comparators)
+    values = [*(value for table in tables for value in table), *(getattr(side, "value", None) for side in compared)]
+    marks = [each for each in values if isinstance(each, str) and re.fullmatch(r"[^\w\s]{1,3}", each)]
+    return [*dict.fromkeys(marks), *(each for each in values if isinstance(each, re.Pattern))][:_MAX_NEARBY]
 
 
 def _written(values: list[Any], types: Types) -> list[Value]:

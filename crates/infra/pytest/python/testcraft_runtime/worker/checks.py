@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import ast
+import contextlib
 import dataclasses
+import enum
 import functools
 import inspect
 import io
@@ -51,6 +53,15 @@ Reload = tuple[str, tuple[Step, ...]]
 Predicate = Callable[[Any, dict[str, Any]], object]
 
 
+class Rank(enum.IntEnum):
+    """Which of several things that a test shows it is named after."""
+
+    REFUSAL = 0
+    STORED = 1
+    SENT = 2
+    STATUS = 3
+
+
 @dataclasses.dataclass
 class Check:
     """One possible assertion, in the engine's form and as a predicate that another run can be held to."""
@@ -61,6 +72,7 @@ class Check:
     passes: Predicate
     is_essential: bool = False
     reload: Reload | None = None
+    meaning: tuple[int, str] | None = None
 
     def holds(self, names: dict[str, Any]) -> bool:
         try:
@@ -75,7 +87,7 @@ class Check:
         reload = (self.reload[0], [shown for shown, _ in self.reload[1]]) if self.reload else None
         return {
             "root": self.root, "path": [shown for shown, _ in self.path], "test": self.test, "changed": changed,
-            "is_essential": self.is_essential, "reload": reload,
+            "is_essential": self.is_essential, "reload": reload, "meaning": self.meaning,
         }  # fmt: skip
 
 
@@ -172,13 +184,20 @@ class ObservedValue:
     def expect_class(self) -> None:
         kind = type(self.value)
         symbol = self.collector.literals.symbol(kind)
-        if symbol and kind is not object and not symbol["path"].startswith("_"):
+        is_private = symbol is None or symbol["path"].startswith("_") or (self.path and "._" in symbol["module"])
+        if symbol and kind is not object and not is_private:
             self.expect({"instance": symbol}, lambda value, _: isinstance(value, kind))
+
+    def _is_buried(self) -> bool:
+        """A path such as `.body[0][0].sep` follows a structure that any refactoring may change."""
+        steps = [protocol.data_of(shown) for shown, _ in self.path]
+        positions = [at for at, step in enumerate(steps) if "int" in protocol.data_of(step.get("item"))]
+        return len(positions) > 1 and any("attribute" in step for step in steps[positions[1] :])
 
     def visit(self, *, essential: bool = False) -> None:
         """Lists all that could be asserted here. If `essential`, the first of it belongs in any test."""
         checks, before = self.collector.checks, len(self.collector.checks)
-        if self.value is not _MISSING and before < _MAX_CHECKS:
+        if self.value is not _MISSING and before < _MAX_CHECKS and not self._is_buried():
             self.collector.visit(self)
         if essential and len(checks) > before:
             checks[before].is_essential = True
@@ -237,6 +256,14 @@ class CheckCollector:
             if not names_host and self.literals.try_write(name) and not self.literals.has_reference:
                 self._file(self.at("tmp_path").child(name))
 
+    @contextlib.contextmanager
+    def meaning(self, rank: Rank, words: str | None) -> Iterator[None]:
+        """Says what the checks that are added inside show, where they do not say so themselves."""
+        before = len(self.checks)
+        yield
+        for check in self.checks[before:] if words else ():
+            check.meaning = check.meaning or (int(rank), str(words))
+
     def variable_of(self, value: object) -> str | None:
         return None if isinstance(value, _PLAIN) else self._named.get(id(value))
 
@@ -267,10 +294,13 @@ class CheckCollector:
             return
         elif isinstance(value, (io.StringIO, io.BytesIO)):
             observed.method("getvalue").visit()
+        elif isinstance(value, tuple) and hasattr(value, "_fields"):
+            self._attributes(observed)
         elif isinstance(value, (list, tuple, dict, set, frozenset)) and not self.literals.is_own(type(value)):
             self._items(observed)
         elif isinstance(value, re.Pattern):
-            observed.attribute("pattern").visit()
+            # What an object matches with is its own affair.
+            (observed.missing() if observed.path else observed).attribute("pattern").visit()
         elif inspect.isfunction(value):
             self._wrapper(observed)
         elif not inspect.isroutine(value):
@@ -361,13 +391,14 @@ class CheckCollector:
         is_own = self.literals.is_own(kind)
         if is_own and any("__str__" in vars(base) for base in kind.__mro__ if self.literals.is_own(base)):
             text = observed.view("str")
-            if len(str(text.value)) <= _LONGEST_REPR:
+            # Some classes answer with their `repr`.
+            if len(str(text.value)) <= _LONGEST_REPR and not str(text.value).startswith((f"{kind.__name__}(", "<")):
                 text.visit()
         if isinstance(value, Mapping):
             observed.view("dict").visit()
         elif isinstance(value, (Sequence, MappingView)) or (is_own and isinstance(value, Collection)):
             observed.view("list").visit()
-        if is_own or isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
+        if is_own or dataclasses.is_dataclass(kind) or isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
             self._attributes(observed)
 
     def _attributes(self, observed: ObservedValue) -> None:

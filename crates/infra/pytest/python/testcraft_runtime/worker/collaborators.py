@@ -8,17 +8,18 @@ import enum
 import inspect
 import keyword
 import re
+import types
 from typing import Any
 
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Param, Type, data_of
 from testcraft_runtime.syntax import is_constant_statement
 from testcraft_runtime.worker import fakes, outbound, shapes, templates
-from testcraft_runtime.worker.annotations import annotations_of, function_type, options_of
+from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, function_type, options_of
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.related import source_of
-from testcraft_runtime.worker.sources import function_node, plain_function
+from testcraft_runtime.worker.sources import function_node, plain_function, stored_by_constructors
 
 _MAX_MEMBERS = 10
 _AUTOSPEC = templates.symbol("unittest.mock", "create_autospec")
@@ -28,6 +29,11 @@ _TALKS_TO_THE_OUTSIDE = re.compile(
 )
 _SAMPLES = {"int": "3", "float": "2.5", "str": '"apple"', "bool": "True", "bytes": 'b"apple"', "none": "None"}
 _EMPTY = {"list": "[]", "dict": "{}", "set": "set()", "many": "()", "iterator": "iter([])"}
+_AWAITS_A_FUNCTION = re.compile(r"iscoroutinefunction|\bawait (self\.)?_?(f|fn|func|function|callback|wrapped)\(")
+_COROUTINE_FUNCTION = """
+    async def {name}(*args, **kwargs):
+        return args
+"""
 _SUBCLASS = "class {name}({base}):\n{members}"
 
 
@@ -63,7 +69,11 @@ def add_fake(builder: CatalogBuilder, kind: type) -> None:
     if symbol is None:
         return
     declared = {name: hint for base in kind.__mro__ for name, hint in annotations_of(base).items()}
-    members = [n for n in builder.related.attributes if not n.startswith("_") and (hasattr(kind, n) or n in declared)]
+    # What a constructor stores is mostly what it was given under that name.
+    constructors = (plain_function(vars(base).get("__init__")) for base in reversed(kind.__mro__))
+    given = {name: (hint, each) for each in constructors for name, hint in annotations_of(each).items()}
+    known = {*stored_by_constructors(kind), *declared}
+    members = [n for n in builder.related.attributes if not n.startswith("_") and (hasattr(kind, n) or n in known)]
     stubs: dict[str, Param] = {}
     routines = [name for name in members if inspect.isroutine(getattr(kind, name, None))]
     methods = list(filter(builder.related.calls_of, routines))
@@ -71,14 +81,22 @@ def add_fake(builder: CatalogBuilder, kind: type) -> None:
         stubs.update(_method_stubs(builder, kind, name))
     for name in [name for name in members if name not in routines][:_MAX_MEMBERS]:
         getter = plain_function(getattr(getattr(kind, name, None), "fget", None))
-        hint = annotations_of(getter).get("return", declared.get(name, Any))
-        stubs[name] = templates.usual(name, builder.types.of_annotation(hint, kind.__module__, kind))
+        hint, home = given.get(name, (Any, kind))
+        hint = annotations_of(getter).get("return", declared.get(name, hint))
+        stubs[name] = templates.usual(name, _attribute_type(builder, name, hint, home.__module__, kind))
     fakes.Shared.answered[kind] = {name for name in methods if f"{name}.return_value" in stubs}
     builder.types.watched[kind] = methods[:_MAX_MEMBERS]
     maker = templates.call(_AUTOSPEC, templates.value({"name": symbol}), instance=templates.value({"bool": True}))
     # A class of its own, so that no test is ever a test of the fake.
     stand_in = builder.instance(type(kind.__name__, (), {"stands_for": kind}))
     outbound.add_fake(builder, kind.__name__, stubs, stand_in, maker=maker)
+
+
+def _attribute_type(builder: CatalogBuilder, name: str, hint: object, module: str, owner: type) -> Type:
+    declared, used = builder.types.of_annotation(hint, module, owner), builder.related.shape_of_attribute(name)
+    if "record" in data_of(used) and (declared in ("any", "unbuildable") or "'dict'" in repr(declared)):
+        return used
+    return declared
 
 
 def add_callback(builder: CatalogBuilder) -> None:
@@ -90,6 +108,29 @@ def add_callback(builder: CatalogBuilder) -> None:
             kind: Type = {"union": [{"one_of": errors}, {"tuple": [{"one_of": errors}, "str"]}]}
             stubs["side_effect"] = templates.param("error", kind, required=False)
         outbound.add_fake(builder, "callback", stubs, function_type(None))
+    takes_functions = any("callable" in repr(param["type"]) for param in params) or any(
+        issubclass(kind, AsyncCallback) for kind in builder.types.classes
+    )
+    if takes_functions and _AWAITS_A_FUNCTION.search(source_of(builder.module)):
+        _add_coroutine_function(builder, function_type(None))
+
+
+def add_async_callback(builder: CatalogBuilder, kind: type[AsyncCallback]) -> None:
+    """It gives one answer, or several in turn as a reader does."""
+    stubs: dict[str, Param] = {}
+    if kind.gives not in ("any", "none"):
+        stubs["return_value"] = templates.usual("answer", kind.gives)
+        stubs["side_effect"] = templates.param("answers", {"many": kind.gives}, required=False)
+    maker = templates.call_of("unittest.mock", "AsyncMock")
+    outbound.add_fake(builder, "callback", stubs, builder.instance(kind), maker=maker)
+    if kind.gives == "any":
+        _add_coroutine_function(builder, builder.instance(kind))
+
+
+def _add_coroutine_function(builder: CatalogBuilder, returns: Type) -> None:
+    """A real one, since code that wraps a coroutine function looks closer than a mock allows."""
+    name = builder.helpers.define_name("echo", _COROUTINE_FUNCTION)
+    builder.add(name, {"template": templates.symbol("", name)}, returns=returns)
 
 
 def _method_stubs(builder: CatalogBuilder, kind: type, name: str) -> dict[str, Param]:
@@ -121,6 +162,8 @@ def duck_type(builder: CatalogBuilder, name: str, attributes: set[str]) -> Type:
     """For an unannotated parameter whose methods no known class has."""
     methods = sorted(each for each in attributes if builder.related.calls_of(each) and not each.startswith("_"))
     title = "".join(word.title() for word in snake(name).split("_"))
+    if not methods and (fields := sorted(each for each in attributes if not each.startswith("_"))):
+        return _namespace(builder, title, fields) if len(fields) == len(attributes) else "unbuildable"
     if not methods or not title.isidentifier() or keyword.iskeyword(title):
         return "unbuildable"
     lines = [f"    {each} = None\n" for each in sorted(attributes) if not builder.related.calls_of(each)]
@@ -132,6 +175,15 @@ def duck_type(builder: CatalogBuilder, name: str, attributes: set[str]) -> Type:
     if not all(hasattr(known, each) for each in methods):
         known = builder.helpers.define(f"{title}With{methods[0].title().replace('_', '')}", source, members=members)
     return builder.instance(known)
+
+
+def _namespace(builder: CatalogBuilder, title: str, fields: list[str]) -> Type:
+    """For an object of which the code only reads attributes."""
+    params = [templates.param(name, builder.related.shape_of_attribute(name)) for name in fields]
+    keywords = {name: templates.argument(index) for index, name in enumerate(fields)}
+    kind = type(title, (), {"stands_for": types.SimpleNamespace})
+    builder.add_maker(title, {"template": templates.call_of("types", "SimpleNamespace", **keywords)}, kind, params)
+    return builder.instance(kind)
 
 
 def add_subclass(builder: CatalogBuilder, kind: type) -> None:

@@ -16,9 +16,16 @@ from testcraft_runtime.worker.sources import functions_in
 
 _REFUSED_OPERAND = re.compile(r"unsupported operand|not supported between|can't multiply|can only concatenate")
 # What these methods are there to raise.
-_BY_PROTOCOL = {"__getitem__": LookupError, "__delitem__": LookupError, "__next__": StopIteration}
+_BY_PROTOCOL = {
+    "__getitem__": LookupError,
+    "__delitem__": LookupError,
+    "__next__": StopIteration,
+    "__getattr__": AttributeError,
+}
 _NEVER_MEANT = (AssertionError, NameError, RecursionError, Warning)
 _LONGEST_MESSAGE = 56
+_GRACE = 16  # characters beyond that, if they finish the first clause
+_LOOSE_END = re.compile(r"( (an?|the|to|of|for|in|is|are|be|and|or|when|with|that|which|than|by))+$|[,:;]$")
 _SHORTEST_WORDING = 14
 
 
@@ -62,13 +69,20 @@ def own_message(error: BaseException, literals: Literals, longest: int = _LONGES
         foreign = errors.message_of(cause)
         if len(foreign) > 12 and foreign in text:
             end = min(text.index(foreign), len(text) if end is None else end)
-    unordered = re.search(r"\{b?'[^':{}]*', |<(function|class|built-in|lambda)", text[:end])
+    unordered = re.search(r"\{b?'[^':{}]*', |<(function|class|built-in|lambda|[\w.]+ object)", text[:end])
     text = text[: unordered.start() if unordered else end].partition("\n")[0]
     if len(text) > longest:
-        text = text[:longest].rpartition(" ")[0].rstrip(",:;")
+        text = _first_clauses(text, longest)
     if unordered or end is not None:
         text = text.rstrip("'\"([: ")
     return text.rstrip() if text.strip() and literals.try_write(text) else None
+
+
+def _first_clauses(text: str, longest: int) -> str:
+    """Ends where a reader would pause, or else after a word that means something."""
+    pauses = [pause.start() for pause in re.finditer(r"[.,:;] | \(|\.?$", text) if pause.start() >= _SHORTEST_WORDING]
+    within = [end for end in pauses if end <= longest] or [end for end in pauses[:1] if end <= longest + _GRACE]
+    return text[: within[-1]] if within else _LOOSE_END.sub("", text[:longest].rpartition(" ")[0])
 
 
 def standard_messages(caught: list[BaseException], project: Project) -> list[str]:

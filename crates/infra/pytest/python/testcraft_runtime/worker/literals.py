@@ -102,7 +102,7 @@ class Literals:
             return None
         parts = home.split(".")
         public = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
-        public = [module for module in public if "._" not in f".{module}" or module == self._target.__name__]
+        public = [module for module in public if "._" not in f".{module}"]
         if not self.is_own(value):  # people import a library's names from as high up as they can
             public.reverse()
         for module in [*public, home.lstrip("_"), home]:
@@ -138,7 +138,7 @@ class Literals:
             return self._number(value)
         if isinstance(value, (str, bytes, bytearray)):
             return self._text(value)
-        if isinstance(value, tuple) and hasattr(kind, "_fields") and self.symbol(kind):
+        if isinstance(value, tuple) and hasattr(kind, "_fields"):
             return self._construction(kind, dict(zip(kind._fields, value)))
         if isinstance(value, (list, tuple, set, frozenset, dict)) and not self._has_own_equality(kind):
             return self._container(value)

@@ -32,6 +32,8 @@ _FIRST_TURNS, _MIN_TURNS, _MAX_TURNS = 64_000, 4000, 500_000
 _MIN_SECONDS = 0.06
 _SECONDS_FOR_A_LONG_LOOP = 4.0
 _WHOLE_MESSAGE = 100
+_MAY_BE_EMPTY = (type(None), bool, str, bytes, list, tuple, dict, set)
+_SHORTEST_OUTPUT, _LONGEST_OUTPUT = 6, 400
 
 
 @dataclasses.dataclass
@@ -41,6 +43,8 @@ class _RunSummary:
     outcome: Outcome
     operands: list[Operand]
     reached: list[int]
+    output: protocol.Value | None = None
+    is_empty: bool = False
     checks: list[Check] | None = None
     suggestions: Suggestions | None = None
     response: protocol.Response | None = None
@@ -90,6 +94,10 @@ class Observer:
                 # The framework makes the arguments from a request, so none is of the wrong type.
                 handled = list(filter(hidden_errors.is_independent_of_input, handled))
             summary.outcome = self._outcome(run, request["result"], handled)
+            result = run.names.get(request["result"] or "")
+            summary.is_empty = type(result) in _MAY_BE_EMPTY and not result
+            if request["depth"] == "search" and isinstance(result, (str, bytes)) and len(result) >= _SHORTEST_OUTPUT:
+                summary.output = self._literals.try_write(result, _LONGEST_OUTPUT)
             summary.reached = [mutant for mutant in request["mutants"] if self._mutants[mutant].goal in run.goals]
             if (summary.reached or request["depth"] != "search") and _is_testable(summary.outcome):
                 summary.locals = self._locals(run, request["roots"])
@@ -99,7 +107,6 @@ class Observer:
                 summary.suggestions = self._suggestions(run, request, trail)
                 summary.admission = summary.suggestions.admission
             if self._builder.api:
-                result = run.names.get(request["result"] or "")
                 summary.response = responses.described(result)
                 summary.admission = "denied" if is_denied(result) else summary.admission
 
@@ -137,6 +144,10 @@ class Observer:
         if patches or "clock." in request["setup"]:
             is_the_projects = self._executor.clock.is_read_by_project or not self._builder.is_application
             seen["reads_clock"] = is_the_projects and (not patches or any(kind != "uuid" for _, kind in patches))
+        if summary.is_empty:
+            seen["is_empty"] = True
+        if summary.output:
+            seen["output"] = summary.output
         if summary.suggestions:
             seen["suggestions"] = summary.suggestions.finish()
             if is_followed and summary.suggestions.is_stopped:
@@ -285,8 +296,16 @@ class Observer:
             return {"raised": {"class": self._literals.symbol_of_known(type(run.error)), "message": None, "line": None}}
         if run.error is not None:
             known = (recipe.classify(run.error) for recipe in self._types.recipes)
-            return next(filter(None, known), None) or exceptions.classify(run.error, self._literals, self._module.path)
+            outcome = next(filter(None, known), None) or exceptions.classify(
+                run.error, self._literals, self._module.path
+            )
+            return "unfit" if "accident" in outcome and self._holds_invalid_row(run) else outcome
         return {"returned": self._types.of_value(run.names.get(result or ""))}
+
+    def _holds_invalid_row(self, run: Run) -> bool:
+        """A crash on what the project's own validators refuse is no bug."""
+        values = list(run.names.values()) if self._builder.tables.by_op else []
+        return any(recipe.rules_out(value) for recipe in self._types.recipes for value in values)
 
     def _disqualification(self, run: Run, is_fresh: bool) -> Outcome | None:
         """What makes a case unfit to be a test, however it ended."""

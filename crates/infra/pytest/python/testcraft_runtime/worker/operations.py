@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import enum
 import functools
 import inspect
 import keyword
 import operator
+import re
 import traceback
 from collections.abc import Callable
 from inspect import Signature
@@ -16,8 +18,25 @@ from typing import Any
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_of
 from testcraft_runtime.syntax import FunctionNode, nodes_in, parse_file
-from testcraft_runtime.worker import collaborators, folders, literals, outbound, tasks, templates
-from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
+from testcraft_runtime.worker import (
+    attributes,
+    collaborators,
+    fallbacks,
+    folders,
+    literals,
+    outbound,
+    overriding,
+    tasks,
+    templates,
+)
+from testcraft_runtime.worker.annotations import (
+    AsyncCallback,
+    annotations_of,
+    family_of,
+    options_of,
+    typing_dict_fields,
+    union,
+)
 from testcraft_runtime.worker.application import row_methods, settings
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.parameters import Parameters
@@ -41,12 +60,16 @@ _SPECIAL: dict[str, Form] = {
     "__delitem__": "del_item", "__call__": "invoke", "__hash__": "hash", "__enter__": "enter",
     "__aenter__": {"template": templates.call_of("", "entered", templates.RECEIVER)},
     "__aiter__": {"template": templates.call_of("", "collected", templates.RECEIVER)},
+    "__getattr__": {"template": templates.call_of("builtins", "getattr", templates.RECEIVER, templates.argument(0))},
     "__copy__": {"copy": "copy"},
     **{name: {"copy": "deepcopy"} for name in ("__deepcopy__", "__setstate__", "__getstate__", "__reduce__")},
 }  # fmt: skip
-_FOR_SETTING_UP = ("__setitem__", "__call__", "__enter__")
+_FOR_SETTING_UP = ("__setitem__", "__call__", "__enter__", "__lshift__", *(f"__i{name}__" for name in _BINARY))
 # The mixin methods of `collections.abc` that call a class's own code in ways that a test otherwise would not.
 _MIXED_IN = ("get", "pop", "clear", "append")
+_OPENS = re.compile(
+    r"(sqlite3\.connect|socket\.socket|((io|gzip|bz2|codecs|shelve|dbm|\w*path)\.)?open)\([^()]*(\([^()]*\)[^()]*)*\)$"
+)
 _MAX_PARAMS = 30
 
 
@@ -81,8 +104,12 @@ class Operations:
         outbound.add_patches(self._builder)
         tasks.add_recorder(self._builder)
         folders.add_preparations(self._builder)
+        fallbacks.add_switches(self._builder)
         for kind in self._types.classes:  # which grows, since describing one class can bring up others
-            self._add_class(kind)
+            try:
+                self._add_class(kind)
+            except Exception:  # a class whose attributes raise when they are looked at costs only itself
+                traceback.print_exc()
         collaborators.add_callback(self._builder)
 
     def _ask_recipes(self, hook: Callable[[Recipe], object]) -> None:
@@ -116,9 +143,8 @@ class Operations:
         is_abstract = self._types.is_abstract(kind)
         if self._literals.is_own(kind) and (is_abstract or not is_target):
             self._add_implementations(kind)
-        if kind is AsyncCallback:
-            maker = templates.call_of("unittest.mock", "AsyncMock")
-            outbound.add_fake(self._builder, "callback", {}, self._builder.instance(kind), maker=maker)
+        if issubclass(kind, AsyncCallback):
+            collaborators.add_async_callback(self._builder, kind)
         elif (kind.__module__, kind.__name__) == ("httpx", "Response"):
             outbound.add_response(self._builder, kind)
         elif not any(recipe.add_builders(kind) for recipe in self._types.recipes):
@@ -127,6 +153,8 @@ class Operations:
             if symbol and not is_abstract and self._is_buildable(kind, is_target):
                 self._add_constructor(kind, symbol)
                 self._add_factories(kind)
+                if not is_target and not self._builder.is_application:
+                    attributes.add_setters(self._builder, kind)
         has_subclass_here = any(each.__module__ == literals.HELPERS for each in family_of(kind)[1:])
         if (getattr(kind, "_is_protocol", False) and not is_target) or (is_abstract and has_subclass_here):
             return
@@ -135,13 +163,17 @@ class Operations:
             if self._literals.is_own(base) or base.__module__ == "collections.abc" and is_target:
                 of_base = {n: (base, m) for n, m in vars(base).items() if self._literals.is_own(base) or n in _MIXED_IN}
                 members = {**of_base, **members}
+        if is_target and not self._builder.is_application:
+            members = {**overriding.template_methods(kind, self._builder.is_in_target), **members}
         for name, (base, member) in members.items():
             if not (is_abstract and inspect.isfunction(member) and not is_target):
                 self._add_member(kind, symbol, name, member, is_inherited=base is not kind)
 
     def _is_buildable(self, kind: type, is_target: bool) -> bool:
-        is_own = self._literals.is_own(kind)
-        return is_own and not issubclass(kind, enum.Enum) and (not is_target or self._is_offered(kind.__name__, kind))
+        if not self._literals.is_own(kind):
+            is_record = dataclasses.is_dataclass(kind) or issubclass(kind, (Exception, tuple))
+            return is_record and not self._builder.is_application
+        return not issubclass(kind, enum.Enum) and (not is_target or self._is_offered(kind.__name__, kind))
 
     def _add_implementations(self, base: type) -> None:
         candidates = family_of(base)[1:]
@@ -160,14 +192,15 @@ class Operations:
         home = inspect.getmodule(kind)
         for name, value in list(vars(home).items()) if home and home is not self._module else ():
             is_public = inspect.isfunction(value) and value.__module__ == kind.__module__ and not name.startswith("_")
+            is_public = is_public and "._" not in f".{(self._literals.symbol(value) or {'module': '_'})['module']}"
             if is_public and annotations_of(value).get("return") in (kind, kind.__name__):
-                self._add_function(literals.name(kind.__module__, name), value)
+                self._add_function(self._literals.symbol_of_known(value), value)
 
     def _add_constructor(self, kind: type, symbol: Symbol) -> None:
         initialisers = [vars(base)[n] for base in kind.__mro__ for n in ("__init__", "__new__") if n in vars(base)]
         function = plain_function(initialisers[0])
         signature = _signature(kind)
-        if function and self._literals.is_own(function):
+        if function and (self._literals.is_own(function) or signature is None):
             signature = _without_first(_signature(function))
         elif signature is None:
             takes_one = issubclass(kind, (BaseException, dict, list, set, str, int))
@@ -186,6 +219,9 @@ class Operations:
                 self._add_property(kind, title, name, member)
         elif plain_function(member):
             form = {"method": name} if is_public else _SPECIAL.get(name)
+            # A `repr` is for debugging, and worth a test only if it decides something.
+            if name == "__repr__" and not _has_branches(function_node(member)):
+                return
             if form and (is_public or is_target or name in _FOR_SETTING_UP) and function_node(member):
                 self._add(title, form, plain_function(member), _without_first(_signature(member)), kind)
 
@@ -200,9 +236,16 @@ class Operations:
             return
         receiver = None if "function" in form or "construct" in form else owner
         node = function_node(function)
-        is_target = self._builder.is_in_target(function) or getattr(owner, "__module__", None) == self._module.__name__
+        is_target = self._builder.is_in_target(function) or self._is_inherited_way_in(function, owner, form)
+        if is_target and receiver and function and not self._builder.is_application:
+            is_target = overriding.differs_from_base(function, receiver)
         nodes = own_nodes(node) if node else []
         manner: Manner = "entered" if form == "enter" or _is_context_manager(node) else "direct"
+        manner = (
+            "closed"
+            if manner == "direct" and _opens_a_resource(node, owner if "construct" in form else None)
+            else manner
+        )
         index = self._builder.add(
             title,
             form,
@@ -221,12 +264,20 @@ class Operations:
         if not all(recipe.revise(operation) for recipe in self._types.recipes):
             self._builder.operations.pop()
 
+    def _is_inherited_way_in(self, function: Any, owner: type | None, form: Form) -> bool:
+        """What a class of the target inherits is under test only if it leads to something that the target defines."""
+        if owner is None or owner.__module__ != self._module.__name__:
+            return False
+        return function is None or "construct" in form or overriding.leads_into_module(function, owner)
+
     def _adjusted(self, form: Form, params: list[Param], receiver: type | None) -> list[Param]:
         """Special methods take what their syntax can pass, and operators most often their own kind."""
         if receiver is None or isinstance(form, dict) and ("method" in form or "setter" in form) or form == "invoke":
             return params
         kind = next(iter(form)) if isinstance(form, dict) else form
         same_class = self._types.of_class(receiver)
+        if form == _SPECIAL["__getattr__"]:
+            return [templates.positional("attribute", "str")]
         if kind == "hash":
             return [{**_BLANK_PARAM, "name": "other", "type": same_class}]
         count = {"binary": 1, "reflected": 1, "in_place": 1, "get_item": 1, "del_item": 1, "set_item": 2}.get(kind, 0)
@@ -234,8 +285,14 @@ class Operations:
         params += [{**_BLANK_PARAM, "name": "value"}] * (count - len(params))
         if kind in ("binary", "in_place", "reflected") and form != {"reflected": "in"}:
             is_vague = not params[0]["is_declared"] or params[0]["type"] == "any"
-            params[0] = {**params[0], "type": union([same_class, params[0]["type"]]) if is_vague else params[0]["type"]}
-            params[0]["is_guarded"] = True
+            first, is_comparison = params[0], data_of(form).get("binary") in _COMPARING.values()
+            if is_vague and is_comparison:
+                # Whatever else has the same attributes is no more comparable for that.
+                plain = [each for each in options_of(first["type"]) if each in ("int", "float", "str")]
+                params[0] = {**first, "type": union([same_class, *plain]), "is_declared": True}
+            else:
+                params[0] = {**first, "type": union([same_class, first["type"]]) if is_vague else first["type"]}
+                params[0]["is_guarded"] = True
         return params
 
     def _returns(self, form: Form, function: Any, owner: type | None, signature: Signature) -> Type:
@@ -288,6 +345,25 @@ def _without_first(signature: Signature | None) -> Signature | None:
 
 def _is_context_manager(node: FunctionNode | None) -> bool:
     return isinstance(node, ast.FunctionDef) and any("contextmanager" in ast.unparse(d) for d in node.decorator_list)
+
+
+def _has_branches(node: FunctionNode | None) -> bool:
+    return node is not None and any(isinstance(each, (ast.If, ast.For)) for each in ast.walk(node))
+
+
+def _opens_a_resource(node: FunctionNode | None, constructed: type | None) -> bool:
+    """Whether it hands out a connection, a socket or a file that it has opened, which the caller must close."""
+    if node is None or (constructed and not inspect.isfunction(getattr(constructed, "close", None))):
+        return False
+    nodes = own_nodes(node)
+    kept = [each for each in nodes if isinstance(each, (ast.Assign, ast.AnnAssign, ast.Return))]
+    opening = [each for each in kept if each.value and _OPENS.match(ast.unparse(each.value))]
+    holders = {ast.unparse(each).partition(" = ")[0].partition(":")[0] for each in opening}
+    if constructed:
+        return any(holder.startswith("self.") for holder in holders)
+    returned = [each for each in kept if isinstance(each, ast.Return) and each.value]
+    local = {holder for holder in holders if holder.isidentifier()}
+    return bool(returned) and all(each in opening or ast.unparse(each.value or each) in local for each in returned)
 
 
 def _gives_a_value(node: ast.AST) -> bool:

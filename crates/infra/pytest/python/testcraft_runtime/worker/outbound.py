@@ -60,7 +60,8 @@ def add_patches(builder: CatalogBuilder) -> None:
     uses: dict[str, list[tuple[Function, ast.Call, str, str]]] = {}
     for function in builder.related.functions:
         for call in function.calls:
-            if outbound := known.get(id(function.resolve(call.func))):
+            outbound = known.get(id(function.resolve(call.func)))
+            if outbound and outbound[0] not in builder.intercepted:
                 module, name = outbound
                 # A name that was imported by itself must be replaced where it is used.
                 target = f"{function.module.__name__}.{call.func.id}" if isinstance(call.func, ast.Name) else None
@@ -92,9 +93,9 @@ def error_stub(builder: CatalogBuilder, called: str, prefix: str, answer: Type |
 def response_stubs(builder: CatalogBuilder, called: str, prefix: str) -> _Stubs:
     # httpx raises for a redirect too.
     fakes.Shared.lowest_error = 300 if builder.related.mentions(r"\b(import|from) httpx\b") else 400
-    answers = _used(builder, {"status_code": _statuses(builder), **_RESPONSE})
+    answers = _used(builder, {"status_code": statuses(builder), **_RESPONSE})
     if builder.related.calls_of("json"):
-        answers["json.return_value"] = _json_body(builder)
+        answers["json.return_value"] = json_body(builder)
     stubs = _answers(f"{prefix}return_value.", answers)
     stubs.update(error_stub(builder, "raise_for_status", f"{prefix}return_value.raise_for_status."))
     return {**stubs, **error_stub(builder, called, prefix)}
@@ -107,10 +108,10 @@ def awaited_response_stubs(builder: CatalogBuilder, called: str, prefix: str) ->
 
 
 def add_response(builder: CatalogBuilder, kind: type) -> None:
-    params = [templates.param("status_code", _statuses(builder))]
+    params = [templates.param("status_code", statuses(builder))]
     keywords = {}
     if builder.related.calls_of("json") or "text" in builder.related.attributes:
-        name, body = ("json", _json_body(builder)) if builder.related.calls_of("json") else ("text", "str")
+        name, body = ("json", json_body(builder)) if builder.related.calls_of("json") else ("text", "str")
         keywords[name] = templates.given(params, templates.usual(name, body))
     if builder.related.calls_of("raise_for_status"):
         address = templates.text("https://example.com")
@@ -119,14 +120,14 @@ def add_response(builder: CatalogBuilder, kind: type) -> None:
     builder.add_maker("Response", {"template": call}, kind, params)
 
 
-def _statuses(builder: CatalogBuilder) -> Type:
+def statuses(builder: CatalogBuilder) -> Type:
     """The usual ones, those that the code names, and their neighbours."""
     named = [int(code) for code in re.findall(r"\b[2-5]\d\d\b", builder.related.source)][:8]
     neighbours = [code + step for code in named for step in (1, -1)]
     return templates.one_of(*dict.fromkeys([*_USUAL_STATUSES, *named, *neighbours]))
 
 
-def _json_body(builder: CatalogBuilder) -> Type:
+def json_body(builder: CatalogBuilder) -> Type:
     return {"union": builder.related.shapes_of_result("json") or [{"dict": ("str", "any")}]}
 
 
@@ -167,7 +168,7 @@ def _stubs(builder: CatalogBuilder, function: Function, call: ast.Call, module: 
         parsed = [each for each in function.calls if callee_name(each) in ("load", "loads")]
         bodies = [json.dumps(body).encode() for each in parsed for body in documents.contents_for(function, each)]
         body: Type = {"one_of": [{"bytes": list(each)} for each in bodies]} if bodies else "bytes"
-        stubs.update(_answers(result, {"read.return_value": body, **_used(builder, {"status": _statuses(builder)})}))
+        stubs.update(_answers(result, {"read.return_value": body, **_used(builder, {"status": statuses(builder)})}))
     else:
         output, status = _output_of(call), templates.one_of(0, 1, 2)
         if name == "run":

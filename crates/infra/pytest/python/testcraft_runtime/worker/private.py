@@ -28,6 +28,7 @@ _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|&#?\w+;")
 _SHORTEST_SECRET = 6
 _SHORTEST_VARIABLE = 8
 _DEPTH = 4
+_SAMPLES = ("1.2.3", "2.0.0")  # the engine's own versions
 
 
 class PrivateText:
@@ -47,6 +48,11 @@ class PrivateText:
         for module in project.modules():
             secrets |= _secrets_in(vars(module), 0)
         texts.update(secrets)
+        # A test that names the project's version fails with its next release.
+        versions = (vars(module).get("__version__") for module in project.modules())
+        texts.update(
+            each for each in versions if isinstance(each, str) and each.count(".") > 1 and each not in _SAMPLES
+        )
         literal = [re.escape(text) for text in sorted(texts) if len(text) > 2]
         # The group before may hold the secret's first characters.
         literal += [rf"\S{{0,4}}{re.escape(form)}" for secret in sorted(secrets) for form in sorted(_encodings(secret))]

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import os
 import re
 import sys
 
 from testcraft_runtime.project import Project, text_of
+from testcraft_runtime.repository import files_named
 
 _MAX_FILES = 1500
+_LISTS_DEPENDENCIES = r"pyproject\.toml|setup\.(py|cfg)|tox\.ini|Pipfile|.*(requirements|test|dev).*\.(txt|in)"
 _HOLDS_NO_CODE = re.compile(r"\..*|__pycache__|node_modules|site-packages|migrations|static|templates|locale|docs?")
 
 
@@ -26,6 +29,15 @@ class ProjectFiles:
         return sorted(
             (self._names[each] for each in files if wanted.search(text_of(each))), key=lambda name: name.count(".")
         )
+
+    def depends_on(self, library: str) -> bool:
+        """Whether the library is installed, and the project asks for it or its tests use it."""
+        if importlib.util.find_spec(library) is None:
+            return False
+        listed = re.compile(rf"""(?mi)(^\s*|["'])(pytest-)?{library.replace("_", "[-_]")}\s*(["'<>=~!;\[]|$)""")
+        texts = map(text_of, files_named(self._project.job.copy, _LISTS_DEPENDENCIES))
+        is_used = any(re.search(rf"\b(import|from) {library}\b", text) for text in self.texts_of_tests().values())
+        return is_used or any(map(listed.search, texts))
 
     def texts_of_tests(self) -> dict[str, str]:
         """Those of the test files and their helpers, by module."""

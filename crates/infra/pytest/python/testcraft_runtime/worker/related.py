@@ -16,7 +16,7 @@ from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.protocol import Type
 from testcraft_runtime.syntax import FunctionNode, callee_name, nodes_in
 from testcraft_runtime.worker.annotations import names_in
-from testcraft_runtime.worker.shapes import is_call_of, parents_in, shape_of
+from testcraft_runtime.worker.shapes import by_name, is_call_of, parents_in, shape_of
 from testcraft_runtime.worker.sources import function_node, functions_in, plain_function
 
 _MAX_MODULES = 12
@@ -66,7 +66,7 @@ class RelatedCode:
                 is_own = type(home) is ModuleType and project.is_source(file_of(home))
                 if is_own and home not in self.modules and len(self.modules) < _MAX_MODULES:
                     self.modules.append(home)  # type: ignore[arg-type]
-        self.in_target = _functions_of(target)
+        self.in_target = functions_of(target)
         self._reached: dict[Function, list[Function]] = {}
 
     def mentions(self, pattern: str) -> bool:
@@ -74,7 +74,7 @@ class RelatedCode:
 
     @functools.cached_property
     def functions(self) -> list[Function]:
-        return [*self.in_target, *(function for module in self.modules[1:] for function in _functions_of(module))]
+        return [*self.in_target, *(function for module in self.modules[1:] for function in functions_of(module))]
 
     @functools.cached_property
     def classes(self) -> list[type]:
@@ -109,7 +109,7 @@ class RelatedCode:
 
     def around(self, module: str, line: int) -> Function | None:
         """The innermost function with that line, in any module."""
-        found = _functions_of(sys.modules[module]) if module in sys.modules else []
+        found = functions_of(sys.modules[module]) if module in sys.modules else []
         return next((each for each in reversed(found) if each.line <= line <= (each.node.end_lineno or 0)), None)
 
     def of(self, value: object) -> Function | None:
@@ -162,6 +162,15 @@ class RelatedCode:
         found = [shape_of(function.node, is_call_of(name)) for function, _ in self.calls_of(name)[:limit]]
         return [shape for shape in found if shape != "any"]
 
+    def shape_of_attribute(self, name: str) -> Type:
+        """What the target takes an attribute of that name for."""
+
+        def is_it(node: ast.AST) -> bool:
+            return isinstance(node, ast.Attribute) and node.attr == name
+
+        shapes = (shape_of(function.node, is_it) for function in self.in_target if name in function.words)
+        return next((shape for shape in shapes if shape != "any"), by_name(name))
+
     def uses_result_of(self, name: str) -> bool:
         for function, call in self.calls_of(name):
             parents = parents_in(function.node)
@@ -210,7 +219,7 @@ def source_of(module: ModuleType) -> str:
 
 
 @functools.cache
-def _functions_of(module: ModuleType) -> list[Function]:
+def functions_of(module: ModuleType) -> list[Function]:
     return [Function(module, line, node) for line, node in sorted(functions_in(file_of(module)).items())]
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Response
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.checks import ObservedValue, containing
+from testcraft_runtime.worker.checks import ObservedValue, Rank, containing
 from testcraft_runtime.worker.related import source_of
 
 _ROUTINE_HEADERS = {
@@ -16,6 +17,11 @@ _ROUTINE_HEADERS = {
     "vary", "x-content-type-options", "x-frame-options", "x-xss-protection",
 }  # fmt: skip
 _BAD_REQUEST, _INVALID_INPUT = 400, 422
+_REFUSALS = {
+    _BAD_REQUEST: "is_rejected", 401: "is_unauthorized", 403: "is_forbidden", 404: "is_not_found",
+    405: "is_not_allowed", 409: "reports_a_conflict", _INVALID_INPUT: "rejects_invalid_data",
+}  # fmt: skip
+_SIGN_IN_PAGE = re.compile(r"^[^?]*(log|sign)[-_]?in")
 _LONGEST_SNIPPET = 120
 _MAX_WORDINGS = 14
 _MAX_ROWS = 6
@@ -45,7 +51,11 @@ def add_checks(
 ) -> None:
     """`has_context` says that a test can look at what the page was made from, which is better than its words."""
     status = response.attribute("status_code")
-    status.visit(essential=True)
+    rank = Rank.REFUSAL if status.value in _REFUSALS.keys() - {_BAD_REQUEST, _INVALID_INPUT} else Rank.STATUS
+    is_to_sign_in = status.value // 100 == 3 and _SIGN_IN_PAGE.search(response.value.headers.get("Location", ""))
+    usual = {2: "succeeds", 3: "redirects_to_sign_in" if is_to_sign_in else "redirects"}.get(status.value // 100)
+    with response.collector.meaning(rank, _REFUSALS.get(status.value) or usual or f"returns_{status.value}"):
+        status.visit(essential=True)
     if status.value == _INVALID_INPUT and isinstance(json.value, dict):
         _add_refusal_checks(builder, json)
     elif (
@@ -65,7 +75,9 @@ def add_checks(
 
 def add_error_checks(builder: CatalogBuilder, errors: ObservedValue) -> None:
     """The fields that are wrong, and the messages that the project words itself."""
-    errors.view("list").visit(essential=bool(errors.value))
+    fields = [snake(str(name)) for name in errors.value if "field" not in str(name) and name != "__all__"]
+    with errors.collector.meaning(Rank.REFUSAL, f"rejects_{fields[0] if len(fields) == 1 else 'invalid_data'}"):
+        errors.view("list").visit(essential=bool(errors.value))
     for name in errors.value if isinstance(errors.value, dict) else ():
         messages = errors.item(name)
         if isinstance(messages.value, list) and any(is_own_wording(builder, str(each)) for each in messages.value):
@@ -74,8 +86,13 @@ def add_error_checks(builder: CatalogBuilder, errors: ObservedValue) -> None:
 
 def _add_refusal_checks(builder: CatalogBuilder, json: ObservedValue) -> None:
     """Of a validator's answer, only what the project words itself."""
-    json.view("list").visit()
     detail = json.item("detail")
+    place = detail.item(0).item("loc") if isinstance(detail.value, list) else detail.missing()
+    if place.exists and place.value:
+        with json.collector.meaning(Rank.REFUSAL, f"rejects_{snake(str(place.value[-1]))}"):
+            place.expect_literal(essential=True)
+    else:
+        json.view("list").visit()
     message = detail.item(0).item("msg") if isinstance(detail.value, list) else detail
     text = message.value.removeprefix("Value error, ") if isinstance(message.value, str) else ""
     if text and is_own_wording(builder, text) and (written := builder.literals.try_write(text, _LONGEST_SNIPPET)):

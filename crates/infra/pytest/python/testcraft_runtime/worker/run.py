@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
+import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from types import AsyncGeneratorType, CoroutineType
 from typing import Any
 
@@ -20,14 +22,20 @@ _READY = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict,
 # What runs a coroutine, and what turns other asynchronous things into one.
 HELPERS = {
     "run_async": '''
-        def {name}(coroutine):
-            """Unlike asyncio.run, this leaves the thread's event loop alone."""
+        @pytest.fixture
+        def {name}():
+            """Runs the test's coroutines on one loop, and leaves the thread's own alone."""
             with {contextlib@closing}({asyncio@new_event_loop}()) as loop:
-                return loop.run_until_complete(coroutine)
+                yield loop.run_until_complete
+                loop.run_until_complete(loop.shutdown_asyncgens())
     ''',
     "collected": """
         async def {name}(items):
             return [item async for item in items]
+    """,
+    "first_few": """
+        async def {name}(items):
+            return [await items.__anext__() for _ in range(5)]
     """,
     "entered": """
         async def {name}(manager):
@@ -35,11 +43,26 @@ HELPERS = {
                 return value
     """,
 }
+# For a file whose other helpers await too, and so cannot ask for a fixture.
+RUN_ASYNC_AS_FUNCTION = '''
+    def {name}(coroutine):
+        """Unlike asyncio.run, this leaves the thread's event loop alone."""
+        with {contextlib@closing}({asyncio@new_event_loop}()) as loop:
+            return loop.run_until_complete(coroutine)
+'''
 _ASYNCHRONOUS: dict[type, tuple[Drive, str | None]] = {
     CoroutineType: ("await", None),
-    AsyncGeneratorType: ("collect", ":collected"),
     contextlib._AsyncGeneratorContextManager: ("visit", ":entered"),
 }
+
+
+async def _up_to(count: int, items: AsyncIterator[object]) -> list[object]:
+    taken = []
+    async for item in items:
+        taken.append(item)
+        if len(taken) == count:
+            break
+    return taken
 
 
 class Run:
@@ -72,23 +95,39 @@ class Run:
         self.needs: set[str] = set()  # fixtures whose work a recipe has done for every case
         self._recipes = recipes
         self._entered: list[Any] = []
+        self._loop: tuple[Any, Any] | None = None  # the fixture `run_async`, and what it gave
 
     def drive(self, name: str, value: Any) -> object:
         """Takes a lazy result to its end, as a test would have to."""
         kind = type(value)
         if kind in _READY:
             return value
-        if kind.__module__ in ("builtins", "itertools") and isinstance(value, Iterator):
+        # An object that a step makes is left as it is for the later steps to use.
+        is_lazy = kind.__module__ in ("builtins", "itertools") or (self.in_act and not isinstance(value, io.IOBase))
+        if is_lazy and issubclass(kind, Iterator) and not hasattr(kind, "fetchall"):
             self.drives[name] = "list"
             items = list(itertools.islice(value, _MAX_ITEMS + 1))
             if len(items) > _MAX_ITEMS:
                 self.drives[name], items = "take", items[:_FIRST_FEW]
             return items
-        if kind in _ASYNCHRONOUS:
-            self.drives[name], helper = _ASYNCHRONOUS[kind]
-            return self.names["S"][":run_async"](self.names["S"][helper](value) if helper else value)
+        if kind is AsyncGeneratorType or (self.in_act and issubclass(kind, AsyncIterator)):
+            taken: Any = self._run_async(_up_to(_MAX_ITEMS + 1, value))
+            self.drives[name] = "collect_few" if len(taken) > _MAX_ITEMS else "collect"
+            return taken[:_FIRST_FEW] if len(taken) > _MAX_ITEMS else taken
+        if kind in _ASYNCHRONOUS or (self.in_act and issubclass(kind, Awaitable)):
+            self.drives[name], helper = _ASYNCHRONOUS.get(kind, ("await", None))
+            return self._run_async(self.names["S"][helper](value) if helper else value)
         self.is_unfit |= any(recipe.hides_accident(value) for recipe in self._recipes)
         return value
+
+    def _run_async(self, awaitable: object) -> object:
+        helper = self.names["S"][":run_async"]
+        if not inspect.isgeneratorfunction(helper):
+            return helper(awaitable)
+        if self._loop is None:
+            fixture = helper()
+            self._loop = fixture, next(fixture)
+        return self._loop[1](awaitable)
 
     def enter(self, manager: Any) -> object:
         entered = type(manager).__enter__(manager)
@@ -116,5 +155,10 @@ class Run:
         while self._entered:
             try:
                 self._entered.pop().__exit__(None, None, None)
+            except Exception:
+                self.is_unfit = self.fails_to_close = True
+        if self._loop:
+            try:
+                next(self._loop[0], None)
             except Exception:
                 self.is_unfit = self.fails_to_close = True

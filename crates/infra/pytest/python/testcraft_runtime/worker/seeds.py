@@ -6,6 +6,7 @@ import ast
 import builtins
 import contextlib
 import doctest
+import itertools
 import re
 import textwrap
 from collections.abc import Iterator
@@ -49,8 +50,8 @@ class SeedCollector:
         self._values: dict[str, Value] = {}
         self._steps: list[Step] = []
 
-    def collect(self) -> list[Case]:
-        for script in self._scripts():
+    def collect(self, examples: list[str]) -> list[Case]:
+        for script in itertools.chain((parse(example).body for example in examples), self._scripts()):
             self._values, self._steps = {}, []
             for statement in script:
                 self._statement(statement)

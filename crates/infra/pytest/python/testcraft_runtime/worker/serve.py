@@ -124,7 +124,7 @@ class Worker:
         helpers = Helpers({*taken, *classes, *_RESERVED_NAMES})
         known_fixtures = fixtures.Fixtures(item, self._project, helpers)
         builder = CatalogBuilder(module, self._instrumented.inventory(), types, helpers, known_fixtures, self._guard)
-        builder.api = self._greeting["api"]
+        builder.api, builder.examples = self._greeting["api"], self._greeting["examples"]
         with self._guard.watching(importing=True):
             types.recipes = [recipe(builder) for recipe in recipes.loaded()]
             redirects = Redirects(builder)
@@ -155,6 +155,9 @@ class Worker:
         try:
             limits.cap_memory()
             self._executor.random_use.forked()
+            # What the project's own hooks do after a fork is no case's doing.
+            for state in (self._nearby_state, self._whole_state):
+                state.accept_modules(but=set())
             for line in itertools.takewhile(str.strip, self._requests):
                 order: Order = json.loads(line)
                 wanted = frozenset(order["wanted"])

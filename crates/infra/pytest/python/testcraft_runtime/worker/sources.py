@@ -10,7 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from testcraft_runtime.project import Project, file_of
-from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, first_line, parse_file
+from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, first_line, nodes_in, parse_file
 
 
 @functools.cache
@@ -67,3 +67,10 @@ def own_nodes(function: FunctionNode | ast.Module) -> list[ast.AST]:
         if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda)):
             found.extend(ast.iter_child_nodes(node))
     return found
+
+
+def stored_by_constructors(kind: type) -> set[str]:
+    """The attributes that an instance has and its class lacks."""
+    constructors = filter(None, (function_node(vars(base).get("__init__")) for base in kind.__mro__))
+    stores = [node for constructor in constructors for node in nodes_in(constructor, ast.Attribute)]
+    return {node.attr for node in stores if isinstance(node.ctx, ast.Store)}

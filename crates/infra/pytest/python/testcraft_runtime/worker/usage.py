@@ -6,6 +6,7 @@ import ast
 import contextlib
 import datetime
 import decimal
+import functools
 import inspect
 import io
 import pathlib
@@ -16,10 +17,18 @@ from typing import Any
 from testcraft_runtime.protocol import Type
 from testcraft_runtime.syntax import callee_name, nodes_in
 from testcraft_runtime.worker import collaborators
-from testcraft_runtime.worker.annotations import Types, annotations_of, evaluate, function_type, names_in, union
+from testcraft_runtime.worker.annotations import (
+    Types,
+    annotations_of,
+    evaluate,
+    family_of,
+    function_type,
+    names_in,
+    union,
+)
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.literals import temp
-from testcraft_runtime.worker.sources import function_node, plain_function
+from testcraft_runtime.worker.sources import function_node, plain_function, stored_by_constructors
 
 _LIST: Type = {"list": "any"}
 _DICT: Type = {"dict": ("any", "any")}
@@ -56,6 +65,7 @@ _BY_NAME: list[tuple[str, Type]] = [
     (r"(.*_)?(seq|iterable|items|values|list|rows)|\w{3,}[^su]s", _LIST),
 ]
 _DOCUMENTED = r"(?::type {0}:|:param (?=\S+ {0}:)|^\s*{0} ?(?:\(| : ))\s*([\w.\[\]|, ]+?)(?:\)|,| {0}:|$)"
+_COMMON_ATTRIBUTES = {"name", "id", "value", "data", "key", "type", "text", "title", "parent", "root", "flags"}
 _DEPTH = 2
 
 
@@ -65,6 +75,7 @@ class Usage:
 
     checked: list[Type] = field(default_factory=list)  # by `isinstance`
     guesses: list[Type] = field(default_factory=list)
+    fallbacks: list[Type] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)
     compared: list[object] = field(default_factory=list)
     libraries: set[str] = field(default_factory=set)  # whose functions it is passed to
@@ -89,6 +100,8 @@ class UsageReader:
         """The likeliest types first."""
         has_default = default is not None and default is not inspect.Parameter.empty
         from_default = self._types.of_value(default) if has_default else "unbuildable"
+        if default is None and usage.fallbacks and usage.fallbacks[0] != {"one_of": []}:
+            from_default = usage.fallbacks[0]
         if has_default and isinstance(default, type):
             return union([{"one_of": [self._types.literals.try_write(default) or "none"]}, *usage.guesses[:1]])
         options = [from_default, self._documented(function, name), *usage.checked]
@@ -125,12 +138,22 @@ class UsageReader:
         if not attributes:
             return []
         standard = [kind for kind in _WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
-        in_target = [kind for kind in self._own_classes if attributes <= attributes_of(kind)]
-        in_target.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
-        found = [*standard[:2], *in_target[:2]] if standard[:1] != [str] else [str]
-        found = found or [kind for kind in self._builder.related.classes if attributes <= attributes_of(kind)][:2]
+        # A path has a `name` too, but that says nothing about what callers pass.
+        is_telling = not attributes <= _COMMON_ATTRIBUTES
+
+        def fitting(classes: list[type]) -> list[type]:
+            found = [kind for kind in classes if attributes <= attributes_of(kind)]
+            return sorted(found, key=lambda kind: not _is_named_after(name, kind))[:2]
+
+        standard = [kind for kind in standard if is_telling or _is_named_after(name, kind) or "file" in name]
+        found = [*standard[:2], *fitting(self._own_classes)] if standard[:1] != [str] else [str]
+        if not found:
+            further = fitting(self._builder.related.classes) or fitting(self._builder.call_sites.classes)
+            found = [kind for kind in further if is_telling or _is_named_after(name, kind)]
         duck = "unbuildable" if found or usage.is_guarded else collaborators.duck_type(self._builder, name, attributes)
-        if not found:  # the code takes several types, each by a different route
+        if not found and (
+            usage.is_guarded or duck == "unbuildable"
+        ):  # the code takes several types, each by a different route
             every = [*self._own_classes, *_WITH_ATTRIBUTES]
             found = sorted(every, key=lambda kind: -len(attributes & attributes_of(kind)))[:3]
             found = [kind for kind in found if attributes & attributes_of(kind)]
@@ -142,7 +165,7 @@ class UsageReader:
             return
         reader = _Reader(self, self._types, plain_function(function), owner, usage, depth)
         for attribute in reader.read(node, name) if depth < _DEPTH else ():
-            for method in _methods_of(owner):
+            for method in methods_of(owner):
                 if stored := function_node(method):
                     _Reader(self, self._types, method, owner, usage, _DEPTH).read(stored, f"self.{attribute}")
 
@@ -157,6 +180,8 @@ class UsageReader:
         hint = annotations_of(function).get(name)
         if hint is not None:
             usage.guesses += [self._types.of_annotation(hint, function.__module__, owner)] * 3
+            further = Usage(checked=usage.checked)
+            self._follow(function, owner, name, further, depth)
         elif name:
             self._follow(function, owner, name, usage, depth)
 
@@ -179,6 +204,8 @@ class _Reader:
         for child in ast.walk(node):
             if isinstance(child, ast.Assign) and self._is_it(child.value):
                 stored += [t.attr for t in child.targets if isinstance(t, ast.Attribute)]
+            elif isinstance(child, ast.Assign) and self._is_it(child.targets[0]):
+                self._fallback(child.value)
             elif isinstance(child, ast.Call):
                 self._call(child)
             elif isinstance(child, ast.Attribute) and self._is_it(child.value):
@@ -197,6 +224,15 @@ class _Reader:
         if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
             return f"{node.value.id}.{node.attr}" == self._name
         return isinstance(node, ast.Name) and node.id == self._name
+
+    def _fallback(self, node: ast.expr) -> None:
+        """What takes the place of a missing argument is of the kind that callers pass."""
+        given = node.values[-1] if isinstance(node, ast.BoolOp) else node
+        value = self._value_of(given) if isinstance(given, (ast.Name, ast.Attribute)) else None
+        if isinstance(value, type) and self.types.literals.is_own(value):
+            self.usage.fallbacks.append({"one_of": self.types.literals.write_each(family_of(value)[::-1][:8])})
+        elif value is not None:
+            self.usage.fallbacks.append(self.types.of_value(value))
 
     def _operation(self, node: ast.AST) -> None:
         guesses = self.usage.guesses
@@ -263,7 +299,7 @@ class _Reader:
     def _instance_check(self, node: ast.expr) -> None:
         kinds = self._value_of(node)
         for kind in kinds if isinstance(kinds, tuple) else [kinds]:
-            self.usage.checked.append(self.types.of_annotation(kind, self.function.__module__, self.owner))
+            self.usage.checked.append(self.types.of_checked(kind, self.function.__module__, self.owner))
         self.usage.is_guarded = True
 
     def _callee(self, node: ast.expr) -> object:
@@ -286,16 +322,18 @@ class _Reader:
         return None
 
 
-def _methods_of(owner: type | None) -> list[Any]:
-    members = [getattr(member, "fget", member) for member in vars(owner).values()] if owner else []
+def methods_of(owner: type | None) -> list[Any]:
+    members = [each.fget if type(each) is property else each for each in vars(owner).values()] if owner else []
     return list(filter(None, map(plain_function, members)))
 
 
+@functools.cache
 def attributes_of(kind: type) -> set[str]:
-    names = set(dir(kind)) | set(annotations_of(kind))
-    initialiser = function_node(inspect.getattr_static(kind, "__init__", None))
-    stores = nodes_in(initialiser, ast.Attribute) if initialiser else []
-    return names | {node.attr for node in stores if isinstance(node.ctx, ast.Store)}
+    return {*dir(kind), *annotations_of(kind), *stored_by_constructors(kind)}
+
+
+def _is_named_after(name: str, kind: type) -> bool:
+    return name.replace("_", "") in kind.__name__.lower() or kind.__name__.lower() in name
 
 
 def _by_name(name: str) -> Type:

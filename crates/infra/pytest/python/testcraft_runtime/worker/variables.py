@@ -20,7 +20,8 @@ from testcraft_runtime.protocol import Symbol
 from testcraft_runtime.syntax import parse_file
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
-from testcraft_runtime.worker.related import Function
+from testcraft_runtime.worker.related import Function, source_of
+from testcraft_runtime.worker.sources import function_node
 
 _CHANGING = r"append|appendleft|add|update|pop\w*|clear|remove|discard|setdefault|extend|insert|sort"
 _CHANGES = rf"\b{{0}}(\[[^=\n]*\])+ *[-+|]?= |\bdel {{0}}\[|\b{{0}}(\[[^=\n]*\])*\.({_CHANGING})\(|\bnext\({{0}}\b"
@@ -100,20 +101,31 @@ def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
     seen: set[int] = set()
     for module in builder.related.modules:
         for name, value in list(vars(module).items()):
-            if name in words and id(value) not in seen and not _is_cache(name):
+            if name in words and id(value) not in seen and not _is_cache(name, value) and not isinstance(value, type):
                 writers = [f for f in reached if name in f.words and _changes_global(builder, f, module, name, value)]
                 seen.update([id(value)] if writers and _is_mutable(builder, value) else [])
                 yield from [_Variable(module.__name__, name, value, writers)] if writers else []
     for kind in builder.related.classes:
         for name, value in list(vars(kind).items()):
-            if name in words and "__" not in name and not _is_cache(name) and builder.literals.symbol(kind):
+            if name in words and "__" not in name and not _is_cache(name, value) and builder.literals.symbol(kind):
                 writers = [f for f in reached if name in f.words and _changes_attribute(f, kind, name)]
                 yield from [_Variable(kind.__module__, f"{kind.__name__}.{name}", value, writers)] if writers else []
+        if kind.__module__ == builder.module.__name__ and builder.literals.symbol(kind):
+            yield from _set_by_metaclass(builder, kind)
 
 
-def _is_cache(name: str) -> bool:
+def _set_by_metaclass(builder: CatalogBuilder, kind: type) -> Iterator[_Variable]:
+    """What a metaclass notes on the class whenever an instance is made."""
+    call = type(kind).__call__
+    maker = builder.related.read(call) if builder.literals.is_own(call) else None
+    for name in sorted(set(re.findall(r"\bcls\.(\w+) = ", maker.source))) if maker else ():
+        if maker and name not in vars(kind) and hasattr(kind, name):
+            yield _Variable(kind.__module__, f"{kind.__name__}.{name}", getattr(kind, name), [maker])
+
+
+def _is_cache(name: str, value: object) -> bool:
     """A private table of memoised results may fill up, as an `lru_cache` does."""
-    return name.startswith("_") and ("cache" in name.lower() or "memo" in name.lower())
+    return value is not None and name.startswith("_") and ("cache" in name.lower() or "memo" in name.lower())
 
 
 def _is_mutable(builder: CatalogBuilder, value: object) -> bool:
@@ -139,13 +151,26 @@ def _changes_global(builder: CatalogBuilder, function: Function, home: ModuleTyp
 
 
 def _changes_attribute(function: Function, kind: type, name: str) -> bool:
-    return re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"(cls|{kind.__name__})\.{name}"), function.source) is not None
+    # With `cls`, these run as the class is defined.
+    owners = kind.__name__ if function.node.name in ("__init__", "__init_subclass__") else f"cls|{kind.__name__}"
+    if re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"({owners})\.{name}"), function.source):
+        return True
+    # An instance changes the class's own container, unless the constructor always gives it another.
+    constructor = function_node(getattr(kind, "__init__", None))
+    is_replaced = any(ast.unparse(each).startswith(f"self.{name} = ") for each in getattr(constructor, "body", ()))
+    is_shared = (
+        type(vars(kind)[name]) in _CONTAINERS and not is_replaced and function.module.__name__ == kind.__module__
+    )
+    return is_shared and re.search(_CHANGES.format(rf"self\.{name}"), function.source) is not None
 
 
 def _first_value(builder: CatalogBuilder, variable: _Variable) -> list[object] | None:
     """Spelled out where that is short, since a copy would also copy what other tests have left in it."""
     value = variable.value
-    if value is None or type(value) in (bool, int) or (type(value) in (dict, list, set, float) and not value):
+    if value is None or type(value) is bool or (type(value) in (dict, list, set, float, int) and not value):
+        return [Code(repr(value))]
+    # A number that the source does not spell, such as a process id, is this run's alone.
+    if type(value) is int and re.search(rf"\b{value}\b", source_of(sys.modules[variable.module])):
         return [Code(repr(value))]
     if type(value) is defaultdict and not value and value.default_factory in (list, dict, set, int, float):
         factory = getattr(value.default_factory, "__name__", "")

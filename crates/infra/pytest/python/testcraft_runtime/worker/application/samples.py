@@ -42,6 +42,15 @@ _TEXTS: list[tuple[str, tuple[str, ...]]] = [
     (r"(mime|content|media)_?type", ("text/plain", "text/csv")),
     (r"role", ("user", "admin", "editor", "viewer")),
     (r"type|kind|category", ("home", "work", "shop", "trip")),
+    (r"isbn(_?1[03])?", ("9780000000002", "9780000000019", "9780000000026", "9780000000033")),
+    (r"sku|barcode|reference", ("A-100", "B-200", "C-300", "D-400")),
+    (r"street|address(_line)?_?\d?", ("1 Main Street", "2 Park Road", "3 Mill Lane", "4 High Street")),
+    (r"city|town|location|place", ("Berlin", "Paris", "Lisbon", "Oslo")),
+    (r"(zip|post(al)?)(_?code)?", ("10115", "75001", "11000", "01500")),
+    (r"bio(graphy)?|about(_me)?", ("Likes maths", "Plays chess", "Grows roses", "Reads a lot")),
+    (r"company|organi[sz]ation|publisher|brand|vendor", ("Acme", "Example Ltd", "Northwind", "Contoso")),
+    (r"image|photo|picture|avatar|logo|cover", ("photo.png", "cover.png", "logo.png", "map.png")),
+    (r"status|state", ("active", "closed", "draft", "done")),
     (r"currency", ("EUR", "EUR", "USD", "EUR")),
     (r"time_?zone|tz", ("UTC", "Europe/Paris")),
     (r"lang(uage)?|locale", ("en", "fr")),
@@ -103,6 +112,12 @@ def unused(name: str, kind: Kind, longest: int | None = None) -> Any:
 def has_own_texts(name: str) -> bool:
     """Whether the name says what kind of text belongs there."""
     return _texts(snake(name)) is not _SENTENCES
+
+
+def is_about_people(table: str) -> bool:
+    return (
+        re.search(r"(user|author|customer|person|member|employee|student|contact|patient)s?$", snake(table)) is not None
+    )
 
 
 def names_an_id(name: str) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import datetime
 
+from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.worker.application import samples
 from testcraft_runtime.worker.application.tables import Column, Table, Tables
 from testcraft_runtime.worker.application.trace import Trace
-from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
+from testcraft_runtime.worker.checks import CheckCollector, ObservedValue, Rank
 
 _MAX_TABLES = 4
 _MAX_COLUMNS = 12
@@ -26,13 +27,18 @@ def add_checks(collector: CheckCollector, tables: Tables, trace: Trace) -> None:
 
 def _add_checks_of(collector: CheckCollector, table: Table, trace: Trace) -> None:
     database, rows = table.database, [row for row in trace.rows if row.table is table]
+    noun = snake(table.model.__name__)
     for row in rows:
         reloaded = database.reloaded(collector, row, trace)
         now = {column: reloaded.attribute(column.key) for column in _columns(table) if not column.is_many}
         changed = [column for column, held in now.items() if held.exists and held.value != row.values.get(column.key)]
-        _add_columns(reloaded, table, changed, [column for column in _columns(table) if column.is_many])
+        what = snake(changed[0].name) if len(changed) == 1 else noun
+        with collector.meaning(Rank.STORED, f"updates_{what}"):
+            _add_columns(reloaded, table, changed, [column for column in _columns(table) if column.is_many])
     count = database.count(collector, table)
-    count.visit(essential=True)
+    verb = "creates" if count.exists and count.value > len(rows) else "deletes"
+    with collector.meaning(Rank.STORED, f"{verb}_{noun}" if count.value != len(rows) else None):
+        count.visit(essential=True)
     if count.exists and count.value > len(rows) and (newest := database.newest(collector, table, count.value)):
         held = {column: newest.attribute(column.key).value for column in _columns(table)}
         is_given = [

@@ -38,6 +38,7 @@ class Column:
     is_unique: bool = False
     is_generated: bool = False  # as an id is, so that no test gives or asserts it
     is_last_resort: bool = False  # as a switch that gives all rights is, so that chance does not set it
+    names_a_person: bool = False
     longest: int | None = None
     default: object = None
     choices: Sequence[object] = ()
@@ -45,7 +46,9 @@ class Column:
 
     @property
     def samples(self) -> list[Any]:
-        return list(self.choices) or samples.of(self.name, self.kind, self.longest)
+        return list(self.choices) or samples.of(
+            "full_name" if self.names_a_person else self.name, self.kind, self.longest
+        )
 
 
 @dataclass(eq=False)
@@ -59,6 +62,10 @@ class Table:
     owner: Column | None = None  # if each row of another table gets one of these by itself
     op: int = -1
     params: dict[str, int] = field(default_factory=dict)  # the position of each column that its operation takes
+
+    def __post_init__(self) -> None:
+        for column in self.columns:
+            column.names_a_person = column.name == "name" and samples.is_about_people(self.name)
 
     @property
     def name(self) -> str:

@@ -102,6 +102,10 @@ class Recipe:
         """Whether the library caught a crash and made this result of it."""
         return False
 
+    def rules_out(self, value: object) -> bool:
+        """Whether the project's validators would refuse this object of the library's."""
+        return False
+
     def classify(self, error: BaseException) -> Outcome | None:
         """The outcome of a case that ends in one of the library's errors."""
         return None

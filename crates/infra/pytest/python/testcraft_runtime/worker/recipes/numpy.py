@@ -18,6 +18,7 @@ _NAN: Value = {"name": symbol_named("numpy", "nan")}
 _SCALARS: dict[str, Type] = {"floating": "float", "float64": "float", "int64": "int"}
 _MAX_ELEMENTS = 16
 _TOLERANCE = 1e-9  # on top of `assert_allclose`'s relative one, for results that are zero but for rounding
+_PRECISIONS = {2: (3, 1e-2), 4: (6, 1e-5)}  # by the bytes of a float: the digits to write, and the relative tolerance
 _ONLY_OF_ARRAYS = {"shape", "ndim", "dtype", "T", "astype", "reshape", "mean", "std", "sum", "size", "cumsum", "any"}
 
 
@@ -60,7 +61,9 @@ class Numpy(Recipe):
 
     def add_checks(self, observed: ObservedValue) -> bool:
         numpy = library("numpy")
-        if isinstance(observed.value, numpy.generic):
+        if isinstance(observed.value, numpy.floating) and observed.value.dtype.itemsize < 8:
+            add_array_checks(observed)
+        elif isinstance(observed.value, numpy.generic):
             observed.method("item").visit()
         elif isinstance(observed.value, numpy.ndarray):
             add_array_checks(observed)
@@ -77,19 +80,25 @@ def add_array_checks(observed: ObservedValue) -> None:
     elif expected.size > _MAX_ELEMENTS:
         observed.through(numpy.nansum).visit()
     elif expected.size:
+        # Another processor or library version rounds the last digits of a narrow float differently.
+        digits, relative = _PRECISIONS.get(expected.dtype.itemsize, (8, None))
+        absolute = relative / 10 if relative else _TOLERANCE
 
         def is_close(seen: Any, _: object) -> bool:
             seen = numpy.asarray(seen, dtype=float)
-            return seen.shape in (expected.shape, ()) and numpy.allclose(seen, expected, 1e-6, _TOLERANCE, True)
+            return seen.shape in (expected.shape, ()) and numpy.allclose(
+                seen, expected, relative or 1e-6, absolute, True
+            )
 
-        tolerance: list[tuple[str, Value]] = [("atol", {"float": _TOLERANCE})] if (abs(expected) < 1e-3).any() else []
-        given: Arguments = {"args": [_written(expected.tolist())], "keywords": tolerance}
+        tolerance: list[tuple[str, Value]] = [("rtol", {"float": relative})] if relative else []
+        tolerance += [("atol", {"float": absolute})] if (abs(expected) < 1e-3).any() else []
+        given: Arguments = {"args": [_written(expected.tolist(), digits)], "keywords": tolerance}
         observed.expect({"by_function": (symbol_named("numpy.testing", "assert_allclose"), given)}, is_close)
 
 
-def _written(value: Any) -> Value:
+def _written(value: Any, digits: int) -> Value:
     if isinstance(value, list):
-        return {"list": [_written(item) for item in value]}
+        return {"list": [_written(item, digits) for item in value]}
     if math.isinf(value):
         return make("builtins", "float", {"str": str(value)})
-    return _NAN if math.isnan(value) else {"float": round(float(f"{value:.8g}"), 12) + 0.0}
+    return _NAN if math.isnan(value) else {"float": round(float(f"{value:.{digits}g}"), 12) + 0.0}

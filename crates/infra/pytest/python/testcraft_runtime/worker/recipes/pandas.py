@@ -86,6 +86,10 @@ class Pandas(Recipe):
             return False
         if observed.value.ndim == 1 or all(kind.kind == "f" for kind in observed.value.dtypes):
             add_array_checks(observed)
+        elif any(kind.kind == "f" for kind in observed.value.dtypes) and observed.value.columns.is_unique:
+            for name in list(observed.value.columns)[:_MAX_COLUMNS]:
+                if (column := observed.item(name)).exists:
+                    add_array_checks(column)
         else:
             observed.method("to_dict", "list").visit()
         observed.expect_class()

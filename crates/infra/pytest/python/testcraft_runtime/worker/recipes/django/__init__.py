@@ -6,7 +6,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -149,6 +149,16 @@ class Django(Recipe):
         if isinstance(error, RuntimeError) and "Database access not allowed" in errors.message_of(error):
             return {"blocked": self._why_no_database or {"what": _NO_DATABASE, "allow": None, "place": None}}
         return None
+
+    def rules_out(self, value: object) -> bool:
+        try:
+            if is_concrete(type(value)):
+                cast(Any, value).clean_fields()
+        except Exception as error:
+            # The rows here leave out the fields that they can do without.
+            refusals = [each for of_field in getattr(error, "error_dict", {}).values() for each in of_field]
+            return any(each.code not in ("blank", "null") for each in refusals)
+        return False
 
     def add_checks(self, observed: ObservedValue) -> bool:
         return self._results.add_checks(observed)

@@ -8,7 +8,7 @@ from typing import Any
 
 from testcraft_runtime.worker import responses
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.checks import CheckCollector, ObservedValue
+from testcraft_runtime.worker.checks import CheckCollector, ObservedValue, Rank
 from testcraft_runtime.worker.recipes.django.classes import is_a, is_concrete, is_form, is_serializer
 from testcraft_runtime.worker.related import source_of
 
@@ -102,7 +102,8 @@ class Results:
         if sent is None or not (sent or self._builder.related.mentions(r"(?i)send_?\w*mail|mail\w*\(")):
             return
         outbox = collector.at("django.core:mail").attribute("outbox")
-        outbox.view("len").visit(essential=bool(sent))
+        with collector.meaning(Rank.SENT, "sends_mail" if sent else None):
+            outbox.view("len").visit(essential=bool(sent))
         for mail in (outbox.item(place) for place in range(min(len(sent), _MAX_MAILS))):
             mail.attribute("to").expect_literal(essential=True)
             for part in ("subject", "from_email", "body"):

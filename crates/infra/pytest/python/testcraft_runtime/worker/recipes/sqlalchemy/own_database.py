@@ -182,7 +182,7 @@ def define(builder: CatalogBuilder, model: Any, *, is_async: bool) -> str | None
                 helpers.keep_result_of("sqlalchemy.ext.asyncio", "create_async_engine")
             return helpers.define_name("empty_database", emptied, database=Code(database), metadata=symbol)
         helpers.forget("database")
-        helpers.redefine("run_async", run.HELPERS["run_async"])
+        helpers.redefine("run_async", run.RUN_ASYNC_AS_FUNCTION)
     return None
 
 

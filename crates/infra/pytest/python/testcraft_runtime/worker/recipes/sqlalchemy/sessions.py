@@ -9,7 +9,7 @@ from typing import Any
 
 from testcraft_runtime.plugin.databases import Databases
 from testcraft_runtime.protocol import Symbol, Template
-from testcraft_runtime.worker import templates
+from testcraft_runtime.worker import run, templates
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
 from testcraft_runtime.worker.literals import name
@@ -119,6 +119,8 @@ def for_tests(builder: CatalogBuilder, models: list[Any]) -> TestSession | None:
     related, helpers = builder.related, builder.helpers
     is_async = related.mentions(r"AsyncSession|async_sessionmaker") or _has_only_async_engines(builder)
     is_async &= any("async def" in function.source for function in related.in_target)
+    if is_async:
+        helpers.redefine("run_async", run.RUN_ASYNC_AS_FUNCTION)
     has_driver = not is_async or importlib.util.find_spec("aiosqlite") is not None
     needs_server = not has_driver or own_database.is_needed(builder, own_database.metadata_of(models[0]))
     database = own_database.define(builder, models[0], is_async=is_async) if needs_server else None
