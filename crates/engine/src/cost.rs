@@ -17,6 +17,7 @@ const FAKE: u32 = 10;
 pub(crate) const TYPE_MISMATCH: u32 = 14;
 /// 0, 1 and emptiness hide arithmetic mutants, and tell a reader nothing.
 const TRIVIAL: u32 = 4;
+const LONE_ITEM: u32 = 3;
 /// A large number that the code does not name leaves a reader wondering where it comes from.
 const ARBITRARY_NUMBER: u32 = 6;
 /// A suggested text that takes less effort than this is as good as any.
@@ -223,9 +224,9 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
                 None if is_example() => 2 + text::effort(&content) / 6,
                 None => likeness::cost(catalog, slot, &content),
             };
-            effort + u32::from(matches!(value, Value::Bytes(_)))
+            effort + 2 * u32::from(matches!(value, Value::Bytes(_)))
         }
-        Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) if value.children().is_empty() => TRIVIAL,
+        Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) if value.children().is_empty() => TRIVIAL + 1,
         Value::Set(items) if has_duplicates(items.iter().collect()) => return None,
         // Its order would change with the hash seed.
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
@@ -233,8 +234,12 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => TYPE_MISMATCH,
         // Equal items hide which is which.
         Value::List(items) | Value::Tuple(items) if slot.role != Role::Component => {
-            let is_repeated = |at: &usize| items[*at].as_text().is_some() && items[..*at].contains(&items[*at]);
-            1 + 3 * (1..items.len()).filter(is_repeated).count() as u32
+            let is_repeated = |at: &usize| items[*at].children().is_empty() && items[..*at].contains(&items[*at]);
+            // One item shows no order, and no difference between the first and the rest.
+            let is_lone = matches!(value, Value::List(items) if matches!(items[..], [Value::Str(_) | Value::Int(_)]))
+                && slot.role == Role::Argument
+                && slot.param(catalog).is_some_and(|param| param.is_required);
+            1 + 3 * (1..items.len()).filter(is_repeated).count() as u32 + LONE_ITEM * u32::from(is_lone)
         }
         Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) => 1,
         Value::Call(call) => {

@@ -9,6 +9,8 @@ const SHORTEST_SEARCH: Duration = Duration::from_secs(20);
 /// Verification takes about this many starts of the runner, plus `VERIFYING_SHARE` of the budget.
 const VERIFYING_STARTS: u32 = 7;
 const VERIFYING_SHARE: f64 = 0.2;
+/// The start that was measured compiled the project, so later ones are quicker. If not, the grace pays for them.
+const MAX_VERIFYING_SHARE: f64 = 0.4;
 /// On a busy machine, verification may run over by this share of the budget rather than lose all that was found.
 const GRACE_SHARE: f64 = 0.5;
 /// Verification may run over `--max-time` only by this share of it.
@@ -80,7 +82,7 @@ impl Schedule {
         let has_grace = self.verification_end() == self.started + self.budget() + self.grace();
         let start = if has_grace { self.start_time } else { self.application_start };
         let verifying = start * VERIFYING_STARTS + self.budget().mul_f64(VERIFYING_SHARE);
-        self.started + self.budget() - verifying.min(self.budget().mul_f64(0.6))
+        self.started + self.budget() - verifying.min(self.budget().mul_f64(MAX_VERIFYING_SHARE))
     }
 
     pub(super) fn verification_end(&self) -> Instant {
@@ -113,9 +115,9 @@ mod tests {
 
     #[test]
     fn only_the_default_budget_grows_for_an_application() {
-        assert_eq!(ends(schedule(20, true)), [9.0, 34.0]);
+        assert_eq!(ends(schedule(20, true)), [12.0, 34.0]);
         assert_eq!(ends(schedule(20, true).for_application(SECOND * 5)), [45.0, 135.0]);
-        assert_eq!(ends(schedule(20, false).for_application(SECOND * 5)), [9.0, 90.0]);
+        assert_eq!(ends(schedule(20, false).for_application(SECOND * 5)), [12.0, 90.0]);
     }
 
     #[test]

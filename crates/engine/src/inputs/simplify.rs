@@ -6,7 +6,7 @@ use super::{likeness, numbers, text, words};
 use crate::case::{Action, Call, Case, Make, Step, Value};
 use crate::catalog::{Catalog, Type};
 use crate::language::{Language, Standard};
-use crate::slots::{Role, Slot, has_shape, slots};
+use crate::slots::{Role, Slot, has_shape, slots, type_of};
 
 pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     let mut found: Vec<Case> = (0..case.steps.len() - 1).map(|index| case.without_step(index)).collect();
@@ -21,7 +21,8 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
             changed.steps[index].action = Action::Call(call);
             changed
         }));
-        found.extend(bypassed(case, index, call));
+        let sources = call.receiver.as_deref().into_iter().chain(call.args.first().map(|(_, passed)| passed));
+        found.extend(sources.filter(|_| index + 1 < case.steps.len()).map(|source| bypassed(case, index, source)));
     }
     let slots = slots(catalog, case);
     found.extend(moved_to_the_frozen_day(&catalog.language, case, &slots));
@@ -104,8 +105,7 @@ fn with_fewer_arguments<'a>(catalog: &'a Catalog, call: &'a Call) -> impl Iterat
 }
 
 /// Removes a step that derives one object from another, and uses the original object in its place.
-fn bypassed(case: &Case, index: usize, call: &Call) -> Option<Case> {
-    let source = call.receiver.as_deref().filter(|_| index + 1 < case.steps.len())?;
+fn bypassed(case: &Case, index: usize, source: &Value) -> Case {
     let mut changed = case.clone();
     let gone = Value::Local(changed.steps.remove(index).id);
     changed.change_values(&|value| {
@@ -113,7 +113,7 @@ fn bypassed(case: &Case, index: usize, call: &Call) -> Option<Case> {
             value.clone_from(source);
         }
     });
-    Some(changed)
+    changed
 }
 
 fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
@@ -136,9 +136,14 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
             let has_capitals = content.contains(char::is_uppercase);
             let samples = samples.flat_map(|word| [has_capitals.then(|| upper_first(&word)), Some(word)]).flatten();
             let nearer = likeness::nearer(catalog, slot, &content);
+            found.extend(matches!(value, Value::Bytes(_)).then(|| Value::text(&content)));
             found.extend(samples.chain(nearer).chain(text::simpler(&content)).map(|simpler| value.with_text(simpler)));
         }
-        Value::List(items) => found.extend(shorter(items).map(Value::List)),
+        Value::List(items) => {
+            found.extend(shorter(items).map(Value::List));
+            let like_first = items.first().map(|first| Type::List(Box::new(type_of(language, first))));
+            found.extend(like_first.into_iter().flat_map(|kind| plainest(language, &kind, slot.name(catalog))));
+        }
         Value::Tuple(items) => found.extend(shorter(items).map(Value::Tuple)),
         Value::Set(items) => found.extend(shorter(items).map(Value::Set)),
         Value::Dict(pairs) => found.extend(shorter(pairs).map(Value::Dict)),
@@ -161,6 +166,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         }
         Value::Call(call) => {
             found.extend(with_fewer_arguments(catalog, call).map(Value::Call).chain(call.receiver.as_deref().cloned()));
+            found.extend(call.args.first().map(|(_, passed)| passed.clone()));
         }
         _ => {}
     }
@@ -194,7 +200,10 @@ fn plainest(language: &Language, kind: &Type, name: &str) -> Vec<Value> {
             Vec::from_iter(language.make(Standard::DateTime, numbers::FROZEN_TIME.map(Value::Int).into()))
         }
         Type::OneOf(values) => values.iter().take(1).cloned().collect(),
-        Type::List(item) => Vec::from_iter(first(item, name).map(|item| Value::List(vec![item]))),
+        Type::List(item) => {
+            let items = plainest(language, item, name);
+            (1..=items.len().min(2)).rev().map(|count| Value::List(items[..count].to_vec())).collect()
+        }
         Type::Dict(_, item) => {
             Vec::from_iter(first(item, "").map(|item| Value::Dict(vec![(Value::text("name"), item)])))
         }

@@ -12,6 +12,13 @@ use crate::catalog::{Catalog, Form, Goal, GoalId, GoalKind, Type};
 use crate::inputs::{distinct, words};
 use crate::slots::{Role, slots};
 
+#[rustfmt::skip]
+const MARKS: [(&str, &str); 24] = [
+    ("\t", "tab"), ("\r", "carriage_return"), ("|", "pipe"), ("*", "star"), ("?", "question_mark"), ("#", "hash"),
+    ("%", "percent"), ("&", "ampersand"), ("\\", "backslash"), ("!", "exclamation_mark"), ("$", "dollar"),
+    ("@", "at_sign"), ("{", "braces"), ("[", "brackets"), ("(", "parentheses"), ("<", "angle_brackets"), ("\"", "quotes"),
+    ("=", "equals_sign"), (";", "semicolon"), ("+", "plus"), (",", "comma"), (":", "colon"), ("/", "slash"), ("-", "dash"),
+];
 const NEGATIONS: [&str; 4] = ["_not_", "there_is_no_", "_has_no_", "_is_known"];
 
 /// The condition of the `if` that the case's `raise` stands in.
@@ -202,7 +209,7 @@ pub(super) fn origin(catalog: &Catalog, test: &TestCase) -> Option<String> {
 /// A short argument that no other test of the operation passes, and that is not just a stock word.
 pub(super) fn difference(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase]) -> Option<String> {
     let phrases = |test: &TestCase| -> Vec<String> {
-        let (case, mut found) = (&test.selected.case, Vec::new());
+        let (case, mut found, mut marks) = (&test.selected.case, Vec::new(), Vec::new());
         let slots = slots(catalog, case);
         for slot in slots.iter().rev().filter(|slot| matches!(slot.role, Role::Argument | Role::Element)) {
             let (value, name) = (slot.get(case), snake_case(slot.name(catalog)));
@@ -222,8 +229,11 @@ pub(super) fn difference(catalog: &Catalog, group: &[&TestCase], others: &[&Test
                 _ => slug(value).filter(|_| !is_stock).map(|value| format!("with_{name}_{value}")),
             };
             found.extend(phrase.filter(|_| !name.is_empty()));
+            let text = value.as_text().filter(|_| !is_stock).unwrap_or_default();
+            let held = MARKS.iter().filter(|(mark, _)| text.contains(mark));
+            marks.extend(held.map(|(_, word)| format!("with_{word}_in_{name}")));
         }
-        found
+        [found, marks].concat()
     };
     let theirs: BTreeSet<String> = others.iter().flat_map(|other| phrases(other)).collect();
     let is_informative =

@@ -98,7 +98,7 @@ impl TestCase<'_> {
         let siblings = catalog.operations.iter().filter(|other| other.name.split('.').next() == class);
         let line = line_of(operation).or_else(|| siblings.filter_map(line_of).min()).unwrap_or(u32::MAX);
         let is_refusal = outcomes::is_refusal(self);
-        let is_empty = self.checks.iter().all(|check| check.is_trivial() || !check.changed);
+        let is_empty = outcomes::is_empty(self);
         let raise = selected.raised.as_ref().map(|raised| raised.line);
         (line, self.op, raise, is_refusal, is_empty, cost(catalog, &selected.case).map(|cost| cost.total))
     }

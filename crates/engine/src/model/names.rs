@@ -75,21 +75,21 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
         has_options.clone().filter(|_| !is_request),
         agreed(&|test| conditions::circumstance(catalog, test, &peers)),
         agreed(&|test| conditions::after(catalog, test)),
-        is_new(&|test| conditions::input(catalog, test)),
+        is_new(&|test| conditions::input(catalog, test)).filter(|kind| takes_other_kinds(catalog, kind, others)),
         conditions::difference(catalog, group, others),
         has_options.clone().filter(|_| is_request),
         agreed(&|test| conditions::rows(catalog, test, &peers)),
         when(1),
         is_new(&|test| conditions::origin(catalog, test)),
         agreed(&outcomes::returning).filter(|_| stated.is_none()),
-        agreed(&|test| conditions::input(catalog, test)).filter(|_| !is_request),
-        agreed(&|test| conditions::arguments(catalog, test)).filter(|_| !is_request),
+        is_new(&|test| conditions::arguments(catalog, test)).filter(|_| !is_request),
     ];
     let mut name = [subject.clone()].into_iter().chain(cause.clone().or(stated.clone())).collect::<Vec<_>>().join("_");
     // An outcome that is not the ordinary one needs its reason, and so does each test after an operation's first.
     let is_first = !others.iter().any(|other| other.place(catalog) < first.place(catalog));
     let mut needs_one =
         cause.is_none() && (!is_first || first.selected.raised.is_some() || (group.len() == 1 && !peers.is_empty()));
+    needs_one |= cause.is_none() && !others.is_empty() && group.iter().all(|test| outcomes::is_empty(test));
     needs_one &= !is_request || !peers.is_empty() || qualifiers[..2].iter().any(Option::is_some);
     for qualifier in qualifiers.into_iter().flatten() {
         let qualifier = joined_to(&name, qualifier);
@@ -101,6 +101,12 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
     }
     let numbered = [name.clone()].into_iter().chain((2..).map(|count| format!("{name}_case_{count}")));
     numbered.into_iter().find(|name| !taken.contains(name)).unwrap_or_default()
+}
+
+/// Where every test passes a text, that this one does sets nothing apart.
+fn takes_other_kinds(catalog: &Catalog, kind: &str, others: &[&TestCase]) -> bool {
+    let mut theirs = others.iter().filter_map(|other| conditions::input(catalog, other));
+    kind.contains("empty_") || theirs.any(|other| other.replace("empty_", "") != kind)
 }
 
 fn role(catalog: &Catalog, test: &TestCase) -> &'static str {

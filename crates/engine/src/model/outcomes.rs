@@ -41,6 +41,12 @@ pub(super) fn is_refusal(test: &TestCase) -> bool {
     meaning(test).is_some_and(|(rank, words)| *rank == 0 || words.ends_with("_sign_in") || words == "is_rejected")
 }
 
+/// Whether all that it asserts is nothing, a no or a zero.
+pub(super) fn is_empty(test: &TestCase) -> bool {
+    let is_blank = |check: &&Check| check.is_trivial() || !check.changed || check.test == Test::Equals(Value::Int(0));
+    test.selected.raised.is_none() && test.checks.iter().all(is_blank)
+}
+
 /// For a case that returns.
 pub(super) fn of_success(catalog: &Catalog, test: &TestCase) -> Option<String> {
     if test.selected.detail.warning.is_some() {
@@ -145,6 +151,9 @@ fn without_loose_end(mut words: Vec<&str>) -> Option<String> {
 /// In snake case, and without the values that the case put in.
 fn clauses(message: &str, test: &TestCase) -> Vec<String> {
     let given = Vec::from_iter(test.selected.case.values().into_iter().filter_map(Value::as_text));
+    let is_no_word =
+        |text: &&String| text.len() > 3 && !text.chars().all(|c| c.is_alphabetic() || c == '_' || c == ' ');
+    let message = given.iter().filter(is_no_word).fold(message.to_owned(), |rest, text| rest.replace(text, ""));
     let message = message.replace("an't", "annot").replace("n't", " not");
     // Quotes hold the case's own values, or the code's names for things.
     let is_name = |quoted: &str| {
@@ -158,8 +167,14 @@ fn clauses(message: &str, test: &TestCase) -> Vec<String> {
     let unquoted = last_value.map_or(&*unquoted, |text| &unquoted[..unquoted.len() - text.len()]);
     let spelled = [("<=", " at most "), (">=", " at least "), ("<", " below "), (">", " above "), ("@", " at ")];
     let plain = spelled.iter().fold(unquoted.replace(". ", ";"), |text, (sign, words)| text.replace(sign, words));
-    // One word is only a heading, as in "lines: 3 is not iterable".
-    plain.split([':', '(', ',', ';']).map(snake_case).filter(|clause| clause.contains('_')).collect()
+    // One word is only a heading, as in "lines: 3 is not iterable". A position differs from input to input.
+    let is_position = |clause: &str| {
+        ["_column_", "_line_", "_position_", "_index_"].iter().any(|word| {
+            clause.split_once(word).is_some_and(|(_, rest)| rest.starts_with(|first: char| first.is_ascii_digit()))
+        })
+    };
+    let is_telling = |clause: &String| clause.contains('_') && !is_position(clause);
+    plain.split([':', '(', ',', ';']).map(snake_case).filter(is_telling).collect()
 }
 
 /// A short value as words.

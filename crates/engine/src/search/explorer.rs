@@ -17,7 +17,7 @@ use super::suggestions::{NEAR_LINES, Suggestions};
 use super::suspects::Suspects;
 use crate::Stopped;
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId, Type};
+use crate::catalog::{Catalog, Form, GoalId, GoalKind, MutantId, OpId, Type};
 use crate::cost::{Cost, cost};
 use crate::inputs::{Candidate, Feedback, Generator, RngExt};
 use crate::observation::{Batch, Depth, Observation, Outcome};
@@ -202,7 +202,11 @@ impl<'a> Explorer<'a> {
             let Some((candidate, mutants)) = next(self) else { continue };
             let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
             let is_act = candidate.case.op().is_some_and(|op| {
-                self.objectives.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng)
+                // A class may inherit many more methods than it defines, and they show less of the module.
+                let operation = &self.catalog.operations[op];
+                let is_inherited = matches!(operation.form, Form::Method(_)) && operation.function.is_none();
+                let is_passed_over = is_inherited && mutants.is_empty() && self.generator.rng.percent(60);
+                self.objectives.acts.contains(&op) && !is_passed_over && self.effort.allows(op, &mut self.generator.rng)
             });
             let fingerprint = candidate.case.fingerprint();
             let key = fingerprint ^ mutants.first().map_or(0, |mutant| *mutant as u64 + 1);

@@ -1,6 +1,7 @@
 //! Spells the checks that a test asserts.
 
 use testcraft_engine::case::{Make, Value};
+use testcraft_engine::catalog::Catalog;
 use testcraft_engine::observation::{Access, Arguments, Check, Test};
 
 use super::expr::{Bracket, Expr, builtin, keyword, string, symbol, text};
@@ -49,12 +50,13 @@ pub(super) fn subject(root: Expr, path: &[Access]) -> Expr {
 }
 
 /// What follows `assert`.
-pub(super) fn condition(check: &Check, subject: Expr) -> Expr {
+pub(super) fn condition(catalog: &Catalog, check: &Check, subject: Expr) -> Expr {
     let stream = check.is_of_output().then_some(check.root.as_str());
     let column =
         check.attributes().next_back().or(stream).map_or("expected".to_owned(), |name| format!("expected_{name}"));
     let expected = |value: &Value| {
-        if LANGUAGE.is_plain(value) && !builds_own_class(value) { literal(value).cell(&column) } else { literal(value) }
+        let fits_a_table = LANGUAGE.is_plain(value) && !runs_the_module(catalog, value);
+        if fits_a_table { literal(value).cell(&column) } else { literal(value) }
     };
     let listed = |given: &Arguments| {
         let keywords = given.keywords.iter().map(|(name, value)| keyword(name, expected(value)));
@@ -77,11 +79,12 @@ pub(super) fn condition(check: &Check, subject: Expr) -> Expr {
     }
 }
 
-/// In a table it would run the project's code while the tests are being collected.
-fn builds_own_class(value: &Value) -> bool {
+/// In a table a record's own constructor would run while the tests are being collected.
+fn runs_the_module(catalog: &Catalog, value: &Value) -> bool {
     const STANDARD: [&str; 7] = ["builtins", "collections", "datetime", "decimal", "fractions", "pathlib", "uuid"];
     let is_standard = |make: &Make| STANDARD.contains(&make.callee.module.as_str());
-    value.descendants().iter().any(|part| matches!(part, Value::Make(make) if !is_standard(make)))
+    catalog.functions.iter().any(|function| ["__post_init__", "__new__"].contains(&&*function.name))
+        && value.descendants().iter().any(|part| matches!(part, Value::Make(make) if !is_standard(make)))
 }
 
 /// To the digits that `pytest.approx` looks at, and one more.

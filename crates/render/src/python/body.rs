@@ -51,7 +51,7 @@ impl<'a> Body<'a> {
             patches: Vec::new(),
             hints: program.hints,
         };
-        body.state_expectations(&case.checks);
+        body.state_expectations(catalog, &case.checks);
         body.consume_lazy_results(catalog);
         body.merge_aliases();
         drop_unused_targets(&mut body.statements, &body.conditions);
@@ -93,7 +93,7 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn state_expectations(&mut self, checks: &[&Check]) {
+    fn state_expectations(&mut self, catalog: &Catalog, checks: &[&Check]) {
         let whole_message =
             checks.iter().find(|check| assertions::is_whole_message(check)).and_then(|check| match &check.test {
                 Test::Equals(message) => message.as_text(),
@@ -126,7 +126,7 @@ impl<'a> Body<'a> {
                 }
                 None => (root, &check.path[..]),
             };
-            self.conditions.push(assertions::condition(check, assertions::subject(root, rest)));
+            self.conditions.push(assertions::condition(catalog, check, assertions::subject(root, rest)));
             self.asserts_itself.push(matches!(check.test, Test::ByMethod(..) | Test::ByFunction(..)));
         }
         let warning = self.selected.detail.warning.as_ref();

@@ -79,6 +79,12 @@ class Labels:
         public: ast.expr = _Inliner(origins).visit(clone(node))
         for part in ast.walk(public):
             name = getattr(part, "id", None) or getattr(part, "attr", "")
+            # As in `hasattr(self, "_url")`.
+            name = (
+                str(getattr(part.args[1], "value", ""))
+                if isinstance(part, ast.Call) and callee_name(part) in ("hasattr", "getattr") and part.args[1:]
+                else name
+            )
             is_private = name.startswith("_") and not name.isupper() and not name.endswith("__")
             if is_private or (isinstance(part, ast.Name) and name in self._locals):
                 return None

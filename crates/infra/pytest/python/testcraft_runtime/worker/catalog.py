@@ -14,11 +14,10 @@ from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.project import file_of, is_stdlib
 from testcraft_runtime.protocol import Catalog, Class, Value
 from testcraft_runtime.syntax import nodes_in, walk_without
-from testcraft_runtime.worker import attributes, homes, patterns, sessions, variables
+from testcraft_runtime.worker import attributes, corpus, homes, patterns, sessions, variables
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.application import access
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.corpus import samples
 from testcraft_runtime.worker.documents import documents
 from testcraft_runtime.worker.operations import Operations, implements
 from testcraft_runtime.worker.related import Function, source_of
@@ -43,6 +42,8 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
     types.is_closed = True
     builder.substitutes  # noqa: B018 - it defines fixtures, which the catalog lists
     _share_types_by_name(builder)
+    if not builder.is_application:
+        corpus.add_hints(builder)
     seeds = SeedCollector(module, builder.operations, types).collect(builder.examples) + sessions.seeds(builder, home)
     sources = {function.line: function for function in related.in_target}
     for guarded in (each for each in inventory.functions if each.line not in sources):  # a class-based view
@@ -68,7 +69,7 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "constants": _written(values, types),
         "patterns": [patterns.tree_of(value) for value in values if isinstance(value, re.Pattern)][:30],
         "documents": [each for each in documents(related) if builder.literals.try_write(each[1], 400)],
-        "samples": [] if builder.is_application else samples(builder),
+        "samples": [] if builder.is_application else corpus.samples(builder),
         "clock_library": next(filter(builder.files.depends_on, ("time_machine", "freezegun")), None),
         "errors": builder.errors(related.expected_errors),
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),

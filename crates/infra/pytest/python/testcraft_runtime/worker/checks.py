@@ -360,6 +360,8 @@ class CheckCollector:
     def _long_text(self, observed: ObservedValue) -> None:
         text = observed.value
         readable, references = text if isinstance(text, str) else text.decode("latin-1"), self.literals.references
+        if references and "</" in readable:
+            return  # a page's length and markup change with any edit of its template
         starts = [self.literals.private.find(readable), references.find_id(readable) if references else None]
         private = min((start for start in starts if start is not None), default=None)
         if private is None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from testcraft_runtime.project import file_of
 from testcraft_runtime.repository import files_named
 from testcraft_runtime.syntax import FUNCTIONS, is_constant_statement, nodes_in, parse, parse_file, walk_without
+from testcraft_runtime.worker.annotations import options_of
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.related import source_of
 
@@ -20,6 +21,7 @@ _SHORTEST, _LONGEST = 5, 360
 _BLOCK = re.compile(
     r"^ *(?:```+|~~~+) ?(\w*)[^\n]*\n(.*?)^ *(?:```|~~~)|::(?: (\w+))?\n\n((?:[ \t][^\n]*\n|\n)+)", re.S | re.M
 )
+_READS = re.compile(r"parse|load|decode|split|read")
 _PYTHON = ("python", "py", "python3", "pycon")
 _SHELLS = ("sh", "bash", "shell", "console")
 _UPGRADE = "Upgrade: websocket\r\nConnection: Upgrade\r\n"
@@ -88,6 +90,52 @@ _FORMATS: dict[str, tuple[str, ...]] = {
     r"base64": ("aGVsbG8gd29ybGQ=",),
     r"\bdiff\b|\bhunk": ("--- a/notes.txt\n+++ b/notes.txt\n@@ -1,2 +1,2 @@\n first\n-second\n+third\n",),
 }
+
+
+# By the name of a parameter, the dictionary that a public protocol passes under it.
+_PROTOCOLS: dict[str, tuple[str, dict[str, object]]] = {
+    "scope": (
+        r"\bScope\b|(?i:asgi)",
+        {
+            "type": "http",
+            "method": "GET",
+            "scheme": "http",
+            "path": "/docs",
+            "query_string": b"page=2",
+            "headers": [(b"host", b"example.com")],
+        },
+    ),
+    "environ": (
+        r"(?i)wsgi",
+        {
+            "REQUEST_METHOD": "GET",
+            "PATH_INFO": "/docs",
+            "QUERY_STRING": "page=2",
+            "SERVER_NAME": "example.com",
+            "SERVER_PORT": "80",
+            "wsgi.url_scheme": "http",
+        },
+    ),
+}
+
+
+def add_hints(builder: CatalogBuilder) -> None:
+    """A parameter that is named after a format gets its samples, and so does a function's only text."""
+    for operation in (each.described for each in builder.operations if each.function):
+        texts = [param for param in operation["params"] if "str" in options_of(param["type"]) and param["is_required"]]
+        for param in texts:
+            function = (
+                operation["name"].rpartition(".")[2] if len(texts) == 1 and _READS.search(operation["name"]) else ""
+            )
+            about = f"{param['name']} {function}".replace("_", " ")
+            # These name one value of the format, and the engine has samples of those.
+            about = "" if re.search(r"name|key|mail|type|path|file|id$|etag|realm", param["name"]) else about
+            known = [text for words, each in _FORMATS.items() if re.search(words, about, re.I) for text in each]
+            param["hints"] = [*param["hints"], *builder.literals.write_each(known)]
+        for param in (param for param in operation["params"] if param["name"] in _PROTOCOLS):
+            sign, usual = _PROTOCOLS[param["name"]]
+            if builder.related.mentions(sign) and re.search("any|dict|record", repr(param["type"])):
+                param["hints"] = [builder.literals.write(usual), *param["hints"]]
 
 
 def samples(builder: CatalogBuilder) -> list[str]:

@@ -77,7 +77,7 @@ def add_error_checks(builder: CatalogBuilder, errors: ObservedValue) -> None:
     """The fields that are wrong, and the messages that the project words itself."""
     fields = [snake(str(name)) for name in errors.value if "field" not in str(name) and name != "__all__"]
     with errors.collector.meaning(Rank.REFUSAL, f"rejects_{fields[0] if len(fields) == 1 else 'invalid_data'}"):
-        errors.view("list").visit(essential=bool(errors.value))
+        errors.through(set).visit(essential=bool(errors.value))
     for name in errors.value if isinstance(errors.value, dict) else ():
         messages = errors.item(name)
         if isinstance(messages.value, list) and any(is_own_wording(builder, str(each)) for each in messages.value):

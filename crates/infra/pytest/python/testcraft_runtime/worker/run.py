@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import inspect
 import io
 import itertools
@@ -65,6 +66,13 @@ async def _up_to(count: int, items: AsyncIterator[object]) -> list[object]:
     return taken
 
 
+def _holds_a_coroutine(value: object) -> bool:
+    """Python warns of one that is never awaited."""
+    return any(
+        type(each) is CoroutineType for held in gc.get_referents(value) for each in [held, *gc.get_referents(held)]
+    )
+
+
 class Run:
     """The variables and the results of one run of a case."""
 
@@ -111,10 +119,12 @@ class Run:
                 self.drives[name], items = "take", items[:_FIRST_FEW]
             return items
         if kind is AsyncGeneratorType or (self.in_act and issubclass(kind, AsyncIterator)):
+            self.drives[name] = "collect"  # first, since it may raise
             taken: Any = self._run_async(_up_to(_MAX_ITEMS + 1, value))
-            self.drives[name] = "collect_few" if len(taken) > _MAX_ITEMS else "collect"
-            return taken[:_FIRST_FEW] if len(taken) > _MAX_ITEMS else taken
-        if kind in _ASYNCHRONOUS or (self.in_act and issubclass(kind, Awaitable)):
+            if len(taken) > _MAX_ITEMS:
+                self.drives[name], taken = "collect_few", taken[:_FIRST_FEW]
+            return taken
+        if kind in _ASYNCHRONOUS or (issubclass(kind, Awaitable) and (self.in_act or _holds_a_coroutine(value))):
             self.drives[name], helper = _ASYNCHRONOUS.get(kind, ("await", None))
             return self._run_async(self.names["S"][helper](value) if helper else value)
         self.is_unfit |= any(recipe.hides_accident(value) for recipe in self._recipes)

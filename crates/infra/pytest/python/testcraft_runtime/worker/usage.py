@@ -117,7 +117,9 @@ class UsageReader:
                 ranked = ["str", *(guess for guess in ranked if guess != _LIST)]
             if by_attributes == ["str"] and "path" in [*by_name, *ranked]:
                 by_attributes = ["path_text", "str"]
-            options += by_attributes or ranked[:3] or by_name
+            # Nothing shows that it is a path on this disk.
+            is_only_named_so = by_name == ["path"] and not (by_attributes or ranked or usage.libraries)
+            options += ["str", "path"] if is_only_named_so and owner else by_attributes or ranked[:3] or by_name
             options += by_name if usage.is_guarded else []
         elif from_default == "str" and "path" in usage.guesses:
             options.append("path_text")

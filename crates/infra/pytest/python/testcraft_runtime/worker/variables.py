@@ -105,6 +105,10 @@ def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
                 writers = [f for f in reached if name in f.words and _changes_global(builder, f, module, name, value)]
                 seen.update([id(value)] if writers and _is_mutable(builder, value) else [])
                 yield from [_Variable(module.__name__, name, value, writers)] if writers else []
+    # What a metaclass does, it mostly does as a class is defined.
+    metaclasses = [kind for kind in builder.related.classes if issubclass(kind, type)]
+    defining = {builder.related.of(member) for kind in metaclasses for member in vars(kind).values()}
+    reached = [function for function in reached if function not in defining]
     for kind in builder.related.classes:
         for name, value in list(vars(kind).items()):
             if name in words and "__" not in name and not _is_cache(name, value) and builder.literals.symbol(kind):

@@ -44,6 +44,8 @@ def _add_checks_of(collector: CheckCollector, table: Table, trace: Trace) -> Non
         is_given = [
             column for column, value in held.items() if not column.is_many and value not in (None, "", column.default)
         ]
+        # What it is linked to is the code's decision, where the rest is mostly copied from the request.
+        is_given.sort(key=lambda column: column.target is None)
         _add_columns(newest, table, is_given, [column for column in held if column not in is_given])
 
 

@@ -85,7 +85,7 @@ class Results:
             for name in list(cleaned.value)[:_MAX_FIELDS]:
                 cleaned.item(name).expect_literal()
         elif is_form(type(form.value)):
-            form.attribute("is_bound").visit()
+            form.expect_class()
             for name in [name for name in form.value.initial if name in source_of(self._builder.module)][:_MAX_FIELDS]:
                 form.attribute("initial").item(name).expect_literal()
 
