@@ -168,6 +168,14 @@ fn the_engine_makes_tests_of_a_models_inputs() {
 }
 
 #[test]
+fn a_models_input_cannot_be_a_part_of_a_secret() {
+    let source = format!("{}\nAPI_KEY = 'hello-0123456789'\n", LOCK);
+    let project = Project::new(&[("lock.py", &source)]);
+    ask_about_lock(&project, vec![says(r#"{"inputs": ["opens(API_KEY[:5])"], "unreachable": true}"#)]);
+    assert_lacks(&project.read("tests/test_lock.py"), "is True");
+}
+
+#[test]
 fn a_model_may_rename_a_test_and_end_the_loop() {
     let project = Project::new(&[("lock.py", LOCK)]);
     let reply = r#"{"rename": {"test_opens_returns_false": "test_a_wrong_word_is_refused"}, "unreachable": true}"#;

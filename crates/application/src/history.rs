@@ -62,7 +62,8 @@ pub fn undo(applier: Applier, session: Session, is_dry_run: bool) -> Result<Sess
     Ok(Session { state: SessionState::Undone, ..session })
 }
 
-/// Merges undone tests into a pending session that adds to the same file, which could otherwise never be applied.
+/// Merges undone tests into a pending session that adds to the same file, which could otherwise never be applied, and
+/// undone bootstrap files into one whose tests they serve.
 /// Returns `None` if `later` is not affected.
 fn rejoined(applier: Applier, undone: &Session, mut later: Session) -> Option<Session> {
     let mut is_affected = false;
@@ -78,7 +79,11 @@ fn rejoined(applier: Applier, undone: &Session, mut later: Session) -> Option<Se
     let known = later.patch.paths();
     let bootstrap =
         undone.patch.changes.iter().filter(|file| is_test_bootstrap(&file.path) && !known.contains(&file.path));
-    later.patch.changes.extend(bootstrap.cloned());
+    let bootstrap = Vec::from_iter(bootstrap.cloned());
+    // Its tests were judged with these files, and may use the helpers that they hold.
+    let serves = |file: &FileChange| later.gate_reports.iter().any(|report| report.file.is_within(&file.path.parent()));
+    is_affected |= later.state == SessionState::Pending && later.id > undone.id && bootstrap.iter().any(serves);
+    later.patch.changes.extend(bootstrap);
     let standing = if undone.standing == Standing::Unverified { undone.standing } else { later.standing };
     is_affected.then(|| Session { new_folders: new_folders(applier.workspace, &later.patch), standing, ..later })
 }

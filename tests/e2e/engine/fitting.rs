@@ -60,6 +60,18 @@ fn two_files_share_one_clock_and_pass_the_projects_rules() {
 }
 
 #[test]
+fn pending_tests_keep_the_shared_helpers_of_a_run_that_is_undone() {
+    let files = [("library/loans.py", LOANS), ("library/hours.py", HOURS), ("library/__init__.py", "")];
+    let project = Project::new(&files);
+    project.generate(&[]).exits(0);
+    project.write("library/holidays.py", HOURS);
+    project.generate(&["--pending", "library/holidays.py"]).exits(0);
+    project.run(&["undo", "1"]).exits(0);
+    project.run(&["resume", "--yes"]).exits(0);
+    project.pytest().exits(0);
+}
+
+#[test]
 fn the_projects_own_libraries_stop_the_clock_and_answer_requests() {
     for (library, call) in [("freezegun", "freeze_time("), ("time-machine", "travel(")] {
         let requirements = format!("{library}\nresponses\n");

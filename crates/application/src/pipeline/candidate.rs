@@ -121,7 +121,13 @@ impl<'a> Candidate<'a> {
                 let before = self.coverage_so_far();
                 self.batches[index].bring_back(&keys);
                 let after = self.coverage_so_far();
-                let is_needed = after.killed != before.killed || after.covered.coverage != before.covered.coverage;
+                // What a framework answers covers nothing of the module, and was kept all the same.
+                let claims = self.batches[index].proposal.claims();
+                let is_vouched_for =
+                    keys.iter().any(|key| claims.get(key).is_some_and(|claim| claim.is_answered_by_framework));
+                let is_needed = is_vouched_for
+                    || after.killed != before.killed
+                    || after.covered.coverage != before.covered.coverage;
                 if !is_needed {
                     self.batches[index].leave_out(&keys);
                 }

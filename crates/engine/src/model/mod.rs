@@ -86,6 +86,8 @@ pub struct Suite {
     duplicates: BTreeSet<usize>,
     /// By key, the name of the case's test in the whole suite. Verdicts go by it, so it stays when others are dropped.
     names: BTreeMap<usize, String>,
+    /// By key, the indices of the checks that the case asserts in the whole suite. They stay for the same reason.
+    checks: BTreeMap<usize, Vec<usize>>,
 }
 
 impl TestCase<'_> {
@@ -127,7 +129,15 @@ impl Suite {
             taken_names,
             duplicates: BTreeSet::new(),
             names: BTreeMap::new(),
+            checks: BTreeMap::new(),
         };
+        let mut unaligned = suite.cases_of(&BTreeSet::new());
+        tables::align_checks(&mut unaligned, renderer);
+        let indices = |case: &TestCase| {
+            let all = &case.selected.detail.checks;
+            Vec::from_iter(case.checks.iter().filter_map(|check| all.iter().position(|own| std::ptr::eq(own, *check))))
+        };
+        suite.checks = unaligned.cases.iter().map(|case| (case.key, indices(case))).collect();
         loop {
             let model = suite.model(&BTreeSet::new());
             let rows = model.tests.iter().flat_map(|test| &test.rows);
@@ -144,14 +154,18 @@ impl Suite {
         }
     }
 
-    /// The model of the file, without the cases that have these keys.
-    pub fn model(&self, without: &BTreeSet<usize>) -> TestModel<'_> {
+    /// A model that has no tests yet.
+    fn cases_of(&self, without: &BTreeSet<usize>) -> TestModel<'_> {
         let keys = (0..self.selection.len()).filter(|key| !without.contains(key) && !self.duplicates.contains(key));
         let mut cases: Vec<TestCase> = keys.filter_map(|key| self.test_case(key)).collect();
         let (catalog, import, taken_names) = (&self.catalog, &self.import, &self.taken_names);
         cases.sort_by_cached_key(|case| case.place(catalog));
-        let mut model = TestModel { catalog, import, taken_names, cases, tests: Vec::new() };
-        tables::align_checks(&mut model, self.renderer);
+        TestModel { catalog, import, taken_names, cases, tests: Vec::new() }
+    }
+
+    /// The model of the file, without the cases that have these keys.
+    pub fn model(&self, without: &BTreeSet<usize>) -> TestModel<'_> {
+        let (catalog, mut model) = (&self.catalog, self.cases_of(without));
         let mut outlines = self.renderer.outlines(&model);
         // Each kind of request keeps a test of its own, by whose name a later run knows that it is there.
         for (outline, case) in outlines.iter_mut().zip(&model.cases) {
@@ -180,7 +194,10 @@ impl Suite {
     fn test_case(&self, key: usize) -> Option<TestCase<'_>> {
         let selected = &self.selection[key];
         let op = selected.case.op()?;
-        let checks = assertions::choose(selected, &self.catalog.operations[op]);
+        let checks = match self.checks.get(&key) {
+            Some(settled) => settled.iter().map(|index| &selected.detail.checks[*index]).collect(),
+            None => assertions::choose(selected, &self.catalog.operations[op]),
+        };
         (selected.raised.is_some() || !checks.is_empty()).then_some(TestCase { key, op, selected, checks })
     }
 }

@@ -27,8 +27,19 @@ pub(super) fn align_checks(model: &mut TestModel, renderer: &dyn Renderer) {
         let wanted = distinct(cases.iter().flat_map(|case| case.checks.iter().map(|check| subject(case, check))));
         let aligned = |case: &&TestCase<'_>| {
             let checks = &case.selected.detail.checks;
-            let own = |at: &Subject| checks.iter().position(|check| subject(case, check) == *at);
-            wanted.iter().map(own).collect::<Option<Vec<usize>>>().filter(|all| all.len() <= MAX_ALIGNED_CHECKS)
+            let is_chosen = |check: &Check| case.checks.iter().any(|chosen| std::ptr::eq(*chosen, check));
+            let own = |at: &Subject| {
+                (0..checks.len())
+                    .filter(|index| subject(case, &checks[*index]) == *at)
+                    .min_by_key(|index| !is_chosen(&checks[*index]))
+            };
+            let loses_none =
+                |all: &Vec<usize>| all.iter().filter(|index| is_chosen(&checks[**index])).count() == case.checks.len();
+            wanted
+                .iter()
+                .map(own)
+                .collect::<Option<Vec<usize>>>()
+                .filter(|all| all.len() <= MAX_ALIGNED_CHECKS && loses_none(all))
         };
         let aligned = Vec::from_iter(cases.iter().map(aligned));
         if aligned.iter().flatten().count() > 1 {

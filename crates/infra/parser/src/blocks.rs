@@ -16,6 +16,8 @@ pub(crate) struct Block {
     pub(crate) bindings: Vec<Binding>,
     /// The names that it mentions, and the strings that could name a fixture.
     pub(crate) mentions: BTreeSet<String>,
+    /// Those of them that could ask for a fixture.
+    pub(crate) fixtures: BTreeSet<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -38,6 +40,7 @@ pub(crate) fn blocks(source: &str) -> Vec<Block> {
             key: key(node, source),
             bindings: imports::bindings(node, source),
             mentions: names::mentioned(node, source),
+            fixtures: names::fixtures(node, source),
         }
     });
     blocks.collect()

@@ -1,11 +1,14 @@
 //! Adds the tests of one generated file to another.
 
+use std::collections::BTreeSet;
+
 use testcraft_conventions::import_from;
 
 use crate::blocks::{Block, Key, blocks};
 use crate::python::{Binding, head};
+use crate::sharing::{borrows, defined, is_helper};
 use crate::union::united;
-use crate::{imports, with_line_ends_of};
+use crate::{imports, names, parse, text, with_line_ends_of};
 
 /// The definitions of `addition` after all of `start`, whose lines put `packages` on the path.
 pub fn appended(start: &str, addition: &str, packages: &[String]) -> String {
@@ -17,6 +20,33 @@ pub fn appended(start: &str, addition: &str, packages: &[String]) -> String {
     let late = Some(imports::written(&late, packages, None)).filter(|lines| !lines.trim().is_empty());
     let definitions = all.iter().filter(|block| block.name().is_some()).map(|block| format!("\n\n{}\n", block.source));
     start + &late.map(|lines| format!("\n{}\n", lines.trim())).unwrap_or_default() + &String::from_iter(definitions)
+}
+
+/// `addition`, with a number on each helper that would take the place of another on which the tests of `existing` rely.
+pub fn set_apart(existing: &str, addition: &str) -> String {
+    let there = blocks(&existing.replace("\r\n", "\n"));
+    let fits = |name: &str, text: &str| {
+        let (own, known) = (blocks(text), defined(&there, name));
+        let can_be_one =
+            |known: &Block| defined(&own, name).is_some_and(|own| united(&known.source, &own.source).is_some());
+        known.map_or(!borrows(&there, name), can_be_one)
+    };
+    let helpers = blocks(addition).into_iter().filter(is_helper).filter_map(|block| Some(block.name()?.to_owned()));
+    helpers.fold(addition.to_owned(), |text, name| {
+        let numbered = (2..).map(|number| format!("{name}_{number}")).map(|free| (renamed(&text, &name, &free), free));
+        let mut forms = [(text.clone(), name.clone())].into_iter().chain(numbered);
+        forms.find(|(text, name)| fits(name, text)).map(|(text, _)| text).unwrap_or_default()
+    })
+}
+
+fn renamed(source: &str, old: &str, new: &str) -> String {
+    let Some(tree) = parse(source) else { return source.to_owned() };
+    let uses = [names::variables(tree.root_node()), names::fixture_strings(tree.root_node(), source)].concat();
+    let starts =
+        BTreeSet::from_iter(uses.iter().filter(|name| text(**name, source) == old).map(|name| name.start_byte()));
+    let mut out = source.to_owned();
+    starts.into_iter().rev().for_each(|start| out.replace_range(start..start + old.len(), new));
+    out
 }
 
 /// Merges `addition` into `existing`. A helper that both define gets the methods and patches of both. If they
@@ -63,6 +93,20 @@ mod tests {
 
     const OLD: &str = "\"\"\"Doc.\"\"\"\n\nfrom shop import b\n\n\ndef test_b():\n    assert b()\n";
     const NEW: &str = "\"\"\"Doc.\"\"\"\n\nimport pytest\n\nfrom shop import A\n\n\n@pytest.mark.slow\ndef test_a():\n    assert A()\n";
+
+    #[test]
+    fn a_new_helper_takes_nothing_from_the_tests_that_are_there() {
+        let new = |name: &str| {
+            format!(
+                "@pytest.fixture\ndef {name}():\n    return 1\n\n\n@pytest.mark.usefixtures(\"{name}\")\ndef test_b(a):\n    assert a.clock\n"
+            )
+        };
+        let others =
+            ["def test_a(clock): ...\n", "pytestmark = pytest.mark.usefixtures('clock')\n", "def clock(): ...\n"];
+        others.iter().for_each(|existing| assert_eq!(set_apart(existing, &new("clock")), new("clock_2")));
+        let alike = [new("clock"), "def test_a():\n    clock = 1\n".to_owned()];
+        alike.iter().for_each(|existing| assert_eq!(set_apart(existing, &new("clock")), new("clock")));
+    }
 
     #[test]
     fn joins_imports_and_appends_tests() {

@@ -22,11 +22,31 @@ pub(crate) fn variables(root: Node) -> Vec<Node> {
 }
 
 pub(crate) fn mentioned(root: Node, source: &str) -> BTreeSet<String> {
-    let mut found: BTreeSet<String> = variables(root).into_iter().map(|name| text(name, source).to_owned()).collect();
+    let names = variables(root).into_iter().chain(fixture_strings(root, source));
+    names.map(|name| text(name, source).to_owned()).collect()
+}
+
+/// The names of parameters, and the fixtures that are asked for by a string.
+pub(crate) fn fixtures(root: Node, source: &str) -> BTreeSet<String> {
+    let mut found = fixture_strings(root, source);
+    walk(root, |node, _| {
+        let parameters = children(node).into_iter().filter(|_| node.kind() == "parameters");
+        found.extend(parameters.map(|parameter| parameter.named_child(0).unwrap_or(parameter)));
+        true
+    });
+    found.into_iter().map(|name| text(name, source).to_owned()).collect()
+}
+
+/// The contents of the strings that name a fixture.
+pub(crate) fn fixture_strings<'a>(root: Node<'a>, source: &str) -> Vec<Node<'a>> {
+    let mut found = Vec::new();
     walk(root, |node, _| {
         let callee = node.child_by_field_name("function").map_or("", |callee| text(callee, source));
         if callee.ends_with("usefixtures") || callee.ends_with("getfixturevalue") {
-            found.extend(text(node, source).split(['"', '\'']).skip(1).step_by(2).map(str::to_owned));
+            walk(node, |part, _| {
+                found.extend((part.kind() == "string_content").then_some(part));
+                true
+            });
         }
         true
     });

@@ -9,7 +9,7 @@ pub use crate::authored::{adopt, excerpt, without_tests};
 pub use crate::fact_reader::facts;
 pub use crate::facts::{Binding, Facts, Statement, Symbol, head, tail};
 pub use crate::imports::{arrange as arrange_imports, skim as skim_imports};
-pub use crate::merge::{appended, merge};
+pub use crate::merge::{appended, merge, set_apart};
 pub use crate::outline::outline;
 pub use crate::sharing::{Home, Shared, SharingContext, share};
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_conventions::python_string;
 
-use crate::authored::{holds_tests, without_unused};
+use crate::authored::{IMPLICIT, holds_tests, without_unused};
 use crate::blocks::{Block, blocks};
 use crate::python::Binding;
 use crate::union::united;
@@ -25,6 +25,8 @@ pub struct SharingContext<'a> {
     /// The name by which tests import the module of helpers.
     pub helpers_import: &'a str,
     pub packages: &'a [String],
+    /// The texts of the other test files that the folder's `conftest.py` would serve.
+    pub neighbours: &'a [String],
 }
 
 /// The files without what they share, and the text of each home that gains something.
@@ -53,6 +55,10 @@ pub fn share(files: &[&str], around: &SharingContext) -> Option<Shared> {
     let names = BTreeSet::from_iter(parsed.iter().flatten().filter(|block| is_helper(block)).filter_map(Block::name));
     let mut commons: Commons =
         names.into_iter().filter_map(|name| Some((name.to_owned(), common(name, &parsed)?))).collect();
+    // A fixture in `conftest.py` would hide the one that such a file gets from a plugin or a folder above.
+    let served = Vec::from_iter(parsed.iter().cloned().chain(around.neighbours.iter().map(|file| blocks(file))));
+    let is_new_home = matches!(around.conftest, Home::Free);
+    commons.retain(|name, each| !(each.is_fixture && is_new_home && served.iter().any(|file| borrows(file, name))));
     let imported = loop {
         let imported = called_by_name(&commons, &parsed);
         let home = |name: &str| if imported.contains(name) { around.helpers } else { around.conftest };
@@ -99,12 +105,23 @@ pub fn share(files: &[&str], around: &SharingContext) -> Option<Shared> {
     })
 }
 
-fn is_helper(block: &Block) -> bool {
+/// Not what a runner finds by its name in the module, such as `teardown_function`.
+pub(crate) fn is_helper(block: &Block) -> bool {
     ["def ", "async def ", "class ", "@"].iter().any(|start| block.source.starts_with(start))
         && !holds_tests(&block.source)
+        && block
+            .name()
+            .is_some_and(|name| !IMPLICIT.contains(&name) && !name.starts_with("pytest_") && name != "load_tests")
 }
 
-fn defined<'a>(file: &'a [Block], name: &str) -> Option<&'a Block> {
+/// Whether the file gets a fixture or a helper of that name from somewhere else.
+pub(crate) fn borrows(file: &[Block], name: &str) -> bool {
+    let takes_it =
+        |block: &Block| block.fixtures.contains(name) || block.bindings.iter().any(|each| each.local() == name);
+    defined(file, name).is_none() && file.iter().any(takes_it)
+}
+
+pub(crate) fn defined<'a>(file: &'a [Block], name: &str) -> Option<&'a Block> {
     file.iter().find(|block| block.name() == Some(name))
 }
 
@@ -128,7 +145,7 @@ fn common(name: &str, files: &[Vec<Block>]) -> Option<Common> {
             form.bindings.iter().any(|known| bindings.iter().any(|own| own.local() == known.local() && own != known))
         };
         let agreeing = forms.iter_mut().filter(|form| form.is_autouse == is_autouse && !clashes(form));
-        match agreeing.into_iter().find_map(|form| Some((united(&form.source, &source)?, form))) {
+        match agreeing.into_iter().find_map(|form| Some((joined(&form.source, &source, is_autouse)?, form))) {
             Some((both, form)) => {
                 form.source = both;
                 form.users.push(index);
@@ -147,6 +164,11 @@ fn common(name: &str, files: &[Vec<Block>]) -> Option<Common> {
         }
     }
     forms.into_iter().rev().max_by_key(|form| form.users.len())
+}
+
+/// What resets one file's variables is no business of another file's tests.
+fn joined(first: &str, second: &str, is_autouse: bool) -> Option<String> {
+    united(first, second).filter(|_| !is_autouse || first == second)
 }
 
 /// The functions and classes that what stays in the files still mentions, and those that these mention.
@@ -171,17 +193,8 @@ fn can_move(name: &str, each: &Common, home: Home, commons: &Commons, files: &[V
         let own = each.mentions.iter().filter(|other| *other != name && defined(&files[*index], other).is_some());
         own.into_iter().all(|other| commons.get(other).is_some_and(|other| other.users.contains(index)))
     };
-    // Such a file gets its fixture of that name from a plugin, which this one would hide.
-    let borrows = |file: &Vec<Block>| {
-        let takes_it = |block: &Block| {
-            block.source.split_once("):").is_some_and(|(head, _)| {
-                head.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-            })
-        };
-        defined(file, name).is_none() && file.iter().any(takes_it)
-    };
     let has_room = match home {
-        Home::Free => each.users.len() > 1 && !(each.is_fixture && files.iter().any(borrows)),
+        Home::Free => each.users.len() > 1,
         Home::Taken(text) => defined(&blocks(text), name)
             .is_some_and(|there| united(&there.source, &each.source).as_ref() == Some(&there.source)),
     };
@@ -251,7 +264,13 @@ def test_run(clock, size):
         let packages = ["shop".to_owned(), "tests".to_owned()];
         share(
             files,
-            &SharingContext { conftest, helpers: Home::Free, helpers_import: "tests.helpers", packages: &packages },
+            &SharingContext {
+                conftest,
+                helpers: Home::Free,
+                helpers_import: "tests.helpers",
+                packages: &packages,
+                neighbours: &[],
+            },
         )
     }
 
@@ -274,5 +293,20 @@ def test_run(clock, size):
         let own = "import pytest\n\n\n@pytest.fixture\ndef client():\n    return 1\n\n\ndef test_a(client):\n    assert client\n";
         assert!(shared(&[own, own], Home::Free).is_some());
         assert!(shared(&[own, own, "def test_b(client):\n    assert client\n"], Home::Free).is_none());
+        let neighbours = &["class TestB:\n    def test_b(self, client): ...\n".to_owned()];
+        let around = SharingContext {
+            conftest: Home::Free,
+            helpers: Home::Free,
+            helpers_import: "h",
+            packages: &[],
+            neighbours,
+        };
+        assert!(share(&[own, own], &around).is_none());
+    }
+
+    #[test]
+    fn what_pytest_finds_by_name_in_the_module_stays() {
+        let own = "def teardown_function():\n    print()\n\n\ndef test_a():\n    assert 1\n";
+        assert!(shared(&[own, own], Home::Free).is_none());
     }
 }

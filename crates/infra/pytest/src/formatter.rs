@@ -19,12 +19,21 @@ const LIMIT: Duration = Duration::from_secs(30);
 const EXEMPTION: &str = "# ruff: noqa: ";
 const SETTINGS: [&str; 4] = ["pyproject.toml", ".pre-commit-config.yaml", "ruff.toml", ".ruff.toml"];
 
+/// What Ruff may change besides the layout.
+#[derive(Clone, Copy)]
+pub(crate) enum Fixes {
+    ImportOrder,
+    /// Also what it calls unsafe, since the gates judge the file afterwards.
+    All,
+}
+
 pub(crate) fn format(
     setup: &Setup,
     interpreter: &Interpreter,
     project: &ProjectCopy,
     file: &RepoPath,
     source: &str,
+    fixes: Fixes,
 ) -> Result<String, Error> {
     let files =
         setup.folders_above(&project.member).into_iter().flat_map(|folder| SETTINGS.map(|name| folder.join(name)));
@@ -49,10 +58,12 @@ pub(crate) fn format(
         }
         Ok::<_, Error>((output.succeeded() && !output.stdout.is_empty()).then_some(output.stdout))
     };
-    // The gates judge the file after this, so a fix that Ruff calls unsafe does no harm.
-    let fixing = ruff.iter().map(|ruff| {
-        (ruff, &["check", "--extend-select", "I", "--fix-only", "--unsafe-fixes", "--quiet", "--no-cache"][..])
-    });
+    let rules: &[&str] = match fixes {
+        Fixes::ImportOrder => &["--select", "I"],
+        Fixes::All => &["--extend-select", "I", "--unsafe-fixes"],
+    };
+    let check = [&["check", "--fix-only", "--quiet", "--no-cache"], rules].concat();
+    let fixing = ruff.iter().map(|ruff| (ruff, &check[..]));
     let formatting = black
         .as_ref()
         .map(|black| (black, &["--quiet"][..]))

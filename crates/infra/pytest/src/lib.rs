@@ -25,6 +25,7 @@ use testcraft_domain::{Cancel, Confinement, Ending, Environment, MutantTrial, Ra
 use testcraft_process::{Allowances, Command, Exit, Output};
 use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
 
+use self::formatter::Fixes;
 use self::interpreter::Interpreter;
 use self::launch::{Edit, Job, Launch, Screening, Task};
 use self::process::Process;
@@ -191,11 +192,15 @@ impl TestRunner for Pytest {
     }
 
     fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
-        formatter::format(&self.setup, &self.find_interpreter(&copy.member)?, copy, file, source)
+        formatter::format(&self.setup, &self.find_interpreter(&copy.member)?, copy, file, source, Fixes::All)
     }
 }
 
 impl PythonTools for Pytest {
+    fn lay_out(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
+        formatter::format(&self.setup, &self.find_interpreter(&copy.member)?, copy, file, source, Fixes::ImportOrder)
+    }
+
     fn interpreter(&self, member: &RepoPath) -> Result<Environment, Error> {
         Ok(self.find_interpreter(member)?.environment)
     }

@@ -77,7 +77,7 @@ impl LanguageAdapter for Python<'_> {
         let members = project.index.map.modules.iter().map(|module| &module.member);
         let member = members.filter(|member| path.is_within(member)).max_by_key(|member| member.as_str().len());
         let copy = ProjectCopy::new(project.ports.workspace.scratch()?, member.unwrap_or(&RepoPath::root()));
-        self.runner.format(&copy, path, &python::without_tests(source, tests))
+        self.runner.lay_out(&copy, path, &python::without_tests(source, tests))
     }
 }
 

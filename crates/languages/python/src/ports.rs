@@ -36,6 +36,8 @@ pub trait PythonTools: TestRunner {
     fn test_command(&self, member: &RepoPath) -> Option<TestCommand>;
     /// The `sandbox.allow` entry that would let a test use the path, if one can be recommended.
     fn allowance_for(&self, path: &Path) -> Option<String>;
+    /// As `format`, without the linter's fixes, for a file that the user may have edited and no gate judges in full.
+    fn lay_out(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error>;
     /// Collects `file`, and reports what it could import.
     fn locate(&self, copy: &ProjectCopy, file: &RepoPath, limit: Duration) -> Result<TestRun, Error>;
     /// Tries many edits quickly but approximately, to find the few that deserve a full run.

@@ -19,7 +19,7 @@ use crate::imports;
 use crate::python::{Adopted, AdoptionContext, Binding};
 
 /// pytest finds these by their names, so no test needs to mention them.
-const IMPLICIT: [&str; 7] = [
+pub(crate) const IMPLICIT: [&str; 7] = [
     "pytestmark",
     "setup_module",
     "teardown_module",

@@ -96,8 +96,9 @@ class Project:
         return {"path": self.relative(filename), "line": line or 0}
 
     def strays(self) -> list[str]:
-        """Project modules that came from the user's repository instead of the copy."""
-        return sorted(name for name, module in list(sys.modules.items()) if self._in_copy(file_of(module)))
+        """Project modules that came from the user's repository instead of the copy. A built one is the same in both."""
+        files = {name: file_of(module) for name, module in list(sys.modules.items())}
+        return sorted(name for name, file in files.items() if self._in_copy(file) and not file.endswith(".so"))
 
     def redirect_imports(self) -> None:
         """An editable install points at the user's repository; point it at the copy."""

@@ -1,5 +1,7 @@
 //! Where the helpers that a folder's new test files share go.
 
+use std::collections::BTreeSet;
+
 use testcraft_application::pipeline::sharing::SharedInFolder;
 use testcraft_application::{Error, Ports, TestEnvironment};
 use testcraft_conventions::{SHARED_HELPERS, is_test_path};
@@ -29,9 +31,16 @@ pub(super) fn share(
     let existing = |path: &RepoPath| ports.workspace.exists(path).then(|| ports.text(path)).transpose();
     let (old_conftest, old_helpers) = (existing(&conftest)?, existing(&helpers)?);
     let own_packages = [&environment.packages[..], &[python::head(&helpers_import).to_owned()]].concat();
+    let tested = environment.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok());
+    let tested =
+        BTreeSet::from_iter(tested.filter(|path| path.is_within(folder) && files.iter().all(|(own, _)| *own != path)));
+    let neighbours = Vec::from_iter(tested.iter().filter_map(|path| ports.text(path).ok()));
+    // Outside a package, two projects of one repository would each have a module of that name.
+    let may_clash = !is_package(folder) && !environment.member.is_root();
     let around = SharingContext {
+        neighbours: &neighbours,
         conftest: old_conftest.as_deref().map_or(Home::Free, Home::Taken),
-        helpers: old_helpers.as_deref().map_or(Home::Free, Home::Taken),
+        helpers: old_helpers.as_deref().or(may_clash.then_some("")).map_or(Home::Free, Home::Taken),
         helpers_import: &helpers_import,
         packages: &own_packages,
     };

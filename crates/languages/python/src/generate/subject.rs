@@ -53,7 +53,10 @@ impl TestFormat for PythonSubject<'_> {
         let header =
             batches.first().filter(|first| first.is_authored).map(|_| format!("\"\"\"Tests for {import}.\"\"\"\n"));
         let join = |file: Option<String>, batch: &&Batch| {
-            let merged = file.map_or(batch.draft.source.clone(), |file| python::merge(&file, &batch.draft.source));
+            let (file, new) = (file.as_deref(), &batch.draft.source);
+            // What is authored got names of its own as it was adopted.
+            let apart = |file: &str| if batch.is_authored { new.clone() } else { python::set_apart(file, new) };
+            let merged = file.map_or(new.clone(), |file| python::merge(file, &apart(file)));
             Some(if batch.is_authored { python::arrange_imports(&merged, &copy.packages, None) } else { merged })
         };
         let joined = batches.iter().fold(kept.map(str::to_owned).or(header), join).unwrap_or_default();

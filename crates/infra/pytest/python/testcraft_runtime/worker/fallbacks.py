@@ -18,7 +18,8 @@ def add_switches(builder: CatalogBuilder) -> None:
     module = builder.module
     for name, absent in dict(_optional_names(parse_file(file_of(module)))).items():
         tests_it = functools.partial(_tests, name)
-        if vars(module).get(name) and any(map(tests_it, builder.related.in_target)):
+        held = vars(module).get(name)
+        if held is not None and held is not False and any(map(tests_it, builder.related.in_target)):
             value: Value = "none" if absent is None else {"bool": False}
             target = templates.text(f"{module.__name__}.{name}")
             form: Form = {"template": templates.monkeypatch("setattr", target, templates.value(value))}

@@ -6,6 +6,7 @@ import ast
 import dataclasses
 import enum
 import functools
+import importlib
 import inspect
 import keyword
 import operator
@@ -85,6 +86,7 @@ class Operations:
 
     def collect(self) -> None:
         outbound.import_libraries(self._builder)
+        self._import_late_modules()
         self._ask_recipes(operator.methodcaller("add_tables"))
         self._builder.attempt_quickly(functools.partial(row_methods.adopt, self._builder))
         for name, value in list(vars(self._module).items()):
@@ -111,6 +113,15 @@ class Operations:
             except Exception:  # a class whose attributes raise when they are looked at costs only itself
                 traceback.print_exc()
         collaborators.add_callback(self._builder)
+
+    def _import_late_modules(self) -> None:
+        """The project's modules that the target imports inside a function, whose classes it may take."""
+        package = self._module.__name__.partition(".")[0]
+        functions = [] if self._builder.related.mentions("django|flask|fastapi") else self._builder.related.in_target
+        for node in (node for function in functions for node in nodes_in(function.node, ast.ImportFrom)):
+            name = "." * node.level + (node.module or "")
+            if node.level or name.partition(".")[0] == package:
+                self._builder.attempt(functools.partial(importlib.import_module, name, self._module.__package__))
 
     def _ask_recipes(self, hook: Callable[[Recipe], object]) -> None:
         for recipe in self._types.recipes:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import datetime
+import decimal
 import doctest
-import itertools
+import enum
 import re
 import textwrap
 from collections.abc import Iterator
@@ -49,12 +51,16 @@ class SeedCollector:
                 self._by_name.setdefault(operation["name"].rpartition(".")[2], []).append(index)
         self._values: dict[str, Value] = {}
         self._steps: list[Step] = []
+        self._is_offered = False  # the script is a model's
 
     def collect(self, examples: list[str]) -> list[Case]:
-        for script in itertools.chain((parse(example).body for example in examples), self._scripts()):
-            self._values, self._steps = {}, []
-            for statement in script:
-                self._statement(statement)
+        offered = (parse(example).body for example in examples)
+        for is_offered, scripts in ((True, offered), (False, self._scripts())):
+            self._is_offered = is_offered
+            for script in scripts:
+                self._values, self._steps = {}, []
+                for statement in script:
+                    self._statement(statement)
         return self.seeds[:_MAX_SEEDS]
 
     def _scripts(self) -> Iterator[list[ast.stmt]]:
@@ -184,14 +190,25 @@ class SeedCollector:
                     raise _NotPlain
                 if isinstance(child, ast.Call) and not _is_plain_constructor(child.func, names):
                     raise _NotPlain
+                if self._is_offered and _reads_data(child, names):
+                    raise _NotPlain
             return eval(compile(ast.Expression(node), "<example>", "eval"), names)
         except Exception as error:
             raise _NotPlain from error
 
 
 def _standard_names() -> dict[str, object]:
-    dates, decimal = __import__("datetime"), __import__("decimal")
-    return {"dt": dates, "timedelta": dates.timedelta, "date": dates.date, "Decimal": decimal.Decimal}
+    return {"dt": datetime, "timedelta": datetime.timedelta, "date": datetime.date, "Decimal": decimal.Decimal}
+
+
+def _reads_data(node: ast.AST, names: dict[str, Any]) -> bool:
+    """A part of one of the module's values, as in `API_KEY[:-1]`, would pass for no secret."""
+    if not isinstance(node, (ast.Name, ast.Attribute)):
+        return False
+    is_dotted = re.fullmatch(r"[\w.]+", ast.unparse(node))
+    return not is_dotted or not isinstance(
+        eval(ast.unparse(node), names), (type, ModuleType, enum.Enum, datetime.tzinfo)
+    )
 
 
 def _is_plain_constructor(node: ast.expr, names: dict[str, Any]) -> bool:

@@ -145,7 +145,9 @@ def _changes_global(builder: CatalogBuilder, function: Function, home: ModuleTyp
         return True
     if type(value) in (*_CONTAINERS, itertools.count):
         is_hidden = re.search(_ASSIGNS.format(rf"(?<!\.){name}"), function.source)
-        return not is_hidden and re.search(_CHANGES.format(rf"(?<!\.){name}"), function.source) is not None
+        # Merely to read a `defaultdict` adds the key.
+        changes = rf"{_CHANGES}|\b{{0}}\[" if type(value) is defaultdict else _CHANGES
+        return not is_hidden and re.search(changes.format(rf"(?<!\.){name}"), function.source) is not None
     if not _is_mutable(builder, value):
         return False
     called = re.findall(rf"\b{name}\.(\w+)\(", function.source)
@@ -184,8 +186,10 @@ def _first_value(builder: CatalogBuilder, variable: _Variable) -> list[object] |
     original: Symbol = {"module": variable.module, "path": variable.path}
     if not _is_mutable(builder, value):
         return [original]
-    can_be_copied = builder.attempt(lambda: copy.deepcopy(value) is not value)
-    return [{"module": "copy", "path": "deepcopy"}, Code("("), original, Code(")")] if can_be_copied else None
+    held = list(value.values() if isinstance(value, dict) else value) if type(value) in _CONTAINERS else [value]
+    if any(_is_mutable(builder, each) for each in held) and builder.attempt(lambda: copy.deepcopy(value) is not value):
+        return [{"module": "copy", "path": "deepcopy"}, Code("("), original, Code(")")]
+    return [original, Code(".copy()")] if type(value) in _CONTAINERS else None
 
 
 def _names_of(builder: CatalogBuilder, variable: _Variable) -> list[str]:
