@@ -5,7 +5,7 @@
 
 use serde::Deserialize;
 
-use crate::case::{Case, Symbol, Value};
+use crate::case::{Call, Case, Symbol, Value};
 use crate::inputs::Pattern;
 use crate::language::Language;
 use crate::recipe::{Fake, Helper, Template};
@@ -324,6 +324,22 @@ impl Catalog {
     /// The function that the case's act runs, where that is in the module.
     pub(crate) fn acted_function(&self, case: &Case) -> Option<usize> {
         self.operations[case.op()?].function
+    }
+
+    /// Whether the mutant is in a public function that the case calls only to get an argument. That function is better
+    /// tested by itself.
+    pub(crate) fn is_beside_the_point(&self, case: &Case, mutant: MutantId) -> bool {
+        let function = self.function_of(mutant);
+        let only_computes = |call: &&Call| {
+            let operation = &self.operations[call.op];
+            let is_pure = matches!(operation.form, Form::Function(_)) && !operation.uses_globals;
+            operation.function == Some(function) && is_pure && operation.returns.classes().next().is_none()
+        };
+        case.calls().iter().any(only_computes)
+            && case.steps.last().is_some_and(|act| act.call().is_some())
+            && !case.tests_setup
+            && !self.is_application()
+            && !self.reachable_from(self.acted_function(case).as_slice(), false).contains(&function)
     }
 
     /// `start`, and the functions of the module that it calls by name, directly or not.

@@ -196,7 +196,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         }
         Value::None if slot.kind == Type::Any => 2 * TRIVIAL,
         Value::Call(call) if slot.kind == Type::Any => TYPE_MISMATCH + of_call(catalog, call)?,
-        Value::Make(_) if slot.kind == Type::Any && !is_example() => TYPE_MISMATCH,
+        Value::Make(_) | Value::Temp { .. } if slot.kind == Type::Any && !is_example() => TYPE_MISMATCH,
         Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * TRIVIAL,
         Value::Int(number) if is_component => u32::from(*number < 0) + digits(&number.to_string()) / 3,
         Value::Int(number) if let usual @ [_, ..] = words::numbers_for(slot.name(catalog)) => {
@@ -244,7 +244,10 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) => 1,
         Value::Call(call) => {
             let is_chained = matches!(call.receiver.as_deref(), Some(Value::Call(_)));
-            NESTED_CALL * (1 + 2 * u32::from(is_chained)) + of_call(catalog, call)?
+            // A reader has to work out what such a call gives, where a literal would have shown it.
+            let is_detour = catalog.operations.get(call.op)?.is_target
+                && slot.kind.options().iter().any(|kind| matches!(kind, Type::List(_) | Type::Dict(..)));
+            NESTED_CALL * (1 + 2 * u32::from(is_chained || is_detour)) + of_call(catalog, call)?
         }
         Value::Make(make) if matches!(catalog.language.kind_of(value), Some(Standard::Date | Standard::DateTime)) => {
             let usual = numbers::FROZEN_TIME.iter().chain([&0]);

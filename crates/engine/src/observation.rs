@@ -79,7 +79,7 @@ pub struct Observation {
     pub reads_clock: bool,
     /// The act's result, if it is a text that other code might read.
     pub output: Option<Value>,
-    /// The act gave no answer, a no, or an empty one.
+    /// The act gave no answer, a no, an empty one, or only the text that it was given.
     pub is_empty: bool,
     pub suggestions: Vec<Suggestion>,
     /// A number for each line that ran in the project's other modules. Only for a request that has never got through.

@@ -51,7 +51,7 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["tag"], &["div", "p", "alpha"]),
     (&["html", "xml", "markup"], &["<p>Hello &amp; <b>welcome</b></p>", "<a href=\"/docs\">docs</a>"]),
     (&["json", "payload"], &["{\"name\": \"Ada\"}", "[1, 2]"]),
-    (&["opt", "option", "flag", "arg", "argv"], &["--name", "-n", "apple", "--name=apple", "-v"]),
+    (&["opt", "option", "flag", "args", "argv"], &["--name", "-n", "apple", "--name=apple", "-v"]),
     (&["cmd", "command"], &["build --fast", "echo 'two words'"]),
     (&["user", "username", "author", "owner"], &["ada", "bob"]),
     (&["key", "field", "attr", "attribute", "column"], KEYS),

@@ -221,7 +221,9 @@ pub(super) fn difference(catalog: &Catalog, group: &[&TestCase], others: &[&Test
                 }
             };
             let phrase = match value {
-                Value::List(items) if items.len() > 1 => Some(format!("with_{}_{name}", count(items.len()))),
+                Value::List(items) if items.len() > 1 => {
+                    Some(format!("with_{}_{}", count(items.len()), if name.ends_with('s') { &name } else { "items" }))
+                }
                 Value::Str(text) if text.contains('\n') => Some(format!("with_multiline_{name}")),
                 Value::Str(text) if !text.is_ascii() => Some(format!("with_non_ascii_{name}")),
                 Value::Str(text) if text.trim() != text => Some(format!("with_padded_{name}")),

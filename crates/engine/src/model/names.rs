@@ -51,7 +51,7 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
         .min_by_key(|cause| taken.contains(&format!("{subject}_{cause}")));
     let outcome = |test: &TestCase| match &test.selected.raised {
         Some(raised) => Some(format!("raises_{}", snake_case(raised.class.name()))),
-        None => outcomes::of_success(catalog, test),
+        None => outcomes::of_success(catalog, test, others),
     };
     let stated = agreed(&outcome);
     let peers = Vec::from_iter(others.iter().copied().filter(|other| outcome(other) == stated));
@@ -81,6 +81,9 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
         agreed(&|test| conditions::rows(catalog, test, &peers)),
         when(1),
         is_new(&|test| conditions::origin(catalog, test)),
+    ];
+    // These say little, and serve only to avoid a number.
+    let last_resorts = [
         agreed(&outcomes::returning).filter(|_| stated.is_none()),
         is_new(&|test| conditions::arguments(catalog, test)).filter(|_| !is_request),
     ];
@@ -91,10 +94,15 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
         cause.is_none() && (!is_first || first.selected.raised.is_some() || (group.len() == 1 && !peers.is_empty()));
     needs_one |= cause.is_none() && !others.is_empty() && group.iter().all(|test| outcomes::is_empty(test));
     needs_one &= !is_request || !peers.is_empty() || qualifiers[..2].iter().any(Option::is_some);
-    for qualifier in qualifiers.into_iter().flatten() {
+    let telling = qualifiers.into_iter().flatten().map(|qualifier| (qualifier, true));
+    for (qualifier, is_telling) in telling.chain(last_resorts.into_iter().flatten().map(|qualifier| (qualifier, false)))
+    {
         let qualifier = joined_to(&name, qualifier);
         let says_more = !qualifier.split('_').skip(1).all(|word| name.contains(word));
-        if (needs_one || taken.contains(&name)) && says_more && name.len() + qualifier.len() < MAX_NAME_LENGTH {
+        if ((needs_one && is_telling) || taken.contains(&name))
+            && says_more
+            && name.len() + qualifier.len() < MAX_NAME_LENGTH
+        {
             name = format!("{name}_{qualifier}");
             needs_one = false;
         }

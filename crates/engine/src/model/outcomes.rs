@@ -48,8 +48,11 @@ pub(super) fn is_empty(test: &TestCase) -> bool {
 }
 
 /// For a case that returns.
-pub(super) fn of_success(catalog: &Catalog, test: &TestCase) -> Option<String> {
-    if test.selected.detail.warning.is_some() {
+pub(super) fn of_success(catalog: &Catalog, test: &TestCase, others: &[&TestCase]) -> Option<String> {
+    // A function that always warns has other things to show.
+    let warns = |test: &TestCase| test.selected.detail.warning.is_some();
+    if warns(test) && (others.is_empty() || others.iter().any(|other| !warns(other) && other.selected.raised.is_none()))
+    {
         return Some("warns".to_owned());
     } else if let Some((_, words)) = meaning(test) {
         return Some(words.clone());

@@ -103,7 +103,13 @@ impl ObservedCase {
         let function = catalog.acted_function(&self.case).filter(|_| self.raised.is_none())?;
         let has_entered = self.detail.act_goals.binary_search(&catalog.functions[function].entry).is_ok();
         let is_refusal = |check: &Check| matches!(check.meaning, Some((0, _)));
-        let has_content = self.detail.checks.iter().any(|check| check.changed && !check.is_trivial());
+        let act = self.case.steps.last()?.call();
+        let given = act.filter(|act| act.receiver.is_none()).and_then(|act| act.args.first()).map(|(_, value)| value);
+        let is_unchanged = |check: &Check| {
+            check.path.is_empty() && given.is_some_and(|given| check.test == Test::Equals(given.clone()))
+        };
+        let has_content =
+            self.detail.checks.iter().any(|check| check.changed && !check.is_trivial() && !is_unchanged(check));
         (has_entered && has_content && !self.detail.checks.iter().any(is_refusal)).then_some(function)
     }
 

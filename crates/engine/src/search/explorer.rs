@@ -329,7 +329,7 @@ impl<'a> Explorer<'a> {
         let wanted: Vec<usize> = (0..self.catalog.sites.len()).filter(is_wanted).collect();
         let trials = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.mutants.clone())).collect();
         let seen =
-            runner.run_batch(&Batch { catalog: self.catalog, trials, depth: Depth::Search, wanted: &wanted, until })?;
+            runner.run_batch(Batch { catalog: self.catalog, trials, depth: Depth::Search, wanted: &wanted, until })?;
         let mut is_progress = false;
         for (attempt, observation) in attempts.into_iter().zip(seen) {
             let is_slow =

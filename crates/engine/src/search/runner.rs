@@ -29,11 +29,14 @@ impl Runner<'_> {
     }
 
     pub(super) fn run(&mut self, trials: Vec<Trial>, depth: Depth, until: f64) -> Result<Vec<Observation>, Stopped> {
-        self.run_batch(&Batch { catalog: self.catalog, trials, depth, wanted: &[], until })
+        self.run_batch(Batch { catalog: self.catalog, trials, depth, wanted: &[], until })
     }
 
-    pub(super) fn run_batch(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
-        let seen = if batch.trials.is_empty() { Vec::new() } else { self.executor.run(batch)? };
+    pub(super) fn run_batch(&mut self, mut batch: Batch) -> Result<Vec<Observation>, Stopped> {
+        for (case, mutants) in &mut batch.trials {
+            mutants.retain(|mutant| !self.catalog.is_beside_the_point(case, *mutant));
+        }
+        let seen = if batch.trials.is_empty() { Vec::new() } else { self.executor.run(&batch)? };
         self.executions += seen.iter().map(|observation| observation.runs).sum::<u64>();
         Ok(seen)
     }

@@ -108,6 +108,9 @@ class Clock:
         real = getattr(home, name)
 
         def stand_in(*args: Any, **kwargs: Any) -> object:
+            # To sleep for no time only lets other tasks run.
+            if kind == "async_sleep" and args[:1] == (0,):
+                return real(*args, **kwargs)
             is_stopped = self._is_stopped_for(sys._getframe(1), name, stand_in, f"{module}.{name}", kind)
             return (stopped if is_stopped else real)(*args, **kwargs)
 

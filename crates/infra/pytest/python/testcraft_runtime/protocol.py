@@ -387,7 +387,7 @@ class Observation(TypedDict, total=False):
     seconds: float
     reads_clock: bool
     output: Value | None  # the result, if it is a text that other code might read
-    is_empty: bool  # the result is None, False, or a plain container with nothing in it
+    is_empty: bool  # the result is None, False, an empty container, or the text that went in
     suggestions: list[Suggestion]
     trail: list[int]  # the lines of other modules that ran, for a request that has never got through
     admission: Admission | None

@@ -308,7 +308,13 @@ class CheckCollector:
 
     def _is_variable(self, observed: ObservedValue) -> bool:
         owner = self.variable_of(observed.value)
-        if owner is None or owner == observed.root:
+        # That a getter hands out the object's own list is an accident.
+        is_alias = (
+            bool(observed.path)
+            and type(observed.value) in (list, dict)
+            and any(observed.value is each for each in self.results)
+        )
+        if owner is None or owner == observed.root or is_alias:
             return False
         observed.expect({"same": owner}, lambda seen, names: seen is names[owner])
         return True

@@ -7,6 +7,7 @@ import functools
 import io
 import os
 import random
+import re
 import sys
 import time
 import warnings
@@ -30,6 +31,8 @@ from testcraft_runtime.worker.run import Run
 SEED = 1337  # as in the generated `seeded_random` fixture
 SECONDS = 0.5
 _SECONDS_IN_APPLICATION = 3.0  # where the first request of a kind loads much
+# A test does without these, as it does without any that is not set.
+_OF_THE_TERMINAL = re.compile(r"TERM\w*|COLORTERM|\w*_COLOR|COLUMNS|LINES|EDITOR|PAGER|SHELL|CI")
 _now = time.perf_counter  # before the clock is stopped
 # Takes a finished run, before its fixtures are torn down.
 Inspector = Callable[[Run], None]
@@ -240,6 +243,8 @@ class Executor:
             is_watched = self.clock.running and project.is_source(frame.f_code.co_filename)
             try:
                 value = read(instance, name)
+                if is_watched and inherited.get(name) == value and _OF_THE_TERMINAL.fullmatch(name):
+                    raise KeyError(name)
             except KeyError:
                 self._run.unset.update([name] if is_watched and str(name).isidentifier() else [])
                 raise

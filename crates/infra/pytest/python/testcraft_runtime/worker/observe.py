@@ -95,7 +95,8 @@ class Observer:
                 handled = list(filter(hidden_errors.is_independent_of_input, handled))
             summary.outcome = self._outcome(run, request["result"], handled)
             result = run.names.get(request["result"] or "")
-            summary.is_empty = type(result) in _MAY_BE_EMPTY and not result
+            is_unchanged = type(result) is str and result in request["constants"] and not request["setup"]
+            summary.is_empty = is_unchanged or (type(result) in _MAY_BE_EMPTY and not result)
             if request["depth"] == "search" and isinstance(result, (str, bytes)) and len(result) >= _SHORTEST_OUTPUT:
                 summary.output = self._literals.try_write(result, _LONGEST_OUTPUT)
             summary.reached = [mutant for mutant in request["mutants"] if self._mutants[mutant].goal in run.goals]

@@ -90,7 +90,10 @@ class Parameters:
         default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
         reads_clock = kind == "timer" or clock.tells_the_date(param.default)
         return {
-            "name": param.name,
+            # The engine takes `args` for a command line.
+            "name": "values"
+            if param.kind == param.VAR_POSITIONAL and param.name == "args" and kind != "str"
+            else param.name,
             "kind": cast(ParamKind, param.kind.name.lower()),
             "type": self._with_keys(kind, function, owner, param.name) if function and not is_variadic else kind,
             "is_declared": declared != "any" or (self._builder.is_application and "instance" in data_of(kind)),

@@ -17,7 +17,7 @@ from typing import Any
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Symbol
-from testcraft_runtime.syntax import parse_file
+from testcraft_runtime.syntax import callee_name, parse_file
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
 from testcraft_runtime.worker.related import Function, source_of
@@ -105,9 +105,7 @@ def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
                 writers = [f for f in reached if name in f.words and _changes_global(builder, f, module, name, value)]
                 seen.update([id(value)] if writers and _is_mutable(builder, value) else [])
                 yield from [_Variable(module.__name__, name, value, writers)] if writers else []
-    # What a metaclass does, it mostly does as a class is defined.
-    metaclasses = [kind for kind in builder.related.classes if issubclass(kind, type)]
-    defining = {builder.related.of(member) for kind in metaclasses for member in vars(kind).values()}
+    defining = _run_as_classes_are_defined(builder)
     reached = [function for function in reached if function not in defining]
     for kind in builder.related.classes:
         for name, value in list(vars(kind).items()):
@@ -116,6 +114,18 @@ def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
                 yield from [_Variable(kind.__module__, f"{kind.__name__}.{name}", value, writers)] if writers else []
         if kind.__module__ == builder.module.__name__ and builder.literals.symbol(kind):
             yield from _set_by_metaclass(builder, kind)
+
+
+def _run_as_classes_are_defined(builder: CatalogBuilder) -> list[Function]:
+    """Metaclasses' methods, `__init_subclass__`, and the private functions that only those call."""
+    related = builder.related
+    members = [member for kind in related.classes if issubclass(kind, type) for member in vars(kind).values()]
+    found = [*filter(None, map(related.of, members)), *related.named("__init_subclass__")]
+    for function in found:
+        for name in {callee_name(call) for call in function.calls}:
+            if name.startswith("_") and all(caller in found for caller, _ in related.calls_of(name)):
+                found += [each for each in related.named(name) if each not in found]
+    return found
 
 
 def _set_by_metaclass(builder: CatalogBuilder, kind: type) -> Iterator[_Variable]:
@@ -157,15 +167,15 @@ def _changes_global(builder: CatalogBuilder, function: Function, home: ModuleTyp
 
 
 def _changes_attribute(function: Function, kind: type, name: str) -> bool:
-    # With `cls`, these run as the class is defined.
-    owners = kind.__name__ if function.node.name in ("__init__", "__init_subclass__") else f"cls|{kind.__name__}"
-    if re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"({owners})\.{name}"), function.source):
+    if re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"(cls|{kind.__name__})\.{name}"), function.source):
         return True
     # An instance changes the class's own container, unless the constructor always gives it another.
     constructor = function_node(getattr(kind, "__init__", None))
     is_replaced = any(ast.unparse(each).startswith(f"self.{name} = ") for each in getattr(constructor, "body", ()))
     is_shared = (
-        type(vars(kind)[name]) in _CONTAINERS and not is_replaced and function.module.__name__ == kind.__module__
+        type(vars(kind)[name]) in (*_CONTAINERS, itertools.count)
+        and not is_replaced
+        and function.module.__name__ == kind.__module__
     )
     return is_shared and re.search(_CHANGES.format(rf"self\.{name}"), function.source) is not None
 
