@@ -231,7 +231,7 @@ pub(super) fn difference(catalog: &Catalog, group: &[&TestCase], others: &[&Test
                 _ => slug(value).filter(|_| !is_stock).map(|value| format!("with_{name}_{value}")),
             };
             found.extend(phrase.filter(|_| !name.is_empty()));
-            let text = value.as_text().filter(|_| !is_stock).unwrap_or_default();
+            let text = value.as_text().filter(|_| !is_stock && !test.selected.detail.is_request).unwrap_or_default();
             let held = MARKS.iter().filter(|(mark, _)| text.contains(mark));
             marks.extend(held.map(|(_, word)| format!("with_{word}_in_{name}")));
         }

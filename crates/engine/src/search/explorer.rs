@@ -17,7 +17,7 @@ use super::suggestions::{NEAR_LINES, Suggestions};
 use super::suspects::Suspects;
 use crate::Stopped;
 use crate::case::Case;
-use crate::catalog::{Catalog, Form, GoalId, GoalKind, MutantId, OpId, Type};
+use crate::catalog::{Catalog, Form, GoalId, GoalKind, MutantId, OpId, Operation, Type};
 use crate::cost::{Cost, cost};
 use crate::inputs::{Candidate, Feedback, Generator, RngExt};
 use crate::observation::{Batch, Depth, Observation, Outcome};
@@ -185,7 +185,11 @@ impl<'a> Explorer<'a> {
 
     fn patience(&self, open: &[GoalId], live_mutants: usize) -> usize {
         let branches = open.iter().filter(|goal| self.catalog.goals[**goal].kind == GoalKind::Block).count();
-        let is_left_to_chance = self.catalog.is_application() && !(branches > 0 && self.suggestions.are_promising());
+        // Without both pages and rows, a case is quick and little is suggested, so a branch is worth the usual tries.
+        let has = |test: fn(&Operation) -> bool| self.catalog.operations.iter().any(test);
+        let is_quick = !self.catalog.has_home && !(has(|each| each.route.is_some()) && has(|each| each.stores_row));
+        let is_worth_more = branches > 0 && (is_quick || self.suggestions.are_promising());
+        let is_left_to_chance = self.catalog.is_application() && !is_worth_more;
         let (least, each) =
             if is_left_to_chance { (MIN_APPLICATION_PATIENCE, APPLICATION_PATIENCE) } else { (MIN_PATIENCE, PATIENCE) };
         least + each * (2 * branches + live_mutants) + each / 4 * (open.len() - branches)

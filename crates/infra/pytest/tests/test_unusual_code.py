@@ -6,6 +6,7 @@ SUBJECT = """
     import re
     from collections import defaultdict
     from http.cookiejar import Cookie
+    from typing import Protocol
 
     __version__, API_KEY, _cached_zone, SLASHED = "4.17.0", "k-9f8e7d6c5b4a", None, defaultdict(bool)
     try:
@@ -41,6 +42,12 @@ SUBJECT = """
             raise ValueError("negative")
         yield most
 
+    class Buffer(Protocol):
+        def __buffer__(self, flags: int) -> memoryview: ...
+
+    def first_byte(data: Buffer):
+        return memoryview(data)[0]
+
     class Disk:
         files = {}
 
@@ -71,6 +78,10 @@ def test_a_parameter_gets_the_samples_of_its_format_and_an_option_the_type_of_it
     header, strict = worker.operation("parse")["params"][:2]
     assert {"str": "theme=dark; lang=en"} in header["hints"]
     assert strict["type"] == "bool"
+
+
+def test_a_buffer_is_bytes(worker):
+    assert "function first_byte(data: bytes)" in worker.operations
 
 
 def test_a_pattern_of_bytes_is_an_operand(worker):

@@ -150,3 +150,21 @@ def test_a_refusal_is_checked_by_the_projects_own_words(start_worker):
     worker.check(
         post.replace("{}", "{'grams': 0}"), "result.json()['detail'][0]['msg'] contains 'a parcel weighs something'"
     )
+
+
+def test_middleware_is_sent_the_header_that_it_reads(start_worker):
+    worker = start_worker("""
+        from starlette.datastructures import Headers
+
+        class Origins:
+            def __init__(self, app):
+                self.app = app
+
+            async def __call__(self, scope, receive, send):
+                headers = Headers(scope=scope)
+                self.origin = headers.get("origin")
+                await self.app(scope, receive, send)
+    """)
+    case = "client = S['starlette.testclient:TestClient'](Origins(S[':hello_app'])); client.get('/')"
+    suggestions = worker.search(case, "Origins", "Origins.get")["suggestions"]
+    assert any(each["reason"].startswith("headers origin") for each in suggestions)

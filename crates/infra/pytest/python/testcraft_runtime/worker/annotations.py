@@ -153,6 +153,8 @@ class Types:
                 return known
         if issubclass(kind, enum.Enum):
             return self._one_of(list(kind)[:40])
+        if "__buffer__" in vars(kind) and (inspect.isabstract(kind) or getattr(kind, "_is_protocol", False)):
+            return "bytes"
         if hints := typing_dict_fields(kind):
             required = getattr(kind, "__required_keys__", ())
             fields = {key: self.of_annotation(hint, kind.__module__, None, 3) for key, hint in hints.items()}

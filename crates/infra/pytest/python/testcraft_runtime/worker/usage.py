@@ -41,6 +41,7 @@ _BY_CALLEE: list[tuple[str, Type]] = [
     (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
     (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
     (r"DictReader|reader|load", "text_stream"),
+    (r"memoryview|bytearray|hexlify|b64encode", "bytes"),
     (r"iterdecode|TextIOWrapper", "byte_stream"),
     (r"connect", {"union": [{"one_of": [temp("data.db")]}, "path"]}),
     (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),

@@ -18,7 +18,7 @@ _PARTS = [
     ("query", r"\.(args|query_params|GET|values)\b|^(query_?(dict|params)|params)$"),
     ("session", r"^((self\.)?request\.|flask\.)?session$"),
     ("files", r"\.(files|FILES)\b"),
-    ("headers", r"request\.(headers|META|environ)\b|^headers$"),
+    ("headers", r"request\.(headers|META|environ)\b|^headers$|^Headers\(scope="),
     ("body", r"request\.(form|POST|data|json|body|get_json)\b"),
 ]
 

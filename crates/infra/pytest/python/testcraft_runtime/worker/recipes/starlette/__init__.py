@@ -110,6 +110,7 @@ class Starlette(Recipe):
         if apps:
             self._served = apps[0]
             self._add_sign_in_routes(apps[0])
+        if self._apps:
             self._watch_keys()
         if apps and not self._overrides and not self._has_projects_client:
             for recipe in builder.types.recipes:
