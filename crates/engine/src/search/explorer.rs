@@ -187,8 +187,8 @@ impl<'a> Explorer<'a> {
         let branches = open.iter().filter(|goal| self.catalog.goals[**goal].kind == GoalKind::Block).count();
         // Without both pages and rows, a case is quick and little is suggested, so a branch is worth the usual tries.
         let has = |test: fn(&Operation) -> bool| self.catalog.operations.iter().any(test);
-        let is_quick = !self.catalog.has_home && !(has(|each| each.route.is_some()) && has(|each| each.stores_row));
-        let is_worth_more = branches > 0 && (is_quick || self.suggestions.are_promising());
+        let is_slow = self.catalog.has_home || (has(|each| each.route.is_some()) && has(|each| each.stores_row));
+        let is_worth_more = branches > 0 && (!is_slow || self.suggestions.are_promising());
         let is_left_to_chance = self.catalog.is_application() && !is_worth_more;
         let (least, each) =
             if is_left_to_chance { (MIN_APPLICATION_PATIENCE, APPLICATION_PATIENCE) } else { (MIN_PATIENCE, PATIENCE) };

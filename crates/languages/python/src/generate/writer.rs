@@ -165,7 +165,7 @@ impl<'a> Writer<'a> {
         };
         let counts = Vec::from_iter(1..=self.replaceable.len());
         let count = counts.partition_point(|count| with_first(*count).len() <= room);
-        let text = (count > 0).then(|| with_first(count)).unwrap_or_default();
+        let text = if count > 0 { with_first(count) } else { String::new() };
         Marker::split(&text).map_or(text.clone(), |(_, body)| body)
     }
 

@@ -88,6 +88,8 @@ class Parameters:
         elif is_target and "'dict'" in repr(declared)[:20]:
             kind = union([declared, *map(self._types.of_class, self._own_dictionaries)])
         default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
+        is_list = any("list" in data_of(each) for each in options_of(kind)) and not is_variadic
+        lists = [[member] for member in usage.members if is_list]
         reads_clock = kind == "timer" or clock.tells_the_date(param.default)
         return {
             # The engine takes `args` for a command line.
@@ -103,7 +105,7 @@ class Parameters:
             "is_guarded": usage.is_guarded,
             "checked": [checked for checked in usage.checked if checked not in ("any", "unbuildable")],
             "default": default,
-            "hints": self._literals.write_each(usage.compared, 80),
+            "hints": self._literals.write_each([*usage.compared, *lists], 80),
         }
 
     def _declared(self, param: inspect.Parameter, module: str, owner: type | None, usage: Usage) -> Type:

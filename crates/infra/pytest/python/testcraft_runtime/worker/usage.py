@@ -76,6 +76,7 @@ class Usage:
 
     checked: list[Type] = field(default_factory=list)  # by `isinstance`
     guesses: list[Type] = field(default_factory=list)
+    members: list[str] = field(default_factory=list)  # that the code looks for in it
     fallbacks: list[Type] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)
     compared: list[object] = field(default_factory=list)
@@ -269,6 +270,7 @@ class _Reader:
             is_membership = isinstance(op, (ast.In, ast.NotIn))
             value = self._value_of(right if self._is_it(left) else left)
             if is_membership and self._is_it(right):
+                self.usage.members += [value] if isinstance(value, str) else []
                 self.usage.guesses += ["str", _DICT] if isinstance(value, str) else [_LIST, _DICT]
                 continue
             is_collection = is_membership and isinstance(value, (list, tuple, set, frozenset, dict))

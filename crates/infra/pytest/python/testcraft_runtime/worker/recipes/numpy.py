@@ -47,9 +47,12 @@ class Numpy(Recipe):
     def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
         array = library("numpy").ndarray
         is_array = usage.attributes & _ONLY_OF_ARRAYS and all(hasattr(array, each) for each in usage.attributes)
+        is_array = is_array or name == "out"  # as numpy's own functions call the array that they write to
         if not self.builder.related.mentions(r"\bnumpy\b") or not (is_array or usage.libraries & {"numpy", "scipy"}):
             return None
-        is_sequence = usage.attributes or name.endswith("s") or any("list" in guess for guess in usage.guesses)
+        is_sequence = (
+            is_array or usage.attributes or name.endswith("s") or any("list" in guess for guess in usage.guesses)
+        )
         return self.builder.instance(array) if is_sequence else union(["float", self.builder.instance(array)])
 
     def add_builders(self, kind: type) -> bool:
