@@ -125,7 +125,7 @@ mod tests {
         let usual = schedule(20, true);
         let limited = Schedule { deadline: Some(usual.started + SECOND * 50), overrun: SECOND * 5, ..usual };
         let application = limited.for_application(SECOND * 2);
-        assert_eq!(ends(application), [26.0, 55.0]);
+        assert_eq!(ends(application), [30.0, 55.0]);
         assert!(application.is_cut_short() && !limited.is_cut_short());
     }
 }

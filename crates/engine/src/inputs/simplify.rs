@@ -21,7 +21,7 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
             changed.steps[index].action = Action::Call(call);
             changed
         }));
-        let sources = call.receiver.as_deref().into_iter().chain(call.args.first().map(|(_, passed)| passed));
+        let sources = call.receiver.as_deref().into_iter().chain(object_passed(catalog, call));
         found.extend(sources.filter(|_| index + 1 < case.steps.len()).map(|source| bypassed(case, index, source)));
     }
     let slots = slots(catalog, case);
@@ -104,6 +104,12 @@ fn with_fewer_arguments<'a>(catalog: &'a Catalog, call: &'a Call) -> impl Iterat
     })
 }
 
+/// The object that a call takes first, and may merely hand back.
+fn object_passed<'a>(catalog: &Catalog, call: &'a Call) -> Option<&'a Value> {
+    let first = call.args.first().map(|(_, passed)| passed).filter(|_| !catalog.operations[call.op].stores_row);
+    first.filter(|passed| matches!(passed, Value::Local(_) | Value::Call(_) | Value::List(_)))
+}
+
 /// Removes a step that derives one object from another, and uses the original object in its place.
 fn bypassed(case: &Case, index: usize, source: &Value) -> Case {
     let mut changed = case.clone();
@@ -166,7 +172,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         }
         Value::Call(call) => {
             found.extend(with_fewer_arguments(catalog, call).map(Value::Call).chain(call.receiver.as_deref().cloned()));
-            found.extend(call.args.first().map(|(_, passed)| passed.clone()));
+            found.extend(object_passed(catalog, call).cloned());
         }
         _ => {}
     }

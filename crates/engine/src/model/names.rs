@@ -64,7 +64,8 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
     let (is_request, has_options) = (first.selected.detail.is_request, conditions::options(catalog, group, others));
     // That an option is passed is better said together with its value.
     let is_of_option = |label: &&String| {
-        let option = label.strip_suffix("_is_given").or(label.strip_suffix("_is_set"));
+        let option =
+            label.strip_suffix("_is_given").or(label.strip_suffix("_is_set")).or(label.strip_prefix("there_is_no_"));
         !is_request && option.zip(has_options.as_ref()).is_some_and(|(option, words)| words.contains(option))
     };
     let when = |rank: usize| labels.get(rank).filter(|label| !is_of_option(label)).map(|label| format!("when_{label}"));

@@ -4,7 +4,7 @@ use testcraft_domain::snake_case;
 
 use super::TestCase;
 use crate::case::{Value, variable};
-use crate::catalog::{Catalog, Form};
+use crate::catalog::{Catalog, Form, Type};
 use crate::observation::{Access, Check, Test};
 
 const MAX_WORDS: usize = 9;
@@ -74,7 +74,8 @@ pub(super) fn of_success(catalog: &Catalog, test: &TestCase, others: &[&TestCase
         _ if !is_result || !matches!(check.path[..], [] | [Access::List]) => None,
         // Its class is worth a word where the operation can give several.
         (Test::Equals(Value::Make(make)), _)
-            if !operation.returns.classes().any(|class| catalog.classes[class].name == make.callee.name()) =>
+            if matches!(operation.returns, Type::Any | Type::Union(_) | Type::Instance(_))
+                && !operation.returns.classes().any(|class| catalog.classes[class].name == make.callee.name()) =>
         {
             gives(&snake_case(make.callee.name()))
         }

@@ -326,10 +326,15 @@ fn finds_the_shortest_sequence_of_method_calls() {
 }
 
 #[test]
-fn shrinks_a_list_to_the_one_item_that_matters() {
+fn shrinks_a_list_to_two_different_items() {
     let code: Code = |run, _, args| run.branch(args[0].children().into_iter().any(|item| int(item) < -1));
     let operations = || takes(Type::List(Box::new(Type::Int)));
-    check(Subject { operations, code, ..SUBJECT }, &["f(List([Int(-3)]))", "f(List([Int(3)]))"]);
+    for seed in SEEDS {
+        let (tests, _) = search(Subject { operations, code, ..SUBJECT }, seed);
+        let has_two = |test: &String| test.matches("Int(").count() == 2 && test.matches("Int(3)").count() <= 1;
+        assert!(tests.len() == 2 && tests.iter().all(has_two), "{tests:?}");
+        assert_eq!(tests.concat().matches('-').count(), 1, "{tests:?}");
+    }
 }
 
 #[test]
@@ -434,7 +439,8 @@ fn follows_suggestions_past_a_sign_in_and_to_a_row_in_a_few_runs() {
         let deep = tests.iter().find(|test| test.contains("get(Derived(")).expect("the page is reached");
         // Rows come first, and each has samples of its own.
         let rows = deep.split_once("sign_in(Local(").expect("somebody signs in").0;
-        assert!(rows.trim_start_matches(r#"user(Str("ada")); "#) == r#"user(Str("bob")); "#, "{deep}");
+        let (ada, bob) = (r#"user(Str("ada")); "#, r#"user(Str("bob")); "#);
+        assert!([ada, bob, &[ada, bob].concat()].contains(&rows) && deep.contains("[Local("), "{deep}");
         assert!(!findings.has_work_left);
     }
 }

@@ -23,13 +23,14 @@ pub fn appended(start: &str, addition: &str, packages: &[String]) -> String {
 }
 
 /// `addition`, with a number on each helper that would take the place of another on which the tests of `existing` rely.
-pub fn set_apart(existing: &str, addition: &str) -> String {
-    let there = blocks(&existing.replace("\r\n", "\n"));
+/// `shared` is the source of the helpers that `existing` may get from its folder.
+pub fn set_apart(existing: &str, addition: &str, shared: &str) -> String {
+    let [there, shared] = [existing, shared].map(|source| blocks(&source.replace("\r\n", "\n")));
     let fits = |name: &str, text: &str| {
         let (own, known) = (blocks(text), defined(&there, name));
         let can_be_one =
             |known: &Block| defined(&own, name).is_some_and(|own| united(&known.source, &own.source).is_some());
-        known.map_or(!borrows(&there, name), can_be_one)
+        known.map_or(!borrows(&there, name) || is_the_same(name, &own, &shared), can_be_one)
     };
     let helpers = blocks(addition).into_iter().filter(is_helper).filter_map(|block| Some(block.name()?.to_owned()));
     helpers.fold(addition.to_owned(), |text, name| {
@@ -37,6 +38,16 @@ pub fn set_apart(existing: &str, addition: &str) -> String {
         let mut forms = [(text.clone(), name.clone())].into_iter().chain(numbered);
         forms.find(|(text, name)| fits(name, text)).map(|(text, _)| text).unwrap_or_default()
     })
+}
+
+/// Whether both define the name alike, and so every other helper that it mentions.
+fn is_the_same(name: &str, own: &[Block], shared: &[Block]) -> bool {
+    let is_alike = |block: &Block| {
+        let known = block.name().and_then(|name| defined(shared, name));
+        known.is_some_and(|known| known.source == block.source.replacen("(autouse=True)", "", 1))
+    };
+    let mentioned = |block: &Block| block.mentions.iter().filter_map(|other| defined(own, other)).all(is_alike);
+    defined(own, name).is_some_and(|block| is_alike(block) && mentioned(block))
 }
 
 fn renamed(source: &str, old: &str, new: &str) -> String {
@@ -103,9 +114,10 @@ mod tests {
         };
         let others =
             ["def test_a(clock): ...\n", "pytestmark = pytest.mark.usefixtures('clock')\n", "def clock(): ...\n"];
-        others.iter().for_each(|existing| assert_eq!(set_apart(existing, &new("clock")), new("clock_2")));
+        others.iter().for_each(|existing| assert_eq!(set_apart(existing, &new("clock"), ""), new("clock_2")));
+        assert_eq!(set_apart(others[0], &new("clock"), &new("clock")), new("clock"));
         let alike = [new("clock"), "def test_a():\n    clock = 1\n".to_owned()];
-        alike.iter().for_each(|existing| assert_eq!(set_apart(existing, &new("clock")), new("clock")));
+        alike.iter().for_each(|existing| assert_eq!(set_apart(existing, &new("clock"), ""), new("clock")));
     }
 
     #[test]

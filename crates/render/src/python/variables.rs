@@ -8,8 +8,9 @@ use testcraft_domain::snake_case;
 use super::lower::{Hint, Statement};
 
 /// Words that end the names of classes, and that a variable should not hide.
-const BUILTINS: [&str; 12] =
-    ["dict", "filter", "format", "input", "int", "list", "map", "object", "range", "set", "tuple", "type"];
+const BUILTINS: [&str; 14] = [
+    "all", "any", "dict", "filter", "format", "input", "int", "list", "map", "object", "range", "set", "tuple", "type",
+];
 const ORDINALS: [&str; 5] = ["other_", "third_", "fourth_", "fifth_", "sixth_"];
 
 pub(super) fn names(

@@ -11,6 +11,7 @@ use testcraft_application::pipeline::batch::Batch;
 use testcraft_application::pipeline::candidate::TestFormat;
 use testcraft_application::pipeline::sharing::SharedInFolder;
 use testcraft_application::{Error, ImportPolicy, Ports, ProjectCopy, ProposeError, TestEnvironment};
+use testcraft_conventions::SHARED_HELPERS;
 use testcraft_domain::{Proposal, RepoPath, TestRun, digest};
 use testcraft_parser::python;
 
@@ -52,10 +53,14 @@ impl TestFormat for PythonSubject<'_> {
         let import = self.subject.module.import.as_str();
         let header =
             batches.first().filter(|first| first.is_authored).map(|_| format!("\"\"\"Tests for {import}.\"\"\"\n"));
+        let homes = ["conftest.py", SHARED_HELPERS].map(|name| self.path.parent().child(name));
+        let homes = homes.iter().filter(|_| kept.is_some()).filter_map(|path| self.cache.ports.text(path).ok());
+        let shared = Vec::from_iter(homes).join("\n");
         let join = |file: Option<String>, batch: &&Batch| {
             let (file, new) = (file.as_deref(), &batch.draft.source);
             // What is authored got names of its own as it was adopted.
-            let apart = |file: &str| if batch.is_authored { new.clone() } else { python::set_apart(file, new) };
+            let apart =
+                |file: &str| if batch.is_authored { new.clone() } else { python::set_apart(file, new, &shared) };
             let merged = file.map_or(new.clone(), |file| python::merge(file, &apart(file)));
             Some(if batch.is_authored { python::arrange_imports(&merged, &copy.packages, None) } else { merged })
         };

@@ -150,7 +150,9 @@ def _changes_global(builder: CatalogBuilder, function: Function, home: ModuleTyp
     if function.module is not home:
         aliases = [alias for alias, held in vars(function.module).items() if held is home]
         spellings = (rf"{alias}\.{name}" for alias in aliases)
-        return any(re.search(f"{_CHANGES}|{_ASSIGNS}".format(spelling), function.source) for spelling in spellings)
+        # Not an annotation with a default, as in `wait: units.Time = 0`.
+        changes = rf"{_CHANGES}|(?m:^)\s*{_ASSIGNS}"
+        return any(re.search(changes.format(spelling), function.source) for spelling in spellings)
     if re.search(rf"\bglobal [\w, ]*\b{name}\b", function.source):
         return True
     if type(value) in (*_CONTAINERS, itertools.count):
