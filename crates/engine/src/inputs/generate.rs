@@ -124,9 +124,8 @@ impl<'a> Generator<'a> {
             self.applied.insert(op, returned.clone());
         }
         let Some(act) = case.steps.last().and_then(Step::call) else { return };
-        let is_function = |kind: &Type| matches!(kind, Type::Callable { .. });
         let is_vague =
-            self.returns[act.op] == Type::Any || (is_function(&self.returns[act.op]) && is_function(returned));
+            self.returns[act.op] == Type::Any || (self.returns[act.op].is_function() && returned.is_function());
         if is_vague && !matches!(returned, Type::None | Type::Unbuildable) {
             self.returns[act.op] = returned.clone();
         }

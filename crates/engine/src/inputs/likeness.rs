@@ -57,8 +57,8 @@ fn nearest(catalog: &Catalog, slot: &Slot, content: &str) -> Option<String> {
         if content.len() > 8 && sample.contains(content) { content.len() } else { (start + end).min(content.len()) }
     };
     // A whole document is out of place under a name such as `title`.
-    let documents =
-        catalog.samples.iter().filter(|sample| words::is_free_text(slot.name(catalog)) || sample.len() < SHORT);
+    let is_free_text = words::is_free_text(slot.name(catalog));
+    let documents = catalog.samples.iter().filter(|sample| is_free_text || sample.len() < SHORT);
     let samples = hints.chain(usual).chain(documents.map(String::as_str));
     let (share, _, best) = samples.map(|sample| (shared(sample), std::cmp::Reverse(sample.len()), sample)).max()?;
     (share > 3 && 4 * share >= content.len()).then(|| best.to_owned())

@@ -242,7 +242,7 @@ impl Generator<'_> {
         let action = match &act.action {
             again @ Action::Apply { decorates: false, .. } if self.rng.percent(30) => again.clone(),
             Action::Leave { .. } => return None,
-            Action::Call(call) if !matches!(self.returns[call.op], Type::Callable { .. }) => return None,
+            Action::Call(call) if !self.returns[call.op].is_function() => return None,
             Action::Call(call) if is_decorator(&self.returns[call.op]) => {
                 let scope = self.scope(case, 0);
                 Action::Apply { callee: act.id, args: vec![self.value(&function, "value", &scope)?], decorates: true }

@@ -372,7 +372,7 @@ impl<'a> Explorer<'a> {
                 self.generator.learn(&case, returned, cost.type_mismatches == 0);
                 let is_new = seen.goals.iter().any(|goal| self.archive.best(*goal).is_none());
                 seen.output.take().into_iter().for_each(|output| self.generator.note_output(output, is_new));
-                if matches!(returned, Type::Callable { .. }) {
+                if returned.is_function() {
                     self.follow_up(&case, &seen.goals);
                     total += UNCALLED_FUNCTION;
                 }

@@ -1,7 +1,5 @@
 //! Adds the tests of one generated file to another.
 
-use std::collections::BTreeSet;
-
 use testcraft_conventions::import_from;
 
 use crate::blocks::{Block, Key, blocks};
@@ -53,11 +51,8 @@ fn is_the_same(name: &str, own: &[Block], shared: &[Block]) -> bool {
 fn renamed(source: &str, old: &str, new: &str) -> String {
     let Some(tree) = parse(source) else { return source.to_owned() };
     let uses = [names::variables(tree.root_node()), names::fixture_strings(tree.root_node(), source)].concat();
-    let starts =
-        BTreeSet::from_iter(uses.iter().filter(|name| text(**name, source) == old).map(|name| name.start_byte()));
-    let mut out = source.to_owned();
-    starts.into_iter().rev().for_each(|start| out.replace_range(start..start + old.len(), new));
-    out
+    let uses = uses.into_iter().filter(|name| text(*name, source) == old);
+    crate::replaced(source, uses.map(|name| (name.byte_range(), new.to_owned())).collect())
 }
 
 /// Merges `addition` into `existing`. A helper that both define gets the methods and patches of both. If they

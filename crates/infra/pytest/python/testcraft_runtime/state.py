@@ -207,12 +207,12 @@ class ProcessState:
         *owners, attribute = name.split(".")
         entries = live.values() if isinstance(live, dict) else live
         # An object that is a cache also evicts and reorders.
-        if owners and owners[-1].startswith("_") and _names_a_cache(owners[-1]) and ".".join(owners) not in sys.modules:
+        if owners and owners[-1].startswith("_") and names_a_cache(owners[-1]) and ".".join(owners) not in sys.modules:
             return attribute.startswith("_")
         if not _only_grew(live, saved):
             return False
         is_private = attribute.startswith("_") or name in self._enclosed
-        if _names_a_cache(attribute) and (is_private or all(map(_is_compiled, entries))):
+        if names_a_cache(attribute) and (is_private or all(map(_is_compiled, entries))):
             return True
         if isinstance(live, dict) and all(map(memo.is_immutable, entries)) and self._is_unread_setting(name):
             return True
@@ -342,7 +342,7 @@ def _only_grew(live: Any, saved: Any) -> bool:
     return saved <= live if isinstance(live, set) else not saved
 
 
-def _names_a_cache(name: str) -> bool:
+def names_a_cache(name: str) -> bool:
     return "cache" in name.lower() or "memo" in name.lower()
 
 

@@ -102,15 +102,14 @@ def _attribute_type(builder: CatalogBuilder, name: str, hint: object, module: st
 def add_callback(builder: CatalogBuilder) -> None:
     """A mock for wherever a function is passed: it can fail, and its calls can be asserted."""
     params = [param for operation in builder.operations for param in operation.described["params"]]
-    if any("callable" in repr(param["type"]) for param in params) or builder.related.mentions(r"\bwraps\("):
+    has_function_param = any("callable" in repr(param["type"]) for param in params)
+    if has_function_param or builder.related.mentions(r"\bwraps\("):
         stubs = {"return_value": templates.usual("answer", {"union": ["str", "int", "bool", "none"]})}
         if errors := builder.errors(builder.related.expected_errors):
             kind: Type = {"union": [{"one_of": errors}, {"tuple": [{"one_of": errors}, "str"]}]}
             stubs["side_effect"] = templates.param("error", kind, required=False)
         outbound.add_fake(builder, "callback", stubs, function_type(None))
-    takes_functions = any("callable" in repr(param["type"]) for param in params) or any(
-        issubclass(kind, AsyncCallback) for kind in builder.types.classes
-    )
+    takes_functions = has_function_param or any(issubclass(kind, AsyncCallback) for kind in builder.types.classes)
     if takes_functions and _AWAITS_A_FUNCTION.search(source_of(builder.module)):
         _add_coroutine_function(builder, function_type(None))
 

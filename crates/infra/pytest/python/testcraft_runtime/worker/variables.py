@@ -17,6 +17,7 @@ from typing import Any
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Symbol
+from testcraft_runtime.state import names_a_cache
 from testcraft_runtime.syntax import callee_name, parse_file
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
@@ -139,7 +140,7 @@ def _set_by_metaclass(builder: CatalogBuilder, kind: type) -> Iterator[_Variable
 
 def _is_cache(name: str, value: object) -> bool:
     """A private table of memoised results may fill up, as an `lru_cache` does."""
-    return value is not None and name.startswith("_") and ("cache" in name.lower() or "memo" in name.lower())
+    return value is not None and name.startswith("_") and names_a_cache(name)
 
 
 def _is_mutable(builder: CatalogBuilder, value: object) -> bool:
