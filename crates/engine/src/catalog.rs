@@ -317,6 +317,12 @@ impl Catalog {
         self.operations.iter().position(|operation| operation.stores_row && operation.returns == Type::Instance(class))
     }
 
+    /// Whether some operation is declared to give an object of the class.
+    pub(crate) fn can_make(&self, class: usize) -> bool {
+        let mut made = self.operations.iter().flat_map(|operation| operation.returns.classes());
+        !self.classes[class].members.is_empty() || made.any(|made| self.classes[made].bases.contains(&class))
+    }
+
     pub(crate) fn function_of(&self, mutant: MutantId) -> usize {
         self.goals[self.mutants[mutant].goal].function
     }
@@ -365,6 +371,12 @@ impl Operation {
         self.params.iter().any(|param| param.element == Type::Suggested)
     }
 
+    /// Whether it is under test for the code of the module that it leads to, while its own is elsewhere.
+    pub(crate) fn is_indirect(&self) -> bool {
+        let is_call = matches!(self.form, Form::Function(_) | Form::Method(_) | Form::Invoke);
+        self.is_target && is_call && self.function.is_none()
+    }
+
     /// An operation under test that has no effects and returns a value of any type.
     pub fn new(name: &str, form: Form, params: Vec<Param>) -> Self {
         Self {
@@ -400,6 +412,20 @@ impl Operation {
         const VERBS: [&str; 12] =
             ["add", "append", "create", "insert", "new", "post", "push", "put", "register", "save", "set", "write"];
         self.name.rsplit('.').next().and_then(|name| name.split('_').next()).is_some_and(|verb| VERBS.contains(&verb))
+    }
+
+    /// Whether its name says that it reads what `writer` gives, as `loads` does for `dumps`.
+    pub(crate) fn undoes(&self, writer: &Self) -> bool {
+        #[rustfmt::skip]
+        const OPPOSITES: [(&str, &str); 9] = [
+            ("dump", "load"), ("encode", "decode"), ("encrypt", "decrypt"), ("to_", "from_"), ("as_", "from_"),
+            ("format", "parse"), ("dump", "parse"), ("serialize", "parse"), ("build", "parse"),
+        ];
+        let [own, other] = [self, writer].map(|each| each.name.rsplit('.').next().unwrap_or_default());
+        let is_reversed = ["un", "de"].iter().any(|prefix| own.strip_prefix(prefix) == Some(other));
+        let is_opposite =
+            |(writes, reads): &(&str, &str)| other.contains(writes) && other.replacen(writes, reads, 1) == own;
+        !self.params.is_empty() && writer.is_nestable() && (is_reversed || OPPOSITES.iter().any(is_opposite))
     }
 
     /// A mock or a helper that can be passed wherever a function is wanted.

@@ -4,8 +4,8 @@
 //! rare in written tests is made expensive here, and whatever must never appear has no cost at all.
 
 use crate::case::{Action, Call, Case, Step, Value};
-use crate::catalog::{Catalog, Form, Param, ParamKind, Type};
-use crate::inputs::{likeness, numbers, text, words};
+use crate::catalog::{Catalog, Field, Form, Operation, Param, ParamKind, Type};
+use crate::inputs::{are_related_names, likeness, numbers, text, words};
 use crate::language::Standard;
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
@@ -18,10 +18,18 @@ pub(crate) const TYPE_MISMATCH: u32 = 14;
 /// 0, 1 and emptiness hide arithmetic mutants, and tell a reader nothing.
 const TRIVIAL: u32 = 4;
 const LONE_ITEM: u32 = 3;
+/// A key that the code never reads.
+const UNREAD_KEY: u32 = 4;
+/// One object in two roles, such as a user who follows herself, costs more than a second object does.
+const SAME_OBJECT: u32 = 18;
+/// A module is better tested through its own functions than through the project's others.
+const INDIRECT: u32 = 10;
 /// A large number that the code does not name leaves a reader wondering where it comes from.
 const ARBITRARY_NUMBER: u32 = 6;
 /// A suggested text that takes less effort than this is as good as any.
 const SUGGESTED_TEXT: u32 = 16;
+/// An example of about this many characters is taken as it is.
+const SHORT_EXAMPLE: usize = 60;
 const MAX_STEPS: usize = 9;
 const MAX_VALUES: usize = 90;
 const MAX_TEXT_LENGTH: usize = 400;
@@ -62,12 +70,23 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
                 _ => 0,
             };
     }
+    // The call that an example makes is one that a person chose, so it needs no simpler values.
+    let act = case.steps.last().and_then(Step::call).filter(|act| !act.args.is_empty() && !catalog.is_application());
+    let is_example = act.is_some() && catalog.seeds.iter().any(|seed| seed.steps.last().and_then(Step::call) == act);
     let mut sample: Option<&[usize]> = None;
     for slot in &slots {
         let (value, action) = (slot.get(case), &case.steps[slot.path[0]].action);
         // A recipe's sample is taken whole: shrunk to one element, an array would show nothing.
         if sample.is_some_and(|path| slot.path.starts_with(path)) {
             continue;
+        }
+        if is_example && slot.path[0] + 1 == case.steps.len() && slot.role == Role::Argument && is_literal(value) {
+            let length: usize =
+                value.descendants().iter().map(|part| part.as_text().map_or(4, |text| text.len())).sum();
+            if length <= SHORT_EXAMPLE && fits(catalog, case, slot, value) {
+                sample = Some(&slot.path);
+                continue;
+            }
         }
         if matches!(value, Value::List(items) if !items.is_empty()) && is_listed(slot, value) {
             sample = Some(&slot.path);
@@ -85,6 +104,7 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
             cost.total +=
                 3 * slot.kind.options().iter().position(|kind| has_shape(catalog, value, kind)).unwrap_or(0) as u32;
         }
+        cost.total += TYPE_MISMATCH * u32::from(is_unexplained_result(catalog, case, slot));
         if !fits(catalog, case, slot, value) {
             let is_decorated = matches!(action, Action::Apply { decorates: true, .. }) && slot.path.len() == 2;
             let is_strict = |param: &Param| (param.is_declared && !param.is_guarded) || param.is_variadic();
@@ -97,7 +117,25 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
             cost.total += if expects_object { 5 * TYPE_MISMATCH } else { TYPE_MISMATCH };
         }
     }
+    cost.total += 2 * coincidences(catalog, case, &slots);
     Some(cost)
+}
+
+/// How many texts repeat one that stands under an unrelated name, so that the code could mix them up unnoticed.
+fn coincidences(catalog: &Catalog, case: &Case, slots: &[Slot]) -> u32 {
+    let is_free = |slot: &&Slot| matches!(slot.role, Role::Argument | Role::Element) && !slot.is_in_row(catalog);
+    let texts = slots.iter().filter(is_free).filter_map(|slot| match slot.get(case) {
+        Value::Str(text) if slot.kind.options().iter().all(|kind| *kind != Type::Suggested) => {
+            Some((slot.name(catalog), text))
+        }
+        _ => None,
+    });
+    let texts = Vec::from_iter(texts);
+    let clashes = |at: &usize| {
+        let (name, text) = texts[*at];
+        texts[..*at].iter().any(|(other, same)| *same == text && !are_related_names(other, name))
+    };
+    (1..texts.len()).filter(clashes).count() as u32
 }
 
 fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
@@ -118,6 +156,21 @@ fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
     slot.param(catalog).is_some_and(is_known_to_fit) || has_shape(catalog, value, &slot.kind)
 }
 
+/// Whether an earlier call's result stands where any value would do. A reader cannot see what it is.
+fn is_unexplained_result(catalog: &Catalog, case: &Case, slot: &Slot) -> bool {
+    let (Value::Local(id), Type::Any | Type::Dict(..) | Type::List(_)) = (slot.get(case), &slot.kind) else {
+        return false;
+    };
+    let maker = case.step(*id).and_then(Step::call).map(|call| &catalog.operations[call.op]);
+    let reads = |maker: &Operation| slot.param.is_some_and(|(op, _)| catalog.operations[op].undoes(maker));
+    maker.is_some_and(|maker| maker.is_target && !maker.returns.is_object() && !reads(maker))
+        && !catalog.is_application()
+}
+
+fn is_literal(value: &Value) -> bool {
+    !value.is_empty() && !value.descendants().iter().any(|part| matches!(part, Value::Call(_) | Value::Local(_)))
+}
+
 fn is_in_hints(param: &Param, value: &Value) -> bool {
     param.hints.iter().any(|hint| hint.descendants().contains(&value))
 }
@@ -134,6 +187,7 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let mut total = match operation.form {
         Form::Fake(_) => FAKE,
         Form::Construct(_) => 0,
+        _ if operation.is_indirect() => INDIRECT,
         // A recipe that takes nothing builds something empty.
         Form::Template(_) if operation.params.is_empty() && !operation.is_target => 3 * TRIVIAL,
         _ => 2 * u32::from(!operation.is_target),
@@ -164,10 +218,13 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
         }
     }
     // Equal arguments hide which is which.
-    let is_single = |value: &Value| matches!(value, Value::Int(_) | Value::Str(_));
-    let is_repeated =
-        |at: usize| is_single(&call.args[at].1) && call.args[..at].iter().any(|(_, other)| *other == call.args[at].1);
-    total += 2 * (1..call.args.len()).filter(|at| is_repeated(*at)).count() as u32;
+    let is_repeated = |at: &usize| call.args[..*at].iter().any(|(_, other)| *other == call.args[*at].1);
+    let of_repeat = |at: usize| match &call.args[at].1 {
+        Value::Local(_) => SAME_OBJECT,
+        Value::Bool(_) | Value::None => 0,
+        repeated => 3 * u32::from(!repeated.is_empty()),
+    };
+    total += (1..call.args.len()).filter(is_repeated).map(of_repeat).sum::<u32>();
     // Linters refuse equality with null, true or false.
     let is_equality = matches!(&operation.form, Form::Binary(sign) if sign == "==" || sign == "!=");
     if is_equality && call.args.iter().any(|(_, value)| matches!(value, Value::None | Value::Bool(_))) {
@@ -231,7 +288,8 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         // Its order would change with the hash seed.
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
         Value::Dict(pairs) if has_duplicates(pairs.iter().map(|(key, _)| key).collect()) => return None,
-        Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => TYPE_MISMATCH,
+        // Each entry costs something, or the first sample would never be shrunk away.
+        Value::Dict(pairs) => pairs.iter().map(|(key, _)| 1 + of_key(&slot.kind, key)).sum(),
         // Equal items hide which is which.
         Value::List(items) | Value::Tuple(items) if slot.role != Role::Component => {
             let is_repeated = |at: &usize| items[*at].children().is_empty() && items[..*at].contains(&items[*at]);
@@ -239,9 +297,9 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             let is_lone = matches!(value, Value::List(items) if matches!(items[..], [Value::Str(_) | Value::Int(_)]))
                 && slot.role == Role::Argument
                 && slot.param(catalog).is_some_and(|param| param.is_required);
-            1 + 3 * (1..items.len()).filter(is_repeated).count() as u32 + LONE_ITEM * u32::from(is_lone)
+            (items.len() + 3 * (1..items.len()).filter(is_repeated).count()) as u32 + LONE_ITEM * u32::from(is_lone)
         }
-        Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Dict(_) => 1,
+        Value::List(_) | Value::Tuple(_) | Value::Set(_) => 1,
         Value::Call(call) => {
             let is_chained = matches!(call.receiver.as_deref(), Some(Value::Call(_)));
             // A reader has to work out what such a call gives, where a literal would have shown it.
@@ -255,7 +313,22 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             unusual as u32 + if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { TYPE_MISMATCH }
         }
         Value::Local(_) if slot.role == Role::Receiver => 0,
+        Value::Make(make) if catalog.language.is_stream(value) => 2 + make.args.len() as u32,
         Value::Derived(..) => 2,
+        // A built-in function that happens to fit says nothing of what callers pass.
+        Value::Name(symbol) if symbol.module == catalog.language.builtin_module && slot.kind.is_function() => {
+            if is_example() {
+                2
+            } else {
+                7
+            }
+        }
+        // Where it is unknown how a function will be called, one that takes anything serves in every later step.
+        Value::Code(code) if slot.kind.options().contains(&Type::function()) => {
+            if catalog.language.functions[3].contains(&code.as_str()) { 4 } else { 6 }
+        }
+        // A function that hands back its argument cannot show whether it was called.
+        Value::Code(code) if code == catalog.language.identity => 6,
         Value::Code(code) => 3 + code.len() as u32 / 12,
         Value::Temp { .. } if is_example() => 2,
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,
@@ -268,12 +341,13 @@ fn is_near_constant(catalog: &Catalog, number: i64) -> bool {
     constants.any(|constant| matches!(constant, Value::Int(known) if known.abs_diff(number) <= 1))
 }
 
-fn is_stray_key(kind: &Type, key: &Value) -> bool {
-    let lacks_it = |option: &Type| match option {
-        Type::Record(fields) => fields.iter().all(|field| !matches!(key, Value::Str(name) if *name == field.name)),
-        _ => false,
-    };
-    kind.options().iter().all(lacks_it)
+fn of_key(kind: &Type, key: &Value) -> u32 {
+    let is_read = |field: &Field| matches!(key, Value::Str(name) if *name == field.name);
+    let mut records = kind.options().iter().filter(|option| matches!(option, Type::Record(_))).peekable();
+    if records.peek().is_none() || records.any(|record| record.fields().iter().any(is_read)) {
+        return 0;
+    }
+    if kind.options().iter().all(|option| matches!(option, Type::Record(_))) { TYPE_MISMATCH } else { UNREAD_KEY }
 }
 
 /// Zeros are easy to read.

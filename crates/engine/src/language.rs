@@ -24,6 +24,8 @@ pub struct Language {
     /// Functions to pass, with no, one, two and any number of parameters. One word is the name of a built-in, and
     /// anything longer is source.
     pub functions: [&'static [&'static str]; 4],
+    /// The one of those that returns its argument.
+    pub identity: &'static str,
     /// Whether a string may name an argument. `None` if the language has no named arguments.
     pub is_argument_name: Option<fn(&str) -> bool>,
     pub errors: &'static [(CommonError, &'static str)],

@@ -70,6 +70,7 @@ pub struct Observation {
     pub goals: Vec<GoalId>,
     pub outcome: Outcome,
     pub operands: Vec<Operand>,
+    pub misfit: Option<Misfit>,
     /// How often its loops went round.
     pub turns: u64,
     /// How many executions the trial took, those under mutants included.
@@ -172,6 +173,24 @@ pub enum OtherSide {
         source: String,
         tree: Option<Pattern>,
     },
+}
+
+/// A value that the code crashed on, as far as the error shows it.
+#[derive(Debug, Deserialize)]
+pub struct Misfit {
+    /// Tells the places of crashes apart.
+    pub place: u32,
+    pub given: Type,
+    pub wanted: Wanted,
+}
+
+/// What the code could have used.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wanted {
+    Kind(Type),
+    /// The same dictionary, with this key.
+    Key(Value),
 }
 
 /// What it takes to write a case as a test.

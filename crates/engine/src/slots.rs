@@ -103,7 +103,10 @@ fn visit(
         let path = [above, &[index]].concat();
         let inner = of_children(catalog, value, &kind, param);
         found.push(Slot { path: path.clone(), kind, param, role, field: field.clone() });
+        // What a file holds is not named after the file.
+        let holds_text = matches!(value, Value::Temp { .. }) || catalog.language.is_stream(value);
         let inherited = field.clone().filter(|_| !matches!(value, Value::Call(_)));
+        let inherited = if holds_text { Some("text".into()) } else { inherited };
         visit(catalog, &path, value.children(), inner, inherited, found);
     }
 }

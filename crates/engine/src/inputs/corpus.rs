@@ -54,6 +54,8 @@ impl Generator<'_> {
         let (mut bytes, byte) = (bytes.clone(), self.byte(scope));
         let at = self.rng.usize(..=bytes.len());
         match bytes.get_mut(at) {
+            // A reader of records fails on data that ends too soon, before it compares anything.
+            _ if self.rng.percent(12) => bytes.extend(std::iter::repeat_n(0, 4 << self.rng.u8(..4))),
             Some(old) if self.rng.percent(30) => *old ^= 1 << self.rng.u8(..8),
             Some(old) if self.rng.percent(70) => *old = byte,
             _ => bytes.insert(at, byte),

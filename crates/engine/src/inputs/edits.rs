@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::generate::Generator;
+use super::generate::{Generator, Scope};
 use crate::case::{Action, Call, Case, StepId, Value};
+use crate::catalog::Param;
 use crate::slots::{Role, slots};
 use crate::suggestion::Edit;
 
@@ -52,6 +53,28 @@ impl Generator<'_> {
         Some(both)
     }
 
+    /// An example with values for the arguments that it leaves open, such as variables that it never defines.
+    pub(crate) fn filled(&mut self, example: &Case) -> Option<Case> {
+        let mut case = example.clone();
+        for index in 0..case.steps.len() {
+            let scope = self.scope(&case, index);
+            if let Action::Call(call) = &mut case.steps[index].action {
+                self.fill(call, &scope, |param| param.is_required)?;
+            }
+        }
+        Some(case)
+    }
+
+    fn fill(&mut self, call: &mut Call, scope: &Scope, is_wanted: fn(&Param) -> bool) -> Option<()> {
+        for (index, param) in self.catalog.operations.get(call.op)?.params.iter().enumerate() {
+            if is_wanted(param) && call.get(index).is_none() {
+                let value = self.argument(call.op, index, scope)?;
+                call.set(index, value);
+            }
+        }
+        Some(())
+    }
+
     fn completed(&mut self, mut call: Call, case: &Case) -> Option<Call> {
         let (operation, scope) = (self.catalog.operations.get(call.op)?, self.scope(case, case.steps.len() - 1));
         if operation.stores_row {
@@ -61,12 +84,7 @@ impl Generator<'_> {
         if operation.receiver.is_some() && call.receiver.is_none() {
             call.receiver = case.steps.last()?.call()?.receiver.clone();
         }
-        for (index, param) in operation.params.iter().enumerate() {
-            if (param.is_required || param.is_usual) && call.get(index).is_none() {
-                let value = self.argument(call.op, index, &scope)?;
-                call.set(index, value);
-            }
-        }
+        self.fill(&mut call, &scope, |param| param.is_required || param.is_usual)?;
         Some(call)
     }
 

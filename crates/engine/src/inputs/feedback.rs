@@ -36,8 +36,9 @@ pub(crate) struct Secant {
 #[derive(Default)]
 pub(crate) struct Feedback {
     patterns: BTreeMap<String, Pattern>,
-    /// For each site, how often it was acted on, and the least distance seen.
-    sites: BTreeMap<usize, (u32, f64)>,
+    /// For each site, how often it was acted on, and the least distance seen. A subject that is missing is counted
+    /// apart, or the many cases without one would use up the tries of the first case that has one.
+    sites: BTreeMap<(usize, bool), (u32, f64)>,
 }
 
 impl From<Case> for Candidate {
@@ -72,7 +73,8 @@ impl Feedback {
 
     /// True if the operands are closer than ever. Otherwise the chance falls with each try at the site.
     fn is_worth_acting_on(&mut self, generator: &mut Generator, operand: &Operand) -> bool {
-        let (tries, closest) = self.sites.entry(operand.site).or_insert((0, f64::INFINITY));
+        let (tries, closest) =
+            self.sites.entry((operand.site, operand.subject.is_empty())).or_insert((0, f64::INFINITY));
         let distance = distance(generator.language, operand).map_or(f64::INFINITY, f64::abs);
         let is_worth = distance < *closest || generator.rng.u32(..=*tries) < 4;
         *closest = closest.min(distance);
@@ -177,7 +179,7 @@ impl Editor<'_, '_> {
                 let step = language.smallest_step(value);
                 [to, to + step, to - step].into_iter().filter_map(|near| language.with_number(value, near)).collect()
             }
-            (Some((from, to)), ..) if let Some(changed) = with_replaced_byte(value, from, to) => vec![changed],
+            (Some((from, to)), ..) if let Some(changed) = with_replaced_bytes(value, from, to) => vec![changed],
             (Some((_, to)), Some((from, _)), Some(text)) if text.contains(from) => {
                 [to, to + 1.0, to - 1.0].map(|near| value.with_text(text.replacen(from, &near.to_string(), 1))).into()
             }
@@ -234,7 +236,11 @@ impl Editor<'_, '_> {
                 vec![Value::Dict([&pairs[..], &[(member.clone(), filler.clone())]].concat())]
             }
             Value::List(items) if is_it(items.iter().collect()) => {
-                vec![Value::List([&items[..], std::slice::from_ref(member)].concat())]
+                // The other items may be what makes the call fail later.
+                vec![
+                    Value::List([&items[..], std::slice::from_ref(member)].concat()),
+                    Value::List(vec![member.clone()]),
+                ]
             }
             _ => Vec::new(),
         });
@@ -277,11 +283,23 @@ fn with_replaced_text(value: &Value, from: &str, to: &str) -> Vec<Value> {
     versions.into_iter().map(|version| value.with_text(version)).collect()
 }
 
-/// Binary formats compare single bytes as numbers.
-fn with_replaced_byte(value: &Value, from: f64, to: f64) -> Option<Value> {
+/// Binary formats compare runs of bytes as numbers, with either end first.
+fn with_replaced_bytes(value: &Value, from: f64, to: f64) -> Option<Value> {
     let Value::Bytes(bytes) = value else { return None };
-    let at = bytes.iter().position(|byte| f64::from(*byte) == from)?;
-    Some(Value::Bytes([&bytes[..at], &[u8::try_from(to as i64).ok()?], &bytes[at + 1..]].concat()))
+    let (from, to) = (u32::try_from(from as i64).ok()?, u32::try_from(to as i64).ok()?);
+    let widths = [1, 2, 4].into_iter().filter(|width| u64::from(from.max(to)) >> (8 * width) == 0);
+    widths.flat_map(|width| [(width, false), (width, true)]).find_map(|(width, is_big_endian)| {
+        let encoded = |number: u32| {
+            if is_big_endian {
+                number.to_be_bytes()[4 - width..].to_vec()
+            } else {
+                number.to_le_bytes()[..width].to_vec()
+            }
+        };
+        let sought = encoded(from);
+        let at = bytes.windows(width).position(|run| run == sought)?;
+        Some(Value::Bytes([&bytes[..at], &encoded(to), &bytes[at + width..]].concat()))
+    })
 }
 
 fn moved(language: &Language, case: &Case, slot: &Slot, to: f64, secant: Option<Secant>) -> Option<Candidate> {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::RngExt;
+use super::objects::MakerRecord;
 use super::rows::RowRecipe;
 use crate::case::{Action, Call, Case, Step, StepId, Value};
 use crate::catalog::{Catalog, Form, OpId, Operation, ParamKind, Type};
@@ -13,7 +14,7 @@ use crate::language::Language;
 use crate::slots::{Slot, can_stand_for, has_shape, slots, type_of};
 
 const MAX_PROVEN_VALUES: usize = 12;
-const MAX_CONSTANTS: usize = 120;
+const MAX_CONSTANTS: usize = 200;
 
 /// The source of new cases. All of the search's randomness comes from its one seeded generator.
 pub(crate) struct Generator<'a> {
@@ -22,6 +23,10 @@ pub(crate) struct Generator<'a> {
     pub(crate) rng: Rng,
     /// Keep to the types that the code seems to expect.
     pub(crate) keeps_to_types: bool,
+    /// The case that is being built takes the plainest values.
+    pub(super) is_plain: bool,
+    /// For each operation, how it has fared at making an object.
+    pub(super) makers: Vec<MakerRecord>,
     /// What each operation is declared to return or, failing that, was seen to.
     pub(super) returns: Vec<Type>,
     /// For an operation that returns a decorator, the kind of object that this makes of a function.
@@ -49,6 +54,8 @@ pub(super) struct Scope {
     pub(super) values: Vec<Value>,
     /// The same, each with the name of its parameter or field.
     pub(super) named: Rc<[(String, Value)]>,
+    /// What the call that is being built passes already.
+    pub(super) taken: Vec<Value>,
     /// The operations whose constants are of interest.
     pub(super) ops: Vec<OpId>,
     pub(super) depth: usize,
@@ -60,7 +67,14 @@ impl Scope {
     }
 
     fn locals_where(&self, test: impl Fn(&Type) -> bool) -> Vec<Value> {
-        self.locals.iter().filter(|(_, given)| test(given)).map(|(id, _)| Value::Local(*id)).collect()
+        let fitting = self.locals.iter().filter(|(_, given)| test(given)).map(|(id, _)| Value::Local(*id));
+        fitting.filter(|local| !self.taken.contains(local)).collect()
+    }
+
+    /// How many rows the operation has stored, or is about to.
+    pub(super) fn rows_of(&self, op: OpId, operation: &Operation) -> usize {
+        let pending = self.taken.iter().filter(|value| matches!(value, Value::Call(call) if call.op == op));
+        self.locals.iter().filter(|(_, given)| *given == operation.returns).count() + pending.count()
     }
 
     pub(super) fn deeper(&self) -> Self {
@@ -70,7 +84,11 @@ impl Scope {
 
 impl<'a> Generator<'a> {
     pub(crate) fn new(catalog: &'a Catalog, seed: u64) -> Self {
-        let reach_of = |operation: &Operation| catalog.reachable_from(operation.function.as_slice(), false);
+        let reach_of = |operation: &Operation| {
+            let may_reach_any = operation.is_indirect() && !catalog.is_application();
+            let all = || Vec::from_iter(0..catalog.functions.len());
+            if may_reach_any { all() } else { catalog.reachable_from(operation.function.as_slice(), false) }
+        };
         let reach = Vec::from_iter(catalog.operations.iter().map(reach_of));
         let constants = reach.iter().map(|reached| {
             reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MAX_CONSTANTS).collect()
@@ -80,6 +98,8 @@ impl<'a> Generator<'a> {
             language: &catalog.language,
             rng: Rng::with_seed(seed),
             keeps_to_types: false,
+            is_plain: false,
+            makers: vec![MakerRecord::default(); catalog.operations.len()],
             returns: catalog.operations.iter().map(|operation| operation.returns.clone()).collect(),
             applied: BTreeMap::new(),
             outputs: Vec::new(),
@@ -94,8 +114,14 @@ impl<'a> Generator<'a> {
 
     /// A case that ends in `op`.
     pub(crate) fn case(&mut self, op: OpId) -> Option<Case> {
+        if self.rng.percent(15) {
+            return self.opening(op);
+        }
         let mut case = Case::default();
         self.append(&mut case, op)?;
+        if self.rng.percent(40) {
+            self.feed_from_writer(&mut case);
+        }
         let setups: &[u8] = if self.catalog.is_application() { &[0, 0, 0, 0, 1] } else { &[0, 1, 2, 3] };
         for _ in 0..*self.rng.pick_early(setups)? {
             self.insert_setup(&mut case);
@@ -107,15 +133,17 @@ impl<'a> Generator<'a> {
         Some(case)
     }
 
-    /// A case that ends in `op`, and has only what that needs.
+    /// A case that ends in `op`, and has only what that needs, in the plainest values.
     pub(crate) fn opening(&mut self, op: OpId) -> Option<Case> {
         let mut case = Case::default();
-        self.append(&mut case, op)?;
-        if !self.catalog.operations[op].is_steered() {
+        self.is_plain = true;
+        let act = self.append(&mut case, op);
+        if act.is_some() && !self.catalog.operations[op].is_steered() {
             self.surround(&mut case);
         }
+        self.is_plain = false;
         self.settle_rows(&mut case);
-        Some(case)
+        act.map(|_| case)
     }
 
     /// Takes note of a case whose act returned a value of type `returned`.
@@ -192,6 +220,7 @@ impl<'a> Generator<'a> {
             values: reusable.cloned().chain(copies.map(|(_, call)| Value::Call(call.clone()))).collect(),
             named: self.named_values(case),
             ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
+            taken: Vec::new(),
             depth: 0,
         }
     }
@@ -240,7 +269,11 @@ impl<'a> Generator<'a> {
         let weights: Vec<f64> = (self.catalog.operations.iter().enumerate())
             .map(|(op, operation)| match operation.receiver == Some(class) {
                 true if operation.form == Form::SetItem => 12.0,
-                true if matches!(operation.form, Form::Getter(_)) && !operation.is_target => 0.0,
+                true if matches!(operation.form, Form::Getter(_))
+                    && !(operation.is_target && operation.changes_state) =>
+                {
+                    0.0
+                }
                 true if operation.changes_state && operation.seems_to_store() => 6.0,
                 true if operation.changes_state => 1.0 + 2.0 * operation.params.len().min(1) as f64,
                 true if self.returns[op] == *kind && operation.is_nestable() => 1.5,
@@ -278,7 +311,7 @@ impl<'a> Generator<'a> {
     pub(super) fn call(&mut self, op: OpId, receiver: Option<Value>, scope: &Scope) -> Option<Call> {
         let operation = &self.catalog.operations[op];
         if operation.stores_row {
-            let nth = scope.locals_where(|given| *given == operation.returns).len();
+            let nth = scope.rows_of(op, operation);
             return self.row(Call { op, receiver: None, args: Vec::new() }, nth, scope);
         }
         let mut scope = scope.clone();
@@ -291,11 +324,16 @@ impl<'a> Generator<'a> {
                 ParamKind::VarPositional if operation.params.len() <= 3 => 80,
                 ParamKind::VarKeyword => 4,
                 _ if param.is_usual => 85,
+                _ if self.is_plain => 0,
                 _ => chance,
             };
             if param.is_required {
                 let value = self.argument(op, index, &scope)?;
                 scope.values.extend(value.descendants().into_iter().filter(|v| v.is_self_contained()).cloned());
+                // One object rarely fills two roles.
+                if self.rng.percent(85) {
+                    scope.taken.push(value.clone());
+                }
                 args.push((index, value));
             } else if self.rng.percent(chance) {
                 args.extend(self.argument(op, index, &scope).map(|value| (index, value)));
@@ -326,11 +364,13 @@ impl<'a> Generator<'a> {
         if param.is_variadic() {
             return self.value(&kind, &param.name, scope);
         }
-        if let Some(hint) = self.rng.pick(&param.hints).filter(|_| self.rng.percent(30)) {
+        if let Some(hint) =
+            self.rng.pick(&param.hints).filter(|_| self.rng.percent(if self.is_plain { 70 } else { 30 }))
+        {
             return Some(hint.clone());
         }
         let checked = self.rng.pick(&param.checked).filter(|_| self.rng.percent(25));
-        let may_stray = param.is_guarded || (!param.is_declared && !self.keeps_to_types);
+        let may_stray = !self.is_plain && (param.is_guarded || (!param.is_declared && !self.keeps_to_types));
         let strays = may_stray && kind != Type::Timer && self.rng.percent(if proven.is_empty() { 25 } else { 8 });
         let kind = if strays { &Type::Any } else { checked.or(learned.as_ref()).unwrap_or(&kind) };
         self.value(kind, &param.name, scope)

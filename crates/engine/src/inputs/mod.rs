@@ -6,10 +6,12 @@ mod edits;
 mod feedback;
 mod generate;
 pub(crate) mod likeness;
+mod misfits;
 mod mutate;
 pub(crate) mod numbers;
 mod objects;
 mod pattern;
+mod plain;
 mod relations;
 mod rows;
 mod simplify;
@@ -22,7 +24,9 @@ pub(crate) mod words;
 pub(crate) use combine::combined;
 pub(crate) use feedback::{Candidate, Feedback};
 pub(crate) use generate::Generator;
+pub(crate) use misfits::Repairs;
 pub use pattern::Pattern;
+pub(crate) use relations::are_related_names;
 pub(crate) use simplify::simpler_cases;
 
 /// The first of each set of equal items, in order.

@@ -63,6 +63,7 @@ impl Generator<'_> {
             0..48 => self.change_value(case),
             48..52 => self.align(case),
             52..65 => self.toggle_argument(case),
+            65..68 if self.feed_from_writer(case).is_some() => Some(()),
             65..75 => self.insert_setup(case),
             75..79 => self.repeat_step(case),
             79..82 => {

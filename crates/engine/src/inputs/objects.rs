@@ -2,14 +2,58 @@
 
 use super::RngExt;
 use super::generate::{Generator, Scope};
-use crate::case::Value;
+use crate::case::{Call, Case, Value};
 use crate::catalog::{Form, OpId, Type};
 
 const MAX_DEPTH: usize = 4;
 /// Required arguments may nest this deep, since injected dependencies leave no shallower way to build an object.
 const MAX_REQUIRED_DEPTH: usize = 12;
 
+const MAX_PROVEN_CALLS: usize = 8;
+
+/// How an operation has fared at making an object for a later call.
+#[derive(Clone, Default)]
+pub(super) struct MakerRecord {
+    successes: u32,
+    failures: u32,
+    /// Calls that have worked. Those that led to new code come first.
+    proven: Vec<Call>,
+}
+
+impl MakerRecord {
+    fn reliability(&self) -> f64 {
+        (f64::from(self.successes + 3) / f64::from(self.successes + self.failures + 3)).max(0.1)
+    }
+}
+
 impl Generator<'_> {
+    /// Takes note of the objects that a case has made. `failed` is the index of a step that failed before the act.
+    pub(crate) fn learn_makers(&mut self, case: &Case, failed: Option<usize>, is_progress: bool) {
+        for (index, step) in case.steps.iter().enumerate().take(failed.map_or(usize::MAX, |failed| failed + 1)) {
+            let inner = step.action.children().into_iter().flat_map(Value::descendants);
+            let nested = inner.filter_map(|value| if let Value::Call(call) = value { Some(call) } else { None });
+            let own = step.call().filter(|_| index + 1 < case.steps.len() && step.raises.is_none());
+            for call in nested.chain(own).filter(|call| self.returns[call.op].is_object()) {
+                let record = &mut self.makers[call.op];
+                if failed == Some(index) {
+                    record.failures += 1;
+                    continue;
+                }
+                record.successes += 1;
+                let has_room = is_progress || record.proven.len() < MAX_PROVEN_CALLS;
+                let operation = &self.catalog.operations[call.op];
+                if has_room
+                    && !operation.stores_row
+                    && !record.proven.contains(call)
+                    && Value::Call(call.clone()).is_self_contained()
+                {
+                    record.proven.insert(if is_progress { 0 } else { record.proven.len() }, call.clone());
+                    record.proven.truncate(MAX_PROVEN_CALLS);
+                }
+            }
+        }
+    }
+
     /// A call that makes an object of the class, by its constructor or by whatever returns one.
     pub(super) fn instance(&mut self, class: usize, scope: &Scope, wants_exact: bool) -> Option<Value> {
         let catalog = self.catalog;
@@ -41,10 +85,19 @@ impl Generator<'_> {
                 Some(_) => 2.0,
             }
         };
-        let weights: Vec<f64> = (0..catalog.operations.len()).map(weight).collect();
+        let weights: Vec<f64> =
+            (0..catalog.operations.len()).map(|op| weight(op) * self.makers[op].reliability()).collect();
         let tries = if is_deep { usize::from(scope.depth < MAX_REQUIRED_DEPTH) } else { 3 };
         (0..tries).find_map(|_| {
             let op = self.rng.weighted(&weights)?;
+            // The harder an object is to make, the more often one that is known to work is taken.
+            let record = &self.makers[op];
+            if !is_deep && self.rng.f64() > 0.85 * record.reliability().max(0.3) {
+                let known = self.rng.pick_early(&record.proven).map(|call| Value::Call(call.clone()));
+                if let Some(known) = known.filter(|known| !scope.taken.contains(known)) {
+                    return Some(known);
+                }
+            }
             let receiver = match catalog.operations[op].receiver {
                 Some(owner) => match scope.local_of(owner).filter(|_| self.rng.percent(90)) {
                     None => Some(self.instance(owner, &scope.deeper(), true)?),

@@ -93,6 +93,29 @@ impl Generator<'_> {
         Some(())
     }
 
+    /// Gives the act what its opposite has written, with the same key, salt or whatever else both take.
+    pub(super) fn feed_from_writer(&mut self, case: &mut Case) -> Option<()> {
+        let operations = &self.catalog.operations;
+        let mut act = case.steps.last()?.call()?.clone();
+        let reader = &operations[act.op];
+        let is_writer = |op: &OpId| {
+            let writer = &operations[*op];
+            reader.undoes(writer) && (reader.receiver.is_none() || writer.receiver == reader.receiver)
+        };
+        let writer = self.rng.choice(Vec::from_iter((0..operations.len()).filter(is_writer)))?;
+        let mut before = case.cut_to(case.steps.len() - 1);
+        act.set(0, Value::Local(self.append(&mut before, writer)?));
+        let written = before.steps.last()?.call()?;
+        for (index, param) in reader.params.iter().enumerate().skip(1) {
+            let Some(same) = counterpart(&operations[writer], param) else { continue };
+            act.args.retain(|(given, _)| *given != index);
+            written.get(same).into_iter().for_each(|value| act.set(index, value.clone()));
+        }
+        before.push(Action::Call(act));
+        *case = before;
+        Some(())
+    }
+
     /// How likely it is that calling `op` first changes what `act` does.
     fn influence(&self, op: OpId, act: &Call) -> f64 {
         let (sibling, acted) = (&self.catalog.operations[op], &self.catalog.operations[act.op]);
@@ -146,7 +169,7 @@ impl Generator<'_> {
 }
 
 /// `id` goes with `order_id`, and `oauth` with `oauth_name`.
-fn are_related_names(one: &str, other: &str) -> bool {
+pub(crate) fn are_related_names(one: &str, other: &str) -> bool {
     let is_part = |short: &str, long: &str| {
         long.strip_suffix(short).is_some_and(|rest| rest.ends_with('_'))
             || long.strip_prefix(short).is_some_and(|rest| matches!(rest, "_name" | "s"))

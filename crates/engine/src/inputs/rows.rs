@@ -24,6 +24,8 @@ impl Generator<'_> {
         let catalog = self.catalog;
         let learned = self.row_recipes.get(&call.op).filter(|recipe| recipe.has_failed);
         let learned = learned.and_then(|recipe| recipe.columns.clone()).unwrap_or_default();
+        // Two columns that refer to one table get two rows, as the sender and the recipient of a message do.
+        let scope = &mut Scope { taken: call.args.iter().map(|(_, value)| value.clone()).collect(), ..scope.clone() };
         for (index, param) in catalog.operations[call.op].params.iter().enumerate() {
             if call.get(index).is_some() || !(param.is_required || param.is_usual || learned.contains(&index)) {
                 continue;
@@ -34,6 +36,7 @@ impl Generator<'_> {
                 (kind, _) if kind.is_object() => self.related_row(kind, scope),
                 _ => self.argument(call.op, index, scope),
             };
+            scope.taken.extend(value.clone().filter(|_| param.is_required));
             match value {
                 Some(value) => call.set(index, value),
                 None if param.is_required => return None,
@@ -49,7 +52,12 @@ impl Generator<'_> {
             let op = self.catalog.row_maker(class).filter(|op| scope.depth < MAX_DEPTH && !scope.ops.contains(op))?;
             let mut deeper = scope.deeper();
             deeper.ops.push(op);
-            self.row(Call { op, receiver: None, args: Vec::new() }, 0, &deeper).map(Value::Call)
+            self.row(
+                Call { op, receiver: None, args: Vec::new() },
+                scope.rows_of(op, &self.catalog.operations[op]),
+                &deeper,
+            )
+            .map(Value::Call)
         })
     }
 

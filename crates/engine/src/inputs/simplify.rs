@@ -2,6 +2,7 @@
 
 use testcraft_domain::upper_first;
 
+use super::plain::plainest;
 use super::{likeness, numbers, text, words};
 use crate::case::{Action, Call, Case, Make, Step, Value};
 use crate::catalog::{Catalog, Type};
@@ -44,16 +45,21 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     found
 }
 
-/// Every free text as the first sample for its name. Texts that were equal stay so.
+/// Every free text as a sample for its name. Texts that were equal stay so, and the others stay apart.
 fn in_plain_words(catalog: &Catalog, case: &Case, slots: &[Slot]) -> Case {
     let is_free =
         |slot: &&Slot| matches!(slot.role, Role::Argument | Role::Element) && slot.kind.options().contains(&Type::Str);
     let texts: Vec<&Slot> =
         slots.iter().filter(is_free).filter(|slot| matches!(slot.get(case), Value::Str(_))).collect();
-    let mut plain = case.clone();
+    let (mut plain, mut given) = (case.clone(), Vec::<(&Value, &str)>::new());
     for slot in &texts {
         let first_equal = texts.iter().find(|other| other.get(case) == slot.get(case)).unwrap_or(slot);
-        *slot.get_mut(&mut plain) = Value::text(words::for_name(first_equal.name(catalog))[0]);
+        let mut samples = words::for_name(first_equal.name(catalog)).iter();
+        let unused = samples.clone().find(|sample| given.iter().all(|(_, taken)| taken != *sample));
+        let known = given.iter().find(|(text, _)| *text == slot.get(case)).map(|(_, sample)| sample);
+        let sample = *known.or(unused).or(samples.next()).unwrap_or(&"");
+        given.push((slot.get(case), sample));
+        *slot.get_mut(&mut plain) = Value::text(sample);
     }
     plain
 }
@@ -189,30 +195,4 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
 fn shorter<T: Clone>(items: &[T]) -> impl Iterator<Item = Vec<T>> {
     let without_one = (0..items.len()).map(|gone| [&items[..gone], &items[gone + 1..]].concat());
     without_one.chain((items.len() > 3).then(|| items[..items.len() / 2].to_vec()))
-}
-
-fn plainest(language: &Language, kind: &Type, name: &str) -> Vec<Value> {
-    let words = || words::for_name(name).iter().take(2).map(|word| Value::text(*word));
-    let first = |kind: &Type, name: &str| plainest(language, kind, name).into_iter().next();
-    match kind {
-        Type::Any => words().chain([Value::Int(3), Value::Int(2)]).collect(),
-        Type::Str => words().collect(),
-        Type::Int => words::numbers_for(name).iter().chain(&[3, 2]).take(3).map(|number| Value::Int(*number)).collect(),
-        Type::Float => vec![Value::float(2.5)],
-        Type::Bool => vec![Value::Bool(true), Value::Bool(false)],
-        Type::Decimal => Vec::from_iter(language.decimal(10.0)),
-        Type::Duration => Vec::from_iter(language.in_unit(0, 3)),
-        Type::DateTime => {
-            Vec::from_iter(language.make(Standard::DateTime, numbers::FROZEN_TIME.map(Value::Int).into()))
-        }
-        Type::OneOf(values) => values.iter().take(1).cloned().collect(),
-        Type::List(item) => {
-            let items = plainest(language, item, name);
-            (1..=items.len().min(2)).rev().map(|count| Value::List(items[..count].to_vec())).collect()
-        }
-        Type::Dict(_, item) => {
-            Vec::from_iter(first(item, "").map(|item| Value::Dict(vec![(Value::text("name"), item)])))
-        }
-        _ => Vec::new(),
-    }
 }

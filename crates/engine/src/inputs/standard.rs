@@ -39,9 +39,16 @@ pub(super) fn zone(language: &Language, rng: &mut Rng) -> Option<Value> {
 
 pub(super) fn function(language: &Language, rng: &mut Rng, params: Option<usize>) -> Option<Value> {
     let count = params.unwrap_or_else(|| *rng.pick_early(&[1, 0, 3, 2]).unwrap_or(&1));
-    let source = *rng.pick(language.functions[count.min(3)])?;
+    rng.pick(language.functions[count.min(3)]).map(|source| spelled(language, source))
+}
+
+pub(super) fn plain_function(language: &Language, params: Option<usize>) -> Option<Value> {
+    language.functions[params.unwrap_or(3).min(3)].first().map(|source| spelled(language, source))
+}
+
+fn spelled(language: &Language, source: &str) -> Value {
     let is_name = !source.contains(' ');
-    Some(if is_name { Value::Name(Symbol::new(language.builtin_module, source)) } else { Value::Code(source.into()) })
+    if is_name { Value::Name(Symbol::new(language.builtin_module, source)) } else { Value::Code(source.into()) }
 }
 
 pub(super) fn day(rng: &mut Rng) -> Vec<Value> {

@@ -15,6 +15,12 @@ const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size
 
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
+        if self.is_plain
+            && self.rng.percent(92)
+            && let Some(plain) = self.plain(kind, name, scope)
+        {
+            return Some(plain);
+        }
         let is_reusable = !matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_) | Type::Suggested);
         if is_reusable && let Some(reused) = self.reused(kind, scope) {
             return Some(reused);
@@ -47,7 +53,7 @@ impl Generator<'_> {
             Type::PathText => standard(Standard::ToText, self.path(name, scope)?)?,
             Type::Pattern => standard(Standard::Pattern, Value::text(*self.rng.pick(words::for_name("pattern"))?))?,
             Type::TextStream => standard(Standard::TextStream, Value::Str(self.content(scope)))?,
-            Type::ByteStream => standard(Standard::ByteStream, Value::Bytes(self.content(scope).into_bytes()))?,
+            Type::ByteStream => standard(Standard::ByteStream, self.stream_of_bytes(scope))?,
             Type::Error => standard(Standard::Error, Value::text("something happened"))?,
             Type::Timer => Value::Timer,
             Type::List(item) => Value::List(self.items(item, name, scope)),
@@ -157,6 +163,10 @@ impl Generator<'_> {
             Some((_, document)) => document.clone(),
             None => self.string("text", scope),
         }
+    }
+
+    fn stream_of_bytes(&mut self, scope: &Scope) -> Value {
+        if self.rng.percent(30) { self.binary(scope) } else { Value::Bytes(self.content(scope).into_bytes()) }
     }
 
     fn path(&mut self, param: &str, scope: &Scope) -> Option<Value> {

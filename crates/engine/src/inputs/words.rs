@@ -15,8 +15,14 @@ const KEYS: &[&str] = &["name", "size", "color", "city"];
 const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["email", "mail", "recipient", "sender"], &["ada@example.com", "bob@example.org", "ada@localhost", "ada"]),
     (
-        &["url", "uri", "link", "href", "endpoint", "origin"],
-        &["https://example.com/docs", "http://example.org:8080/a?q=1#top", "ftp://example.com", "/docs"],
+        &["url", "uri", "link", "href", "endpoint", "origin", "proxy"],
+        &[
+            "https://example.com/docs",
+            "http://example.org:8080/a?q=1#top",
+            "ftp://example.com",
+            "/docs",
+            "https://ada:pw@example.com",
+        ],
     ),
     (&["host", "hostname", "domain"], &["example.com", "localhost", "api.example.org"]),
     (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
@@ -75,7 +81,8 @@ pub(crate) fn for_name(name: &str) -> &'static [&'static str] {
         BY_NAME.iter().find(|(names, _)| names.contains(&word) || names.contains(&singular))
     };
     let is_secret = name.contains("secret");
-    let name = name.to_ascii_lowercase();
+    let is_camel_case = name.starts_with(char::is_lowercase) && name.contains(char::is_uppercase);
+    let name = if is_camel_case { testcraft_domain::snake_case(name) } else { name.to_ascii_lowercase() };
     let parts = [&*name].into_iter().chain(name.rsplit(['_', '-']));
     let mut parts = parts.filter(|part| !is_secret || *part == "secret");
     parts.find_map(known).map_or(PLAIN, |(_, samples)| samples)

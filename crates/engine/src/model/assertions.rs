@@ -49,12 +49,19 @@ pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> V
         chosen.extend(
             ranked.iter().copied().filter(|index| !has_content && is_result(index)).filter(is_informative).take(2),
         );
-        chosen.extend(ranked.iter().copied().filter(|index| !has_change && !is_result(index)).find(is_informative));
+        let kills = |index: &usize| selected.detail.kills.iter().any(|kill| kill.checks.contains(index));
+        // Beside a result, a change deep inside another object is a by-product.
+        let is_effect = |index: &usize| {
+            let check = &checks[*index];
+            let is_meant = check.meaning.is_some() || check.reload.is_some() || check.is_of_output();
+            !has_content || is_meant || (check.attributes().count() <= 1 && kills(index))
+        };
+        let mut changes = ranked.iter().copied().filter(|index| !has_change && !is_result(index) && is_effect(index));
+        chosen.extend(changes.find(is_informative));
         // A request is too slow to meet every mutant, so what it stored is asserted although no kill may need that.
         let effects = ranked.iter().copied().filter(|index| selected.detail.is_request && !is_result(index));
         let effects = Vec::from_iter(effects.filter(|index| !chosen.contains(index)).filter(is_informative));
         chosen.extend(effects.into_iter().take(MAX_EFFECTS));
-        let kills = |index: &usize| selected.detail.kills.iter().any(|kill| kill.checks.contains(index));
         if !chosen.iter().any(kills) {
             chosen.extend(ranked.iter().copied().chain(0..checks.len()).find(kills));
         }

@@ -112,9 +112,12 @@ pub(super) fn options(catalog: &Catalog, group: &[&TestCase], others: &[&TestCas
             (name, _) => name,
         };
         let phrases = args.flat_map(|(param, value)| match value {
-            Value::Dict(pairs) if param.element == Type::Suggested || !param.element.fields().is_empty() => {
-                pairs.iter().filter_map(|(key, item)| Some(phrase(&key.as_text()?, item))).collect()
-            }
+            Value::Dict(pairs) if param.element == Type::Suggested || !param.element.fields().is_empty() => pairs
+                .iter()
+                .filter_map(|(key, item)| {
+                    Some(phrase(&key.as_text().filter(|key| key.contains(char::is_alphabetic))?, item))
+                })
+                .collect(),
             _ => Vec::from_iter(
                 (!param.is_required && !param.is_usual && !param.is_variadic()).then(|| phrase(&param.name, value)),
             ),
@@ -232,7 +235,10 @@ pub(super) fn difference(catalog: &Catalog, group: &[&TestCase], others: &[&Test
             };
             found.extend(phrase.filter(|_| !name.is_empty()));
             let text = value.as_text().filter(|_| !is_stock && !test.selected.detail.is_request).unwrap_or_default();
-            let held = MARKS.iter().filter(|(mark, _)| text.contains(mark));
+            // A whole sample has many marks, and the test is about none of them.
+            let is_sample =
+                catalog.samples.contains(&text) || slot.param(catalog).is_some_and(|param| param.hints.contains(value));
+            let held = MARKS.iter().filter(|(mark, _)| !is_sample && text.contains(mark));
             marks.extend(held.map(|(_, word)| format!("with_{word}_in_{name}")));
         }
         [found, marks].concat()

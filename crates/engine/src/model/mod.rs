@@ -172,9 +172,9 @@ impl Suite {
             outline.shape += case.kind_of_request(catalog).unwrap_or_default();
             // A table holds one behaviour: one complaint, or one kind of answer to a request.
             let complaint = outcomes::complaint(case);
-            let raise =
-                case.selected.raised.as_ref().map(|raised| (raised.line.filter(|_| complaint.is_empty()), complaint));
-            outline.shape += &format!("{raise:?} {:?} {:?}", outcomes::meaning(case), self.names.get(&case.key));
+            let raise = case.selected.raised.as_ref().map(|raised| raised.line.filter(|_| complaint.is_empty()));
+            outline.shape +=
+                &format!("{raise:?} {complaint:?} {:?} {:?}", outcomes::meaning(case), self.names.get(&case.key));
         }
         model.tests = tables::group(&outlines);
         names::assign(&mut model, &self.names);

@@ -88,6 +88,13 @@ fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], t
         agreed(&outcomes::returning).filter(|_| stated.is_none()),
         is_new(&|test| conditions::arguments(catalog, test)).filter(|_| !is_request),
     ];
+    // Where two tests have one cause, a long wording of it must not crowd out what sets them apart.
+    let has_room = |cause: &String| {
+        let name = format!("{subject}_{cause}");
+        let fits = |words: &String| name.len() + words.len() < MAX_NAME_LENGTH;
+        !taken.contains(&name) || qualifiers.iter().flatten().any(fits) || qualifiers.iter().all(Option::is_none)
+    };
+    let cause = cause.filter(has_room);
     let mut name = [subject.clone()].into_iter().chain(cause.clone().or(stated.clone())).collect::<Vec<_>>().join("_");
     // An outcome that is not the ordinary one needs its reason, and so does each test after an operation's first.
     let is_first = !others.iter().any(|other| other.place(catalog) < first.place(catalog));

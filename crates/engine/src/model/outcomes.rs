@@ -12,6 +12,7 @@ const SHORT_CLAUSE: usize = 6;
 const ARTICLES: [&str; 3] = ["a", "an", "the"];
 /// The words before which a sentence may end.
 const JOINTS: [&str; 7] = ["when", "if", "for", "but", "because", "which", "while"];
+const LONGEST_WARNING: usize = 45;
 const MAX_SLUG_LENGTH: usize = 20;
 /// A message that starts so names what was refused.
 const FAULTS: [&str; 10] = [
@@ -53,7 +54,9 @@ pub(super) fn of_success(catalog: &Catalog, test: &TestCase, others: &[&TestCase
     let warns = |test: &TestCase| test.selected.detail.warning.is_some();
     if warns(test) && (others.is_empty() || others.iter().any(|other| !warns(other) && other.selected.raised.is_none()))
     {
-        return Some("warns".to_owned());
+        let message = test.selected.detail.warning.as_ref().and_then(|warning| warning.message.as_deref());
+        let words = message.and_then(|message| gist(message, test)).filter(|words| words.len() < LONGEST_WARNING);
+        return Some(words.map_or("warns".to_owned(), |words| format!("warns_{words}")));
     } else if let Some((_, words)) = meaning(test) {
         return Some(words.clone());
     }
@@ -121,9 +124,10 @@ pub(super) fn returning(test: &TestCase) -> Option<String> {
     })
 }
 
-/// The clauses of the case's error message.
+/// The clauses of the case's error message, or of its warning.
 pub(super) fn complaint(test: &TestCase) -> Vec<String> {
-    let message = test.selected.raised.as_ref().and_then(|raised| raised.message.as_deref());
+    let raised = test.selected.raised.as_ref().or(test.selected.detail.warning.as_ref());
+    let message = raised.and_then(|raised| raised.message.as_deref());
     message.map(|message| clauses(message, test)).unwrap_or_default()
 }
 
@@ -158,6 +162,14 @@ fn clauses(message: &str, test: &TestCase) -> Vec<String> {
     let is_no_word =
         |text: &&String| text.len() > 3 && !text.chars().all(|c| c.is_alphabetic() || c == '_' || c == ' ');
     let message = given.iter().filter(is_no_word).fold(message.to_owned(), |rest, text| rest.replace(text, ""));
+    let numbers = Vec::from_iter(test.selected.case.values().into_iter().filter_map(|value| match value {
+        Value::Int(number) => Some(*number as f64),
+        Value::Float(number) => Some(number.0),
+        _ => None,
+    }));
+    let is_given =
+        |word: &&str| word.trim_end_matches([',', '.']).parse().is_ok_and(|number| numbers.contains(&number));
+    let message = Vec::from_iter(message.split(' ').filter(|word| !is_given(word))).join(" ");
     let message = message.replace("an't", "annot").replace("n't", " not");
     // Quotes hold the case's own values, or the code's names for things.
     let is_name = |quoted: &str| {

@@ -36,11 +36,19 @@ pub(super) struct Archive<'a> {
     by_goal: Vec<Vec<Rc<Entry>>>,
     /// For each function, the call that gets furthest for what it costs to read, and its rank.
     ordinary: BTreeMap<usize, (i64, Rc<Entry>)>,
+    /// For each goal, the cheapest case that reaches it from outside the module. A direct call mostly gets there
+    /// first, so without these no such case would be kept and led further.
+    from_outside: BTreeMap<GoalId, Rc<Entry>>,
 }
 
 impl<'a> Archive<'a> {
     pub(super) fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, by_goal: vec![Vec::new(); catalog.goals.len()], ordinary: BTreeMap::new() }
+        Self {
+            catalog,
+            by_goal: vec![Vec::new(); catalog.goals.len()],
+            ordinary: BTreeMap::new(),
+            from_outside: BTreeMap::new(),
+        }
     }
 
     /// Says whether the entry reaches anything for the first time.
@@ -80,6 +88,23 @@ impl<'a> Archive<'a> {
             self.ordinary.insert(function, (rank, Rc::clone(entry)));
         }
         was_empty && self.ordinary.get(&function).is_some_and(|(_, best)| !best.is_empty)
+    }
+
+    /// Says whether it is the first case from outside to reach some goal.
+    pub(super) fn add_from_outside(&mut self, entry: &Rc<Entry>) -> bool {
+        let known = self.from_outside.len();
+        for goal in entry.goals.iter().filter(|_| entry.is_testable) {
+            let best = self.from_outside.entry(*goal).or_insert_with(|| Rc::clone(entry));
+            if entry.cost < best.cost {
+                *best = Rc::clone(entry);
+            }
+        }
+        self.from_outside.len() > known
+    }
+
+    pub(super) fn any_from_outside(&self, rng: &mut Rng) -> Option<Rc<Entry>> {
+        let nth = rng.choice(0..self.from_outside.len())?;
+        self.from_outside.values().nth(nth).cloned()
     }
 
     pub(super) fn ordinary(&self) -> impl Iterator<Item = &Rc<Entry>> {

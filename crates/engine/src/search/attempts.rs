@@ -1,10 +1,10 @@
 //! How the calls of each function ended, which explains why one got no test.
 
-use testcraft_domain::{Place, Untested};
+use testcraft_domain::{Place, Untested, Violation};
 
 use crate::SearchRequest;
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId, GoalKind};
+use crate::catalog::{Catalog, GoalId, GoalKind, Type};
 use crate::observation::{Observation, Outcome};
 
 /// How far a call got, the worst first.
@@ -55,6 +55,12 @@ impl Attempts {
         }
     }
 
+    /// For a case that had seemed to finish well.
+    pub(super) fn overrule(&mut self, catalog: &Catalog, seen: &Observation, violation: &Violation) {
+        let entered = catalog.functions.iter().zip(&mut self.0).filter(|(function, _)| seen.reaches(function.entry));
+        entered.for_each(|(_, best)| *best = Ending::Blocked(violation.what.clone(), violation.allow.clone()));
+    }
+
     /// The functions that no selected case enters.
     pub(super) fn untested(
         &self,
@@ -67,8 +73,17 @@ impl Attempts {
                 is_open(function.entry) && catalog.goals[function.entry].kind != GoalKind::Request
             });
         let explained = functions.map(|(index, function)| {
-            let is_callable = catalog.operations.iter().any(|call| call.is_target && call.function == Some(index));
-            let at_least = if is_callable { Ending::NotTried } else { Ending::NotReached };
+            let call = catalog.operations.iter().find(|call| call.is_target && call.function == Some(index));
+            let can_be_made = |kind: &Type| match kind {
+                Type::Instance(class) => catalog.can_make(*class),
+                _ => *kind != Type::Unbuildable,
+            };
+            let mut required = call.iter().flat_map(|call| &call.params).filter(|param| param.is_required);
+            let at_least = match call {
+                None => Ending::NotReached,
+                Some(_) if required.all(|param| param.element.options().iter().any(can_be_made)) => Ending::NotTried,
+                Some(_) => Ending::NotSetUp,
+            };
             let ending = self.0.get(index).cloned().unwrap_or_default().max(at_least);
             Untested {
                 function: function.name.clone(),

@@ -12,7 +12,7 @@ use super::objectives::{Item, Objectives};
 use super::runner::Runner;
 use super::suspects::Suspects;
 use crate::Stopped;
-use crate::case::{Case, Value};
+use crate::case::{Case, Value, variable};
 use crate::catalog::{Catalog, GoalId, MutantId};
 use crate::model::SelectedCase;
 use crate::observation::{Check, Depth, Detail, Kill, Observation, Outcome, Raised, Test};
@@ -79,7 +79,14 @@ impl ObservedCase {
 
     /// Whether its assertions are known to be real.
     pub(super) fn is_proven(&self) -> bool {
-        self.detail.is_request || self.kills.values().any(|by_check| *by_check)
+        self.detail.is_request || self.kills.values().any(|by_check| *by_check) || self.yields_nothing()
+    }
+
+    /// The gates try such a case with one more item, which is none of the search's mutants.
+    fn yields_nothing(&self) -> bool {
+        let result = self.case.steps.last().map(|act| variable(act.id)).unwrap_or_default();
+        let is_empty = |check: &Check| check.root == result && check.path.is_empty() && check.is_trivial();
+        self.detail.consumed.contains_key(&result) && self.detail.checks.iter().any(is_empty) && !self.kills.is_empty()
     }
 
     fn price(&self) -> u32 {
@@ -265,6 +272,7 @@ pub(super) fn confirm(
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
             // Only a fresh run sees the errors that a handler outside the module hides.
             suspects.note_crash(catalog, &pool[index].case, pool[index].cost, &here.outcome);
+            suspects.note_unconfirmed(catalog, &pool[index].case, &here);
             here.detail = here.detail.take().and_then(|detail| stable_part(detail, here.outcome.raised(), &elsewhere));
             let detail = here.detail.clone();
             let again = ObservedCase::new(pool[index].case.clone(), pool[index].cost, here);

@@ -10,6 +10,11 @@ use crate::observation::{Observation, Outcome};
 const MANY_TURNS: u64 = 5000;
 /// After this many tries, an operation whose set-up has always failed is tried ever less.
 const FAIR_TRIES: u32 = 20;
+/// The same for one whose code is elsewhere, and how many more tries it earns each time that it reaches new code.
+const INDIRECT_TRIES: u32 = 30;
+const TRIES_FOR_A_FIND: u32 = 120;
+/// A slower one counts as several.
+const SECONDS_FOR_A_TRY: f64 = 0.0005;
 /// An operation that takes no longer than this, or than a few times the usual, is never held back.
 const QUICK_SECONDS: f64 = 0.002;
 /// The same for an application, where a page takes far longer than a redirect.
@@ -23,6 +28,8 @@ struct Record {
     fatal_runs: u32,
     /// Tries that got as far as the act.
     acts: u32,
+    /// Tries that reached a goal for the first time.
+    finds: u32,
     seconds: f64,
     slowest: f64,
     /// Kept only for the log.
@@ -54,6 +61,10 @@ impl Effort {
         }
     }
 
+    pub(super) fn note_find(&mut self, op: OpId) {
+        self.records[op].finds += 1;
+    }
+
     /// Call after each batch.
     pub(super) fn update_usual_time(&mut self) {
         let mut means: Vec<f64> = self.records.iter().filter(|record| record.tries > 0).map(Record::mean).collect();
@@ -66,6 +77,13 @@ impl Effort {
         let is_safe = record.fatal_runs * 50 < record.tries || rng.u32(..=record.fatal_runs) < 2;
         let is_hopeful = record.acts > 0 || rng.u32(..=record.tries) < FAIR_TRIES;
         is_safe && is_hopeful && (record.mean() <= self.affordable() || rng.f64() * record.mean() < self.affordable())
+    }
+
+    /// A class may inherit many more methods than it defines, and most of a package's functions show little of a module.
+    pub(super) fn still_pays(&self, op: OpId, rng: &mut Rng) -> bool {
+        let record = &self.records[op];
+        let spent = record.tries.max((record.mean() * f64::from(record.tries) / SECONDS_FOR_A_TRY) as u32);
+        rng.u32(..=spent) < INDIRECT_TRIES + TRIES_FOR_A_FIND * record.finds
     }
 
     /// What a case's slowness adds to its cost, since it will be run against every mutant, twice.

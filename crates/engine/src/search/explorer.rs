@@ -17,9 +17,9 @@ use super::suggestions::{NEAR_LINES, Suggestions};
 use super::suspects::Suspects;
 use crate::Stopped;
 use crate::case::Case;
-use crate::catalog::{Catalog, Form, GoalId, GoalKind, MutantId, OpId, Operation, Type};
+use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId, Operation, Type};
 use crate::cost::{Cost, cost};
-use crate::inputs::{Candidate, Feedback, Generator, RngExt};
+use crate::inputs::{Candidate, Feedback, Generator, Repairs, RngExt};
 use crate::observation::{Batch, Depth, Observation, Outcome};
 use crate::suggestion::{Aim, Suggestion};
 
@@ -47,6 +47,8 @@ const APPLICATION_PATIENCE: usize = 8;
 const MIN_APPLICATION_PATIENCE: usize = 60;
 /// A plain call takes a fraction of a request's time, so only this percentage of them uses up that patience.
 const PLAIN_CALLS_COUNTED: u32 = 10;
+/// The share of the cases that come at the module from outside, once direct calls stall and as long as that pays.
+const OUTSIDE_PERCENT: u32 = 30;
 /// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
 const UNCALLED_FUNCTION: u32 = 40;
 
@@ -55,6 +57,7 @@ pub(super) struct Explorer<'a> {
     objectives: &'a Objectives,
     generator: Generator<'a>,
     feedback: Feedback,
+    repairs: Repairs,
     archive: Archive<'a>,
     suspects: Suspects<'a>,
     /// The cases that could be tests.
@@ -84,9 +87,9 @@ impl<'a> Explorer<'a> {
     pub(super) fn new(catalog: &'a Catalog, objectives: &'a Objectives, suspects: Suspects<'a>, seed: u64) -> Self {
         let mut generator = Generator::new(catalog, seed);
         generator.keeps_to_types = true;
-        let seeds = catalog.seeds.iter().cloned();
-        let first_tries: Vec<Case> =
-            (0..3).flat_map(|_| &objectives.acts).filter_map(|op| generator.case(*op)).collect();
+        let mut first_tries = Vec::from_iter(catalog.seeds.iter().filter_map(|seed| generator.filled(seed)));
+        first_tries.extend(objectives.acts.iter().filter_map(|op| generator.opening(*op)));
+        first_tries.extend((0..2).flat_map(|_| &objectives.acts).filter_map(|op| generator.case(*op)));
         let mut suggestions = Suggestions::default();
         // Each request must be made once before anything can be suggested for it.
         let mut opening =
@@ -98,10 +101,11 @@ impl<'a> Explorer<'a> {
             objectives,
             generator,
             feedback: Feedback::default(),
+            repairs: Repairs::default(),
             archive: Archive::new(catalog),
             suspects,
             pool: Vec::new(),
-            queue: seeds.chain(first_tries).map(Candidate::from).collect(),
+            queue: first_tries.into_iter().map(Candidate::from).collect(),
             suggestions,
             tried: HashSet::new(),
             forbidden: HashSet::new(),
@@ -116,6 +120,14 @@ impl<'a> Explorer<'a> {
 
     pub(super) fn finish(self) -> (Vec<ObservedCase>, Suspects<'a>) {
         self.effort.log(self.catalog);
+        let lines = Vec::from_iter(
+            self.open_goals()
+                .into_iter()
+                .map(|goal| &self.catalog.goals[goal])
+                .filter(|goal| goal.kind == GoalKind::Block)
+                .map(|goal| goal.line),
+        );
+        tracing::debug!("the search reached no branch to the lines {lines:?}");
         (self.pool, self.suspects)
     }
 
@@ -206,10 +218,8 @@ impl<'a> Explorer<'a> {
             let Some((candidate, mutants)) = next(self) else { continue };
             let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
             let is_act = candidate.case.op().is_some_and(|op| {
-                // A class may inherit many more methods than it defines, and they show less of the module.
-                let operation = &self.catalog.operations[op];
-                let is_inherited = matches!(operation.form, Form::Method(_)) && operation.function.is_none();
-                let is_passed_over = is_inherited && mutants.is_empty() && self.generator.rng.percent(60);
+                let is_indirect = self.catalog.operations[op].is_indirect() && mutants.is_empty();
+                let is_passed_over = is_indirect && !self.effort.still_pays(op, &mut self.generator.rng);
                 self.objectives.acts.contains(&op) && !is_passed_over && self.effort.allows(op, &mut self.generator.rng)
             });
             let fingerprint = candidate.case.fingerprint();
@@ -244,6 +254,13 @@ impl<'a> Explorer<'a> {
         {
             return Some((self.generator.case(op)?.into(), Vec::new()));
         }
+        if !self.catalog.is_application()
+            && rng.percent(if self.runs_without_progress > BATCH { OUTSIDE_PERCENT } else { OUTSIDE_PERCENT / 5 })
+            && let Some(case) = self.try_from_outside()
+        {
+            return Some((case.into(), Vec::new()));
+        }
+        let rng = &mut self.generator.rng;
         let goal =
             rng.pick(open).copied().filter(|_| rng.percent(85)).or_else(|| rng.choice(0..self.catalog.goals.len()))?;
         let base = self.archive.nearest(goal, rng).or_else(|| self.caller_of(goal));
@@ -252,6 +269,18 @@ impl<'a> Explorer<'a> {
             None => self.fresh_for(goal)?,
         };
         Some((case.into(), Vec::new()))
+    }
+
+    /// A case that ends in code of another module, such as an entry point of the package or an inherited method.
+    fn try_from_outside(&mut self) -> Option<Case> {
+        let rng = &mut self.generator.rng;
+        if let Some(base) = self.archive.any_from_outside(rng).filter(|_| rng.percent(75)) {
+            return Some(self.vary(&base));
+        }
+        let indirect =
+            Vec::from_iter(self.objectives.acts.iter().filter(|op| self.catalog.operations[**op].is_indirect()));
+        let op = **rng.pick(&indirect)?;
+        self.generator.case(op)
     }
 
     fn vary(&mut self, base: &Entry) -> Case {
@@ -356,7 +385,13 @@ impl<'a> Explorer<'a> {
             return false;
         }
         self.take_suggestions(&candidate.case, &seen);
+        let is_new = seen.goals.iter().any(|goal| self.archive.best(*goal).is_none());
         self.effort.note(op, &seen);
+        match seen.outcome {
+            Outcome::SetupFailed(step) => self.generator.learn_makers(&candidate.case, Some(step), false),
+            Outcome::Returned(_) | Outcome::Raised(_) => self.generator.learn_makers(&candidate.case, None, is_new),
+            _ => {}
+        }
         self.suspects.attempts.note(self.catalog, &candidate.case, &seen);
         self.suspects.note(self.catalog, &candidate.case, cost, &seen.outcome);
         if self.effort.is_too_slow(op, &seen) {
@@ -364,13 +399,18 @@ impl<'a> Explorer<'a> {
         }
         if self.queue.len() < MAX_QUEUE_LENGTH {
             self.queue.extend(self.feedback.suggest(&mut self.generator, &candidate, &seen.operands));
+            let repaired = seen
+                .misfit
+                .iter()
+                .flat_map(|misfit| self.repairs.suggest(&mut self.generator, &candidate.case, misfit));
+            // A crash may take several repairs in a row, which should not each wait for the whole queue.
+            repaired.for_each(|case| self.queue.insert(self.queue.len().min(BATCH / 4), case.into()));
         }
         let case = candidate.case;
         let mut total = cost.total + self.effort.penalty(&seen);
         match &seen.outcome {
             Outcome::Returned(returned) => {
                 self.generator.learn(&case, returned, cost.type_mismatches == 0);
-                let is_new = seen.goals.iter().any(|goal| self.archive.best(*goal).is_none());
                 seen.output.take().into_iter().for_each(|output| self.generator.note_output(output, is_new));
                 if returned.is_function() {
                     self.follow_up(&case, &seen.goals);
@@ -381,7 +421,7 @@ impl<'a> Explorer<'a> {
             }
             Outcome::Raised(_) | Outcome::Crash(_) => {}
             Outcome::SetupFailed(step) => {
-                if seen.goals.iter().any(|goal| self.archive.best(*goal).is_none()) {
+                if is_new {
                     self.queue.push_front(case.cut_to(case.steps.len().min(step + 1)).into());
                 }
                 return false;
@@ -399,6 +439,9 @@ impl<'a> Explorer<'a> {
         let entry =
             Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock, is_empty, suggestions });
         let is_progress = self.archive.add(&entry, &mut self.generator.rng);
+        if self.catalog.operations[op].is_indirect() && (self.archive.add_from_outside(&entry) || is_progress) {
+            self.effort.note_find(op);
+        }
         if is_progress && is_testable && entry.raised.is_none() {
             self.generator.note_furthest(&entry.case);
         }

@@ -81,6 +81,8 @@ pub(crate) fn run(
     runner.log("confirmed");
     let is_reached = |goal: usize| selection.iter().any(|selected| selected.goals.contains(&goal));
     let is_open = |goal: usize| objectives.open.contains(&Item::Goal(goal)) && !is_reached(goal);
+    let lines = (0..catalog.goals.len()).filter(|goal| is_open(*goal)).map(|goal| catalog.goals[goal].line);
+    tracing::debug!("no test has a branch to the lines {:?}", Vec::from_iter(lines));
     let is_testable = !catalog.mutants.is_empty() && !objectives.acts.is_empty();
     let findings = Findings {
         suspicions: suspects.suspicions(catalog, request),

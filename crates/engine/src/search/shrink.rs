@@ -28,7 +28,7 @@ struct Shrinking {
     best: ObservedCase,
     obligations: Vec<Item>,
     tried: HashSet<u64>,
-    /// What is left to try on `best`, the cheapest first.
+    /// What is left to try on `best`, the most promising first.
     untried: Vec<(u32, Case)>,
 }
 
@@ -60,14 +60,17 @@ pub(super) fn shrink(runner: &mut Runner, pool: &mut Vec<ObservedCase>, until: f
     Ok(())
 }
 
-/// The untried cases that are one step simpler, each with its cost, the cheapest first.
+/// The untried cases that are one step simpler, each with its cost, the most promising first.
 pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>) -> Vec<(u32, Case)> {
     let limit = cost(catalog, case).map_or(0, |cost| cost.total);
     let untried = simpler_cases(catalog, case).into_iter().filter(|simpler| !tried.contains(&simpler.fingerprint()));
     let mut found: Vec<(u32, Case)> =
         untried.filter_map(|simpler| Some((cost(catalog, &simpler)?.total, simpler))).collect();
     found.retain(|(cost, _)| *cost < limit);
-    found.sort_by_key(|(cost, case)| (*cost, case.fingerprint()));
+    // A step or an argument that has no bearing misleads a reader more than a long value does, so those go first.
+    let size = |case: &Case| case.steps.len() + case.calls().iter().map(|call| call.args.len()).sum::<usize>();
+    let whole = size(case);
+    found.sort_by_cached_key(|(cost, case)| (size(case) >= whole, *cost, case.fingerprint()));
     found.dedup();
     found
 }
@@ -136,6 +139,7 @@ fn still_reaching(
             shrinking.tried.insert(case.fingerprint());
         }
     }
+    viable.iter_mut().for_each(|cases| cases.sort_by_key(|(cost, _)| *cost));
     Ok(viable)
 }
 

@@ -63,6 +63,14 @@ impl<'a> Suspects<'a> {
         }
     }
 
+    /// Only a fresh run sees what a case does to the state of distant modules.
+    pub(super) fn note_unconfirmed(&mut self, catalog: &Catalog, case: &Case, seen: &Observation) {
+        if let (Some(op), Outcome::Blocked(violation)) = (case.op(), &seen.outcome) {
+            self.blocked.entry((op, violation.what.clone())).or_insert_with(|| violation.clone());
+            self.attempts.overrule(catalog, seen, violation);
+        }
+    }
+
     pub(super) fn note_crash(&mut self, catalog: &Catalog, case: &Case, cost: u32, outcome: &Outcome) {
         let Some(key) = symptom(catalog, case, outcome) else { return };
         let is_cheapest = self.crashes.get(&key).is_none_or(|(known, _)| cost < *known);

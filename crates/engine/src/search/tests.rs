@@ -8,8 +8,11 @@ use crate::case::{Action, Call, Case, StepId, Symbol, Value, variable};
 use crate::catalog::{
     Class, Form, Function, Goal, GoalId, GoalKind, Mutant, MutantId, OpId, Operation, Param, Site, Type,
 };
+use crate::inputs::words;
 use crate::model::{Outline, TestModel};
-use crate::observation::{Check, Crash, CrashKind, Depth, Detail, Kill, Operand, OtherSide, Outcome, Test, Trial};
+use crate::observation::{
+    Check, Crash, CrashKind, Depth, Detail, Kill, Misfit, Operand, OtherSide, Outcome, Test, Trial, Wanted,
+};
 use crate::recipe::Template;
 use crate::suggestion::{Aim, Edit, Suggestion};
 use crate::{Batch, Catalog, Executor, Observation, Pattern, Renderer, SearchRequest, Stopped, find_tests};
@@ -62,6 +65,7 @@ struct Run {
     /// Each object is one number, and goes by its index here.
     objects: Vec<i64>,
     crash: Option<Crash>,
+    misfit: Option<Misfit>,
 }
 
 impl Run {
@@ -125,7 +129,7 @@ impl FakeExecutor {
         let (operands, suggestions) = (run.operands, Vec::from_iter(edits.map(repair)));
         let seen = Observation { goals: goals.clone(), operands, suggestions, runs: 1, ..Observation::default() };
         if let Some(crash) = run.crash {
-            return Observation { outcome: Outcome::Crash(crash), ..seen };
+            return Observation { outcome: Outcome::Crash(crash), misfit: run.misfit, ..seen };
         }
         let killed = mutants.iter().filter(|mutant| self.execute(case, Some(**mutant), false).1 != result);
         let kills: Vec<Kill> = killed.map(|mutant| Kill { mutant: *mutant, checks: vec![0] }).collect();
@@ -323,6 +327,91 @@ fn finds_the_shortest_sequence_of_method_calls() {
         _ => run.branch(run.objects[int(&args[0]) as usize] >= 3),
     };
     check(Subject { operations, code, ..SUBJECT }, &["Tank(); fill(); fill(); fill(); is_full()", "Tank(); is_full()"]);
+}
+
+#[test]
+fn repairs_one_crash_after_another() {
+    let code: Code = |run, _, args| {
+        let (given, wanted) = match &args[0] {
+            Value::Dict(pairs) => match ["zone", "quota"]
+                .map(Value::text)
+                .into_iter()
+                .find(|key| pairs.iter().all(|(held, _)| held != key))
+            {
+                Some(key) => (Type::Dict(Box::new(Type::Any), Box::new(Type::Any)), Wanted::Key(key)),
+                None => return run.branch(true),
+            },
+            other => {
+                (Type::OneOf(vec![other.clone()]), Wanted::Kind(Type::Dict(Box::new(Type::Str), Box::new(Type::Int))))
+            }
+        };
+        let (name, kind) = ("Error".to_owned(), CrashKind::WrongType);
+        run.crash = Some(Crash { name, kind, place: None, in_own_code: true, is_hidden: false });
+        run.misfit = Some(Misfit { place: format!("{wanted:?}").len() as u32, given, wanted });
+        Value::None
+    };
+    let operations = || {
+        let mut operations = takes(Type::Any);
+        operations[0].params[0].is_declared = false;
+        operations
+    };
+    for seed in SEEDS {
+        let (tests, _) = search(Subject { operations, code, ..SUBJECT }, seed);
+        let has_only_those = |test: &String| test.contains("zone") && test.contains("quota") && !test.contains("name");
+        assert!(matches!(&tests[..], [only] if has_only_those(only)), "seed {seed}: {tests:?}");
+    }
+}
+
+#[test]
+fn starts_with_the_plainest_values_so_that_many_checks_pass_at_once() {
+    const NAMES: [&str; 8] = ["email", "url", "country", "currency", "version", "date", "host", "encoding"];
+    let operations = || {
+        let params = NAMES.iter().map(|name| Param::new(name, Type::Str)).collect();
+        vec![Operation::new("f", Form::Function(Symbol::new("subject", "f")), params)]
+    };
+    let code: Code = |run, _, args| {
+        let is_usual = |(name, value): (&&str, &Value)| {
+            value
+                .as_text()
+                .is_some_and(|text| words::for_name(name)[..3.min(words::for_name(name).len())].contains(&&*text))
+        };
+        run.branch(NAMES.iter().zip(args).all(is_usual))
+    };
+    for seed in SEEDS {
+        assert_eq!(search(Subject { operations, code, budget: 1000, ..SUBJECT }, seed).0.len(), 2, "seed {seed}");
+    }
+}
+
+#[test]
+fn finds_a_number_that_is_stored_in_four_bytes() {
+    let code: Code = |run, _, args| {
+        let Value::Bytes(bytes) = &args[0] else { panic!("{args:?} contradicts the declared type") };
+        let magic = bytes.first_chunk().map(|first| i64::from(u32::from_le_bytes(*first)));
+        magic.into_iter().for_each(|magic| run.compare(Value::Int(magic), OtherSide::Equal(Value::Int(0xFEED_FACE))));
+        run.branch(magic == Some(0xFEED_FACE))
+    };
+    for seed in SEEDS {
+        let (tests, _) = search(Subject { operations: || takes(Type::Bytes), code, ..SUBJECT }, seed);
+        assert!(tests.iter().any(|test| test.contains("[206, 250, 237, 254")), "seed {seed}: {tests:?}");
+    }
+}
+
+#[test]
+fn gives_a_reader_what_its_writer_makes() {
+    let operations = || {
+        let function =
+            |name: &str, param| Operation::new(name, Form::Function(Symbol::new("subject", name)), vec![param]);
+        let writer = function("dumps", Param::new("number", Type::Int));
+        vec![Operation { is_target: false, ..writer }, function("loads", Param::new("text", Type::Str))]
+    };
+    let code: Code = |run, op, args| match op {
+        0 => Value::text("signed:9f3a"),
+        _ => run.branch(args[0] == Value::text("signed:9f3a")),
+    };
+    check(
+        Subject { operations, code, budget: 400, ..SUBJECT },
+        &["dumps(Int(3)); loads(Local(0))", "loads(Str(\"hello world\"))"],
+    );
 }
 
 #[test]

@@ -230,3 +230,13 @@ def test_a_mutant_drops_the_decorator_that_turns_strangers_away(is_for_search):
     assert module.call(None) == "denied"
     assert module.inventory.mutants[mutant].goal in probes.hits
     assert module.call(None, mutant=mutant) is None
+
+
+def test_a_generator_has_a_mutant_that_yields_one_more_item():
+    module = Instrumented("def items():\n    return\n    yield\n", is_for_search=False)
+    (number,) = (at for at, each in enumerate(module.inventory.mutants) if ast.unparse(each.mutated) == "yield '~'")
+    assert not module.inventory.mutants[number].is_counted
+    with probes.observing(probes.Setting(1000, mutant=number)):
+        exec(module.code, names := {})
+        assert list(names["items"]()) == ["~"]
+    assert list(names["items"]()) == []

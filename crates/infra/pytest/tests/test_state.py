@@ -33,6 +33,23 @@ SUBJECT = """
     @functools.cache
     def cached():
         return 1
+
+    class Color:
+        @classmethod
+        @functools.cache
+        def parse(cls):
+            return 1
+
+    _TREE, _SEEN = {}, {}
+
+    def tree():
+        if not _TREE:
+            _TREE.setdefault("a", {})["b"] = {}
+        return _TREE
+
+    def see(name):
+        if not _SEEN:
+            _SEEN[name] = {}
 """
 
 
@@ -42,6 +59,7 @@ SUBJECT = """
         ("ORDERS.append(1)", "subject.ORDERS", "ORDERS"),
         ("NESTED['a'].clear()", "subject.NESTED", "NESTED"),
         ("LIMITS['most'] = 1", "subject.LIMITS", "LIMITS"),
+        ("see('a')", "subject._SEEN", "_SEEN"),
         ("count += 1", "subject.count", "count"),
         ("Config.debug = True", "subject.Config.debug", "Config.debug"),
         ("Config.extra = 1", "subject.Config.extra", "hasattr(Config, 'extra')"),
@@ -61,7 +79,9 @@ def test_a_change_is_named_and_undone(load, change, what, reading):
     assert state.restore() is None
 
 
-@pytest.mark.parametrize("use", ["square(3)", "_cache['a'] = []", "client()", "cached()", "ENGINE_OPTIONS['echo'] = 1"])
+@pytest.mark.parametrize(
+    "use", ["square(3)", "_cache['a'] = []", "client()", "cached()", "tree()", "ENGINE_OPTIONS['echo'] = 1"]
+)
 def test_a_filled_cache_is_no_change(load, use):
     project, module = load(SUBJECT)
     state = ProcessState(project, [module])
@@ -71,9 +91,9 @@ def test_a_filled_cache_is_no_change(load, use):
 
 def test_memoised_results_are_cleared(load):
     project, module = load(SUBJECT)
-    module.cached()
+    module.cached(), module.Color.parse()
     ProcessState(project, [module]).clear_caches()
-    assert module.cached.cache_info().currsize == 0
+    assert module.cached.cache_info().currsize == module.Color.parse.cache_info().currsize == 0
 
 
 def test_a_thread_counts_until_it_ends(load):

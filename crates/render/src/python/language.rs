@@ -29,6 +29,7 @@ pub(super) const LANGUAGE: Language = Language {
     zone_argument: "tzinfo",
     builtin_module: "builtins",
     functions: [OF_NOTHING, OF_ONE, OF_TWO, OF_ANY],
+    identity: "lambda value: value",
     is_argument_name: Some(|name| name.is_ascii() && !name.starts_with('_') && is_identifier(name)),
     errors: &[
         (CommonError::UndefinedName, "NameError"),
@@ -42,10 +43,10 @@ pub(super) const LANGUAGE: Language = Language {
 
 const OF_NOTHING: &[&str] = &["lambda: 3", "list", "dict", "lambda: None", "lambda: \"apple\""];
 const OF_ONE: &[&str] = &[
+    "lambda value: value * 2",
     "lambda value: value",
     "str",
     "len",
-    "lambda value: value * 2",
     "lambda value: value > 2",
     "bool",
     "sum",

@@ -221,7 +221,8 @@ impl<'a> Lowering<'a> {
             // A decorator takes its function in the place of its first option.
             let is_function =
                 matches!(value, Value::Call(call) if self.catalog.operations[call.op].returns.is_function());
-            let is_first_and_only = *index == 0 && (operation.params.len() == 1 || is_function);
+            let is_only = operation.params.len() == 1 && !matches!(value, Value::Bool(_));
+            let is_first_and_only = *index == 0 && (is_only || is_function);
             let is_setting = *value == Value::Timer || (position > 0 && matches!(value, Value::Returning(Some(0), _)));
             let reads_well = (param.is_required || is_first_and_only) && !prefers_names && !is_setting;
             is_unbroken &= position == *index && (has_rest || reads_well || param.kind == ParamKind::PositionalOnly);

@@ -176,7 +176,7 @@ fn only_a_case_without_blocks_has_one_line() {
 fn the_worker_gets_source_and_its_failed_line_becomes_a_step() {
     let case = case([call(CART, []), call(MAILER, [Value::Int(7)]), call(ADD, [Value::text("apple")])]);
     let sent = WorkerCase::new(&catalog(), &(&case, vec![4]), Depth::Search);
-    let setup = "v0 = D('v0', S[\"shop:Cart\"]())\na1 = S[\"unittest.mock:Mock\"]()\nmonkeypatch.setattr(K[0], a1)\na1.return_value = K[1]\n";
+    let setup = "v0 = S[\"shop:Cart\"]()\na1 = S[\"unittest.mock:Mock\"]()\nmonkeypatch.setattr(K[0], a1)\na1.return_value = K[1]\n";
     let expected = json!({
         "setup": setup, "act": "v2 = D('v2', v0.add(K[2]))\n", "constants": ["shop.send", 7, "apple"], "result": "v2",
         "roots": ["v0", "a1", "v2"], "fixtures": [], "tests_setup": false, "mutants": [4], "depth": "search",

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use testcraft_engine::case::{Action, Step, StepId};
-use testcraft_engine::catalog::{Catalog, MutantId, OpId};
+use testcraft_engine::catalog::{Catalog, Form, MutantId, OpId};
 use testcraft_engine::observation::{Depth, Observation, Outcome, Trial};
 
 use super::expr::Constant;
@@ -37,8 +37,11 @@ impl WorkerCase {
         let mut line = |statement: &Statement| {
             // The confirming run uses the very literals that the test will hold.
             let source = statement.expr.for_worker((!depth.is_fresh()).then_some(&mut constants));
+            // An object that can be iterated is no lazy result of its constructor.
+            let call = case.steps.get(statement.step).and_then(Step::call).filter(|_| statement.is_step);
+            let constructs = call.is_some_and(|call| matches!(catalog.operations[call.op].form, Form::Construct(_)));
             match (&statement.target, statement.purpose) {
-                (Some(name), Purpose::MaybeLazy) => format!("{name} = D('{name}', {source})\n"),
+                (Some(name), Purpose::MaybeLazy) if !constructs => format!("{name} = D('{name}', {source})\n"),
                 (Some(name), Purpose::Opens) => format!("{name} = E({source})\n"),
                 (_, Purpose::Expects) => format!("with {source}:\n "),
                 (_, Purpose::Closes) => format!("L({source})\n"),

@@ -14,7 +14,7 @@ use crate::{Bounds, allowance_for};
 const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/ptmx /dev/pts";
 /// Prefixes of the paths that every machine has in much the same form.
 const SYSTEM: &str = "/usr/lib /usr/share/ /usr/bin/ /usr/sbin/ /usr/include/ /usr/local/lib /usr/local/share/ \
-    /usr/local/bin/ /usr/local/ssl /lib /bin/ /sbin/ /nix/store/ /gnu/store/ /snap/ /var/cache/fontconfig /etc/ld.so. \
+    /usr/local/bin/ /usr/local/ssl /lib /bin/ /sbin/ /system/bin/ /nix/store/ /gnu/store/ /snap/ /var/cache/fontconfig /etc/ld.so. \
     /etc/localtime /etc/timezone /etc/ssl/cert /etc/ssl/openssl /etc/pki/ /etc/ca-certificates /etc/crypto-policies \
     /etc/mime.types /etc/httpd/mime.types /etc/httpd/conf/mime.types /etc/apache/mime.types /etc/apache2/mime.types \
     /usr/local/etc/ /etc/nsswitch.conf /etc/passwd /etc/group /etc/hosts /etc/host.conf /etc/gai.conf /etc/resolv.conf \

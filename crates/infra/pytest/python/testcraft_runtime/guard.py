@@ -50,7 +50,7 @@ _DESTRUCTIVE = {"remove", "unlink", "rmtree", "rmdir", "rename", "move", "trunca
 _IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "_frozen_importlib_external")
 # These list and search a project's folders for its code.
 _IMPORTERS = (*_IMPORT_SYSTEM, "pkgutil", "inspect", "linecache", "_pytest", "coverage")
-_SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/dev", "/proc", "/sys", "/etc", "/nix")
+_SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/dev", "/proc", "/sys", "/etc", "/nix", "/system/bin")
 _READING_GIT = ("describe", "rev-parse", "rev-list", "show", "log")
 
 

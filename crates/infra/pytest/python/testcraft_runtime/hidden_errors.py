@@ -45,6 +45,16 @@ def hidden_among(handled: Iterable[BaseException], project: Project) -> BaseExce
     return None
 
 
+def wraps_a_misfit(error: BaseException) -> bool:
+    """Whether a handler of every error raised it for an argument of the wrong type, which no caller would pass."""
+    cause = error.__cause__ or error.__context__
+    entries = errors.tracebacks(cause) if isinstance(cause, (TypeError, AttributeError)) else []
+    if not entries or errors.is_raise(entries[-1]):
+        return False
+    kinds = frozenset(base.__name__ for base in type(cause).__mro__)
+    return _is_handled_broadly(errors.file_at(entries[0]), entries[0].tb_lineno or 0, kinds)
+
+
 def is_independent_of_input(error: BaseException) -> bool:
     """False if an argument of the wrong type, such as None, may have caused the error."""
     if isinstance(error, NameError):

@@ -48,6 +48,17 @@ def is_set_on_first_use(name: str, files: tuple[str, ...]) -> bool:
     return bool(stores) and stores <= guarded
 
 
+@functools.cache
+def is_filled_on_first_use(name: str, files: tuple[str, ...]) -> bool:
+    """Whether only functions without parameters do more than read the table, and each asks first if it is empty."""
+    fillers = [function for function in _functions_in(files) if _uses_of(name, function) - {"looks"}]
+
+    def asks_first(function: FunctionNode) -> bool:
+        return any(ast.unparse(node.test) == f"not {name}" for node in nodes_in(function, ast.If))
+
+    return bool(fillers) and all(asks_first(function) and not parameters_of(function) for function in fillers)
+
+
 def _uses_of(name: str, function: FunctionNode) -> set[str]:
     nodes, found = list(walk_without(function, lambda node: isinstance(node, FUNCTIONS))), set()
     parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}

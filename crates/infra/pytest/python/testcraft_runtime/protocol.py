@@ -295,6 +295,8 @@ OtherSide = TypedDict(
     "OtherSide", {"equal": Value, "member": list[Value], "affix": list[Value], "pattern": PatternOperand}, total=False
 )
 Operand = TypedDict("Operand", {"site": int, "subject": Value, "other": OtherSide})
+Wanted = TypedDict("Wanted", {"kind": Type, "key": Value}, total=False)
+Misfit = TypedDict("Misfit", {"place": int, "given": Type, "wanted": Wanted})
 
 
 class _Access(TypedDict, total=False):
@@ -382,6 +384,7 @@ class Observation(TypedDict, total=False):
     goals: list[int]
     outcome: Outcome
     operands: list[Operand]
+    misfit: Misfit | None
     turns: int  # loop iterations and function calls
     runs: int
     seconds: float

@@ -17,6 +17,15 @@ def files_named(root: str, pattern: str) -> Iterator[str]:
     return (path for path in itertools.islice(paths, _MAX_FILES) if os.path.getsize(path) <= _LARGEST_FILE)
 
 
+def texts_of(root: str, pattern: str) -> Iterator[str]:
+    return map(read, files_named(root, pattern))
+
+
+def read(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as handle:
+        return handle.read()
+
+
 def _files_in(root: str) -> Iterator[str]:
     for folder, folders, files in os.walk(root):
         folders[:] = sorted(name for name in folders if not name.startswith("."))

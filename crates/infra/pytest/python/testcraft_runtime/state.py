@@ -214,6 +214,8 @@ class ProcessState:
         is_private = attribute.startswith("_") or name in self._enclosed
         if names_a_cache(attribute) and (is_private or all(map(_is_compiled, entries))):
             return True
+        if is_private and not saved and memo.is_filled_on_first_use(attribute, self._files_naming(attribute)):
+            return True
         if isinstance(live, dict) and all(map(memo.is_immutable, entries)) and self._is_unread_setting(name):
             return True
         is_safe = isinstance(live, dict) and (is_kept or all(map(memo.is_immutable, entries)))
@@ -269,6 +271,7 @@ class ProcessState:
         if depth > _DEPTH or id(value) in self._seen:
             return
         self._seen.add(id(value))
+        value = value.__func__ if type(value) in (classmethod, staticmethod) else value  # type: ignore[attr-defined]
         kind = type(value)
         if kind.__name__ == "_lru_cache_wrapper":
             self._caches.append(value)

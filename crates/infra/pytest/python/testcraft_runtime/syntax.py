@@ -66,3 +66,12 @@ def is_constant_statement(node: ast.AST) -> bool:
 
 def parameters_of(function: FunctionNode | ast.Lambda) -> set[str]:
     return {node.arg for node in nodes_in(function.args, ast.arg)}
+
+
+def own_nodes(function: FunctionNode | ast.Module) -> list[ast.AST]:
+    """The nodes of a function's body, without those of functions inside it."""
+    found: list[ast.AST] = list(function.body)
+    for node in found:
+        if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda)):
+            found.extend(ast.iter_child_nodes(node))
+    return found

@@ -19,9 +19,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::{Draft, DraftTest, snake_case};
 
 use self::class::Method;
-use self::functions::Function;
+use self::functions::{Function, Row};
 use self::inheritance::Inheritance;
 use self::syntax::{Syntax, parse};
+
+const LONGEST_VALUE: usize = 22;
 
 /// The class to write.
 #[derive(Clone, Debug)]
@@ -57,7 +59,7 @@ pub fn test_case_file(draft: Draft, class: &TestClass, names: &mut MethodNames) 
         if !names.contains_key(&test.key) {
             let suffix = row.as_ref().map(|row| match row.id.as_deref().map(snake_case) {
                 Some(id) if !id.is_empty() && id.is_ascii() => format!("_{id}"),
-                _ => format!("_{}", row.index + 1),
+                _ => format!("_{}", in_words(row).unwrap_or_else(|| (row.index + 1).to_string())),
             });
             let name = free_name(&(test.function.clone() + &suffix.unwrap_or_default()), names);
             names.insert(test.key, name);
@@ -78,6 +80,15 @@ pub fn test_case_file(draft: Draft, class: &TestClass, names: &mut MethodNames) 
     let kept = statements.iter().filter(|statement| !moved.contains(&statement.start()) && !is_mark(statement));
     let source = format!("{}\n\n\n{code}", header::write(&Vec::from_iter(kept.copied()), &needs.imports()));
     Draft { source, tests, notes: draft.notes }
+}
+
+/// The row's first value, where that is short and reads as words.
+fn in_words(row: &Row) -> Option<String> {
+    let (column, cell) = row.cells.first()?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " _.\"".contains(c);
+    let words =
+        Some(cell.text()).filter(|text| text.len() <= LONGEST_VALUE && text.chars().all(is_plain)).map(snake_case)?;
+    Some(if words.is_empty() { format!("with_blank_{column}") } else { format!("with_{column}_{words}") })
 }
 
 fn free_name(wanted: &str, names: &MethodNames) -> String {

@@ -44,7 +44,7 @@ fn a_row_keeps_its_name_when_another_is_dropped() {
     let mut shorter = draft(&table("[3]"), &[("test_odd", 1)]);
     shorter.tests[0].key = 1;
     let written = test_case_file(shorter, &class(false), &mut names);
-    assert_eq!(written.tests, [DraftTest { key: 1, function: "ShopTests::test_odd_2".into(), row: None }]);
+    assert_eq!(written.tests, [DraftTest { key: 1, function: "ShopTests::test_odd_with_n_3".into(), row: None }]);
     assert!(
         written.source.ends_with("    def test_odd_2(self):\n        self.assertTrue(odd(3))\n"),
         "{}",

@@ -20,6 +20,10 @@ _RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
     ast.In: ("in", "not_in"),
     ast.NotIn: ("not_in", "in"),
 }
+_EMPTINESS: dict[tuple[str, str | None], str] = {
+    **dict.fromkeys([("is", "0"), ("at_most", "0"), ("below", "1")], "is_empty"),
+    **dict.fromkeys([("is_not", "0"), ("above", "0"), ("at_least", "1")], "is_not_empty"),
+}
 _MIRRORED: dict[type, type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 _MARKS = {
     "": "empty", " ": "space", "\n": "newline", "\t": "tab", "\r": "return", "-": "dash", "--": "double_dash",
@@ -153,6 +157,8 @@ def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
     if isinstance(left, ast.Constant):
         left, op, right = right, _MIRRORED.get(op, op), left
     relation = _RELATIONS[op][not holds]
+    if isinstance(left, ast.Call) and callee_name(left) == "len" and (state := _EMPTINESS.get((relation, noun(right)))):
+        return _words(noun(left.args[0]), state)
     if relation == "is_not" and noun(right) == "none":
         return _words(noun(left), "is_given")
     if isinstance(right, (ast.Tuple, ast.List, ast.Set)) and op in (ast.In, ast.NotIn):

@@ -234,7 +234,7 @@ def _is_outermost(is_product: Callable[[str], bool], goal: int) -> bool:
     return True
 
 
-def _does_nothing(is_product: Callable[[str], bool], goal: int, mutant: int) -> bool:
+def _is_on_outermost(is_product: Callable[[str], bool], goal: int, mutant: int) -> bool:
     return _is_outermost(is_product, goal) and _setting.mutant == mutant
 
 
@@ -265,7 +265,7 @@ def install(is_product: Callable[[str], bool]) -> None:
         _tc_hit=hits.add,
         _tc_turn=_turn,
         _tc_catch=_catch,
-        _tc_does_nothing=functools.partial(_does_nothing, functools.cache(is_product)),
+        _tc_is_on_outermost=functools.partial(_is_on_outermost, functools.cache(is_product)),
         _tc_result=functools.partial(_result, functools.cache(is_product)),
         _tc_as_it_is=lambda definition: definition,
         _tc_after=_after,

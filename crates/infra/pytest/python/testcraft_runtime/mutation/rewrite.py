@@ -14,7 +14,15 @@ from typing import Any
 from testcraft_runtime.mutation import class_guards, import_time, labels, operators, probes, regexes, results
 from testcraft_runtime.mutation.inventory import Function, Inventory, Located, Mutant
 from testcraft_runtime.protocol import GoalKind
-from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, callee_name, first_line, is_constant_statement, nodes_in
+from testcraft_runtime.syntax import (
+    FUNCTIONS,
+    FunctionNode,
+    callee_name,
+    first_line,
+    is_constant_statement,
+    nodes_in,
+    own_nodes,
+)
 
 # Each compiles the function anew, which loses or rejects the probes. The function means the same without these.
 _RECOMPILING = {"typechecked", "jit", "njit"}
@@ -102,9 +110,13 @@ class _Rewriter:
         entry = self._new_goal("block", body[0].lineno)
         self.inventory.functions.append(Function(node.name, first_line(node), entry))
         self._add_guard_mutants(node)
+        yields = not node.decorator_list and any(
+            isinstance(each, (ast.Yield, ast.YieldFrom)) for each in own_nodes(node)
+        )
         node.body = node.body[:start] + self._block(body, entry, "turn")
         if not self._is_for_search:
-            node.body.insert(start, self._doing_nothing(body[0]))
+            more = [self._yielding_more(body[0])] if yields else []
+            node.body[start:start] = [self._doing_nothing(body[0]), *more]
         self._function, self._goal, self._steered, self._labels = outer
 
     def _add_guard_mutants(self, node: FunctionNode) -> None:
@@ -140,7 +152,15 @@ class _Rewriter:
         """A mutant that returns at once. Only it removes an expected error that comes from `int(text)` or the like."""
         goal = self._new_goal("block", first.lineno)
         number = self.inventory.add(Mutant(goal, first, ast.Return(), is_counted=False, drops_result=True))
-        return ast.copy_location(ast.If(_call("does_nothing", goal, number), [ast.Return()], []), first)
+        return ast.copy_location(ast.If(_call("is_on_outermost", goal, number), [ast.Return()], []), first)
+
+    def _yielding_more(self, first: ast.stmt) -> ast.stmt:
+        """A mutant that yields an item of its own. Only it shows that a test checks for there being none."""
+        goal, extra = self._new_goal("block", first.lineno), ast.Expr(ast.Yield(ast.Constant("~")))
+        number = self.inventory.add(
+            Mutant(goal, first, extra, decides_outcome=True, is_counted=False, varies_result=True)
+        )
+        return ast.copy_location(ast.If(_call("is_on_outermost", goal, number), [extra], []), first)
 
     def _new_goal(self, kind: GoalKind, line: int, label: str | None = None, fork: int | None = None) -> int:
         parent = self._goal if self._goal >= 0 else None

@@ -27,7 +27,7 @@ from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Type, data_of
-from testcraft_runtime.syntax import parse, parse_file
+from testcraft_runtime.syntax import nodes_in, parse, parse_file
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.literals import Literals, make
 
@@ -95,6 +95,17 @@ class Types:
         self._admits_foreign = False
         self._known: dict[type, Type] = {}
 
+    @functools.cached_property
+    def assigned_attributes(self) -> list[str]:
+        """The public ones that the target sets on other objects than `self`."""
+        nodes = (
+            node
+            for node in nodes_in(parse_file(file_of(self._target)), ast.Attribute)
+            if isinstance(node.ctx, ast.Store)
+        )
+        names = (node.attr for node in nodes if getattr(node.value, "id", "") != "self" and node.attr[0] != "_")
+        return list(dict.fromkeys(names))
+
     def class_id(self, kind: type) -> int | None:
         if kind not in self.classes:
             home = self._target.__name__
@@ -107,6 +118,10 @@ class Types:
     def instance(self, kind: type) -> Type:
         found = self.class_id(kind)
         return "unbuildable" if found is None else {"instance": found}
+
+    def async_callback(self, gives: Type) -> Type:
+        known = (kind for kind in self.classes if issubclass(kind, AsyncCallback) and kind.gives == gives)
+        return self.instance(next(known, None) or type("AsyncCallback", (AsyncCallback,), {"gives": gives}))
 
     def of_value(self, value: object) -> Type:
         kind = type(value)
@@ -227,9 +242,7 @@ class Types:
         if origin is tuple:
             return {"many": arg(0)} if not args or args[-1] is ... else {"tuple": [inner(a) for a in args]}
         if origin is abc.Callable and args and typing.get_origin(args[-1]) in (abc.Awaitable, abc.Coroutine):
-            gives = inner((typing.get_args(args[-1]) or [Any])[-1])
-            known = (kind for kind in self.classes if issubclass(kind, AsyncCallback) and kind.gives == gives)
-            return self.instance(next(known, None) or type("AsyncCallback", (AsyncCallback,), {"gives": gives}))
+            return self.async_callback(inner((typing.get_args(args[-1]) or [Any])[-1]))
         if origin is abc.Callable:
             return function_type(len(args[0]) if args and isinstance(args[0], list) else None, arg(1))
         if origin is type:

@@ -43,13 +43,19 @@ def add_setters(builder: CatalogBuilder, kind: type) -> None:
         target = ast.unparse(each.targets[0] if isinstance(each, ast.Assign) else each.target)
         name = target.removeprefix("self.")
         is_blank = isinstance(each.value, ast.Constant) and not each.value.value
-        if (
-            is_blank
-            and re.fullmatch(r"self\.[a-z]\w*", target)
-            and re.search(rf"(?<!self)\.{name}\b", source_of(builder.module))
-        ):
+        if is_blank and re.fullmatch(r"self\.[a-z]\w*", target) and _is_left_to_callers(builder, kind, name):
             hint = ast.unparse(each.annotation) if isinstance(each, ast.AnnAssign) else annotations_of(kind).get(name)
             declared: Type = builder.types.of_annotation(hint, kind.__module__, kind) if hint else "any"
+            blank = builder.types.of_value(getattr(each.value, "value", None))
+            declared = blank if declared == "any" and blank != "none" else declared
             value = builder.related.shape_of_attribute(name) if declared in ("any", "unbuildable") else declared
             params = [templates.positional(name, value)]
             builder.add(f"{kind.__qualname__}.{name}", {"setter": name}, params, receiver=kind, changes_state=True)
+
+
+def _is_left_to_callers(builder: CatalogBuilder, kind: type, name: str) -> bool:
+    source = source_of(builder.module)
+    if kind.__module__ != builder.module.__name__:
+        return re.search(rf"(?<!self)\.{name}\b", source) is not None
+    # The module reads it, and only the constructor sets it.
+    return len(re.findall(rf"\.{name}\b *(?::[^=\n]+)?[-+|]?= ", source)) == 1 < len(re.findall(rf"\.{name}\b", source))

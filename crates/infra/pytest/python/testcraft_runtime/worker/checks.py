@@ -35,6 +35,8 @@ _DEPTH = 4
 _ITEMS = 4
 _LONGEST_REPR = 100
 _AFFIX_LENGTH = 40  # of a text that cannot be written whole
+_LONGEST_COUNT = 12
+_LONGEST_TEXT = 700
 _SET_IN_TEXT = re.compile(r"\{b?'[^':{}]*', b?'")
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, frozenset, type)
 _MISSING = object()
@@ -198,7 +200,8 @@ class ObservedValue:
         """Lists all that could be asserted here. If `essential`, the first of it belongs in any test."""
         checks, before = self.collector.checks, len(self.collector.checks)
         if self.value is not _MISSING and before < _MAX_CHECKS and not self._is_buried():
-            self.collector.visit(self)
+            with contextlib.suppress(Exception):  # an object that raises when it is looked at
+                self.collector.visit(self)
         if essential and len(checks) > before:
             checks[before].is_essential = True
 
@@ -370,8 +373,10 @@ class CheckCollector:
             return  # a page's length and markup change with any edit of its template
         starts = [self.literals.private.find(readable), references.find_id(readable) if references else None]
         private = min((start for start in starts if start is not None), default=None)
-        if private is None:
-            observed.view("len").visit()
+        # A result is worth more room. Its length would be a number that no reader can check.
+        if not observed.path and (whole := self.literals.try_write(text, _LONGEST_TEXT)):
+            observed.expect({"equals": whole}, equal_to(text))
+            return
         start, end = text[: _AFFIX_LENGTH if private is None else min(private, _AFFIX_LENGTH)], text[-_AFFIX_LENGTH:]
         if len(start) > 2 and (shown := self.literals.try_write(start)):
             observed.expect({"starts_with": shown}, lambda seen, _: seen.startswith(start))
@@ -380,7 +385,9 @@ class CheckCollector:
 
     def _items(self, observed: ObservedValue) -> None:
         value = observed.value
-        observed.view("len").visit()
+        # The length of a tuple is fixed, and a reader cannot check a long count.
+        if not isinstance(value, tuple) and len(value) <= _LONGEST_COUNT:
+            observed.view("len").visit()
         if isinstance(value, (set, frozenset)):
             return
         keys = (
@@ -408,6 +415,10 @@ class CheckCollector:
             observed.view("list").visit()
         if is_own or dataclasses.is_dataclass(kind) or isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
             self._attributes(observed)
+        elif not observed.path:
+            # Of a library's object, only what the module sets is its own doing.
+            for name in filter(functools.partial(hasattr, value), self._known.assigned_attributes):
+                observed.attribute(name).visit()
 
     def _attributes(self, observed: ObservedValue) -> None:
         stored = [name for name in getattr(observed.value, "__dict__", ()) if isinstance(name, str)]

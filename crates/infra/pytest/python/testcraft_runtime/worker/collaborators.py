@@ -12,7 +12,7 @@ import types
 from typing import Any
 
 from testcraft_runtime.mutation.labels import snake
-from testcraft_runtime.protocol import Param, Type, data_of
+from testcraft_runtime.protocol import Param, Type, Value, data_of
 from testcraft_runtime.syntax import is_constant_statement
 from testcraft_runtime.worker import fakes, outbound, shapes, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, function_type, options_of
@@ -47,8 +47,12 @@ def deserves_fake(builder: CatalogBuilder, kind: type) -> bool:
         return inspect.isabstract(kind)
     if dataclasses.is_dataclass(kind) or issubclass(kind, (BaseException, enum.Enum, tuple)):
         return False
-    home = inspect.getmodule(kind)
-    return not builder.literals.is_own(kind) or bool(home and _TALKS_TO_THE_OUTSIDE.search(source_of(home)))
+    return not builder.literals.is_own(kind) or talks_to_the_outside(kind)
+
+
+def talks_to_the_outside(value: object) -> bool:
+    home = inspect.getmodule(value)
+    return bool(home and _TALKS_TO_THE_OUTSIDE.search(source_of(home)))
 
 
 def _is_only_an_interface(kind: type) -> bool:
@@ -106,12 +110,17 @@ def add_callback(builder: CatalogBuilder) -> None:
     if has_function_param or builder.related.mentions(r"\bwraps\("):
         stubs = {"return_value": templates.usual("answer", {"union": ["str", "int", "bool", "none"]})}
         if errors := builder.errors(builder.related.expected_errors):
-            kind: Type = {"union": [{"one_of": errors}, {"tuple": [{"one_of": errors}, "str"]}]}
-            stubs["side_effect"] = templates.param("error", kind, required=False)
+            stubs["side_effect"] = _failing(errors)
         outbound.add_fake(builder, "callback", stubs, function_type(None))
     takes_functions = has_function_param or any(issubclass(kind, AsyncCallback) for kind in builder.types.classes)
     if takes_functions and _AWAITS_A_FUNCTION.search(source_of(builder.module)):
         _add_coroutine_function(builder, function_type(None))
+
+
+def _failing(errors: list[Value]) -> Param:
+    """Always, or only the first time."""
+    kind: Type = {"union": [{"one_of": errors}, {"tuple": [{"one_of": errors}, "str"]}]}
+    return templates.param("error", kind, required=False)
 
 
 def add_async_callback(builder: CatalogBuilder, kind: type[AsyncCallback]) -> None:
@@ -120,6 +129,8 @@ def add_async_callback(builder: CatalogBuilder, kind: type[AsyncCallback]) -> No
     if kind.gives not in ("any", "none"):
         stubs["return_value"] = templates.usual("answer", kind.gives)
         stubs["side_effect"] = templates.param("answers", {"many": kind.gives}, required=False)
+    elif errors := builder.errors(builder.related.expected_errors):
+        stubs["side_effect"] = _failing(errors)
     maker = templates.call_of("unittest.mock", "AsyncMock")
     outbound.add_fake(builder, "callback", stubs, builder.instance(kind), maker=maker)
     if kind.gives == "any":

@@ -9,18 +9,20 @@ import textwrap
 from collections.abc import Iterator
 
 from testcraft_runtime.project import file_of
-from testcraft_runtime.repository import files_named
+from testcraft_runtime.repository import files_named, read
 from testcraft_runtime.syntax import FUNCTIONS, is_constant_statement, nodes_in, parse, parse_file, walk_without
 from testcraft_runtime.worker.annotations import options_of
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.related import source_of
 
-_MAX_SAMPLES = 48
+_MAX_SAMPLES = 64
 _MAX_FILES = 6
 _SHORTEST, _LONGEST = 5, 360
 _BLOCK = re.compile(
     r"^ *(?:```+|~~~+) ?(\w*)[^\n]*\n(.*?)^ *(?:```|~~~)|::(?: (\w+))?\n\n((?:[ \t][^\n]*\n|\n)+)", re.S | re.M
 )
+_INLINE = re.compile(r"(?<![`:\w])``?([^`\s][^`\n]*)``?(?![`_\w])")
+_IS_A_NAME = re.compile(r"[~@]?[\w.-]+(\(.*\)|=.*)?|[\w ]+")
 _READS = re.compile(r"parse|load|decode|split|read")
 _PYTHON = ("python", "py", "python3", "pycon")
 _SHELLS = ("sh", "bash", "shell", "console")
@@ -98,6 +100,7 @@ _PROTOCOLS: dict[str, tuple[str, dict[str, object]]] = {
         r"\bScope\b|(?i:asgi)",
         {
             "type": "http",
+            "http_version": "1.1",
             "method": "GET",
             "scheme": "http",
             "path": "/docs",
@@ -142,8 +145,10 @@ def samples(builder: CatalogBuilder) -> list[str]:
     """The likeliest first. Only what the repository tracks is read, and nothing private is passed on."""
     about = f"{builder.module.__name__} {source_of(builder.module)}"
     known = [text for words, texts in _FORMATS.items() if re.search(words, about, re.I) for text in texts]
-    documented = [text for prose in _prose_about(builder) for text in _texts_in(prose)]
-    found = dict.fromkeys([*documented[: _MAX_SAMPLES // 2], *known, *documented])
+    pages = list(_prose_about(builder))
+    documented = [text for prose in pages for text in _texts_in(prose)]
+    inline = [text for prose in pages for text in _INLINE.findall(prose) if not _IS_A_NAME.fullmatch(text)]
+    found = dict.fromkeys([*documented[: _MAX_SAMPLES // 2], *known, *inline[: _MAX_SAMPLES // 2], *documented])
     fitting = (text for text in found if _SHORTEST <= len(text) <= _LONGEST)
     return [text for text in fitting if builder.literals.try_write(text, 2 * _LONGEST)][:_MAX_SAMPLES]
 
@@ -158,8 +163,7 @@ def _prose_about(builder: CatalogBuilder) -> Iterator[str]:
     mention = re.compile(r"\b(" + "|".join(map(re.escape, sorted({*names, builder.module.__name__}))) + r")\b")
     ranked = []
     for path in files_named(builder.literals.project.job.copy, r"(?i)(?!change|history|news|release).*\.(md|rst)"):
-        with open(path, encoding="utf-8", errors="replace") as handle:
-            text = handle.read()
+        text = read(path)
         is_readme = os.path.basename(path).lower().startswith("readme") and builder.module.__name__.count(".") < 2
         ranked.append((stem in os.path.basename(path), len(set(mention.findall(text))) + is_readme, text))
     ranked.sort(key=lambda page: page[:2], reverse=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import linecache
 import re
@@ -10,6 +11,7 @@ from types import TracebackType
 from testcraft_runtime import errors, hidden_errors
 from testcraft_runtime.project import RUNTIME, Project, is_stdlib
 from testcraft_runtime.protocol import Accident, AccidentKind, Outcome, Raised
+from testcraft_runtime.syntax import nodes_in, parse_file
 from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.sources import functions_in
@@ -46,6 +48,8 @@ def classify(error: BaseException, literals: Literals, target: str) -> Outcome:
         is_declared = bool(in_project) and (is_own or _is_documented(error, in_project))
         if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
             return {"raised": raised}
+    if type(error) is NameError and _lacks_an_optional_import(error):
+        return "unfit"
     is_direct = bool(in_project) and _is_direct(entries, in_project[-1])
     return {"accident": _accident(error, project, _kind(error), is_direct)}
 
@@ -122,6 +126,13 @@ def _is_refusal(error: BaseException, entries: list[TracebackType]) -> bool:
 def _is_direct(entries: list[TracebackType], last_own: TracebackType) -> bool:
     line = linecache.getline(errors.file_at(last_own), last_own.tb_lineno or 0)
     return last_own is entries[-1] and not line.lstrip().startswith("assert")
+
+
+def _lacks_an_optional_import(error: BaseException) -> bool:
+    name = re.search(r"name '(\w+)'", errors.message_of(error))
+    tree = parse_file(errors.file_at(errors.tracebacks(error)[-1]))
+    tried = (alias for attempt in nodes_in(tree, ast.Try) for alias in nodes_in(attempt, ast.alias))
+    return name is not None and any(name[1] == (alias.asname or alias.name.partition(".")[0]) for alias in tried)
 
 
 def _kind(error: BaseException) -> AccidentKind:

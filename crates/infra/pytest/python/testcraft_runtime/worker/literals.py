@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import enum
+import functools
 import importlib
 import math
 import pathlib
@@ -62,7 +63,10 @@ class Literals:
         self._room, self.has_float, self.has_reference = room, False, False
         if type(value) is int and -100_000 < value < 100_000:
             return {"int": value}
-        return self._write(value)
+        try:
+            return self._write(value)
+        except Exception as error:  # a proxy may raise at any look
+            raise Unwritable from error
 
     def try_write(self, value: object, room: int = _MAX_SOURCE_LENGTH) -> Value | None:
         try:
@@ -91,6 +95,20 @@ class Literals:
         """Whether the project defines this class or function."""
         home = getattr(value, "__module__", None)
         return home == HELPERS or self.project.is_source(file_of(sys.modules.get(home or "")))
+
+    @functools.cached_property
+    def constants(self) -> dict[int, tuple[object, Symbol]]:
+        """By their addresses, the objects of the project's classes that have a public name, such as a sentinel."""
+        found: dict[int, tuple[object, Symbol]] = {}
+        for module in [self._target, *self.project.modules()]:
+            for path, value in (
+                list(vars(module).items()) if "._" not in module.__name__ or module is self._target else ()
+            ):
+                kind = type(value)
+                is_constant = path[:1].isupper() and kind.__module__ == module.__name__
+                if is_constant and not issubclass(kind, (type, enum.Enum, int, float, str, bytes, list, dict, set)):
+                    found.setdefault(id(value), (value, name(module.__name__, path)))
+        return found
 
     def _find_symbol(self, value: Any) -> Symbol | None:
         home, path = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
@@ -130,6 +148,9 @@ class Literals:
         if self.references and (reference := self._reference(self.references, value)):
             self.has_reference = True
             return reference
+        if kind.__module__ != "builtins" and (constant := self.constants.get(id(value))):
+            self._spend(len(constant[1]["path"]))
+            return {"name": constant[1]}
         if kind is bool:
             return {"bool": value}
         if isinstance(value, enum.Enum):

@@ -14,7 +14,7 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.protocol import Depth, Detail, Kill, Local, Observation, Operand, Outcome, Raised, Request
-from testcraft_runtime.worker import exceptions, responses
+from testcraft_runtime.worker import exceptions, misfits, responses
 from testcraft_runtime.worker.application import columns, requests, settings, stored
 from testcraft_runtime.worker.application.references import References
 from testcraft_runtime.worker.application.suggestions import Suggestions, is_denied
@@ -86,6 +86,13 @@ class Observer:
         trail = Trail()
 
         def inspect_run(run: Run) -> None:
+            try:
+                summarise(run)
+            except Exception:  # a value that raises when it is looked at costs the case, and not the process
+                traceback.print_exc()
+                summary.outcome, summary.checks = "unfit", None
+
+        def summarise(run: Run) -> None:
             self._literals.references = References(run.trace.rows) if run.trace else None
             summary.operands = self._operand_reader.read() if probes.operands else []
             self._literals.private.standard_messages = exceptions.standard_messages(probes.caught, self._project)
@@ -145,6 +152,8 @@ class Observer:
         if patches or "clock." in request["setup"]:
             is_the_projects = self._executor.clock.is_read_by_project or not self._builder.is_application
             seen["reads_clock"] = is_the_projects and (not patches or any(kind != "uuid" for _, kind in patches))
+        if request["depth"] == "search" and run.error and not (is_request or request["mutants"]):
+            seen["misfit"] = misfits.of_error(run.error, self._types)
         if summary.is_empty:
             seen["is_empty"] = True
         if summary.output:
@@ -291,7 +300,7 @@ class Observer:
             return {"setup_failed": run.failed_line}
         if handled and (swallowed := hidden_errors.hidden_among(handled, self._project)):
             return exceptions.of_hidden(swallowed, self._project)
-        if run.is_unfit:
+        if run.is_unfit or (run.error and not self._builder.is_application and hidden_errors.wraps_a_misfit(run.error)):
             return "unfit"
         if run.error is not None and run.error is run.thrown:
             return {"raised": {"class": self._literals.symbol_of_known(type(run.error)), "message": None, "line": None}}

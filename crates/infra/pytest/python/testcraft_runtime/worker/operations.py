@@ -18,10 +18,11 @@ from typing import Any
 
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_of
-from testcraft_runtime.syntax import FunctionNode, nodes_in, parse_file
+from testcraft_runtime.syntax import FunctionNode, nodes_in, own_nodes, parse_file
 from testcraft_runtime.worker import (
     attributes,
     collaborators,
+    entry_points,
     fallbacks,
     folders,
     literals,
@@ -42,7 +43,7 @@ from testcraft_runtime.worker.application import row_methods, settings
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.parameters import Parameters
 from testcraft_runtime.worker.recipes import Recipe
-from testcraft_runtime.worker.sources import function_node, own_nodes, plain_function
+from testcraft_runtime.worker.sources import function_node, plain_function
 
 _BINARY = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "and": "&",
@@ -71,7 +72,8 @@ _MIXED_IN = ("get", "pop", "clear", "append")
 _OPENS = re.compile(
     r"(sqlite3\.connect|socket\.socket|((io|gzip|bz2|codecs|shelve|dbm|\w*path)\.)?open)\([^()]*(\([^()]*\)[^()]*)*\)$"
 )
-_MAX_PARAMS = 30
+_MAX_PARAMS = 100
+_MAX_CONSTANTS = 4
 
 
 class Operations:
@@ -83,6 +85,8 @@ class Operations:
         self._types = builder.types
         self._literals = builder.literals
         self._params = Parameters(builder)
+        # Functions of other modules that are called for the target's sake, each after the class that it is called on.
+        self._entry_points: set[tuple[type | None, object]] = set()
 
     def collect(self) -> None:
         outbound.import_libraries(self._builder)
@@ -100,7 +104,10 @@ class Operations:
                 self._types.class_id(value)
             elif callable(value) and plain_function(value):
                 self._add_function(literals.name(self._module.__name__, name), value)
+            elif callable(value):
+                self._add_callable_object(name, value)
         self._ask_recipes(operator.methodcaller("add_entry_points"))
+        self._add_entry_points()
         if self._builder.is_application:
             settings.add_attributes(self._builder)
         outbound.add_patches(self._builder)
@@ -113,6 +120,21 @@ class Operations:
             except Exception:  # a class whose attributes raise when they are looked at costs only itself
                 traceback.print_exc()
         collaborators.add_callback(self._builder)
+
+    def _add_callable_object(self, name: str, value: object) -> None:
+        """As in `encode = Encoder()`."""
+        call = plain_function(inspect.getattr_static(type(value), "__call__", None))
+        if call and self._literals.is_own(call):
+            self._entry_points.add((None, call))
+            self._add(name, {"function": literals.name(self._module.__name__, name)}, call, _signature(value), None)
+
+    def _add_entry_points(self) -> None:
+        found = entry_points.find(self._builder)
+        self._entry_points.update([*((None, plain_function(each)) for each in found.functions), *found.methods])
+        for function in found.functions:
+            self._add_function(self._literals.symbol_of_known(function), function)
+        for kind in found.classes:
+            self._types.class_id(kind)
 
     def _import_late_modules(self) -> None:
         """The project's modules that the target imports inside a function, whose classes it may take."""
@@ -164,7 +186,8 @@ class Operations:
             if symbol and not is_abstract and self._is_buildable(kind, is_target):
                 self._add_constructor(kind, symbol)
                 self._add_factories(kind)
-                if not is_target and not self._builder.is_application:
+                self._add_constants(kind)
+                if not self._builder.is_application:
                     attributes.add_setters(self._builder, kind)
         has_subclass_here = any(each.__module__ == literals.HELPERS for each in family_of(kind)[1:])
         if (getattr(kind, "_is_protocol", False) and not is_target) or (is_abstract and has_subclass_here):
@@ -204,8 +227,16 @@ class Operations:
         for name, value in list(vars(home).items()) if home and home is not self._module else ():
             is_public = inspect.isfunction(value) and value.__module__ == kind.__module__ and not name.startswith("_")
             is_public = is_public and "._" not in f".{(self._literals.symbol(value) or {'module': '_'})['module']}"
+            is_public = is_public and (None, plain_function(value)) not in self._entry_points
             if is_public and annotations_of(value).get("return") in (kind, kind.__name__):
                 self._add_function(self._literals.symbol_of_known(value), value)
+
+    def _add_constants(self, kind: type) -> None:
+        """The project's ready-made objects of the class, such as a default theme."""
+        made = [symbol for value, symbol in self._literals.constants.values() if type(value) is kind]
+        for symbol in [] if self._builder.is_application else made[:_MAX_CONSTANTS]:
+            if symbol["path"].isupper():
+                self._builder.add_maker(symbol["path"], {"template": templates.symbol(**symbol)}, kind)
 
     def _add_constructor(self, kind: type, symbol: Symbol) -> None:
         initialisers = [vars(base)[n] for base in kind.__mro__ for n in ("__init__", "__new__") if n in vars(base)]
@@ -250,6 +281,7 @@ class Operations:
         is_target = self._builder.is_in_target(function) or self._is_inherited_way_in(function, owner, form)
         if is_target and receiver and function and not self._builder.is_application:
             is_target = overriding.differs_from_base(function, receiver)
+        is_target |= (owner, function) in self._entry_points
         nodes = own_nodes(node) if node else []
         manner: Manner = "entered" if form == "enter" or _is_context_manager(node) else "direct"
         manner = (
@@ -313,9 +345,19 @@ class Operations:
         node = function_node(function)
         if function is None or hint is Signature.empty:
             gives_itself = form == "enter" and node is not None and "return self\n" in ast.unparse(node) + "\n"
-            return self._types.of_class(owner) if owner and gives_itself else "any"
+            made = owner if gives_itself else self._class_made_by(function)
+            return self._types.of_class(made) if made else "any"
         returns = self._types.of_annotation(hint, function.__module__, owner)
         return data_of(returns).get("iterator", returns) if _is_context_manager(node) else returns
+
+    def _class_made_by(self, function: Any) -> type | None:
+        """The one class of the project's whose new objects a function of the target hands out, even a private one."""
+        source = self._builder.source_of(function)
+        handing = (ast.Yield if source and _is_context_manager(source.node) else ast.Return,)
+        given = [node.value for node in own_nodes(source.node) if isinstance(node, handing)] if source else []
+        made = [source.resolve(value.func) if source and isinstance(value, ast.Call) else None for value in given]
+        kind = made[0] if made and all(each is made[0] for each in made) else None
+        return kind if isinstance(kind, type) and self._literals.is_own(kind) else None
 
 
 _BLANK_PARAM: Param = {**templates.positional("value", "any"), "is_declared": False}

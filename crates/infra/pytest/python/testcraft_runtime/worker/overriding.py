@@ -1,4 +1,4 @@
-"""What a method takes from the classes that its own inherits from."""
+"""What a function takes from the classes that its own inherits from, and from the functions that it hands over to."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ast
 import inspect
 import itertools
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from testcraft_runtime.syntax import nodes_in
@@ -17,23 +18,42 @@ _MAX_TEMPLATE_METHODS = 8
 
 
 class Forwarding(NamedTuple):
-    """The method that gets another's `**kwargs`, and the parameters of it that are still free."""
+    """The function that gets another's `**kwargs`, and the parameters of it that are still free."""
 
     function: Any
     signature: inspect.Signature
+    takes_all: bool  # it gets `*args` too
 
 
 def forwarded_to(function: Any, owner: type | None) -> Forwarding | None:
-    node, inherited = function_node(function), next(_overridden_by(function, owner), None)
-    calls = nodes_in(node, ast.Call) if node and inherited else []
-    for call in calls:
-        is_to_base = ast.unparse(call.func) == f"super().{function.__name__}"
-        if is_to_base and any(keyword.arg is None for keyword in call.keywords):
+    node = function_node(function)
+    rest = node.args.kwarg.arg if node and node.args.kwarg else None
+    for call in nodes_in(node, ast.Call) if node else ():
+        passes_them = any(keyword.arg is None and ast.unparse(keyword.value) == rest for keyword in call.keywords)
+        if passes_them and (callee := _callee_of(call, function, owner)) and callee is not function:
             given = sum(not isinstance(arg, ast.Starred) for arg in call.args)
             named = {keyword.arg for keyword in call.keywords}
-            params = list(inspect.signature(inherited).parameters.values())[1 + given :]  # type: ignore[arg-type]
-            return Forwarding(inherited, inspect.Signature([param for param in params if param.name not in named]))
+            params = [param for param in _passed_parameters(callee)[given:] if param.name not in named]
+            return Forwarding(callee, inspect.Signature(params), given < len(call.args))
     return None
+
+
+def _callee_of(call: ast.Call, function: Any, owner: type | None) -> Any:
+    """The function that a call in `function` runs, where that shows without running anything."""
+    first, *rest = ast.unparse(call.func).split(".")
+    if first == "super()":
+        return next(_overridden_by(function, owner), None) if rest == [function.__name__] else None
+    found = owner if first in ("self", "cls") else function.__globals__.get(first)
+    for name in rest:
+        found = inspect.getattr_static(found, name, None) if isinstance(found, (type, ModuleType)) else None
+    if isinstance(found, type):
+        found = None if first == "self" and not rest else inspect.getattr_static(found, "__init__")
+    return plain_function(found)
+
+
+def _passed_parameters(function: Any) -> list[inspect.Parameter]:
+    params = list(inspect.signature(function).parameters.values())
+    return params[1:] if params and params[0].name in ("self", "cls") else params
 
 
 def annotated_in_base(function: Any, owner: type | None, name: str) -> Any:

@@ -16,6 +16,7 @@ from testcraft_runtime.worker import shapes
 from testcraft_runtime.worker.annotations import annotations_of, function_type, options_of, typing_dict_fields, union
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.overriding import annotated_in_base, forwarded_to
+from testcraft_runtime.worker.related import RelatedCode
 from testcraft_runtime.worker.sources import function_node
 from testcraft_runtime.worker.usage import Usage, UsageReader, methods_of
 
@@ -24,6 +25,9 @@ _VARIADIC_BY_NAME: list[tuple[str, Type]] = [
     (r"seqs|iterables|lists", {"list": "any"}),
     (r"func|fns|callbacks", function_type(1)),
 ]
+
+
+_DEPTH = 3
 
 
 class Parameters:
@@ -37,25 +41,31 @@ class Parameters:
         classes = [kind for kind in builder.related.classes if kind.__module__ == builder.module.__name__]
         self._own_dictionaries = [k for k in classes if issubclass(k, dict) and not typing_dict_fields(k)][:2]
 
-    def describe(self, signature: inspect.Signature, function: Any, owner: type | None, is_target: bool) -> list[Param]:
+    def describe(
+        self, signature: inspect.Signature, function: Any, owner: type | None, is_target: bool, depth: int = 0
+    ) -> list[Param]:
         params = list(signature.parameters.values())
         kinds = {param.kind for param in params}
         if not kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.POSITIONAL_ONLY}:
             params = [param for param in params if not param.name.startswith("_") or param.default is param.empty]
         if params and params[-1].kind == params[-1].VAR_KEYWORD:
-            hidden = [name for name in _keys_read(function, params[-1].name) if name not in signature.parameters]
+            hidden = [
+                name
+                for name in _keys_read(self._builder.related, function, params[-1].name)
+                if name not in signature.parameters
+            ]
             defaults = _defaults_of_keys(function)
             params[-1:-1] = [
                 inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults.get(name)) for name in hidden
             ]
         own = [self._param(param, function, owner, is_target) for param in params]
         forwarding = forwarded_to(function, owner) if params and params[-1].kind == params[-1].VAR_KEYWORD else None
-        if forwarding is None or not self._literals.is_own(forwarding.function):
+        if forwarding is None or depth > _DEPTH or not self._literals.is_own(forwarding.function):
             return own
-        inherited = self.describe(forwarding.signature, forwarding.function, owner, is_target)
+        inherited = self.describe(forwarding.signature, forwarding.function, owner, is_target, depth + 1)
         named = [param for param in own if not param["kind"].startswith("var_")]
         inherited = [param for param in inherited if all(param["name"] != other["name"] for other in named)]
-        if inspect.Parameter.VAR_POSITIONAL in kinds and all(param["kind"] != "keyword_only" for param in named):
+        if forwarding.takes_all and all(param["kind"] != "keyword_only" for param in named):
             return [*named, *inherited]
         by_name = [param for param in inherited if param["kind"] not in ("var_positional", "positional_only")]
         for param in by_name:
@@ -121,7 +131,7 @@ class Parameters:
         """A dictionary, or a list of them, with the keys that the function takes from it."""
         if not re.search(r"any|dict", repr(kind)) or "record" in repr(kind):
             return kind
-        shape = _with_stored_keys(_shape_of(function, name), function, owner, name)
+        shape = _with_stored_keys(_shape_of(self._builder.related, function, name), function, owner, name)
         outer = "dict" if "record" in shape else "list"
         fits = any(option == "any" or outer in option for option in options_of(kind))
         has_typed_values = re.search(r"'dict': \('\w+', (?!'any')", repr(kind))
@@ -133,9 +143,9 @@ class Parameters:
         return union([shape, kind])
 
 
-def _keys_read(function: Any, name: str) -> list[str]:
+def _keys_read(related: RelatedCode, function: Any, name: str) -> list[str]:
     """The options that hide in `**kwargs`."""
-    keys = [field["name"] for field in data_of(_shape_of(function, name)).get("record", ())]
+    keys = [field["name"] for field in data_of(_shape_of(related, function, name)).get("record", ())]
     return [key for key in keys if key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("_")]
 
 
@@ -165,6 +175,10 @@ def _with_stored_keys(shape: Type, function: Any, owner: type | None, name: str)
     return {"record": fields} if fields else shape
 
 
-def _shape_of(function: Any, name: str) -> Type:
+def _shape_of(related: RelatedCode, function: Any, name: str) -> Type:
     node = function_node(function)
-    return shapes.shape_of(node, lambda each: getattr(each, "id", None) == name, with_choices=True) if node else "any"
+    if node is None:
+        return "any"
+    return shapes.shape_of(
+        node, lambda each: getattr(each, "id", None) == name, with_choices=True, callees=related.callee
+    )

@@ -14,7 +14,7 @@ from typing import Any
 
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.protocol import Type
-from testcraft_runtime.syntax import FunctionNode, callee_name, nodes_in
+from testcraft_runtime.syntax import FunctionNode, callee_name, name_of, nodes_in
 from testcraft_runtime.worker.annotations import names_in
 from testcraft_runtime.worker.shapes import by_name, is_call_of, parents_in, shape_of
 from testcraft_runtime.worker.sources import function_node, functions_in, plain_function
@@ -104,6 +104,11 @@ class RelatedCode:
     def named(self, name: str) -> list[Function]:
         return self._by_name.get(name, [])
 
+    def callee(self, call: ast.Call) -> FunctionNode | None:
+        """What a call runs, if only one function has that name."""
+        found = self.named(callee_name(call))
+        return found[0].node if len(found) == 1 and not hasattr({}, found[0].node.name) else None
+
     def at(self, filename: str, line: int) -> Function | None:
         return next((each for each in self.functions if each.line == line and file_of(each.module) == filename), None)
 
@@ -159,7 +164,10 @@ class RelatedCode:
 
     def shapes_of_result(self, name: str, limit: int | None = None) -> list[Type]:
         """What the callers of `name` take its result for, where that shows."""
-        found = [shape_of(function.node, is_call_of(name)) for function, _ in self.calls_of(name)[:limit]]
+        found = [
+            shape_of(function.node, is_call_of(name), callees=self.callee)
+            for function, _ in self.calls_of(name)[:limit]
+        ]
         return [shape for shape in found if shape != "any"]
 
     def shape_of_attribute(self, name: str) -> Type:
@@ -170,6 +178,21 @@ class RelatedCode:
 
         shapes = (shape_of(function.node, is_it) for function in self.in_target if name in function.words)
         return next((shape for shape in shapes if shape != "any"), by_name(name))
+
+    def is_only_tested(self, name: str) -> bool:
+        """Whether the target asks for the truth of what goes by that name, and otherwise only hands it on."""
+        is_tested = False
+        for function in (function for function in self.in_target if name in function.words):
+            parents = parents_in(function.node)
+            for use in (
+                node for node in parents if name_of(node) == name and isinstance(getattr(node, "ctx", None), ast.Load)
+            ):
+                parent = parents[use]
+                if getattr(parent, "test", None) is use or isinstance(getattr(parent, "op", None), (ast.Not, ast.And)):
+                    is_tested = True
+                elif not isinstance(parent, (ast.Assign, ast.keyword)):
+                    return False
+        return is_tested
 
     def uses_result_of(self, name: str) -> bool:
         for function, call in self.calls_of(name):

@@ -19,7 +19,7 @@ from testcraft_runtime import protocol
 from testcraft_runtime.plugin import carving
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Case, Param, Step, Value, data_of
-from testcraft_runtime.repository import files_named
+from testcraft_runtime.repository import files_named, read
 from testcraft_runtime.syntax import FUNCTIONS, callee_name, nodes_in, parameters_of, parse, parse_file
 from testcraft_runtime.worker.annotations import Types, names_in
 from testcraft_runtime.worker.builder import Operation
@@ -71,8 +71,7 @@ class SeedCollector:
         mention = re.compile(r"\b(" + "|".join(map(re.escape, sorted(targets))) + r")\(")
         found = 0
         for path in files_named(job.copy, r".*\.(py|md|rst)") if targets else ():
-            with open(path, encoding="utf-8", errors="replace") as handle:
-                text = handle.read()
+            text = read(path)
             if path != file_of(self._module) and mention.search(text) and "# testcraft:" not in text:
                 yield from _scripts_in_code(parse(text)) if path.endswith(".py") else _scripts_in_prose(text)
                 found += 1
@@ -96,7 +95,7 @@ class SeedCollector:
         for node in nodes_in(statement, ast.Call):
             self._note_hints(node)
             with contextlib.suppress(_NotPlain):
-                call = self._call(node)
+                call = self._call(node, leaves_open=not self._is_offered)
                 changes = call["receiver"] is not None and self._operations[call["op"]]["changes_state"]
                 self._record(call, keep=changes and getattr(statement, "value", None) is node)
 
@@ -122,7 +121,7 @@ class SeedCollector:
                     if "local" not in repr(value) and value not in ("none", *hints) and len(hints) < _MAX_HINTS:
                         params[position]["hints"] = [*hints, value]
 
-    def _call(self, node: ast.Call) -> protocol.Call:
+    def _call(self, node: ast.Call, *, leaves_open: bool = False) -> protocol.Call:
         name, receiver = callee_name(node), None
         if isinstance(node.func, ast.Attribute) and name in self._by_name:
             with contextlib.suppress(_NotPlain):
@@ -135,7 +134,14 @@ class SeedCollector:
             raise _NotPlain
         args: dict[int, Value] = {}
         for position, argument in bound:
-            value = self._value(argument)
+            try:
+                value = self._value(argument)
+            except _NotPlain:
+                # The engine fills in what an example leaves open, if the rest is worth that.
+                if not (leaves_open and len(bound) > 1 and params[position]["is_required"]):
+                    raise
+                leaves_open = False
+                continue
             if params[position]["kind"] == "var_positional":
                 data_of(args.setdefault(position, {"list": []}))["list"].append(value)
             elif params[position]["kind"] == "var_keyword":

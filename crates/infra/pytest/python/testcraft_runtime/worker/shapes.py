@@ -8,10 +8,12 @@ import re
 from collections.abc import Callable
 
 from testcraft_runtime.protocol import SimpleType, Type
-from testcraft_runtime.syntax import callee_name, nodes_in
+from testcraft_runtime.syntax import FunctionNode, callee_name, nodes_in
 from testcraft_runtime.worker import templates
 
 _DEPTH = 5
+_MAX_FUNCTIONS = 25
+_COPYING = ("dict", "list", "iter", "reversed", "copy", "deepcopy")
 _NUMERIC = re.compile(
     r"(.*_)?(id|count|size|quantity|qty|amount|price|total|age|limit|port|level|priority|stock|score|year"
     r"|width|height|length|depth|margin|timeout)s?"
@@ -23,12 +25,19 @@ _TEXT_METHODS = {"strip", "lower", "upper", "split", "startswith", "endswith", "
 _TEXT_METHODS |= {"isdigit", "isalnum", "isalpha"}
 
 
-def shape_of(function: ast.AST, is_it: Callable[[ast.AST], bool], *, with_choices: bool = False) -> Type:
+# The function that a call runs, if that is known.
+Callees = Callable[[ast.Call], "FunctionNode | None"]
+
+
+def shape_of(
+    function: ast.AST, is_it: Callable[[ast.AST], bool], *, with_choices: bool = False, callees: Callees | None = None
+) -> Type:
     """The type of whatever the matching expressions give; "any" if nothing shows.
 
-    `with_choices` offers for each text the words that the function compares it with.
+    `with_choices` offers for each text the words that the function compares it with. With `callees`, the value is
+    followed into the functions that it is passed to.
     """
-    return _shape(function, list(filter(is_it, ast.walk(function))), "", 0, with_choices)
+    return _Reader(function, with_choices, callees).shape(list(filter(is_it, ast.walk(function))), "", 0)
 
 
 def is_call_of(name: str) -> Callable[[ast.AST], bool]:
@@ -53,51 +62,86 @@ def parents_in(function: ast.AST) -> dict[ast.AST, ast.AST]:
     return {child: node for node in ast.walk(function) for child in ast.iter_child_nodes(node)}
 
 
-def _loads(function: ast.AST, target: object) -> list[ast.AST]:
-    names = [node for node in nodes_in(function, ast.Name) if isinstance(node.ctx, ast.Load)]
-    return [node for node in names if node.id == getattr(target, "id", None)]
+class _Reader:
+    """Follows values through one function and, if it can, those that it calls."""
 
+    def __init__(self, function: ast.AST, with_choices: bool, callees: Callees | None) -> None:
+        self._functions = [function]
+        self._parents = dict(parents_in(function))
+        self._with_choices = with_choices
+        self._callees = callees
 
-def _shape(function: ast.AST, uses: list[ast.AST], name: str, depth: int, with_choices: bool) -> Type:
-    parents = parents_in(function)
-    keys: dict[str, list[ast.AST]] = {}
-    required: set[str] = set()
-    optional: set[str] = set()
-    items: list[ast.AST] = []
-    scalars: list[SimpleType] = []
-    is_tested: list[bool] = []  # for each other use, whether only its truth matters
-    for use in uses:  # which grows as the value is given other names
-        parent = parents.get(use)
-        key, taken = _key_taken(use, parent, parents)
-        if key is not None:
-            keys.setdefault(key, []).extend([taken] if taken else [])
-            (required if isinstance(taken, ast.Subscript) else optional).add(key)
-        elif isinstance(parent, (ast.Await, ast.BoolOp)) or callee_name(parent) in ("dict", "list", "iter", "reversed"):
-            uses += [parent] if parent and parent not in uses else []
-        elif isinstance(parent, (ast.Assign, ast.AnnAssign, ast.NamedExpr)):
+    def shape(self, uses: list[ast.AST], name: str, depth: int) -> Type:
+        parents = self._parents
+        keys: dict[str, list[ast.AST]] = {}
+        required: set[str] = set()
+        optional: set[str] = set()
+        items: list[ast.AST] = []
+        scalars: list[SimpleType] = []
+        is_tested: list[bool] = []  # for each other use, whether only its truth matters
+        for use in uses:  # which grows as the value is given other names
+            parent = parents.get(use)
+            key, taken = _key_taken(use, parent, parents)
+            if key is not None:
+                keys.setdefault(key, []).extend([taken] if taken else [])
+                (required if isinstance(taken, ast.Subscript) else optional).add(key)
+            elif (aliases := self._aliases(use, parent)) is not None:
+                uses += [node for node in aliases if node not in uses]
+            elif isinstance(parent, (ast.For, ast.comprehension)) and parent.iter is use:
+                items += self._loads(use, getattr(parent.target, "id", None))
+            elif isinstance(parent, ast.Subscript) and type(getattr(parent.slice, "value", None)) is int:
+                items.append(parent)
+            else:
+                scalars += _scalar(parent)
+                is_tested.append(isinstance(parent, ast.UnaryOp) or getattr(parent, "test", None) is use)
+        if keys and depth < _DEPTH:
+            shapes = {key: self.shape(taken, key, depth + 1) for key, taken in keys.items()}
+            needed = required - optional
+            return {"record": [templates.field(key, kind, required=key in needed) for key, kind in shapes.items()]}
+        if items and depth < _DEPTH:
+            return {"list": self.shape(items, name.removesuffix("s") or "item", depth + 1)}
+        compared = [parents[use] for use in uses if isinstance(parents.get(use), ast.Compare)]
+        if name and self._with_choices and (words := [word for node in compared for word in self._words_in(node)]):
+            return {"union": [templates.one_of(*dict.fromkeys(words)), "str"]}
+        if name and is_tested and all(is_tested) and by_name(name) == "str" and not _TEXTUAL.fullmatch(name):
+            return "bool"
+        return scalars[0] if scalars else by_name(name) if name else "any"
+
+    def _aliases(self, use: ast.AST, parent: ast.AST | None) -> list[ast.AST] | None:
+        """The other expressions that stand for the value because of this use, if it only hands the value on."""
+        if isinstance(parent, (ast.Await, ast.BoolOp)) or (parent and callee_name(parent) in _COPYING):
+            return [parent]
+        if isinstance(parent, ast.Attribute) and parent.attr == "copy":
+            return [self._parents[parent]]
+        if isinstance(parent, (ast.Assign, ast.AnnAssign, ast.NamedExpr)):
             target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
-            uses += [node for node in _loads(function, target) if node not in uses]
-        elif isinstance(parent, (ast.For, ast.comprehension)) and parent.iter is use:
-            items += _loads(function, parent.target)
-        elif isinstance(parent, ast.Subscript) and type(getattr(parent.slice, "value", None)) is int:
-            items.append(parent)
-        else:
-            scalars += _scalar(parent)
-            is_tested.append(isinstance(parent, ast.UnaryOp) or getattr(parent, "test", None) is use)
-    if keys and depth < _DEPTH:
-        shapes = {key: _shape(function, taken, key, depth + 1, with_choices) for key, taken in keys.items()}
-        needed = required - optional
-        return {"record": [templates.field(key, kind, required=key in needed) for key, kind in shapes.items()]}
-    if items and depth < _DEPTH:
-        return {"list": _shape(function, items, name.removesuffix("s") or "item", depth + 1, with_choices)}
-    compared = [parents[use] for use in uses if isinstance(parents.get(use), ast.Compare)]
-    sides = [each for node in compared for side in ast.iter_child_nodes(node) for each in getattr(side, "elts", [side])]
-    words = [each.value for each in sides if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-    if name and words and with_choices:
-        return {"union": [templates.one_of(*dict.fromkeys(words)), "str"]}
-    if name and is_tested and all(is_tested) and by_name(name) == "str" and not _TEXTUAL.fullmatch(name):
-        return "bool"
-    return scalars[0] if scalars else by_name(name) if name else "any"
+            return self._loads(use, getattr(target, "id", None))
+        call = self._parents.get(parent) if isinstance(parent, ast.keyword) else parent
+        if not (isinstance(call, ast.Call) and self._callees and call.func is not use):
+            return None
+        callee = self._callees(call)
+        if callee is None or (callee not in self._functions and len(self._functions) >= _MAX_FUNCTIONS):
+            return None
+        if callee not in self._functions:
+            self._functions.append(callee)
+            self._parents.update(parents_in(callee))
+        params = [each.arg for each in [*callee.args.posonlyargs, *callee.args.args] if each.arg not in ("self", "cls")]
+        by_position = next((param for param, arg in zip(params, call.args) if arg is use), None)
+        return self._loads(callee.args, parent.arg if isinstance(parent, ast.keyword) else by_position)
+
+    def _loads(self, near: ast.AST, name: str | None) -> list[ast.AST]:
+        """Where the function that holds `near` reads the name."""
+        function = next(each for each in self._functions if near in parents_in(each))
+        return [node for node in nodes_in(function, ast.Name) if node.id == name and isinstance(node.ctx, ast.Load)]
+
+    def _words_in(self, comparison: ast.AST) -> list[str]:
+        """The texts that it compares with, among them the keys of a table that the function spells out."""
+        sides = list(ast.iter_child_nodes(comparison))
+        function = next(each for each in self._functions if comparison in parents_in(each))
+        names = {side.id for side in sides[1:] if isinstance(side, ast.Name)}
+        sides += [each.value for each in nodes_in(function, ast.Assign) if ast.unparse(each.targets[0]) in names]
+        parts = [part for side in sides for part in getattr(side, "elts", None) or getattr(side, "keys", [side])]
+        return [part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str)]
 
 
 def _key_taken(use: ast.AST, parent: object, parents: dict[ast.AST, ast.AST]) -> tuple[str | None, ast.AST | None]:

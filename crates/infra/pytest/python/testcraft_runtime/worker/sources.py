@@ -10,7 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from testcraft_runtime.project import Project, file_of
-from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, first_line, nodes_in, parse_file
+from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, first_line, nodes_in, own_nodes, parse_file
 
 
 @functools.cache
@@ -58,15 +58,6 @@ def function_node(value: object) -> FunctionNode | None:
     code = function.__code__
     filename = function.__globals__.get("__file__", "") if code.co_filename.startswith("<frozen") else code.co_filename
     return functions_in(filename).get(code.co_firstlineno)
-
-
-def own_nodes(function: FunctionNode | ast.Module) -> list[ast.AST]:
-    """The nodes of a function's body, without those of functions inside it."""
-    found: list[ast.AST] = list(function.body)
-    for node in found:
-        if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda)):
-            found.extend(ast.iter_child_nodes(node))
-    return found
 
 
 def stored_by_constructors(kind: type) -> set[str]:

@@ -14,9 +14,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.protocol import Type
 from testcraft_runtime.syntax import callee_name, nodes_in
-from testcraft_runtime.worker import collaborators
+from testcraft_runtime.worker import collaborators, shapes
 from testcraft_runtime.worker.annotations import (
     Types,
     annotations_of,
@@ -33,7 +34,7 @@ from testcraft_runtime.worker.sources import function_node, plain_function, stor
 _LIST: Type = {"list": "any"}
 _DICT: Type = {"dict": ("any", "any")}
 _FUNCTION = function_type(None)
-_WITH_ATTRIBUTES = (
+WITH_ATTRIBUTES = (
     str, dict, list, set, datetime.date, datetime.datetime, datetime.timedelta, datetime.time, decimal.Decimal,
     pathlib.Path, bytes, io.StringIO, re.Pattern, float,
 )  # fmt: skip
@@ -52,7 +53,10 @@ _BY_CALLEE: list[tuple[str, Type]] = [
 ]
 _BY_NAME: list[tuple[str, Type]] = [
     (r"(is|has|use|allow|with|keep|skip|ignore|include)_.*|strict|verbose|force|reverse|enabled|debug", "bool"),
-    (r"(.*_)?(func|fn|function|view|callback|predicate|pred|handler|hook|op|binop|cond|condition)", _FUNCTION),
+    (
+        r"(.*_)?(func|fun|fn|function|factory|view|callback|predicate|pred|handler|hook|op|binop|cond|condition)",
+        _FUNCTION,
+    ),
     (r"(.*_)?(path|file|filename|folder|dir|directory)", "path"),
     (r"(.*_)?(n|i|j|k|num|number|count|size|length|index|idx|limit|width|height|depth|offset|step|port|id)", "int"),
     (r"(max|min|num|n)_?\w+|age|quantity|delta", "int"),
@@ -108,7 +112,9 @@ class UsageReader:
             return union([{"one_of": [self._types.literals.try_write(default) or "none"]}, *usage.guesses[:1]])
         options = [from_default, self._documented(function, name), *usage.checked]
         options = [option for option in options if option not in ("unbuildable", "any")]
-        by_name = [kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)][:1]
+        by_name = [kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, snake(name))][:1]
+        if by_name != [_FUNCTION] and not usage.guesses and self._is_called_elsewhere(name):
+            by_name = [_FUNCTION]
         known = [recipe.guess(name, usage, owner) for recipe in self._types.recipes if from_default == "unbuildable"]
         if any(known):
             options += filter(None, known)
@@ -123,11 +129,18 @@ class UsageReader:
             is_only_named_so = by_name == ["path"] and not (by_attributes or ranked or usage.libraries)
             options += ["str", "path"] if is_only_named_so and owner else by_attributes or ranked[:3] or by_name
             options += by_name if usage.is_guarded else []
+            options += ["bool"] if not options and self._builder.related.is_only_tested(name) else []
         elif from_default == "str" and "path" in usage.guesses:
             options.append("path_text")
         elif from_default == "int":
             options += [guess for guess in usage.guesses if guess == "float"]
         return union(options)
+
+    def _is_called_elsewhere(self, name: str) -> bool:
+        """A function that is only stored here mostly keeps its name until it is called."""
+        related = self._builder.related
+        calls = [(each, call) for each, call in related.calls_of(name) if each.resolve(call.func) is None]
+        return any(isinstance(call.func, ast.Name) for _, call in calls) and not related.named(name)
 
     def _documented(self, function: Any, name: str) -> Type:
         found = re.search(_DOCUMENTED.format(re.escape(name)), function.__doc__ or "", re.M)
@@ -141,7 +154,7 @@ class UsageReader:
         attributes = usage.attributes
         if not attributes:
             return []
-        standard = [kind for kind in _WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
+        standard = [kind for kind in WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
         # A path has a `name` too, but that says nothing about what callers pass.
         is_telling = not attributes <= _COMMON_ATTRIBUTES
 
@@ -158,7 +171,7 @@ class UsageReader:
         if not found and (
             usage.is_guarded or duck == "unbuildable"
         ):  # the code takes several types, each by a different route
-            every = [*self._own_classes, *_WITH_ATTRIBUTES]
+            every = [*self._own_classes, *WITH_ATTRIBUTES]
             found = sorted(every, key=lambda kind: -len(attributes & attributes_of(kind)))[:3]
             found = [kind for kind in found if attributes & attributes_of(kind)]
         return [kind for kind in [duck, *map(self._types.of_class, found)] if kind != "unbuildable"]
@@ -203,7 +216,7 @@ class _Reader:
 
     def read(self, node: ast.AST, name: str) -> list[str]:
         """Returns the attributes of `self` in which the value is stored."""
-        self._name = name
+        self._name, self._node = name, node
         stored = []
         for child in ast.walk(node):
             if isinstance(child, ast.Assign) and self._is_it(child.value):
@@ -235,6 +248,8 @@ class _Reader:
         value = self._value_of(given) if isinstance(given, (ast.Name, ast.Attribute)) else None
         if isinstance(value, type) and self.types.literals.is_own(value):
             self.usage.fallbacks.append({"one_of": self.types.literals.write_each(family_of(value)[::-1][:8])})
+        elif isinstance(given, ast.Constant) and given.value is not None:
+            self.usage.fallbacks.append(self.types.of_value(given.value))
         elif value is not None:
             self.usage.fallbacks.append(self.types.of_value(value))
 
@@ -284,7 +299,10 @@ class _Reader:
     def _call(self, node: ast.Call) -> None:
         if self._is_it(node.func):
             is_open = any(isinstance(arg, ast.Starred) for arg in node.args) or bool(node.keywords)
-            self.usage.guesses += [function_type(None if is_open else len(node.args))] * 5
+            gives = shapes.shape_of(self._node, lambda each: each is node, with_choices=True)
+            is_awaited = isinstance(shapes.parents_in(self._node).get(node), ast.Await)
+            plain = function_type(None if is_open else len(node.args), gives)
+            self.usage.guesses += [self.types.async_callback(gives) if is_awaited else plain] * 5
         callee = callee_name(node)
         keys: list[int | str] = [index for index, arg in enumerate(node.args) if self._is_it(arg)]
         keys += [keyword.arg for keyword in node.keywords if keyword.arg and self._is_it(keyword.value)]
@@ -312,6 +330,8 @@ class _Reader:
             return inspect.getattr_static(self.owner, node.attr, None)
         if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "super()" and self.owner:
             return inspect.getattr_static(self.owner.__mro__[1], node.attr, None)
+        if isinstance(node, ast.Call) and isinstance(made := self._value_of(node.func), type):
+            return inspect.getattr_static(made, "__call__", None)
         return self._value_of(node)
 
     def _value_of(self, node: ast.expr) -> Any:

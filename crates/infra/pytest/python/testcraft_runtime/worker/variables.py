@@ -40,6 +40,7 @@ _SHARED_FIXTURE = """
 _READS_A_VARIABLE = re.compile(r"(?:environ\.get|getenv)\('(\w+)'")
 _CONTAINERS = (dict, list, set, deque, defaultdict)
 _MAX_VARIABLES = 8
+_LARGEST_COPY = 500
 
 
 @dataclass
@@ -64,7 +65,7 @@ def add_fixtures(builder: CatalogBuilder) -> list[str]:
         targets = _names_of(builder, variable)
         # What is changed in place, and is public, is there for tests to look at.
         if _is_mutable(builder, variable.value) and (len(targets) > 1 or not variable.name.startswith("_")):
-            name = snake(variable.name)
+            name = snake(variable.path if snake(variable.name) in fixtures else variable.name)
             # The test file may import a module of that name, or the variable itself in order to copy it.
             is_taken = name in sys.modules or (name == variable.name and len(first_value) > 2)
             name = builder.helpers.free_name(f"fresh_{name}" if is_taken or not name.isidentifier() else name)
@@ -200,6 +201,8 @@ def _first_value(builder: CatalogBuilder, variable: _Variable) -> list[object] |
     if not _is_mutable(builder, value):
         return [original]
     held = list(value.values() if isinstance(value, dict) else value) if type(value) in _CONTAINERS else [value]
+    if len(held) > _LARGEST_COPY:
+        return None  # every test would pay for the copy, so the few that change it are left out
     if any(_is_mutable(builder, each) for each in held) and builder.attempt(lambda: copy.deepcopy(value) is not value):
         return [{"module": "copy", "path": "deepcopy"}, Code("("), original, Code(")")]
     return [original, Code(".copy()")] if type(value) in _CONTAINERS else None
