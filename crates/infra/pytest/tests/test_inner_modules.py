@@ -186,3 +186,74 @@ def test_a_result_that_raises_when_it_is_looked_at_does_not_end_the_worker(start
     """)
     worker.check("pair()", "unfit")
     worker.check("len(pair())", "result == 2")
+
+
+@pytest.fixture(scope="module")
+def awkward(start_worker):
+    return start_worker("""
+        import dataclasses, typing
+
+        class Base:
+            def __init__(self, name, size=3):
+                self.name = name
+
+        class Child(Base):
+            def __init__(self, **options):
+                Base.__init__(self, **options)
+
+        class Point(typing.NamedTuple):
+            x: int
+
+        class Theme:
+            __slots__ = ("color",)
+
+        ORIGIN, PLAIN = Point(0), Theme()
+
+        def start(theme: Theme):
+            return ORIGIN
+
+        def is_allowed(request):
+            expected = "sk-live-0123456789abcdef"
+            return request["token"] == expected
+
+        def is_idle(queue):
+            return 1 if queue.len() == 0 else 2
+
+        def depth(schema):
+            return depth(schema["not"]) + depth(schema["items"])
+
+        def imports():
+            try:
+                import json
+            except ImportError:
+                pass
+
+        def forgets():
+            return json
+    """)
+
+
+def test_a_key_that_the_code_compares_with_is_not_offered(awkward):
+    assert "token" in repr(awkward.operation("is_allowed"))
+    assert "sk-live" not in repr(awkward.catalog)
+
+
+def test_keywords_for_a_base_that_is_called_by_name(awkward):
+    assert [param["name"] for param in awkward.operation("Child")["params"]] == ["name", "size"]
+
+
+def test_a_constant_whose_changes_would_go_unnoticed_is_no_input(awkward):
+    names = {each["name"] for each in awkward.catalog["operations"]}
+    assert ("ORIGIN" in names, "PLAIN" in names) == (True, False)
+
+
+def test_a_recursive_function_is_read_once(awkward):
+    assert repr(awkward.operation("depth")).count("'items'") == 1
+
+
+def test_a_record_is_spelled_out_although_it_has_a_name(awkward):
+    awkward.check("start(None)", "result == Point(x=0)")
+
+
+def test_a_forgotten_import_is_still_a_crash(awkward):
+    assert awkward.observe("forgets()")["outcome"]["accident"]["name"] == "NameError"

@@ -103,6 +103,24 @@ def test_only_a_real_assertion_is_proved(new_scratch):
     }
 
 
+def test_a_check_that_nothing_is_yielded_is_real_and_one_inside_a_loop_over_nothing_is_not(new_scratch):
+    source = """
+        def rows(items):
+            yield from items
+    """
+    tests = """
+        import stock
+        def test_empty(): assert list(stock.rows([])) == []
+        def test_all(): assert all(row == 999 for row in stock.rows([]))
+        def test_loop():
+            for row in stock.rows([]):
+                assert row == 999
+    """
+    records = try_mutants(new_scratch, source, tests, judged=["test_stock.py"], aim="assertion")
+    asserts = {name_of(each["id"]): each["asserts"] for each in records["asserts"]}
+    assert asserts == {"test_empty": True, "test_all": False, "test_loop": False}
+
+
 def test_a_mutant_that_breaks_a_fixture_kills_no_later_one(new_scratch):
     source = """
         def add(db):

@@ -47,6 +47,16 @@ SUBJECT = """
             _TREE.setdefault("a", {})["b"] = {}
         return _TREE
 
+    _NAMES = {}
+
+    def names():
+        if not _NAMES:
+            _NAMES["a"] = {}
+        return _NAMES
+
+    def register(name):
+        names()[name] = {}
+
     def see(name):
         if not _SEEN:
             _SEEN[name] = {}
@@ -59,6 +69,7 @@ SUBJECT = """
         ("ORDERS.append(1)", "subject.ORDERS", "ORDERS"),
         ("NESTED['a'].clear()", "subject.NESTED", "NESTED"),
         ("LIMITS['most'] = 1", "subject.LIMITS", "LIMITS"),
+        ("register('b')", "subject._NAMES", "_NAMES"),
         ("see('a')", "subject._SEEN", "_SEEN"),
         ("count += 1", "subject.count", "count"),
         ("Config.debug = True", "subject.Config.debug", "Config.debug"),

@@ -126,7 +126,7 @@ def test_annotations(subject, annotation, expected):
         ("Point(1)", ["it == Point(x=1)", "isinstance(it, Point)", "it.x == 1", "it.y == 0"]),
         ("{'user': 'ada', 'key': API_KEY}", ["len(it) == 2", "it['user'] == 'ada'"]),
         ("'Bearer: ' + API_KEY", ["it starts_with 'Bearer: '"]),
-        ("'a' * 400", [f"it == '{'a' * 400}'"]),
+        ("'a' * 400", [f"it == '{'a' * 400}'", f"it starts_with '{'a' * 40}'", f"it ends_with '{'a' * 40}'"]),
         ("'a' * 900", [f"it starts_with '{'a' * 40}'", f"it ends_with '{'a' * 40}'"]),
         ("str({'a', 'b'})", []),
         ("io.StringIO('a')", ["it.getvalue() == 'a'"]),

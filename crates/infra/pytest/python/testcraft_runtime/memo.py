@@ -12,6 +12,7 @@ from types import FunctionType
 
 from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, name_of, nodes_in, parameters_of, parse_file, walk_without
 
+_READING = ("get", "keys", "values", "items", "copy", "index", "count")
 _IMMUTABLE = (type(None), int, float, str, bytes, Decimal, re.Pattern, type, FunctionType, enum.Enum)
 
 
@@ -50,13 +51,25 @@ def is_set_on_first_use(name: str, files: tuple[str, ...]) -> bool:
 
 @functools.cache
 def is_filled_on_first_use(name: str, files: tuple[str, ...]) -> bool:
-    """Whether only functions without parameters do more than read the table, and each asks first if it is empty."""
+    """Whether a function without parameters fills the table if it finds it empty, and all other code only reads it."""
     fillers = [function for function in _functions_in(files) if _uses_of(name, function) - {"looks"}]
+    if len(fillers) != 1 or parameters_of(fillers[0]):
+        return False
+    asking = [node for node in nodes_in(fillers[0], ast.If) if ast.unparse(node.test) == f"not {name}"]
+    returned = [node.value for node in nodes_in(fillers[0], ast.Return) if node.value]
+    harmless = {*returned, *(inner for node in asking for part in [node.test, *node.body] for inner in ast.walk(part))}
+    is_guarded = all(node in harmless for node in nodes_in(fillers[0], ast.Name) if node.id == name)
+    return is_guarded and not any(_changes_result_of(fillers[0].name, each) for each in _functions_in(files))
 
-    def asks_first(function: FunctionNode) -> bool:
-        return any(ast.unparse(node.test) == f"not {name}" for node in nodes_in(function, ast.If))
 
-    return bool(fillers) and all(asks_first(function) and not parameters_of(function) for function in fillers)
+def _changes_result_of(callee: str, function: FunctionNode) -> bool:
+    results = {ast.unparse(call) for call in nodes_in(function, ast.Call) if name_of(call.func) == callee}
+    results |= {
+        ast.unparse(each.targets[0]) for each in nodes_in(function, ast.Assign) if ast.unparse(each.value) in results
+    }
+    stored = [node.value for node in nodes_in(function, ast.Subscript) if not isinstance(node.ctx, ast.Load)]
+    stored += [node.value for node in nodes_in(function, ast.Attribute) if node.attr not in _READING]
+    return any(ast.unparse(each) in results for each in stored)
 
 
 def _uses_of(name: str, function: FunctionNode) -> set[str]:

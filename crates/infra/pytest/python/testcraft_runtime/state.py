@@ -27,7 +27,7 @@ from testcraft_runtime.project import Project, file_of, is_stdlib, stack, text_o
 from testcraft_runtime.threads import Threads
 
 _DEPTH = 4
-_LARGEST = 2000
+LARGEST_WATCHED = 2000
 # The wrappers in `signal` and `locale` take several times as long, and every case pays for them.
 _raw_signal: Any = __import__("_signal")
 _set_locale = partial(__import__("_locale").setlocale, locale.LC_ALL)
@@ -271,7 +271,7 @@ class ProcessState:
         if depth > _DEPTH or id(value) in self._seen:
             return
         self._seen.add(id(value))
-        value = value.__func__ if type(value) in (classmethod, staticmethod) else value  # type: ignore[attr-defined]
+        value = value.__func__ if issubclass(type(value), (classmethod, staticmethod)) else value  # type: ignore[attr-defined]
         kind = type(value)
         if kind.__name__ == "_lru_cache_wrapper":
             self._caches.append(value)
@@ -304,7 +304,7 @@ class ProcessState:
             self._keep(name, cell.cell_contents, depth + 1)
 
     def _keep_container(self, name: str, container: Any, depth: int) -> None:
-        if len(container) > _LARGEST:
+        if len(container) > LARGEST_WATCHED:
             self._keep_tracked_value(name, container.__len__, None)
         else:
             self._containers.append((name, container, container.copy()))
@@ -343,6 +343,14 @@ def _only_grew(live: Any, saved: Any) -> bool:
     if isinstance(live, dict):
         return all(key in live and live[key] is value for key, value in saved.items())
     return saved <= live if isinstance(live, set) else not saved
+
+
+def is_watched(value: object) -> bool:
+    """Whether a change to this object of a module would be noticed, or none can be made."""
+    is_frozen = issubclass(type(value), tuple) or getattr(
+        getattr(type(value), "__dataclass_params__", None), "frozen", False
+    )
+    return is_frozen or not any(vars(base).get("__slots__") for base in type(value).__mro__)
 
 
 def names_a_cache(name: str) -> bool:

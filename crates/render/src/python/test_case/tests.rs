@@ -46,7 +46,7 @@ fn a_row_keeps_its_name_when_another_is_dropped() {
     let written = test_case_file(shorter, &class(false), &mut names);
     assert_eq!(written.tests, [DraftTest { key: 1, function: "ShopTests::test_odd_with_n_3".into(), row: None }]);
     assert!(
-        written.source.ends_with("    def test_odd_2(self):\n        self.assertTrue(odd(3))\n"),
+        written.source.ends_with("    def test_odd_with_n_3(self):\n        self.assertTrue(odd(3))\n"),
         "{}",
         written.source
     );

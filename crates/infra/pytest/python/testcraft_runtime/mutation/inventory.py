@@ -22,6 +22,7 @@ class Mutant:
     is_counted: bool = True  # in the mutation score; the others only show whether a test asserts anything
     drops_result: bool = False  # any use of the result kills it, so only an expected error counts as a check
     varies_result: bool = False  # to another of its type, or to None where no other is known
+    adds_item: bool = False  # to what a generator yields, so a loop over that may turn only with the mutant
     raises: bool = False  # it lets an error through that the code handles
     names: tuple[str, ...] = ()  # the constant, class or function that it changes on import
 

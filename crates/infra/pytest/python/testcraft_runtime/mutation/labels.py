@@ -157,7 +157,12 @@ def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
     if isinstance(left, ast.Constant):
         left, op, right = right, _MIRRORED.get(op, op), left
     relation = _RELATIONS[op][not holds]
-    if isinstance(left, ast.Call) and callee_name(left) == "len" and (state := _EMPTINESS.get((relation, noun(right)))):
+    if (
+        isinstance(left, ast.Call)
+        and ast.unparse(left.func) == "len"
+        and left.args
+        and (state := _EMPTINESS.get((relation, noun(right))))
+    ):
         return _words(noun(left.args[0]), state)
     if relation == "is_not" and noun(right) == "none":
         return _words(noun(left), "is_given")

@@ -158,7 +158,7 @@ class _Rewriter:
         """A mutant that yields an item of its own. Only it shows that a test checks for there being none."""
         goal, extra = self._new_goal("block", first.lineno), ast.Expr(ast.Yield(ast.Constant("~")))
         number = self.inventory.add(
-            Mutant(goal, first, extra, decides_outcome=True, is_counted=False, varies_result=True)
+            Mutant(goal, first, extra, decides_outcome=True, is_counted=False, varies_result=True, adds_item=True)
         )
         return ast.copy_location(ast.If(_call("is_on_outermost", goal, number), [extra], []), first)
 

@@ -32,6 +32,7 @@ class _Lines:
     expecting_an_error: set[int]
     always_true: set[int]
     only_not_none: set[int]
+    in_a_loop: set[int]
     only_calling: set[int]  # in a statement that ignores the result, or a function that checks nothing
 
 
@@ -53,7 +54,7 @@ def is_own_check(error: BaseException, project: Project, mutant: Mutant | None) 
 
     if is_in("expecting_an_error", of_tests):
         return True
-    if mutant and mutant.drops_result:
+    if mutant and (mutant.drops_result or (mutant.adds_item and is_in("in_a_loop", of_tests))):
         return False
     if entries[-1] is not of_tests[-1]:
         # A test that only calls checks that the code does not refuse.
@@ -95,6 +96,7 @@ def lines_of(filename: str) -> _Lines:
         expecting_an_error=_lines([*expecting, *(node for node in nodes if _calls(node, _EXPECTS_AN_ERROR))]),
         always_true=_lines(node for node in asserts if _is_always_true(node.test)),
         only_not_none=_lines(filter(_is_check_for_none, nodes)),
+        in_a_loop=_lines(filter(_is_loop, nodes)),
         only_calling=_lines([*bare, *(node for node in functions if not any(map(_is_check, ast.walk(node))))]),
     )
 
@@ -113,6 +115,11 @@ def _is_check_for_none(node: ast.AST) -> bool:
     if isinstance(node, ast.Assert) and isinstance(node.test, ast.Compare):
         return ast.unparse(node.test).endswith((" is not None", " != None"))
     return callee_name(node) == "assertIsNotNone"
+
+
+def _is_loop(node: ast.AST) -> bool:
+    """`all` holds for no items, whatever it asks of them."""
+    return isinstance(node, (ast.For, ast.AsyncFor, ast.While)) or callee_name(node) == "all"
 
 
 def _is_check(node: ast.AST) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from testcraft_runtime import protocol
 from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.project import file_of, is_stdlib
-from testcraft_runtime.protocol import Catalog, Class, Value
+from testcraft_runtime.protocol import Catalog, Class, Value, data_of
 from testcraft_runtime.syntax import nodes_in, walk_without
 from testcraft_runtime.worker import attributes, corpus, homes, patterns, sessions, variables
 from testcraft_runtime.worker.annotations import Types
@@ -20,6 +20,7 @@ from testcraft_runtime.worker.application import access
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.documents import documents
 from testcraft_runtime.worker.operations import Operations, implements
+from testcraft_runtime.worker.private import PrivateText
 from testcraft_runtime.worker.related import Function, source_of
 from testcraft_runtime.worker.seeds import SeedCollector
 
@@ -42,6 +43,8 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
     types.is_closed = True
     builder.substitutes  # noqa: B018 - it defines fixtures, which the catalog lists
     _share_types_by_name(builder)
+    for param in (param for operation in builder.operations for param in operation.described["params"]):
+        param["type"] = _without_private_words(param["type"], builder.literals.private)
     if not builder.is_application:
         corpus.add_hints(builder)
     seeds = SeedCollector(module, builder.operations, types).collect(builder.examples) + sessions.seeds(builder, home)
@@ -110,6 +113,18 @@ def _share_types_by_name(builder: CatalogBuilder) -> None:
     for param in params:
         if param["type"] == "any" and not param["is_declared"] and param["name"] not in _VAGUE_NAMES:
             param["type"] = known.get(param["name"], "any")
+
+
+def _without_private_words(kind: Any, private: PrivateText) -> Any:
+    """The words that a type offers come straight from the source, where one may be a key."""
+    if isinstance(kind, (list, tuple)):
+        return type(kind)(_without_private_words(part, private) for part in kind)
+    if not isinstance(kind, dict):
+        return kind
+    if "one_of" not in kind:
+        return {key: _without_private_words(part, private) for key, part in kind.items()}
+    public = [each for each in kind["one_of"] if private.find(data_of(each).get("str", "")) is None]
+    return {"one_of": public} if public or not kind["one_of"] else "str"
 
 
 def _class(kind: type, types: Types) -> Class:

@@ -26,7 +26,7 @@ from testcraft_runtime.syntax import nodes_in
 from testcraft_runtime.worker import calls
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.fakes import Fake
-from testcraft_runtime.worker.literals import Literals, Unwritable
+from testcraft_runtime.worker.literals import MAX_SOURCE_LENGTH, Literals, Unwritable
 from testcraft_runtime.worker.sources import function_node
 
 _MAX_CHECKS = 60
@@ -333,10 +333,10 @@ class CheckCollector:
             elif not member.__code__.co_argcount and _is_pure_function(member):
                 observed.method(name).visit()
 
-    def literal(self, observed: ObservedValue) -> bool:
+    def literal(self, observed: ObservedValue, room: int = MAX_SOURCE_LENGTH) -> bool:
         value = observed.value
         try:
-            shown = self.literals.write(value)
+            shown = self.literals.write(value, room)
         except Unwritable:
             return False
         if shown == {"variable": observed.root} and not observed.path:
@@ -374,9 +374,8 @@ class CheckCollector:
         starts = [self.literals.private.find(readable), references.find_id(readable) if references else None]
         private = min((start for start in starts if start is not None), default=None)
         # A result is worth more room. Its length would be a number that no reader can check.
-        if not observed.path and (whole := self.literals.try_write(text, _LONGEST_TEXT)):
-            observed.expect({"equals": whole}, equal_to(text))
-            return
+        if not observed.path:
+            self.literal(observed, _LONGEST_TEXT)
         start, end = text[: _AFFIX_LENGTH if private is None else min(private, _AFFIX_LENGTH)], text[-_AFFIX_LENGTH:]
         if len(start) > 2 and (shown := self.literals.try_write(start)):
             observed.expect({"starts_with": shown}, lambda seen, _: seen.startswith(start))

@@ -11,7 +11,7 @@ from types import TracebackType
 from testcraft_runtime import errors, hidden_errors
 from testcraft_runtime.project import RUNTIME, Project, is_stdlib
 from testcraft_runtime.protocol import Accident, AccidentKind, Outcome, Raised
-from testcraft_runtime.syntax import nodes_in, parse_file
+from testcraft_runtime.syntax import nodes_in, own_nodes, parse_file
 from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.sources import functions_in
@@ -130,8 +130,9 @@ def _is_direct(entries: list[TracebackType], last_own: TracebackType) -> bool:
 
 def _lacks_an_optional_import(error: BaseException) -> bool:
     name = re.search(r"name '(\w+)'", errors.message_of(error))
-    tree = parse_file(errors.file_at(errors.tracebacks(error)[-1]))
-    tried = (alias for attempt in nodes_in(tree, ast.Try) for alias in nodes_in(attempt, ast.alias))
+    nodes = own_nodes(parse_file(errors.file_at(errors.tracebacks(error)[-1])))
+    attempts = (node for node in nodes if isinstance(node, ast.Try) and node.handlers)
+    tried = (alias for attempt in attempts for alias in nodes_in(attempt, ast.alias))
     return name is not None and any(name[1] == (alias.asname or alias.name.partition(".")[0]) for alias in tried)
 
 

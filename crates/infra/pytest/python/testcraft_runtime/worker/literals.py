@@ -25,7 +25,7 @@ from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.private import PrivateText
 
 HELPERS = "testcraft_helpers"  # the module that stands for the test file; to the engine it has no name
-_MAX_SOURCE_LENGTH = 320  # about this many characters of source
+MAX_SOURCE_LENGTH = 320  # about this many characters of source
 
 
 class Unwritable(Exception):
@@ -59,7 +59,7 @@ class Literals:
         self._room = 0
         self._symbols: dict[int, tuple[object, Symbol | None]] = {}
 
-    def write(self, value: object, room: int = _MAX_SOURCE_LENGTH) -> Value:
+    def write(self, value: object, room: int = MAX_SOURCE_LENGTH) -> Value:
         self._room, self.has_float, self.has_reference = room, False, False
         if type(value) is int and -100_000 < value < 100_000:
             return {"int": value}
@@ -68,13 +68,13 @@ class Literals:
         except Exception as error:  # a proxy may raise at any look
             raise Unwritable from error
 
-    def try_write(self, value: object, room: int = _MAX_SOURCE_LENGTH) -> Value | None:
+    def try_write(self, value: object, room: int = MAX_SOURCE_LENGTH) -> Value | None:
         try:
             return self.write(value, room)
         except Unwritable:
             return None
 
-    def write_each(self, values: Iterable[object], room: int = _MAX_SOURCE_LENGTH) -> list[Value]:
+    def write_each(self, values: Iterable[object], room: int = MAX_SOURCE_LENGTH) -> list[Value]:
         """Leaves out those that cannot be written."""
         return [written for value in values if (written := self.try_write(value, room))]
 
@@ -148,7 +148,9 @@ class Literals:
         if self.references and (reference := self._reference(self.references, value)):
             self.has_reference = True
             return reference
-        if kind.__module__ != "builtins" and (constant := self.constants.get(id(value))):
+        # A record is spelled out, or a test would pass whatever the constant came to hold.
+        is_record = hasattr(kind, "_fields") or dataclasses.is_dataclass(kind)
+        if kind.__module__ != "builtins" and not is_record and (constant := self.constants.get(id(value))):
             self._spend(len(constant[1]["path"]))
             return {"name": constant[1]}
         if kind is bool:

@@ -18,6 +18,7 @@ from typing import Any
 
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_of
+from testcraft_runtime.state import is_watched
 from testcraft_runtime.syntax import FunctionNode, nodes_in, own_nodes, parse_file
 from testcraft_runtime.worker import (
     attributes,
@@ -124,12 +125,16 @@ class Operations:
     def _add_callable_object(self, name: str, value: object) -> None:
         """As in `encode = Encoder()`."""
         call = plain_function(inspect.getattr_static(type(value), "__call__", None))
-        if call and self._literals.is_own(call):
+        if call and self._literals.is_own(call) and is_watched(value):
             self._entry_points.add((None, call))
             self._add(name, {"function": literals.name(self._module.__name__, name)}, call, _signature(value), None)
 
     def _add_entry_points(self) -> None:
-        found = entry_points.find(self._builder)
+        try:
+            found = entry_points.find(self._builder)
+        except Exception:  # a class of another module that raises when it is looked at leaves the direct calls
+            traceback.print_exc()
+            return
         self._entry_points.update([*((None, plain_function(each)) for each in found.functions), *found.methods])
         for function in found.functions:
             self._add_function(self._literals.symbol_of_known(function), function)
@@ -233,7 +238,9 @@ class Operations:
 
     def _add_constants(self, kind: type) -> None:
         """The project's ready-made objects of the class, such as a default theme."""
-        made = [symbol for value, symbol in self._literals.constants.values() if type(value) is kind]
+        made = [
+            symbol for value, symbol in self._literals.constants.values() if type(value) is kind and is_watched(value)
+        ]
         for symbol in [] if self._builder.is_application else made[:_MAX_CONSTANTS]:
             if symbol["path"].isupper():
                 self._builder.add_maker(symbol["path"], {"template": templates.symbol(**symbol)}, kind)

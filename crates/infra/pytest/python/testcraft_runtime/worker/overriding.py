@@ -1,4 +1,4 @@
-"""What a function takes from the classes that its own inherits from, and from the functions that it hands over to."""
+"""What a method takes from the classes that its own inherits from."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import ast
 import inspect
 import itertools
 from collections.abc import Callable, Iterator
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from testcraft_runtime.syntax import nodes_in
 from testcraft_runtime.worker.annotations import annotations_of
@@ -17,48 +16,9 @@ from testcraft_runtime.worker.usage import methods_of
 _MAX_TEMPLATE_METHODS = 8
 
 
-class Forwarding(NamedTuple):
-    """The function that gets another's `**kwargs`, and the parameters of it that are still free."""
-
-    function: Any
-    signature: inspect.Signature
-    takes_all: bool  # it gets `*args` too
-
-
-def forwarded_to(function: Any, owner: type | None) -> Forwarding | None:
-    node = function_node(function)
-    rest = node.args.kwarg.arg if node and node.args.kwarg else None
-    for call in nodes_in(node, ast.Call) if node else ():
-        passes_them = any(keyword.arg is None and ast.unparse(keyword.value) == rest for keyword in call.keywords)
-        if passes_them and (callee := _callee_of(call, function, owner)) and callee is not function:
-            given = sum(not isinstance(arg, ast.Starred) for arg in call.args)
-            named = {keyword.arg for keyword in call.keywords}
-            params = [param for param in _passed_parameters(callee)[given:] if param.name not in named]
-            return Forwarding(callee, inspect.Signature(params), given < len(call.args))
-    return None
-
-
-def _callee_of(call: ast.Call, function: Any, owner: type | None) -> Any:
-    """The function that a call in `function` runs, where that shows without running anything."""
-    first, *rest = ast.unparse(call.func).split(".")
-    if first == "super()":
-        return next(_overridden_by(function, owner), None) if rest == [function.__name__] else None
-    found = owner if first in ("self", "cls") else function.__globals__.get(first)
-    for name in rest:
-        found = inspect.getattr_static(found, name, None) if isinstance(found, (type, ModuleType)) else None
-    if isinstance(found, type):
-        found = None if first == "self" and not rest else inspect.getattr_static(found, "__init__")
-    return plain_function(found)
-
-
-def _passed_parameters(function: Any) -> list[inspect.Parameter]:
-    params = list(inspect.signature(function).parameters.values())
-    return params[1:] if params and params[0].name in ("self", "cls") else params
-
-
 def annotated_in_base(function: Any, owner: type | None, name: str) -> Any:
     """The overridden method that says what the parameter is, or None. A constructor need not keep to its base's."""
-    overridden = _overridden_by(function, owner) if function and function.__name__ != "__init__" else ()
+    overridden = overridden_by(function, owner) if function and function.__name__ != "__init__" else ()
     return next((each for each in overridden if name in annotations_of(each)), None)
 
 
@@ -90,7 +50,7 @@ def template_methods(kind: type, is_in_target: Callable[[object], bool]) -> dict
     return dict(list(found.items())[:_MAX_TEMPLATE_METHODS])
 
 
-def _overridden_by(function: Any, owner: type | None) -> Iterator[Any]:
+def overridden_by(function: Any, owner: type | None) -> Iterator[Any]:
     name = getattr(function, "__name__", "")
     definitions = [plain_function(vars(base)[name]) for base in owner.__mro__ if name in vars(base)] if owner else []
     return filter(None, definitions[definitions.index(function) + 1 :] if function in definitions else [])

@@ -15,7 +15,8 @@ from testcraft_runtime.syntax import callee_name, nodes_in
 from testcraft_runtime.worker import shapes
 from testcraft_runtime.worker.annotations import annotations_of, function_type, options_of, typing_dict_fields, union
 from testcraft_runtime.worker.builder import CatalogBuilder
-from testcraft_runtime.worker.overriding import annotated_in_base, forwarded_to
+from testcraft_runtime.worker.forwarding import forwarded_to
+from testcraft_runtime.worker.overriding import annotated_in_base
 from testcraft_runtime.worker.related import RelatedCode
 from testcraft_runtime.worker.sources import function_node
 from testcraft_runtime.worker.usage import Usage, UsageReader, methods_of
@@ -59,7 +60,11 @@ class Parameters:
                 inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults.get(name)) for name in hidden
             ]
         own = [self._param(param, function, owner, is_target) for param in params]
-        forwarding = forwarded_to(function, owner) if params and params[-1].kind == params[-1].VAR_KEYWORD else None
+        forwarding = (
+            forwarded_to(self._builder.related, function, owner)
+            if params and params[-1].kind == params[-1].VAR_KEYWORD
+            else None
+        )
         if forwarding is None or depth > _DEPTH or not self._literals.is_own(forwarding.function):
             return own
         inherited = self.describe(forwarding.signature, forwarding.function, owner, is_target, depth + 1)

@@ -70,8 +70,16 @@ class _Reader:
         self._parents = dict(parents_in(function))
         self._with_choices = with_choices
         self._callees = callees
+        self._path: list[ast.AST] = []  # the uses of the values that hold the one being read
 
     def shape(self, uses: list[ast.AST], name: str, depth: int) -> Type:
+        outer = self._path
+        try:
+            return self._shape(uses, name, depth)
+        finally:
+            self._path = outer
+
+    def _shape(self, uses: list[ast.AST], name: str, depth: int) -> Type:
         parents = self._parents
         keys: dict[str, list[ast.AST]] = {}
         required: set[str] = set()
@@ -86,7 +94,8 @@ class _Reader:
                 keys.setdefault(key, []).extend([taken] if taken else [])
                 (required if isinstance(taken, ast.Subscript) else optional).add(key)
             elif (aliases := self._aliases(use, parent)) is not None:
-                uses += [node for node in aliases if node not in uses]
+                # A recursive function would lead back to the same uses from each of their keys.
+                uses += [node for node in aliases if node not in uses and node not in self._path]
             elif isinstance(parent, (ast.For, ast.comprehension)) and parent.iter is use:
                 items += self._loads(use, getattr(parent.target, "id", None))
             elif isinstance(parent, ast.Subscript) and type(getattr(parent.slice, "value", None)) is int:
@@ -94,6 +103,7 @@ class _Reader:
             else:
                 scalars += _scalar(parent)
                 is_tested.append(isinstance(parent, ast.UnaryOp) or getattr(parent, "test", None) is use)
+        self._path = [*self._path, *uses]
         if keys and depth < _DEPTH:
             shapes = {key: self.shape(taken, key, depth + 1) for key, taken in keys.items()}
             needed = required - optional

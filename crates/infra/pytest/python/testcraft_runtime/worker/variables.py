@@ -17,7 +17,7 @@ from typing import Any
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import file_of
 from testcraft_runtime.protocol import Symbol
-from testcraft_runtime.state import names_a_cache
+from testcraft_runtime.state import LARGEST_WATCHED, names_a_cache
 from testcraft_runtime.syntax import callee_name, parse_file
 from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code, attribute_patch
@@ -201,7 +201,7 @@ def _first_value(builder: CatalogBuilder, variable: _Variable) -> list[object] |
     if not _is_mutable(builder, value):
         return [original]
     held = list(value.values() if isinstance(value, dict) else value) if type(value) in _CONTAINERS else [value]
-    if len(held) > _LARGEST_COPY:
+    if _LARGEST_COPY < len(held) <= LARGEST_WATCHED:
         return None  # every test would pay for the copy, so the few that change it are left out
     if any(_is_mutable(builder, each) for each in held) and builder.attempt(lambda: copy.deepcopy(value) is not value):
         return [{"module": "copy", "path": "deepcopy"}, Code("("), original, Code(")")]
