@@ -318,3 +318,14 @@ def test_djangos_database_is_migrated_once_for_all_runs(new_scratch):
     first, second = (scratch.records(files=["test_new.py"], judged=["test_new.py"])["test"][-1] for _ in range(2))
     assert first["outcome"] == "passed"
     assert second["error"]["place"]["line"] == 6  # the table is there, though nothing has migrated
+
+
+def test_a_column_that_the_models_save_reads_can_be_changed_first(start_worker):
+    saving = """
+            def save(self, **options):
+                self.text = "" if "is_draft" in options.get("update_fields", ()) else self.text
+                super().save(**options)
+    """
+    files = {**DJANGO, "notes/models.py": DJANGO["notes/models.py"].rstrip(" ") + saving}
+    operations = start_worker(files=files, module="notes.models").catalog["operations"]
+    assert [each["name"] for each in operations if "setter" in each["form"]] == ["text", "is_draft"]

@@ -221,3 +221,21 @@ def test_a_value_in_which_a_sign_is_looked_for_is_a_text(flask):
 def test_flasks_commands_run_in_its_own_runner(flask):
     assert "invoke(args=['orders', 'count'])" in "\n".join(flask.operations)
     flask.check("app.test_cli_runner().invoke(args=['orders', 'count'])", "result.output == 'shop\\n'")
+
+
+def test_a_request_that_is_turned_away_is_offered_the_key_from_the_environment(start_worker):
+    worker = start_worker("""
+        import os, flask
+
+        app = flask.Flask(__name__)
+
+        @app.delete("/orders")
+        def clear():
+            if flask.request.headers.get("X-Token") != os.environ.get("ADMIN_TOKEN", "unset"):
+                flask.abort(403)
+            return {}
+    """)
+    case = "monkeypatch.setenv(K[0], K[1]); app.test_client().delete('/orders')"
+    seen = worker.search(case, "delete_clear", constants=["ADMIN_TOKEN", "apple"])
+    (shared,) = (each for each in seen["suggestions"] if each["reason"] == "headers X-Token = the variable")
+    assert (shared["aim"], shared["edits"][0]["entry"]["value"]) == ("repair", {"str": "apple"})

@@ -124,9 +124,19 @@ def _suggest_keys(suggestions: Suggestions, inputs: forms.Inputs) -> None:
             is_needed |= not is_given and is_demanded and not place
             suggestions.offer(f"{part} {key} = {title}", "repair" if is_needed else "variation", edits, lines)
             together.setdefault(part, []).extend([] if is_given or place else edits)
+        if is_turned_away and part == "headers" and access.holds_a_credential(key):
+            _suggest_shared_key(suggestions, key, lines)
     for part, edits in together.items():
         is_refused = getattr(suggestions.result, "status_code", None) in (400, 422)
         suggestions.offer(f"whole {part}", "repair" if is_refused else "variation", edits if len(edits) > 1 else [])
+
+
+def _suggest_shared_key(suggestions: Suggestions, header: str, lines: list[int]) -> None:
+    """An application without users may take the one key that it admits from its environment."""
+    schemes = access.SCHEMES if header.lower() == "authorization" else ("",)
+    for text in (scheme + key for key in suggestions.variables_set if key for scheme in schemes):
+        edits = forms.entry(suggestions, "headers", header, {"str": text})
+        suggestions.offer(f"headers {header} = {text[: text.find(' ') + 1]}the variable", "repair", edits, lines)
 
 
 def _values(suggestions: Suggestions, part: str, key: str, is_given: bool) -> list[tuple[str, Value]]:

@@ -150,6 +150,12 @@ class Suggestions:
         formatted = re.findall(r'\bf"([^"]*)"', self._request["act"])
         return [*formatted, *(str(self._request["constants"][int(place)]) for place in places)]
 
+    @property
+    def variables_set(self) -> list[str]:
+        """The values that the case gives to environment variables."""
+        places = re.findall(r"\.setenv\([^,]+, K\[(\d+)\]\)", self._request["setup"])
+        return [str(self._request["constants"][int(place)]) for place in places]
+
     def written(self, value: Any) -> Value | None:
         if isinstance(value, datetime.datetime) and value.tzinfo:
             value = value.astimezone(datetime.timezone.utc)

@@ -206,7 +206,7 @@ class Models(Database):
             named = [
                 column
                 for column in table.columns
-                if column.name in table.params and re.search(rf"\.{column.name}\b", source)
+                if column.name in table.params and re.search(rf"[.'\"]{column.name}\b", source)
             ]
             for column in named[:_MAX_SETTERS] if runs["save"] else ():
                 if param := builder.tables.param_for(column):
