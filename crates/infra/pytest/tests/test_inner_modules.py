@@ -228,6 +228,19 @@ def awkward(start_worker):
             except ImportError:
                 pass
 
+        class Writer:
+            def __enter__(self):
+                self.indent = 0
+
+            def line(self):
+                return self.indent
+
+            def page(self):
+                return self.indnet
+
+        def content(match):
+            return match.group(1)
+
         def forgets():
             return json
     """)
@@ -257,3 +270,12 @@ def test_a_record_is_spelled_out_although_it_has_a_name(awkward):
 
 def test_a_forgotten_import_is_still_a_crash(awkward):
     assert awkward.observe("forgets()")["outcome"]["accident"]["name"] == "NameError"
+
+
+def test_a_call_before_the_object_is_entered_is_no_crash_and_a_misspelling_is(awkward):
+    assert awkward.observe("Writer().line()")["outcome"] == "unfit"
+    assert "accident" in awkward.observe("Writer().page()")["outcome"]
+
+
+def test_what_has_a_group_is_not_taken_for_a_path(awkward):
+    assert "path" not in repr(awkward.operation("content")["params"][0]["type"])

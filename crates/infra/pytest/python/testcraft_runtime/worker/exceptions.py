@@ -14,7 +14,7 @@ from testcraft_runtime.protocol import Accident, AccidentKind, Outcome, Raised
 from testcraft_runtime.syntax import nodes_in, own_nodes, parse_file
 from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
-from testcraft_runtime.worker.sources import functions_in
+from testcraft_runtime.worker.sources import function_node, functions_in
 
 _REFUSED_OPERAND = re.compile(r"unsupported operand|not supported between|can't multiply|can only concatenate")
 # What these methods are there to raise.
@@ -24,6 +24,7 @@ _BY_PROTOCOL = {
     "__next__": StopIteration,
     "__getattr__": AttributeError,
 }
+_OPENING = ("__enter__", "__aenter__", "__iter__", "__aiter__", "open", "connect", "start", "setup", "fit")
 _NEVER_MEANT = (AssertionError, NameError, RecursionError, Warning)
 _LONGEST_MESSAGE = 56
 _GRACE = 16  # characters beyond that, if they finish the first clause
@@ -48,7 +49,7 @@ def classify(error: BaseException, literals: Literals, target: str) -> Outcome:
         is_declared = bool(in_project) and (is_own or _is_documented(error, in_project))
         if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
             return {"raised": raised}
-    if type(error) is NameError and _lacks_an_optional_import(error):
+    if (type(error) is NameError and _lacks_an_optional_import(error)) or _comes_too_early(error):
         return "unfit"
     is_direct = bool(in_project) and _is_direct(entries, in_project[-1])
     return {"accident": _accident(error, project, _kind(error), is_direct)}
@@ -134,6 +135,17 @@ def _lacks_an_optional_import(error: BaseException) -> bool:
     attempts = (node for node in nodes if isinstance(node, ast.Try) and node.handlers)
     tried = (alias for attempt in attempts for alias in nodes_in(attempt, ast.alias))
     return name is not None and any(name[1] == (alias.asname or alias.name.partition(".")[0]) for alias in tried)
+
+
+def _comes_too_early(error: BaseException) -> bool:
+    """Whether the object lacks an attribute that it gets when it is entered or opened, as callers do first."""
+    name = re.search(r"has no attribute '(\w+)'", errors.message_of(error)) if type(error) is AttributeError else None
+    owner = type(errors.tracebacks(error)[-1].tb_frame.f_locals.get("self"))
+    if name is None or f"'{owner.__name__}'" not in errors.message_of(error):
+        return False
+    openers = filter(None, (function_node(inspect.getattr_static(owner, each, None)) for each in _OPENING))
+    stored = (node for opener in openers for node in nodes_in(opener, ast.Attribute) if isinstance(node.ctx, ast.Store))
+    return any(node.attr == name[1] for node in stored)
 
 
 def _kind(error: BaseException) -> AccidentKind:

@@ -13,7 +13,7 @@ from testcraft_runtime import errors
 from testcraft_runtime.protocol import Misfit, Type, Wanted
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import Types, function_type, union
-from testcraft_runtime.worker.usage import WITH_ATTRIBUTES, attributes_of
+from testcraft_runtime.worker.usage import COMMON_ATTRIBUTES, WITH_ATTRIBUTES, attributes_of
 
 _LIST: Type = {"list": "any"}
 _DICT: Type = {"dict": ("any", "any")}
@@ -84,6 +84,6 @@ def _read(error: BaseException, types: Types) -> tuple[Type, Wanted] | None:
 
 
 def _having(attribute: str, types: Types) -> list[Type]:
-    standard = [kind for kind in WITH_ATTRIBUTES if hasattr(kind, attribute)][:2]
+    standard = [kind for kind in WITH_ATTRIBUTES if hasattr(kind, attribute) and attribute not in COMMON_ATTRIBUTES][:2]
     own = [kind for kind in types.classes if attribute in attributes_of(kind)][:_MAX_CLASSES]
     return [kind for kind in map(types.of_class, [*standard, *own]) if kind != "unbuildable"]

@@ -70,7 +70,8 @@ _BY_NAME: list[tuple[str, Type]] = [
     (r"(.*_)?(seq|iterable|items|values|list|rows)|\w{3,}[^su]s", _LIST),
 ]
 _DOCUMENTED = r"(?::type {0}:|:param (?=\S+ {0}:)|^\s*{0} ?(?:\(| : ))\s*([\w.\[\]|, ]+?)(?:\)|,| {0}:|$)"
-_COMMON_ATTRIBUTES = {"name", "id", "value", "data", "key", "type", "text", "title", "parent", "root", "flags"}
+COMMON_ATTRIBUTES = {"name", "id", "value", "data", "key", "type", "text", "title", "parent", "root", "flags"}
+COMMON_ATTRIBUTES |= {"group", "owner", "match"}  # a path has these too
 _DEPTH = 2
 
 
@@ -156,7 +157,7 @@ class UsageReader:
             return []
         standard = [kind for kind in WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
         # A path has a `name` too, but that says nothing about what callers pass.
-        is_telling = not attributes <= _COMMON_ATTRIBUTES
+        is_telling = not attributes <= COMMON_ATTRIBUTES
 
         def fitting(classes: list[type]) -> list[type]:
             found = [kind for kind in classes if attributes <= attributes_of(kind)]
