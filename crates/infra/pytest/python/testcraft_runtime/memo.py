@@ -10,7 +10,16 @@ from collections.abc import Iterator
 from decimal import Decimal
 from types import FunctionType
 
-from testcraft_runtime.syntax import FUNCTIONS, FunctionNode, name_of, nodes_in, parameters_of, parse_file, walk_without
+from testcraft_runtime.syntax import (
+    FUNCTIONS,
+    FunctionNode,
+    callee_name,
+    name_of,
+    nodes_in,
+    parameters_of,
+    parse_file,
+    walk_without,
+)
 
 _READING = ("get", "keys", "values", "items", "copy", "index", "count")
 _IMMUTABLE = (type(None), int, float, str, bytes, Decimal, re.Pattern, type, FunctionType, enum.Enum)
@@ -63,7 +72,7 @@ def is_filled_on_first_use(name: str, files: tuple[str, ...]) -> bool:
 
 
 def _changes_result_of(callee: str, function: FunctionNode) -> bool:
-    results = {ast.unparse(call) for call in nodes_in(function, ast.Call) if name_of(call.func) == callee}
+    results = {ast.unparse(call) for call in nodes_in(function, ast.Call) if callee_name(call) == callee}
     results |= {
         ast.unparse(each.targets[0]) for each in nodes_in(function, ast.Assign) if ast.unparse(each.value) in results
     }

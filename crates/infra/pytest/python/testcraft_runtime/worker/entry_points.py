@@ -47,10 +47,12 @@ class EntryPoints(NamedTuple):
 
 def find(builder: CatalogBuilder) -> EntryPoints:
     target, package = builder.module, sys.modules[builder.module.__name__.partition(".")[0]]
-    own = [value for value in _public(target).values() if value.__module__ == target.__name__]
-    exported = list(_public(package).values())
+    if builder.is_application or builder.commands or package is target:
+        return EntryPoints([], [], [])
+    own = [value for value in _public(target) if value.__module__ == target.__name__]
+    exported = _public(package)
     is_api = 2 * sum(any(value is each for each in exported) for value in own) >= max(len(own), 1)
-    if builder.is_application or builder.commands or package is target or is_api:
+    if is_api:
         return EntryPoints([], [], [])
     modules = [module for module in builder.literals.project.modules() if module is not target]
     users = [module for module in modules if _holds_part_of(module, target)]
@@ -64,7 +66,7 @@ def find(builder: CatalogBuilder) -> EntryPoints:
     def rank(value: Any) -> tuple[bool, bool, int]:
         return not re.search(rf"\b{value.__name__}\(", readme), value not in exported, distance(value)
 
-    offered = dict.fromkeys([*exported, *(value for module in users for value in _public(module).values())])
+    offered = dict.fromkeys([*exported, *(value for module in users for value in _public(module))])
     foreign = (value for value in offered if value.__module__ != target.__name__ and builder.literals.is_own(value))
     importable = (
         value for value in foreign if "._" not in (builder.literals.symbol(value) or {"module": "._"})["module"]
@@ -85,15 +87,15 @@ def find(builder: CatalogBuilder) -> EntryPoints:
     return EntryPoints(functions[:_MAX_FUNCTIONS], classes[:_MAX_CLASSES], methods)
 
 
-def _public(module: ModuleType) -> dict[str, Any]:
+def _public(module: ModuleType) -> list[Any]:
     members = vars(module).items()
-    return {n: v for n, v in members if n[:1] != "_" and (issubclass(type(v), type) or type(v) is FunctionType)}
+    return [v for n, v in members if n[:1] != "_" and (issubclass(type(v), type) or type(v) is FunctionType)]
 
 
 def _holds_part_of(module: ModuleType, target: ModuleType) -> bool:
     parent = target.__name__.rpartition(".")[0]
     is_imported = module.__name__ != parent and any(value is target for value in vars(module).values())
-    return is_imported or any(value.__module__ == target.__name__ for value in _public(module).values())
+    return is_imported or any(value.__module__ == target.__name__ for value in _public(module))
 
 
 def _inherits_from(kind: type, module: ModuleType) -> bool:
@@ -117,9 +119,7 @@ def _distances(builder: CatalogBuilder, modules: list[ModuleType], users: list[M
     left = [each for module in modules for each in _definitions(module)][:_MAX_DEFINITIONS]
     found: dict[FunctionType, int] = {each.function: 0 for each in inside}
     names = {name for each in inside for name in each.names} | {target.rpartition(".")[2]}
-    heirs = (
-        value for module in [builder.module, *users] for value in _public(module).values() if isinstance(value, type)
-    )
+    heirs = (value for module in [builder.module, *users] for value in _public(module) if isinstance(value, type))
     names.update(kind.__name__ for kind in heirs if _inherits_from(kind, builder.module))
     tabulating = {module.__name__ for module in users if not names.isdisjoint(_names_used_on_import(module))}
     for distance in range(1, _MAX_DISTANCE + 1):

@@ -149,8 +149,8 @@ class Literals:
             self.has_reference = True
             return reference
         # A record is spelled out, or a test would pass whatever the constant came to hold.
-        is_record = hasattr(kind, "_fields") or dataclasses.is_dataclass(kind)
-        if kind.__module__ != "builtins" and not is_record and (constant := self.constants.get(id(value))):
+        is_nameable = kind.__module__ != "builtins" and not (hasattr(kind, "_fields") or dataclasses.is_dataclass(kind))
+        if is_nameable and (constant := self.constants.get(id(value))):
             self._spend(len(constant[1]["path"]))
             return {"name": constant[1]}
         if kind is bool:

@@ -13,19 +13,17 @@ from testcraft_runtime import errors
 from testcraft_runtime.protocol import Misfit, Type, Wanted
 from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import Types, function_type, union
-from testcraft_runtime.worker.usage import COMMON_ATTRIBUTES, WITH_ATTRIBUTES, attributes_of
+from testcraft_runtime.worker.usage import ANY_DICT, ANY_LIST, COMMON_ATTRIBUTES, WITH_ATTRIBUTES, attributes_of
 
-_LIST: Type = {"list": "any"}
-_DICT: Type = {"dict": ("any", "any")}
 _GIVEN: dict[str, Type] = {
     "int": "int", "float": "float", "bool": "bool", "str": "str", "string": "str", "bytes": "bytes",
-    "list": _LIST, "tuple": {"many": "any"}, "dict": _DICT,
+    "list": ANY_LIST, "tuple": {"many": "any"}, "dict": ANY_DICT,
 }  # fmt: skip
 # Python's messages, each with the name of the type that it was given as its first group.
 _WANTED: list[tuple[str, Type]] = [
-    (r"'(\w+)' (?:object )?is not iterable|of type '(\w+)' has no len", {"union": [_LIST, "str", _DICT]}),
-    (r"'(\w+)' object (?:is not subscriptable|does not support item)", {"union": [_DICT, _LIST]}),
-    (r"^(string|list|tuple) indices must be integers.*'?str|must be a mapping, not (\w+)", _DICT),
+    (r"'(\w+)' (?:object )?is not iterable|of type '(\w+)' has no len", {"union": [ANY_LIST, "str", ANY_DICT]}),
+    (r"'(\w+)' object (?:is not subscriptable|does not support item)", {"union": [ANY_DICT, ANY_LIST]}),
+    (r"^(string|list|tuple) indices must be integers.*'?str|must be a mapping, not (\w+)", ANY_DICT),
     (r"'(\w+)' object is not callable", function_type(None)),
     (r"bytes-like object is required, not '(\w+)'|concat (str) to bytes|must be bytes.*, not '?(\w+)", "bytes"),
     (
@@ -58,7 +56,7 @@ def _read(error: BaseException, types: Types) -> tuple[Type, Wanted] | None:
     message, write = errors.message_of(error), types.literals.try_write
     if isinstance(error, KeyError):
         key = write(error.args[0], 60) if error.args else None
-        return (_DICT, {"key": key}) if key else None
+        return (ANY_DICT, {"key": key}) if key else None
     if isinstance(error, AttributeError):
         lacking = re.search(r"'(\w+)' object has no attribute '(\w+)'", message)
         if not lacking or lacking[1] not in _GIVEN:
@@ -74,7 +72,9 @@ def _read(error: BaseException, types: Types) -> tuple[Type, Wanted] | None:
     if message.startswith("<lambda>() "):
         return function_type(None), {"kind": function_type(None)}
     if unpacked := _UNPACKS.search(message):
-        return {"union": ["str", "int", _GIVEN["tuple"], _LIST]}, {"kind": {"tuple": ["any"] * int(unpacked[1] or 2)}}
+        return {"union": ["str", "int", _GIVEN["tuple"], ANY_LIST]}, {
+            "kind": {"tuple": ["any"] * int(unpacked[1] or 2)}
+        }
     if (text := _NO_NUMBER.search(message)) and (value := write(text[1])):
         return {"one_of": [value]}, {"kind": {"one_of": [{"str": "12"}]}}
     for pattern, wanted in _WANTED if isinstance(error, TypeError) else ():

@@ -360,9 +360,11 @@ class Operations:
     def _class_made_by(self, function: Any) -> type | None:
         """The one class of the project's whose new objects a function of the target hands out, even a private one."""
         source = self._builder.source_of(function)
-        handing = (ast.Yield if source and _is_context_manager(source.node) else ast.Return,)
-        given = [node.value for node in own_nodes(source.node) if isinstance(node, handing)] if source else []
-        made = [source.resolve(value.func) if source and isinstance(value, ast.Call) else None for value in given]
+        if source is None:
+            return None
+        handing = ast.Yield if _is_context_manager(source.node) else ast.Return
+        given = [node.value for node in own_nodes(source.node) if isinstance(node, handing)]
+        made = [source.resolve(value.func) if isinstance(value, ast.Call) else None for value in given]
         kind = made[0] if made and all(each is made[0] for each in made) else None
         return kind if isinstance(kind, type) and self._literals.is_own(kind) else None
 

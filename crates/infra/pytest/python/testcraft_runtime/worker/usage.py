@@ -31,8 +31,8 @@ from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.literals import temp
 from testcraft_runtime.worker.sources import function_node, plain_function, stored_by_constructors
 
-_LIST: Type = {"list": "any"}
-_DICT: Type = {"dict": ("any", "any")}
+ANY_LIST: Type = {"list": "any"}
+ANY_DICT: Type = {"dict": ("any", "any")}
 _FUNCTION = function_type(None)
 WITH_ATTRIBUTES = (
     str, dict, list, set, datetime.date, datetime.datetime, datetime.timedelta, datetime.time, decimal.Decimal,
@@ -47,8 +47,8 @@ _BY_CALLEE: list[tuple[str, Type]] = [
     (r"connect", {"union": [{"one_of": [temp("data.db")]}, "path"]}),
     (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
     (r"match|search|fullmatch|sub|findall|finditer|compile|escape|ord|getattr|hasattr|loads|cleandoc|dedent", "str"),
-    (r"dict|update|OrderedDict", _DICT),
-    (r"len|list|tuple|set|frozenset|iter|next|sorted|reversed|enumerate|zip|sum|any|all|deque|extend|chain", _LIST),
+    (r"dict|update|OrderedDict", ANY_DICT),
+    (r"len|list|tuple|set|frozenset|iter|next|sorted|reversed|enumerate|zip|sum|any|all|deque|extend|chain", ANY_LIST),
     (r"join", {"list": "str"}),
 ]
 _BY_NAME: list[tuple[str, Type]] = [
@@ -64,10 +64,10 @@ _BY_NAME: list[tuple[str, Type]] = [
     (r"(.*_)?(rate|ratio|factor|amount|price|weight|percent|threshold|x|y)", "float"),
     (r"(.*_)?(s|text|string|str|name|word|line|prefix|suffix|sep|url|email|message|msg|title|key|label|char)", "str"),
     (r"(.*_)?(sku|code|slug|token|password|username|country|currency|subject|query|host)", "str"),
-    (r"(.*_)?(d|dict|mapping|options|config|settings|params|headers|attrs|record)", _DICT),
+    (r"(.*_)?(d|dict|mapping|options|config|settings|params|headers|attrs|record)", ANY_DICT),
     (r"(.*_)?(dt|datetime|when|now)", "date_time"),
     (r"(.*_)?date", "date"),
-    (r"(.*_)?(seq|iterable|items|values|list|rows)|\w{3,}[^su]s", _LIST),
+    (r"(.*_)?(seq|iterable|items|values|list|rows)|\w{3,}[^su]s", ANY_LIST),
 ]
 _DOCUMENTED = r"(?::type {0}:|:param (?=\S+ {0}:)|^\s*{0} ?(?:\(| : ))\s*([\w.\[\]|, ]+?)(?:\)|,| {0}:|$)"
 COMMON_ATTRIBUTES = {"name", "id", "value", "data", "key", "type", "text", "title", "parent", "root", "flags"}
@@ -122,8 +122,8 @@ class UsageReader:
         elif from_default == "unbuildable":
             by_attributes = self._with_attributes(usage, name)
             ranked = sorted(usage.guesses, key=lambda guess: -usage.guesses.count(guess))
-            if by_name == ["str"] and _LIST in ranked:  # a string is a sequence too
-                ranked = ["str", *(guess for guess in ranked if guess != _LIST)]
+            if by_name == ["str"] and ANY_LIST in ranked:  # a string is a sequence too
+                ranked = ["str", *(guess for guess in ranked if guess != ANY_LIST)]
             if by_attributes == ["str"] and "path" in [*by_name, *ranked]:
                 by_attributes = ["path_text", "str"]
             # Nothing shows that it is a path on this disk.
@@ -261,13 +261,15 @@ class _Reader:
                 pair: Type = {"list": {"tuple": [_by_name(getattr(part, "id", "")) for part in node.target.elts]}}
                 guesses += [pair] * 4
             else:
-                guesses.append(_LIST)
+                guesses.append(ANY_LIST)
         elif isinstance(node, (ast.Starred, ast.YieldFrom)) and self._is_it(node.value):
-            guesses.append(_LIST)
+            guesses.append(ANY_LIST)
         elif isinstance(node, ast.Subscript) and self._is_it(node.value):
             key = node.slice.value if isinstance(node.slice, ast.Constant) else None
             is_position = isinstance(node.slice, (ast.Slice, ast.UnaryOp)) or isinstance(key, int)
-            guesses += [_LIST, "str"] if is_position else [_DICT] if isinstance(key, str) else [_DICT, _LIST]
+            guesses += (
+                [ANY_LIST, "str"] if is_position else [ANY_DICT] if isinstance(key, str) else [ANY_DICT, ANY_LIST]
+            )
         elif isinstance(node, ast.Slice) and any(map(self._is_it, (node.lower, node.upper, node.step))):
             guesses.append("int")
         elif isinstance(node, ast.BinOp) and (self._is_it(node.left) or self._is_it(node.right)):
@@ -287,7 +289,7 @@ class _Reader:
             value = self._value_of(right if self._is_it(left) else left)
             if is_membership and self._is_it(right):
                 self.usage.members += [value] if isinstance(value, str) else []
-                self.usage.guesses += ["str", _DICT] if isinstance(value, str) else [_LIST, _DICT]
+                self.usage.guesses += ["str", ANY_DICT] if isinstance(value, str) else [ANY_LIST, ANY_DICT]
                 continue
             is_collection = is_membership and isinstance(value, (list, tuple, set, frozenset, dict))
             values = sorted(value, key=repr)[:20] if is_collection else [value]
@@ -313,7 +315,7 @@ class _Reader:
             elif callee in ("map", "filter", "reduce", "partial", "callable") and key == 0 or key == "key":
                 self.usage.guesses += [function_type({"reduce": 2, "partial": None}.get(callee, 1))] * 5
             elif callee in ("map", "filter", "reduce"):
-                self.usage.guesses.append(_LIST)
+                self.usage.guesses.append(ANY_LIST)
             else:
                 owner = self._value_of(node.func.value) if isinstance(node.func, ast.Attribute) else None
                 self.usage.libraries.update([owner.__name__.partition(".")[0]] if inspect.ismodule(owner) else [])
