@@ -37,6 +37,18 @@ fn the_class_inherits_what_the_fixture_self_declares() {
 }
 
 #[test]
+fn a_row_keeps_its_number_when_another_is_dropped() {
+    // A negative value does not read as words, so these rows are numbered.
+    let table = |rows| format!("@pytest.mark.parametrize('n', {rows})\ndef test_odd(n):\n    assert odd(n)\n");
+    let mut names = MethodNames::new();
+    test_case_file(draft(&table("[-1, -3]"), &[("test_odd", 2)]), &class(false), &mut names);
+    let mut shorter = draft(&table("[-3]"), &[("test_odd", 1)]);
+    shorter.tests[0].key = 1;
+    let written = test_case_file(shorter, &class(false), &mut names);
+    assert_eq!(written.tests, [DraftTest { key: 1, function: "ShopTests::test_odd_2".into(), row: None }]);
+}
+
+#[test]
 fn a_row_keeps_its_name_when_another_is_dropped() {
     let table = |rows| format!("@pytest.mark.parametrize('n', {rows})\ndef test_odd(n):\n    assert odd(n)\n");
     let mut names = MethodNames::new();
