@@ -43,7 +43,8 @@ fn may_use(user: &str) -> &'static [&'static str] {
             "http",
         ],
         "tui" => &["domain", "feature", "testcraft"],
-        "cli" => &["domain", "feature", "map", "testcraft", "tui"],
+        "mcp" => &["testcraft"],
+        "cli" => &["domain", "feature", "map", "mcp", "testcraft", "tui"],
         other => panic!("say what the new crate {other} may use"),
     }
 }
@@ -111,6 +112,7 @@ fn only_apps_print() {
 fn only_the_git_crate_writes_the_users_files() {
     // The others write to the run's temporary folder, the user's cache and the record of consent.
     let own_files = [
+        "infra/pytest/src/cache.rs",
         "infra/pytest/src/lib.rs",
         "infra/pytest/src/launch.rs",
         "infra/pytest/src/tools.rs",

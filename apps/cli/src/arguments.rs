@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use clap_complete::Shell;
-use testcraft::internal::{AgentCommand, BaseUrl, Fixing, Gating, Generation, Layer, ModelName, Parsed, Period};
+use testcraft::internal::{
+    AgentCommand, BaseUrl, Examining, Fixing, Gating, Generation, Layer, ModelName, Parsed, Period,
+};
 use testcraft_domain::{Handover, SessionId, Shard, Side};
 
 use crate::examples;
@@ -29,6 +31,9 @@ pub(crate) enum Command {
     /// Write verified tests for what the existing ones leave out
     #[command(after_help = examples::GENERATE)]
     Generate(Generate),
+    /// List what the tests would miss: uncovered code, and the mutants that survive; nothing is written
+    #[command(after_help = examples::GAPS)]
+    Gaps(Gaps),
     /// Write a skeleton test file for each module that has no tests
     #[command(after_help = examples::SCAFFOLD)]
     Scaffold {
@@ -73,6 +78,8 @@ pub(crate) enum Command {
         /// Test runs at once [default: one for each core]
         #[arg(long, short, value_name = "N", value_parser = at_least_one::<NonZeroUsize>)]
         jobs: Option<NonZeroUsize>,
+        #[command(flatten)]
+        suite: SuiteArguments,
     },
     /// Repair the failing tests, and never by weakening them
     #[command(after_help = examples::FIX)]
@@ -145,6 +152,9 @@ pub(crate) enum Command {
     },
     /// Show the interpreter, the imports, the existing suite and the sandbox as `generate` would find them
     Doctor,
+    /// Serve gaps, verify, generate, fix and qa to a coding agent, over the Model Context Protocol on stdio
+    #[command(after_help = examples::MCP)]
+    Mcp,
     /// Print the script that completes testcraft's commands and flags in a shell
     #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: Shell },
@@ -201,11 +211,56 @@ pub(crate) struct Generate {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
+    suite: SuiteArguments,
+    #[command(flatten)]
     llm: LlmArguments,
 }
 
 #[derive(Args)]
+pub(crate) struct Gaps {
+    /// Files, folders, or FILE::SYMBOL for one function, class or method [default: this folder]
+    #[arg(value_name = "PATH[::SYMBOL]")]
+    paths: Vec<String>,
+    /// Only what has changed since the merge base with REF [default: the main branch]
+    #[arg(long, value_name = "REF")]
+    changed: Option<Option<String>>,
+    /// Try only the mutants with these ids
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
+    pub(crate) recheck: Vec<String>,
+    /// Show an input that tells each survivor from the code, where the engine quickly finds one
+    #[arg(long)]
+    explain: bool,
+    /// Also write the source with its gaps as one page for a browser
+    #[arg(long, value_name = "FILE")]
+    pub(crate) html: Option<PathBuf>,
+    /// Also write the mutation testing report that Stryker's viewers read
+    #[arg(long, value_name = "FILE")]
+    pub(crate) stryker: Option<PathBuf>,
+    /// Time for the mutants of one module [default: 5m]
+    #[arg(long, value_name = "TIME")]
+    budget: Option<Period>,
+    /// Test runs at once [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = at_least_one::<NonZeroUsize>)]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    suite: SuiteArguments,
+}
+
+#[derive(Args)]
+pub(crate) struct SuiteArguments {
+    /// Run every existing test, and not only those that a change can reach
+    #[arg(long)]
+    full_suite: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct Qa {
+    /// Gate only these files and folders; every suite still runs [default: all]
+    #[arg(value_name = "PATH")]
+    paths: Vec<String>,
+    /// Also gate on how many mutants of the gated statements the tests kill
+    #[arg(long)]
+    mutants: bool,
     /// Gate only the statements changed since the merge base with REF [default: the main branch]
     #[arg(long, value_name = "REF")]
     changed: Option<Option<String>>,
@@ -256,6 +311,8 @@ pub(crate) struct Fix {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
+    suite: SuiteArguments,
+    #[command(flatten)]
     llm: LlmArguments,
 }
 
@@ -289,7 +346,7 @@ pub(crate) struct Common {
     pub(crate) folder: PathBuf,
     /// The project's interpreter, or its environment's folder
     #[arg(long, global = true, value_name = "PATH")]
-    python: Option<PathBuf>,
+    pub(crate) python: Option<PathBuf>,
     /// Change existing files, run a plan's commands, and spend tokens on test plans, without asking
     #[arg(long, short, global = true)]
     pub(crate) yes: bool,
@@ -331,10 +388,26 @@ impl Arguments {
             | Command::Review { llm } => llm.settings(),
             Command::Fix(Fix { jobs, seed, llm, .. }) => Layer { jobs: *jobs, seed: *seed, ..llm.settings() },
             Command::Feature { command: FeatureCommand::Plan(asked) } => asked.llm.settings(),
-            Command::Verify { budget, jobs, .. } => Layer { budget: *budget, jobs: *jobs, ..Layer::default() },
+            Command::Verify { budget, jobs, .. } | Command::Gaps(Gaps { budget, jobs, .. }) => {
+                Layer { budget: *budget, jobs: *jobs, ..Layer::default() }
+            }
             _ => Layer::default(),
         };
-        Layer { python: self.common.python.clone(), ..of_command }
+        let full_suite = match &self.command {
+            Command::Generate(Generate { suite, .. })
+            | Command::Gaps(Gaps { suite, .. })
+            | Command::Fix(Fix { suite, .. })
+            | Command::Verify { suite, .. } => suite.full_suite.then_some(true),
+            _ => None,
+        };
+        Layer { python: self.common.python.clone(), full_suite, ..of_command }
+    }
+}
+
+impl Gaps {
+    pub(crate) fn examining(&self) -> Examining {
+        let (targets, changed, rechecked) = (self.paths.clone(), self.changed.clone(), self.recheck.clone());
+        Examining { targets, changed, rechecked, explains: self.explain }
     }
 }
 
@@ -355,6 +428,8 @@ impl Generate {
 impl Qa {
     pub(crate) fn gating(&self) -> Gating {
         Gating {
+            paths: self.paths.clone(),
+            mutants: self.mutants,
             coverage: self.coverage.clone(),
             no_tests: self.no_tests,
             changed: self.changed.clone(),

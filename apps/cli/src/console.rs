@@ -87,6 +87,11 @@ impl<'a> Console<'a> {
         }
     }
 
+    /// Prints a line that a CI system reads, on the stream that no result is piped from.
+    pub(crate) fn command_for_ci(&self, line: &str) {
+        self.frontend.note(line);
+    }
+
     fn agrees(&self, question: &str) -> bool {
         self.frontend.ask(question) == Some(true)
     }
@@ -100,6 +105,7 @@ impl Events for Console<'_> {
                 self.frontend.note(&format!("Rolled back a write that was cut short: {}", files.join(", ")));
             }
             Event::RunOutput { project, line } => self.aside(&format!("{project} | {line}")),
+            Event::RunningEverything(reason) => self.aside(&format!("Running every test, since {reason}.")),
             progress => self.frontend.progress(progress),
         }
     }

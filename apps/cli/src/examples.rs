@@ -4,6 +4,7 @@ pub(crate) const ALL: &str = "Examples:
   testcraft generate                          tests for every module here
   testcraft generate src/shop/cart.py::Cart   for one class
   testcraft generate --model ollama:qwen3     then a model, for what the engine leaves
+  testcraft gaps --changed                    what the tests miss of this branch's changes
   testcraft fix                               repairs for the failing tests, as a diff
   testcraft review                            accept, reject or edit what is pending
   testcraft qa --changed                      one verdict on this branch's changes
@@ -15,6 +16,14 @@ pub(crate) const GENERATE: &str = "Examples:
   testcraft generate --changed --pending     for this branch's changes, to review first
   testcraft generate --executions 20000      the same files on every machine
   testcraft generate --api                   requests to your HTTP API, in process";
+
+pub(crate) const GAPS: &str = "Examples:
+  testcraft gaps src/shop/cart.py             its uncovered lines and surviving mutants
+  testcraft gaps --changed --explain          for this branch's changes, with an input for each survivor
+  testcraft gaps src/shop --html gaps.html    the source with its gaps, for a browser";
+
+pub(crate) const MCP: &str = "Examples:
+  testcraft mcp   the command to give your agent; it speaks JSON-RPC on stdio";
 
 pub(crate) const SCAFFOLD: &str = "Examples:
   testcraft scaffold src/shop/cart.py   a skipped test for each function";

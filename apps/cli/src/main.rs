@@ -7,6 +7,7 @@ mod doctor;
 mod examples;
 mod feature;
 mod fixed;
+mod gaps;
 mod history;
 mod layout;
 mod map;
@@ -20,15 +21,15 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use testcraft::Status;
 use testcraft::internal::documents::{self, MapDocument, QaDocument};
 use testcraft::internal::{
     ApplyRequest, Error, Fixed, OpenError, Project, Resumed, Session, Undone, status, unified_diff,
 };
+use testcraft::{Status, Testcraft};
 use testcraft_domain::text::decode;
 use testcraft_domain::{Cancel, ContextPack, Report};
 
-use self::arguments::{Arguments, Command, SessionsCommand};
+use self::arguments::{Arguments, Command, Common, SessionsCommand};
 use self::console::Console;
 use self::terminal::Terminal;
 
@@ -60,6 +61,13 @@ fn start(
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "testcraft", &mut script);
             console.text(&decode(&script));
+            Status::Done
+        }
+        Command::Mcp => {
+            let Common { folder, python, trust_settings, dry_run, .. } = &arguments.common;
+            let testcraft = Testcraft::new(folder).trust_settings(*trust_settings).dry_run(*dry_run);
+            let testcraft = python.iter().fold(testcraft, Testcraft::python);
+            testcraft_mcp::serve(testcraft, move || signalled.is_requested()).map_err(Error::from)?;
             Status::Done
         }
         Command::Review { .. } if review::has_screen(arguments) => {
@@ -100,6 +108,7 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
             let target = project.target_percent().filter(|_| !generate.api);
             show_report("generate", &project.generate(&generate.generation(), is_dry_run)?, target)
         }
+        Command::Gaps(options) => gaps::run(options, project, console, is_dry_run)?,
         Command::Scaffold { paths } => show_report("scaffold", &project.scaffold(paths, is_dry_run)?, None),
         Command::Context { target, .. } => {
             match target {
@@ -120,7 +129,7 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
             Status::Done
         }
         Command::Review { .. } => review::list(project, console)?,
-        Command::Completions { .. } => Status::BadInput,
+        Command::Completions { .. } | Command::Mcp => Status::BadInput,
         Command::Verify { files, allow_redundant, .. } => {
             let tests = project.verify(files, *allow_redundant)?;
             let status = status::of_verified(&tests);

@@ -14,6 +14,7 @@ pub mod parallel;
 pub mod pipeline;
 
 pub mod feature;
+pub mod gaps;
 pub mod generate;
 pub mod history;
 pub mod init;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::Lines;
+
 /// A jump from one line to another; a negative destination leaves the function.
 pub type Branch = (i32, i32);
 
@@ -12,6 +14,8 @@ pub struct FileCoverage {
     pub missing_lines: BTreeSet<u32>,
     pub covered_branches: BTreeSet<Branch>,
     pub missing_branches: BTreeSet<Branch>,
+    /// The lines that a comment keeps out of the figures.
+    pub excluded_lines: BTreeSet<u32>,
 }
 
 /// How many items are covered, out of a total.
@@ -43,6 +47,17 @@ impl FileCoverage {
     /// Whether the statement that a line belongs to is covered.
     pub fn runs(&self, line: u32) -> bool {
         self.covered_lines.range(..=line).next_back() > self.missing_lines.range(..=line).next_back()
+    }
+
+    /// The part on these lines.
+    pub fn within(mut self, lines: &Lines) -> Self {
+        for set in [&mut self.covered_lines, &mut self.missing_lines, &mut self.excluded_lines] {
+            set.retain(|line| lines.contains(*line));
+        }
+        for set in [&mut self.covered_branches, &mut self.missing_branches] {
+            set.retain(|(from, _)| lines.contains(from.unsigned_abs()));
+        }
+        self
     }
 
     /// Marks these lines and branches as covered. Returns whether any was missing.

@@ -19,6 +19,8 @@ pub enum Event {
         member: RepoPath,
         is_baseline: bool,
     },
+    /// Why every test has to run, and not only those that a change can reach.
+    RunningEverything(String),
     /// How many tests of a long suite have ended.
     SuiteProgress(Ratio),
     /// What `fix` is doing, such as "searching for a small edit".
@@ -36,10 +38,11 @@ pub enum Event {
     },
 }
 
-/// The stage that one module has reached in `generate`.
+/// The stage that one module has reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Measuring,
+    Mutating,
     Exploring,
     Asking,
     Verifying,
@@ -87,6 +90,7 @@ impl Activity {
     pub fn follow(&mut self, event: &Event) -> Option<String> {
         self.doing = match event {
             Event::Recovered { .. } | Event::RunOutput { .. } => return None,
+            Event::RunningEverything(reason) => format!("running every test, since {reason}"),
             Event::Planned { modules } => {
                 self.planned = self.done + modules;
                 return None;
@@ -94,7 +98,7 @@ impl Activity {
             Event::Module { import, stage } => return self.advance(import, *stage),
             Event::Fixing(doing) | Event::Applying(doing) => doing.clone(),
             Event::RunningSuite { member, is_baseline } => {
-                let which = if *is_baseline { "the existing tests" } else { "the whole suite" };
+                let which = if *is_baseline { "the existing tests" } else { "the suite with the new tests" };
                 let doing =
                     if member.is_root() { format!("running {which}") } else { format!("running {which} of {member}") };
                 self.suite = (doing.clone(), None);
@@ -114,6 +118,7 @@ impl Activity {
         self.stages.retain(|_, stage| *stage != Stage::Done);
         let verb = |stage: &Stage| match stage {
             Stage::Measuring => "measuring",
+            Stage::Mutating => "trying the mutants of",
             Stage::Exploring => "exploring",
             Stage::Asking => "asking about",
             Stage::Verifying | Stage::Done => "verifying",

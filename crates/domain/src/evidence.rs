@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::time::Duration;
 
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,8 @@ pub struct TestRun {
     pub failure_output: Option<Vec<String>>,
     /// The results, in the order in which the tests ran.
     pub tests: Vec<TestResult>,
+    /// The tests that were collected, and not run.
+    pub deselected: Vec<TestId>,
     /// Whether any test got past its fixtures, which shows that the project starts.
     pub has_called_a_test: bool,
     /// Whether a judged test leaves state that its own set-up clears, but that of other tests may not.
@@ -39,6 +42,8 @@ pub struct TestRun {
     /// Each line that a failing test ran, if tracing was requested.
     pub lines: Vec<LineRuns>,
     pub coverage: BTreeMap<RepoPath, FileCoverage>,
+    /// The measured files that were imported.
+    pub loaded: Vec<RepoPath>,
     /// For each measured file, the tests that ran any of its lines.
     pub reached_by: BTreeMap<RepoPath, Vec<TestId>>,
     /// What each judged test ran of each measured file.
@@ -62,7 +67,7 @@ pub enum Ending {
 }
 
 /// The project's pytest settings that affect where tests go and what they are called.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CollectionSettings {
     pub test_paths: Vec<RepoPath>,
     pub file_patterns: Vec<String>,
@@ -87,7 +92,7 @@ pub struct TestResult {
 }
 
 /// Whether a test passed, failed or was skipped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Passed,
@@ -173,19 +178,31 @@ pub struct MutantTrial {
     pub asserts: BTreeMap<TestId, bool>,
     /// The tests that were run against every mutant that they needed, except the pending ones.
     pub tried: BTreeSet<TestId>,
+    /// The wanted mutants that take effect on import, and so reach every test.
+    pub on_import: BTreeSet<usize>,
     /// Mutants that take effect on import, and that were not tried for lack of time.
     pub pending: BTreeSet<usize>,
 }
 
 /// A small change to a module, which a good test detects.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct Mutant {
     pub line: u32,
+    pub span: Span,
+    /// The code of the span, and what takes its place.
     pub before: String,
     pub after: String,
     /// Whether a test is expected to kill it. An uncounted mutant, such as a dropped logging call, only shows what a
     /// test checks.
     pub is_counted: bool,
+}
+
+/// Where a piece of code starts on its first line, and where it ends. Columns count characters from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct Span {
+    pub column: usize,
+    pub end_line: u32,
+    pub end_column: usize,
 }
 
 /// The result of a test run by itself, with no mutant active.
@@ -218,6 +235,13 @@ impl TestId {
     pub fn files_of<'a>(tests: impl IntoIterator<Item = &'a Self>) -> Vec<RepoPath> {
         let files = tests.into_iter().map(|test| RepoPath::new(test.path()).unwrap_or_default());
         Vec::from_iter(BTreeSet::from_iter(files))
+    }
+
+    /// How many rows each test function has among these tests.
+    pub fn rows_of<'a>(tests: impl IntoIterator<Item = &'a Self>) -> BTreeMap<&'a str, usize> {
+        let mut rows = BTreeMap::new();
+        tests.into_iter().for_each(|test| *rows.entry(test.family()).or_default() += 1);
+        rows
     }
 
     pub fn path(&self) -> &str {
@@ -292,6 +316,16 @@ impl TestRun {
         self.tests.iter().filter(|test| is_wanted(test)).min_by_key(|test| (test.is_only_skipped(), test.is_clean()))
     }
 
+    /// Every test that was collected, whether or not it ran.
+    pub fn collected(&self) -> impl Iterator<Item = &TestId> {
+        self.tests.iter().map(|test| &test.id).chain(&self.deselected)
+    }
+
+    /// How long its tests took, without the start of the runner.
+    pub fn test_time(&self) -> Duration {
+        Duration::try_from_secs_f64(self.tests.iter().map(|test| test.seconds).sum()).unwrap_or_default()
+    }
+
     pub fn executed_by(&self, id: &TestId, file: &RepoPath) -> Option<&Executed> {
         self.executed.get(id)?.get(file)
     }
@@ -307,9 +341,7 @@ impl TestRun {
 
     /// How many rows of each test function passed.
     pub fn passing_rows(&self) -> BTreeMap<&str, usize> {
-        let mut rows = BTreeMap::new();
-        self.with_outcome(Outcome::Passed).for_each(|test| *rows.entry(test.id.family()).or_default() += 1);
-        rows
+        TestId::rows_of(self.with_outcome(Outcome::Passed).map(|test| &test.id))
     }
 
     pub fn startup_error(&self) -> Option<&RunError> {

@@ -10,6 +10,7 @@ mod event;
 mod evidence;
 mod failure;
 mod fix;
+mod gaps;
 mod gate;
 mod gate_report;
 mod language;
@@ -48,13 +49,14 @@ pub use document::{DocumentError, read_document};
 pub use event::{Activity, Confinement, Environment, Event, Stage};
 pub use evidence::{
     ASSERTION_ERROR, CollectionSettings, Ending, ErrorKind, Executed, IsolatedResult, LineRuns, Mutant, MutantTrial,
-    Outcome, Place, RunError, TestId, TestResult, TestRun, UnmetNeed, Violation,
+    Outcome, Place, RunError, Span, TestId, TestResult, TestRun, UnmetNeed, Violation,
 };
 pub use failure::{ErrorDetails, Frame, Phase, TestError};
 pub use fix::{
     AttemptOutcome, CodeChanges, FixAttempt, FixGoal, FixSession, Handover, NewValue, RepairKind, Side, Unfixed,
     UnfixedKind,
 };
+pub use gaps::{FailingTest, GapsReport, JudgedMutant, Lines, ModuleGaps, MutantCounts, MutantStatus, Uncovered};
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
 pub use gate_report::{CoverageGain, Gain, GateReport, JudgedSource, TestVerdicts};
 pub use language::Language;
@@ -62,7 +64,7 @@ pub use machine::{LocalSettings, Machine, Mark};
 pub use marker::{Marker, MarkerKind, digest};
 pub use module::Module;
 pub use module_error::ModuleError;
-pub use names::{camel_case, count, pascal_case, snake_case, upper_first};
+pub use names::{camel_case, count, one_line, pascal_case, shortened, snake_case, upper_first};
 pub use omission::{LeftOut, Omission};
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
@@ -71,8 +73,8 @@ pub use plan::{PlanError, TestPlan, in_words};
 pub use printable::{is_terminal_control, printable};
 pub use proposal::{Claim, Covered, Draft, DraftTest, Findings, Proposal, Suspicion, Unreached, Untested};
 pub use qa::{
-    FlakyTest, GateStatus, Measured, QaGate, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
-    TestCounts,
+    FlakyTest, GateStatus, GatedMutants, Measured, QaGate, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport,
+    SuiteRun, TestCounts,
 };
 pub use report::{Delivery, ModuleOutcome, ModuleReport, Rejection, Report, SessionId, SkipReason, Written};
 pub use revision::Revision;

@@ -1,4 +1,4 @@
-//! Converts names between cases, and counts nouns.
+//! Converts names between cases, counts nouns, and puts text on one line.
 
 use heck::{ToLowerCamelCase, ToSnakeCase, ToUpperCamelCase};
 
@@ -26,6 +26,16 @@ pub fn camel_case(snake: &str) -> String {
 pub fn upper_first(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The text on one line, cut after `limit` characters.
+pub fn shortened(text: &str, limit: usize) -> String {
+    let line = one_line(text);
+    if line.chars().count() <= limit { line } else { line.chars().take(limit).chain(['…']).collect() }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use derive_more::Display;
 
-use crate::{Language, LeftOut, Omission, Outcome, RepoPath, Tallies};
+use crate::{JudgedMutant, Language, LeftOut, Lines, MutantStatus, Omission, Outcome, RepoPath, Tallies};
 
 /// A folder with a suite of its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
@@ -105,7 +105,7 @@ pub struct SuiteReport {
 /// One verdict of `qa`, with its reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QaGate {
-    /// "tests", "flakiness", "lines" or "branches".
+    /// "tests", "flakiness", "lines", "branches" or "mutants".
     pub gate: &'static str,
     /// A project or a language.
     pub scope: String,
@@ -125,6 +125,14 @@ pub enum GateStatus {
     NotMeasured,
 }
 
+/// The mutants of the gated statements, each with its file.
+#[derive(Clone, Debug, Default)]
+pub struct GatedMutants {
+    pub mutants: Vec<(RepoPath, JudgedMutant)>,
+    /// Why some or all of them are missing.
+    pub problem: Option<String>,
+}
+
 /// The result of `qa`.
 #[derive(Clone, Debug, Default)]
 pub struct QaReport {
@@ -132,6 +140,10 @@ pub struct QaReport {
     pub coverage: Measured,
     /// With `--changed`: the merge base, and the coverage of the changed statements, which is what is gated.
     pub changed: Option<(String, Tallies)>,
+    /// With `--changed`: the lines that were written in each source file.
+    pub changed_lines: Option<BTreeMap<RepoPath, Lines>>,
+    /// With `--mutants`.
+    pub mutants: Option<GatedMutants>,
     /// The files of code that no figure counts, apart from tests. With `--changed`, only those that have changed.
     pub left_out: BTreeMap<RepoPath, LeftOut>,
     /// How many files are tests.
@@ -158,6 +170,12 @@ impl QaReport {
     /// The coverage that the gates judged.
     pub fn gated(&self) -> &Tallies {
         self.changed.as_ref().map_or(&self.coverage.files, |(_, files)| files)
+    }
+}
+
+impl GatedMutants {
+    pub fn survivors(&self) -> impl Iterator<Item = &(RepoPath, JudgedMutant)> {
+        self.mutants.iter().filter(|(_, mutant)| mutant.status == MutantStatus::Survived)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
-use testcraft_domain::RepoPath;
+use testcraft_domain::{RepoPath, Uncovered};
 use tree_sitter::Node;
 
 use crate::model::{FileContext, Source};
@@ -160,6 +160,35 @@ impl<'a> Instrumented<'a> {
         let mut numbers = 1..;
         self.mutants.retain(|_| numbers.next().is_some_and(|number| !discarded.contains(&number)));
         !discarded.is_empty()
+    }
+
+    /// The code behind the probes that were not hit. What lies within an uncovered part is not named again.
+    pub fn uncovered(&self, is_hit: impl Fn(usize, &Probe) -> bool) -> Vec<Uncovered> {
+        let text = self.source.text();
+        let missed = Vec::from_iter(
+            self.probes.iter().enumerate().filter(|(at, probe)| !is_hit(*at, probe)).map(|(_, probe)| probe),
+        );
+        let holds = |outer: &Probe, inner: &Probe| {
+            outer.region != inner.region
+                && outer.region.start <= inner.region.start
+                && inner.region.end <= outer.region.end
+        };
+        let line_at = |at: usize| text[..at].matches('\n').count() as u32 + 1;
+        let gap = |Probe { line, region, label, is_branch, .. }: &Probe| {
+            let code = text[region.clone()].trim_start_matches('{').trim_end_matches('}');
+            let start = region.start + usize::from(text[region.clone()].starts_with('{')) + code.len()
+                - code.trim_start().len();
+            let (first, last) = (line_at(start), line_at(start + code.trim().len()));
+            match label {
+                _ if !is_branch || !code.trim().is_empty() && first > *line => Uncovered::Lines(first..=last),
+                Some(label) => Uncovered::Branch { line: *line, words: format!("never runs when {label}") },
+                None => Uncovered::Branch { line: *line, words: "one of its branches is never taken".to_owned() },
+            }
+        };
+        let outermost = missed.iter().filter(|inner| !missed.iter().any(|outer| holds(outer, inner)));
+        let mut gaps = Vec::from_iter(outermost.map(|probe| gap(probe)));
+        gaps.sort_by_key(|gap| *gap.lines().start());
+        gaps
     }
 
     pub fn numbered(&self) -> impl Iterator<Item = (usize, &Mutant)> {

@@ -28,7 +28,7 @@ mod value;
 mod writing;
 
 pub use instrument::{Instrumented, Probe, Reach};
-pub use js::{JsConventions, imported_files, specifier};
+pub use js::{JsConventions, imported_files, resolve_import, specifier};
 pub use model::{Function, Repository, Source};
 pub use mutants::Mutant;
 pub use search::Search;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use testcraft_domain::Span;
 use tree_sitter::Node;
 
 use crate::model::Source;
@@ -43,9 +44,26 @@ pub struct Mutant {
     pub probe: usize,
     pub(crate) span: Range<usize>,
     pub(crate) replacement: String,
+    /// The replacement as a person would write it, without what keeps the compiler content.
+    shown: String,
 }
 
 impl Mutant {
+    /// The mutant in the terms of the gates and the reports.
+    pub fn described(&self, source: &Source) -> testcraft_domain::Mutant {
+        let place = |at: usize| {
+            let before = &source.text()[..at];
+            (before.matches('\n').count() as u32 + 1, before.rsplit('\n').next().unwrap_or_default().chars().count())
+        };
+        let ((line, column), (end_line, end_column)) = (place(self.span.start), place(self.span.end));
+        let (span, before) = (Span { column, end_line, end_column }, source.text()[self.span.clone()].to_owned());
+        testcraft_domain::Mutant { line, span, before, after: self.shown.clone(), is_counted: true }
+    }
+
+    fn shown_as(self, shown: &str) -> Self {
+        Self { shown: shown.to_owned(), ..self }
+    }
+
     /// Whether it only takes a result away, which any check notices.
     pub fn drops_result(&self) -> bool {
         self.replacement == "undefined"
@@ -71,6 +89,7 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant>
         let text = parsed.of(node);
         let dropped = || Mutant {
             description: format!("`{}` is left out", brief(text)),
+            shown: "/* left out */".to_owned(),
             ..replaced(parsed, node, &if is_go { format!("if false {{ {text} }}") } else { "{}".to_owned() })
         };
         found.extend(of_operator(parsed, node));
@@ -87,19 +106,22 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant>
                 (1, replaced(parsed, value, if parsed.of(value) == "undefined" { "null" } else { "undefined" }))
             }),
             "throw_statement" => Some((1, dropped())),
-            "expression_statement" if is_go && text.starts_with("panic(") => {
-                Some((1, replaced(parsed, node, &format!("{{ if true {{ panic(\"other\") }}; {text} }}"))))
-            }
+            "expression_statement" if is_go && text.starts_with("panic(") => Some((
+                1,
+                replaced(parsed, node, &format!("{{ if true {{ panic(\"other\") }}; {text} }}"))
+                    .shown_as("panic(\"other\")"),
+            )),
             "expression_statement" if !is_go || is_statement && !text.ends_with("ock()") => Some((3, dropped())),
             "assignment_statement" | "inc_statement" | "dec_statement" if is_statement => Some((3, dropped())),
             "if_statement" | "ternary_expression" => node.child_by_field_name("condition").and_then(|condition| {
                 let is_swapped = parsed.field(unwrapped(condition), "operator").starts_with(['=', '!'])
                     && parsed.of(condition).contains('=');
-                (!is_swapped).then(|| (2, replaced(parsed, condition, &format!("(!({}))", parsed.of(condition)))))
+                let (plain, is_enclosed) = (parsed.of(condition), condition.kind() == "parenthesized_expression");
+                let shown = if is_enclosed { format!("(!{plain})") } else { format!("!({plain})") };
+                (!is_swapped).then(|| (2, replaced(parsed, condition, &format!("(!({plain}))")).shown_as(&shown)))
             }),
-            "call_expression" => {
-                without_normalizer(parsed, node).map(|inner| (2, replaced(parsed, node, &format!("({inner})"))))
-            }
+            "call_expression" => without_normalizer(parsed, node)
+                .map(|inner| (2, replaced(parsed, node, &format!("({inner})")).shown_as(inner))),
             "true" => Some((3, replaced(parsed, node, "false"))),
             "false" => Some((3, replaced(parsed, node, "true"))),
             "int_literal" | "float_literal" | "number" => {
@@ -161,6 +183,7 @@ fn go_return(parsed: &Parsed, function: Node, statement: Node, changes_text: boo
     let (others, text) = (Vec::from_iter(types.iter().enumerate().map(other)).join(", "), parsed.of(statement));
     Some(Mutant {
         description: format!("`{}` returns something else", brief(text)),
+        shown: format!("return {others}"),
         // The statement stays, so that its variables are still used.
         ..replaced(parsed, statement, &format!("{{ if true {{ return {others} }}; {text} }}"))
     })
@@ -174,6 +197,7 @@ fn replaced(parsed: &Parsed, node: Node, replacement: &str) -> Mutant {
         probe: 0,
         span: node.byte_range(),
         replacement: replacement.to_owned(),
+        shown: replacement.to_owned(),
     }
 }
 

@@ -190,13 +190,10 @@ impl<'a> Search<'a> {
         let suspicion = |(index, function): (usize, &Function)| {
             let runs = self.observed.iter().filter(|observed| observed.case.function == index);
             let crash = runs.filter(|run| run.outcome.ending == Ending::Crashes).min_by_key(|run| run.cost)?;
-            let (verb, args): (_, Vec<Doc>) = match self.code.source.dialect {
-                Dialect::Go => ("panics", crash.outcome.args.iter().map(Doc::text).collect()),
-                _ => ("throws", crash.case.args.iter().map(|arg| arg.to_js("jest")).collect()),
-            };
+            let verb = if self.code.source.dialect == Dialect::Go { "panics" } else { "throws" };
             Some(Suspicion {
                 place: Place { path: self.code.source.path.clone(), line: *function.lines.start() },
-                reproduction: shortened(&function.call(self.code.source.dialect, &args, None).flat(), 200),
+                reproduction: self.call_of(crash),
                 symptom: format!("{verb}: {}", shortened(&crash.outcome.message, 100)),
             })
         };
@@ -205,6 +202,31 @@ impl<'a> Search<'a> {
             function.is_public && !function.is_guessed && self.code.probes.iter().any(is_its_probe)
         };
         self.functions().iter().enumerate().filter(is_wanted).filter_map(suspicion).collect()
+    }
+
+    /// For each open mutant that some call tells from the code, the plainest such call and what it gives.
+    pub fn examples(&self) -> BTreeMap<usize, String> {
+        let usable = self.observed.iter().filter(|run| run.outcome.ending < Ending::Crashes);
+        let kills = usable.flat_map(|run| run.outcome.kills.iter().map(move |mutant| (*mutant, run)));
+        let example = |(mutant, run): (usize, &ObservedCase)| {
+            let Outcome { ending, results, message, .. } = &run.outcome;
+            let result = match ending {
+                Ending::Returns if results.is_empty() => "changes what it is given".to_owned(),
+                Ending::Returns => format!("returns {}", results.join(", ")),
+                _ => format!("fails with {message:?}"),
+            };
+            (mutant, format!("{} {}", self.call_of(run), shortened(&result, 200)))
+        };
+        cheapest(kills.filter(|(mutant, _)| !self.known.kills.contains(mutant))).into_iter().map(example).collect()
+    }
+
+    fn call_of(&self, ObservedCase { case, outcome, .. }: &ObservedCase) -> String {
+        let dialect = self.code.source.dialect;
+        let args: Vec<Doc> = match dialect {
+            Dialect::Go => outcome.args.iter().map(Doc::text).collect(),
+            _ => case.args.iter().map(|arg| arg.to_js("jest")).collect(),
+        };
+        shortened(&self.functions()[case.function].call(dialect, &args, None).flat(), 200)
     }
 
     /// Whether the case reached a function that tests were asked for.

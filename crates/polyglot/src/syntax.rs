@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+pub(crate) use testcraft_domain::one_line;
+pub use testcraft_domain::shortened;
 use testcraft_domain::text::normalized;
 use testcraft_domain::{Language, ModuleError, RepoPath, digest};
 use tree_sitter::{Node, Parser, Tree};
@@ -217,16 +219,6 @@ pub(crate) fn spliced(text: &str, within: Range<usize>, splices: impl IntoIterat
 /// Whether the word is in `list`, which is words with spaces between them.
 pub(crate) fn has(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
-}
-
-pub(crate) fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// The text on one line, cut after `limit` characters.
-pub fn shortened(text: &str, limit: usize) -> String {
-    let line = one_line(text);
-    if line.chars().count() <= limit { line } else { line.chars().take(limit).chain(['…']).collect() }
 }
 
 /// What a string or character literal holds, as far as JSON's escapes go.

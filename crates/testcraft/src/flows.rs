@@ -203,7 +203,8 @@ impl Project<'_> {
 
     fn fix_request(&self, author: Option<&Configured>, is_dry_run: bool) -> fix::FixRequest {
         let (guidance, budget) = (self.guidance(), self.budget(DEFAULT_BUDGET * 3, author));
-        fix::FixRequest { guidance, budget, jobs: self.jobs(), is_dry_run }
+        let is_full_suite = self.settings.full_suite == Some(true);
+        fix::FixRequest { guidance, budget, jobs: self.jobs(), is_full_suite, is_dry_run }
     }
 
     pub(crate) fn budget(&self, usual: Duration, author: Option<&Configured>) -> Duration {
@@ -270,6 +271,7 @@ impl Project<'_> {
                 target_first: imports.target_first == Some(true),
                 allows_src_prefix: imports.forbid_src_prefix == Some(false),
             },
+            is_full_suite: self.settings.full_suite == Some(true),
         })
     }
 

@@ -25,6 +25,7 @@ mod author;
 mod documents;
 mod feature;
 mod flows;
+mod gaps;
 mod project;
 mod qa;
 mod review;
@@ -53,6 +54,7 @@ pub mod internal {
     pub use testcraft_python::plan::Planned;
 
     pub use crate::flows::{Fixing, Generation, Resumed, Undone};
+    pub use crate::gaps::Examining;
     pub use crate::project::{Host, OpenError, Project, Trust};
     pub use crate::qa::Gating;
     pub use crate::settings::{Layer, Parsed, Period, SettingsError};

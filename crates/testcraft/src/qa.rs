@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use testcraft_application::gaps::GapsRequest;
 use testcraft_application::qa::{self, ShardResult, Thresholds};
-use testcraft_application::{Error, Sources, Workspace, parallel};
+use testcraft_application::{Error, Selection, Sources, Target, Workspace, parallel};
 use testcraft_coverage::{Locator, read_report};
 use testcraft_domain::{Language, Measured, QaReport, Shard, merge_tallies};
 use testcraft_runners::{FoundSuites, Runners};
@@ -13,7 +14,7 @@ use crate::documents::{is_shard_result, read_shard_result};
 use crate::flows::{LARGEST_REPORT, bad_file, too_large};
 use crate::project::Project;
 
-const USUAL: Thresholds = Thresholds { lines: 80.0, branches: 75.0 };
+const USUAL: Thresholds = Thresholds { lines: 80.0, branches: 75.0, mutants: 80.0 };
 const RERUNS: u8 = 2;
 const BACKOFF: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -22,6 +23,9 @@ const REPORT: &str = "artifacts/qa.json";
 /// The arguments of `qa` that are not settings.
 #[derive(Clone, Debug, Default)]
 pub struct Gating {
+    /// The files and folders to gate. Without any, all are.
+    pub paths: Vec<String>,
+    pub mutants: bool,
     /// Reports, and folders of them.
     pub coverage: Vec<PathBuf>,
     pub no_tests: bool,
@@ -52,9 +56,20 @@ impl Project<'_> {
         let thresholds = by_language.map(|(language, specific)| {
             let lines = specific.lines.or(settings.lines).map_or(USUAL.lines, |percent| percent.0);
             let branches = specific.branches.or(settings.branches).map_or(USUAL.branches, |percent| percent.0);
-            (language, Thresholds { lines, branches })
+            let mutants = specific.mutants.or(settings.mutants).map_or(USUAL.mutants, |percent| percent.0);
+            (language, Thresholds { lines, branches, mutants })
         });
+        let (scope, limit) = (&self.project_folder()?, settings.timeout.map_or(TIMEOUT, |period| period.0));
+        let named = if asked.paths.is_empty() { Vec::new() } else { self.selection(&asked.paths)?.paths() };
+        let selection =
+            Selection { targets: vec![Target { path: scope.clone(), symbol: None }], ..self.selection(&[])? };
         let request = qa::QaRequest {
+            paths: named,
+            mutants: asked.mutants.then(|| GapsRequest {
+                shard: asked.shard,
+                budget: limit,
+                ..self.gaps_request(selection)
+            }),
             runs_tests: !asked.no_tests,
             reported,
             shards,
@@ -64,7 +79,7 @@ impl Project<'_> {
             reruns: settings.reruns.unwrap_or(RERUNS).into(),
             backoff: settings.backoff.map_or(BACKOFF, |period| period.0),
             quarantines: settings.quarantine == Some(true),
-            limit: settings.timeout.map_or(TIMEOUT, |period| period.0),
+            limit,
             secrets: self.secrets(),
         };
         let runners = Runners {
@@ -75,9 +90,10 @@ impl Project<'_> {
             commands: &settings.commands.0,
             cancel: ports.cancel,
         };
-        let (index, scope) = (&ports.parser.index(&ports)?, &self.project_folder()?);
+        let index = &ports.parser.index(&ports)?;
         let sources = Sources { index, scope, exclude: self.settings.exclude.as_deref().unwrap_or_default() };
-        qa::qa(&ports, &FoundSuites::find(&runners, &ports, &sources, &request)?, request)
+        let suites = FoundSuites::find(&runners, &ports, &sources, &request)?;
+        self.with_languages(|languages| qa::qa(&ports, languages, &suites, request))
     }
 
     /// Returns the path for the report. A setting can only name a path inside the project, since it needs no consent.
@@ -90,7 +106,7 @@ impl Project<'_> {
         self.settings.qa.soft_fail == Some(true)
     }
 
-    /// Writes one of the reports of `qa`.
+    /// Writes a report of `qa` or `gaps`.
     pub fn publish(&self, path: &Path, text: &str) -> Result<(), Error> {
         self.repository.publish(path, Some(text))
     }

@@ -5,7 +5,7 @@ use testcraft_application::generate::meets_target;
 use testcraft_application::verify::TestFinding;
 use testcraft_application::{Blame, Session, SessionState};
 use testcraft_domain::{
-    Assistance, ModuleError, ModuleOutcome, ModuleReport, QaReport, Report, SkipReason, UnfixedKind,
+    Assistance, GapsReport, ModuleError, ModuleOutcome, ModuleReport, QaReport, Report, SkipReason, UnfixedKind,
 };
 use testcraft_feature::{RollbackReason, Severity};
 use testcraft_python::doctor::Diagnosis;
@@ -91,6 +91,11 @@ pub fn of_report(report: &Report, target: Option<f64>) -> Status {
 
 pub fn of_verified(tests: &[TestFinding]) -> Status {
     Status::of_goal(tests.iter().all(|test| test.rejections.is_empty()))
+}
+
+/// Gaps are the answer, and no failure. A red suite or a mutant without a verdict leaves the answer open.
+pub fn of_gaps(report: &GapsReport) -> Status {
+    Status::of_goal(report.is_complete())
 }
 
 pub fn of_shown(shown: &ReproducedBugs) -> Status {

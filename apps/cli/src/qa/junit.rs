@@ -1,7 +1,7 @@
 //! JUnit XML: a suite for each project, and one for the gates.
 
 use quick_xml::escape::escape;
-use testcraft_domain::{GateStatus, Outcome, QaReport, SuiteReport};
+use testcraft_domain::{GateStatus, GatedMutants, Language, Outcome, QaReport, SuiteReport};
 
 struct Case<'a> {
     class: &'a str,
@@ -18,7 +18,12 @@ pub(super) fn xml(report: &QaReport) -> String {
             GateStatus::NotApplicable => Outcome::Skipped,
             GateStatus::Failed | GateStatus::NotMeasured => Outcome::Failed,
         };
-        Case { class: &gate.scope, name: gate.gate, seconds: 0.0, outcome, message: gate.reason.clone() }
+        let all = report.mutants.iter().filter(|_| gate.gate == "mutants").flat_map(GatedMutants::survivors);
+        let survivors = all.filter(|(path, _)| Language::of(path).name() == gate.scope).map(|(path, mutant)| {
+            format!("\n{path}:{} {}\n- {}\n+ {}", mutant.line, mutant.id, mutant.before, mutant.after)
+        });
+        let message = survivors.fold(gate.reason.clone(), |message, survivor| message + &survivor);
+        Case { class: &gate.scope, name: gate.gate, seconds: 0.0, outcome, message }
     });
     let suites =
         report.suites.iter().map(|tests| suite(&tests.project.to_string(), &cases(tests, report.is_quarantining)));

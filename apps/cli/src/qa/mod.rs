@@ -1,5 +1,6 @@
 //! What `qa` prints and writes.
 
+mod annotations;
 mod junit;
 mod text;
 
@@ -27,6 +28,9 @@ pub(crate) fn run(options: &Qa, project: &Project, console: &Console, is_dry_run
         publish(project, &json, &report, &document)?;
     }
     console.result(&document, || text::console(&report));
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        annotations::of(&report).iter().for_each(|line| console.command_for_ci(line));
+    }
     if !is_dry_run {
         let path = json.strip_prefix(project.root()).unwrap_or(&json).display();
         console.aside(&format!("The report is {path}, with Markdown, JUnit XML and the logs beside it."));

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{FileTally, Omission, Outcome, QaReport, RepoPath, count};
+use testcraft_domain::{
+    FileTally, GatedMutants, JudgedMutant, LineBranches, Omission, Outcome, QaReport, RepoPath, count,
+};
 
 use crate::layout::{first_few, paragraphs, section, table};
 
 const MAX_ROWS: usize = 10;
+const MAX_SURVIVORS: usize = 50;
 const MAX_PLACES: usize = 4;
 const MAX_STRETCHES: usize = 6;
 const MAX_MESSAGE_CHARS: usize = 120;
@@ -41,7 +44,7 @@ fn gate_rows(report: &QaReport) -> impl Iterator<Item = [String; 4]> {
         .map(|gate| [gate.status.to_string(), gate.gate.to_owned(), gate.scope.clone(), first_line(&gate.reason, 300)])
 }
 
-fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
+fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 9] {
     let failed = report.suites.iter().flat_map(|suite| suite.steady(Outcome::Failed));
     let flaky = report.suites.iter().flat_map(|suite| &suite.flaky);
     let flaky = flaky.map(|test| [test.id.clone(), format!("failed {} of {} runs", test.failures, test.runs)]);
@@ -52,6 +55,11 @@ fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
         ("Failed", shortened(failed.map(|test| [test.id.clone(), first_line(&test.message, MAX_MESSAGE_CHARS)]))),
         (if report.is_quarantining { "Flaky, and quarantined" } else { "Flaky" }, flaky.collect()),
         ("Uncovered lines", uncovered(report)),
+        (
+            "Uncovered branches",
+            shortened(open_branches(report).map(|(path, fork)| [format!("{path}:{}", fork.line), taken(fork)])),
+        ),
+        ("Surviving mutants", survivors(report)),
         ("In no coverage report, so counted as uncovered", unreported(report)),
         ("Left out", left_out(report)),
         ("Measured", shortened(notes)),
@@ -61,10 +69,29 @@ fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
 
 fn uncovered(report: &QaReport) -> Vec<[String; 2]> {
     let missed = |tally: &FileTally| tally.counts().lines.total - tally.counts().lines.covered;
-    let is_shown = report.shard.is_none() && (report.changed.is_some() || !report.passes());
+    let is_shown = report.shard.is_none() && (report.changed.is_some() || report.mutants.is_some() || !report.passes());
     let mut gaps: Vec<_> = report.gated().iter().filter(|(_, tally)| is_shown && missed(tally) > 0).collect();
     gaps.sort_by_cached_key(|(_, tally)| std::cmp::Reverse(missed(tally)));
     shortened(gaps.into_iter().map(|(path, tally)| [path.to_string(), tally.uncovered_in_words(MAX_STRETCHES)]))
+}
+
+/// With `--mutants`, the gated lines that run, and have a branch that does not.
+pub(super) fn open_branches(report: &QaReport) -> impl Iterator<Item = (&RepoPath, &LineBranches)> {
+    let files = report.gated().iter().filter(|_| report.mutants.is_some() && report.shard.is_none());
+    let forks = files.flat_map(|(path, tally)| tally.forks.iter().map(move |fork| (path, fork)));
+    forks.filter(|(_, fork)| (1..fork.total).contains(&fork.covered))
+}
+
+pub(super) fn taken(fork: &LineBranches) -> String {
+    format!("{} of its {} branches taken", fork.covered, fork.total)
+}
+
+fn survivors(report: &QaReport) -> Vec<[String; 2]> {
+    let all = report.mutants.iter().filter(|_| report.shard.is_none()).flat_map(GatedMutants::survivors);
+    let row = |(path, mutant): &(RepoPath, JudgedMutant)| {
+        [format!("{path}:{} {}", mutant.line, mutant.id), format!("{}   becomes   {}", mutant.before, mutant.after)]
+    };
+    first_rows(all.map(row), MAX_SURVIVORS)
 }
 
 /// The figures exceed the total of the project's own tool by these.
@@ -90,8 +117,12 @@ fn left_out(report: &QaReport) -> Vec<[String; 2]> {
         .collect()
 }
 
-fn shortened(mut rows: impl Iterator<Item = [String; 2]>) -> Vec<[String; 2]> {
-    let mut shown: Vec<_> = rows.by_ref().take(MAX_ROWS).collect();
+fn shortened(rows: impl Iterator<Item = [String; 2]>) -> Vec<[String; 2]> {
+    first_rows(rows, MAX_ROWS)
+}
+
+fn first_rows(mut rows: impl Iterator<Item = [String; 2]>, most: usize) -> Vec<[String; 2]> {
+    let mut shown: Vec<_> = rows.by_ref().take(most).collect();
     shown.extend(Some(rows.count()).filter(|more| *more > 0).map(|more| [format!("and {more} more"), String::new()]));
     shown
 }

@@ -20,6 +20,7 @@ use crate::pipeline::edits::SourceDigests;
 use crate::pipeline::report;
 use crate::{
     ChangedLines, CodeProposer, Error, Guidance, KnownSecrets, LanguageAdapter, Ports, Project, Selection, adapter_of,
+    select_all,
 };
 
 /// What to write tests for, and how long to try.
@@ -145,13 +146,7 @@ fn select(
     let ports = project.ports;
     let changes = request.changed_since.as_ref().map(|since| ports.versions.changes(since.as_deref())).transpose()?;
     let changes = changes.map(|changes| changes.without_reformatting(ports, &|_| true)).transpose()?;
-    let (mut selection, mut selected) = (request.selection.clone(), Vec::<Vec<SelectedFile>>::new());
-    for language in languages {
-        selected.push(match language.select(project, &mut selection, changes.as_ref()) {
-            Err(Error::NoModules(_)) if selected.iter().any(|files| !files.is_empty()) => Vec::new(),
-            found => found?,
-        });
-    }
+    let mut selected = select_all(project, languages, &request.selection, changes.as_ref())?;
     let (mut places, mut groups) = (0.., BTreeMap::new());
     let mut is_taken = || places.next().is_some_and(|place| request.shard.is_none_or(|shard| shard.takes(place)));
     for files in selected.iter_mut().rev() {

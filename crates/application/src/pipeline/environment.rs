@@ -1,10 +1,11 @@
 //! One project, made ready to have tests tried in it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use testcraft_domain::{Event, FileChange, LocalSettings, ModuleError, Outcome, RepoPath, TestId, TestRun};
 
-use crate::{Error, Ports, ProjectCopy, RunRequest, TestRunner};
+use crate::{Error, ExistingCoverage, Ports, ProjectCopy, RunRequest, SuitePart, TestImpact, TestRunner};
 
 /// The longest that a whole suite may take.
 pub const SUITE_LIMIT: Duration = Duration::from_secs(3600);
@@ -18,8 +19,10 @@ pub struct TestEnvironment<'a> {
     pub settings: LocalSettings,
     /// The existing suite, run before anything was added.
     pub baseline: TestRun,
-    /// The part of the suite that new tests can affect. Empty means all of it.
-    pub suite_scope: Vec<RepoPath>,
+    /// The files or folders of the suite that new tests can affect. `None` is all of it.
+    pub suite_scope: Option<Vec<RepoPath>>,
+    /// What each existing test runs, if the language keeps that. It then decides in place of `suite_scope`.
+    pub impact: Option<Arc<dyn TestImpact + 'a>>,
     pub suite_time: Duration,
     /// The time to start the runner and collect one empty test.
     pub start_time: Duration,
@@ -51,7 +54,8 @@ impl<'a> TestEnvironment<'a> {
             member: member.clone(),
             settings: LocalSettings::StandIns,
             baseline: TestRun::default(),
-            suite_scope: Vec::new(),
+            suite_scope: None,
+            impact: None,
             suite_time: Duration::ZERO,
             start_time: Duration::ZERO,
             crashers: Vec::new(),
@@ -96,6 +100,29 @@ impl<'a> TestEnvironment<'a> {
     /// Runs a suite that may take long, and shows how far it has got.
     pub fn run_suite(&self, ports: &Ports, copy: &ProjectCopy, request: &RunRequest) -> Result<TestRun, Error> {
         self.runner.run_with_progress(copy, request, &|ended| ports.events.emit(Event::SuiteProgress(ended)))
+    }
+
+    /// What the existing tests cover of each file, in order.
+    pub fn existing_coverage(&self, copy: &ProjectCopy, files: &[RepoPath]) -> Result<Vec<ExistingCoverage>, Error> {
+        let Some(impact) = &self.impact else {
+            return files.iter().map(|file| self.runner.existing_coverage(copy, &self.baseline, file)).collect();
+        };
+        let mut coverage = impact.coverage(files)?;
+        let of_file = |file| ExistingCoverage {
+            coverage: coverage.remove(file).unwrap_or_default(),
+            tests: impact.tests_running(file),
+        };
+        Ok(files.iter().map(of_file).collect())
+    }
+
+    /// The part of the suite that these new files could harm.
+    pub(super) fn part_for(&self, files: &[&FileChange], leaves_state: bool) -> Result<SuitePart, Error> {
+        let TestRun { tests, ending, .. } = &self.baseline;
+        let Some(impact) = &self.impact else {
+            let expected = TestRun { tests: tests.clone(), ending: ending.clone(), ..TestRun::default() };
+            return Ok(SuitePart { expected, scope: self.suite_scope.clone(), deselected: Vec::new() });
+        };
+        impact.part_for(&Vec::from_iter(files.iter().copied().chain(&self.bootstrap)), leaves_state)
     }
 
     /// The tests and files that failed before anything was added.

@@ -151,7 +151,7 @@ pub fn collected(run: &TestRun, file: &RepoPath, result: Option<&TestResult>) ->
     }
 }
 
-/// Every test that passed in `baseline` still passes in `run`, and the suite still finishes.
+/// Every test that passed in `baseline` still passes in `run`, every other is still collected, and the suite finishes.
 ///
 /// Rows are counted and not named, because their ids may differ between runs.
 pub fn harms_no_test(baseline: &TestRun, run: &TestRun) -> Verdict {
@@ -163,7 +163,10 @@ pub fn harms_no_test(baseline: &TestRun, run: &TestRun) -> Verdict {
         Ending::Broken(error) => Some(format!("the suite does not run: {error}")),
         _ => Some("the suite does not finish".to_owned()),
     };
+    let collected = TestId::rows_of(run.collected());
+    let gone = TestId::rows_of(&baseline.deselected).into_iter().find(|(test, rows)| collected.get(test) < Some(rows));
     let harm = lost.map(|(test, _)| format!("{test} no longer passes")).or(unfinished);
+    let harm = harm.or(gone.map(|(test, _)| format!("{test} is no longer collected")));
     Verdict::unless(harm.map(|harm| format!("with its file, {harm}")))
 }
 

@@ -1,4 +1,6 @@
-//! Collects the evidence for the last two gates: the project's whole suite runs with all new files in it.
+//! Collects the evidence for the last two gates: the project's suite runs with all new files in it.
+//!
+//! Existing tests that the new files cannot reach are only collected, or left out where the language isolates them.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -7,7 +9,7 @@ use testcraft_conventions::is_test_bootstrap;
 use testcraft_domain::{Event, FileChange, Gate, Outcome, RepoPath, TestId, TestRun, Verdict};
 
 use super::gates;
-use crate::{Error, Order, Ports, ProjectCopy, RunRequest, TestEnvironment};
+use crate::{Error, Order, Ports, ProjectCopy, RunRequest, SuitePart, TestEnvironment};
 
 /// What a run gets beyond three times the baseline's time.
 const SPARE_TIME: Duration = Duration::from_secs(300);
@@ -49,8 +51,8 @@ pub struct WholeSuite<'a> {
 /// What stays the same while one set of files is judged.
 struct Runs<'a> {
     suite: &'a WholeSuite<'a>,
-    /// The baseline, less the tests that turned out to fail with no new file at all.
-    expected: TestRun,
+    /// It loses the tests that turn out to fail with no new file at all.
+    part: SuitePart,
     rejected: Vec<TestId>,
     leaves_state: bool,
 }
@@ -58,7 +60,8 @@ struct Runs<'a> {
 impl WholeSuite<'_> {
     /// Runs the suite once, with `changes` in the place of the files. Their tests get both verdicts only if all pass.
     pub fn accepts(&self, files: &mut [&mut dyn NewFile], changes: &[FileChange]) -> Result<bool, Error> {
-        let (runs, changes, copy) = (self.runs(files), Vec::from_iter(changes), self.environment.copy(self.ports)?);
+        let changes = Vec::from_iter(changes);
+        let (runs, copy) = (self.runs(files, &changes)?, self.environment.copy(self.ports)?);
         self.ports.events.emit(Event::RunningSuite { member: self.environment.member.clone(), is_baseline: false });
         let run = runs.run_in(&copy, &changes)?;
         if runs.harm_in(&run) != Verdict::Passed {
@@ -70,19 +73,19 @@ impl WholeSuite<'_> {
         Ok(is_clean && !record_runs(files, &all, &copy)?)
     }
 
-    fn runs(&self, files: &[&mut dyn NewFile]) -> Runs<'_> {
-        let baseline = &self.environment.baseline;
-        Runs {
-            suite: self,
-            expected: TestRun { tests: baseline.tests.clone(), ending: baseline.ending.clone(), ..TestRun::default() },
-            rejected: files.iter().flat_map(|file| file.rejected()).collect(),
-            leaves_state: files.iter().any(|file| file.leaves_state()),
-        }
+    fn runs(&self, files: &[&mut dyn NewFile], changes: &[&FileChange]) -> Result<Runs<'_>, Error> {
+        let leaves_state = files.iter().any(|file| file.leaves_state());
+        let rejected = files.iter().flat_map(|file| file.rejected()).collect();
+        Ok(Runs { suite: self, part: self.environment.part_for(changes, leaves_state)?, rejected, leaves_state })
     }
 
     /// Runs the suite until no file changes. Afterwards every test that is left has both verdicts.
     pub fn judge(&self, mut files: Vec<&mut dyn NewFile>) -> Result<(), Error> {
-        let mut runs = self.runs(&files);
+        let changes = Vec::from_iter(files.iter().filter_map(|file| file.change()));
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let mut runs = self.runs(&files, &changes)?;
         let mut unexplained = 0..MAX_UNEXPLAINED_LOSSES;
         loop {
             files.retain(|file| file.change().is_some());
@@ -130,13 +133,18 @@ fn record_runs(files: &mut [&mut dyn NewFile], runs: &[TestRun], copy: &ProjectC
 
 impl Runs<'_> {
     fn harm_in(&self, run: &TestRun) -> Verdict {
-        gates::harms_no_test(&self.expected, run)
+        gates::harms_no_test(&self.part.expected, run)
+    }
+
+    fn has_existing_tests(&self) -> bool {
+        let expected = &self.part.expected;
+        expected.with_outcome(Outcome::Passed).next().is_some() || !expected.deselected.is_empty()
     }
 
     /// Bisects for the first file that loses a test. If the bootstrap does, all files are to blame.
     fn find_culprits(&mut self, files: &[&FileChange]) -> Result<Option<(Range<usize>, Verdict)>, Error> {
         let WholeSuite { ports, environment, .. } = *self.suite;
-        if self.expected.with_outcome(Outcome::Passed).next().is_some() {
+        if self.has_existing_tests() {
             self.excuse_failures_in(&self.run_in(&environment.bare_copy(ports)?, &[])?);
             let with_bootstrap = environment.bootstrap.as_ref().map(|_| self.harm_with(&[])).transpose()?;
             if let Some(harm) = with_bootstrap.filter(|verdict| *verdict != Verdict::Passed) {
@@ -157,7 +165,8 @@ impl Runs<'_> {
     /// A test that fails with no new file at all is flaky, and is not held against any.
     fn excuse_failures_in(&mut self, control: &TestRun) {
         let mut rows = control.passing_rows();
-        self.expected.tests.retain(|test| {
+        self.part.expected.deselected.clone_from(&control.deselected);
+        self.part.expected.tests.retain(|test| {
             let left = rows.get_mut(test.id.family()).filter(|left| test.outcome == Outcome::Passed && **left > 0);
             left.map(|left| *left -= 1).is_some()
         });
@@ -171,12 +180,17 @@ impl Runs<'_> {
         let environment = self.suite.environment;
         let is_absent = |left_out: &&TestId| files.iter().all(|file| file.path.as_str() != left_out.0);
         let skipped = environment.left_out.iter().filter(is_absent).chain(&environment.crashers).chain(&self.rejected);
+        let with_new = |scope: &Vec<RepoPath>| {
+            let new = files.iter().map(|file| &file.path).filter(|path| !is_test_bootstrap(path));
+            scope.iter().chain(new.filter(|path| scope.iter().all(|place| !path.is_within(place)))).cloned().collect()
+        };
         RunRequest {
-            files: environment.suite_scope.clone(),
+            files: self.part.scope.as_ref().map(with_new).unwrap_or_default(),
+            deselected: self.part.deselected.clone(),
             skipped: skipped.cloned().collect(),
             // A path that an earlier test has left in a cache can undo a new test's redirection.
             watched: files.iter().map(|file| file.path.clone()).collect(),
-            limit: environment.suite_time * 3 + SPARE_TIME,
+            limit: environment.suite_time.max(self.part.expected.test_time()) * 3 + SPARE_TIME,
             ..RunRequest::default()
         }
     }
@@ -187,7 +201,7 @@ impl Runs<'_> {
         edited.try_for_each(|file| copy.scratch.put(&file.path, file.after.as_deref()))?;
         let (copy, mut request) = (environment.lenient(copy), self.request(files));
         let mut run = environment.run_suite(self.suite.ports, &copy, &request)?;
-        let has_others = !files.is_empty() && self.expected.with_outcome(Outcome::Passed).next().is_some();
+        let has_others = !files.is_empty() && self.has_existing_tests();
         if self.leaves_state && has_others && self.harm_in(&run) == Verdict::Passed {
             request.condition.order = Order::WatchedFirst;
             let after_them = environment.run_suite(self.suite.ports, &copy, &request)?;

@@ -45,8 +45,8 @@ pub fn judge(trial: &Trial, limit: Duration, tests: &[NewTest]) -> Result<BTreeM
     let mut in_order = Vec::from_iter(tests);
     in_order.sort_by_key(|test| !test.is_accepted);
     let mut modules = Vec::new();
-    for module in modules_of(tests.iter().filter(|test| !test.is_accepted)) {
-        let existing = environment.runner.existing_coverage(trial.copy, &environment.baseline, &module)?;
+    let paths = modules_of(tests.iter().filter(|test| !test.is_accepted));
+    for (existing, module) in environment.existing_coverage(trial.copy, &paths)?.into_iter().zip(paths) {
         let mut covered = Covered { coverage: existing.coverage, ..Covered::default() };
         for test in &in_order {
             if gates::adds_value(test.first, &MutantTrial::default(), test.id, &module, &mut covered) == Verdict::Passed

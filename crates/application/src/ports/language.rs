@@ -1,9 +1,10 @@
-//! The port that a language implements so that `generate`, `verify` and `review` can work on it.
+//! The port that a language implements so that `generate`, `verify`, `gaps` and `review` can work on it.
 
 use std::time::Instant;
 
 use testcraft_domain::{FileCoverage, Module, ModuleError, RepoPath};
 
+use crate::gaps::{ExamineFiles, ReadSource};
 use crate::generate::{GenerateRun, Generated, SelectedFile};
 use crate::verify::JudgeFiles;
 use crate::{Changes, Error, Project, Selection};
@@ -38,6 +39,18 @@ pub trait LanguageAdapter: Sync {
         judge: &mut JudgeFiles,
     ) -> Result<(), Error>;
 
+    /// A source file's text and definitions, or why it is past what can be read.
+    fn read_source(&self, project: Project, path: &RepoPath) -> Result<Result<ReadSource, ModuleError>, Error>;
+
+    /// Calls `examine` once for each project that these source files belong to, after the tests that may run them.
+    fn with_sources(
+        &self,
+        project: Project,
+        selection: &Selection,
+        files: &[RepoPath],
+        examine: &mut ExamineFiles,
+    ) -> Result<(), Error>;
+
     /// The formatted file without these tests, and without the imports and helpers that only they needed.
     fn without_tests(&self, project: Project, path: &RepoPath, source: &str, tests: &[&str]) -> Result<String, Error>;
 }
@@ -48,6 +61,23 @@ pub(crate) fn adapter_of<'a>(
     path: &RepoPath,
 ) -> Result<&'a dyn LanguageAdapter, Error> {
     languages.iter().copied().find(|language| language.owns(path)).ok_or_else(|| Error::NotASource(path.to_string()))
+}
+
+/// The source files of a selection, for each language.
+pub(crate) fn select_all(
+    project: Project,
+    languages: &[&dyn LanguageAdapter],
+    selection: &Selection,
+    changes: Option<&Changes>,
+) -> Result<Vec<Vec<SelectedFile>>, Error> {
+    let (mut selection, mut selected) = (selection.clone(), Vec::<Vec<SelectedFile>>::new());
+    for language in languages {
+        selected.push(match language.select(project, &mut selection, changes) {
+            Err(Error::NoModules(_)) if selected.iter().any(|files| !files.is_empty()) => Vec::new(),
+            found => found?,
+        });
+    }
+    Ok(selected)
 }
 
 /// Proposes tests as the text of a file. Programs that embed testcraft supply one, and it is trusted as a model is.

@@ -1,6 +1,7 @@
 //! What the flows need from the outside world. Adapters implement these traits.
 
 mod host;
+mod impact;
 mod language;
 mod llm;
 mod parser;
@@ -12,6 +13,7 @@ use testcraft_domain::text::decode;
 use testcraft_domain::{Cancel, Confinement, JudgedSource, RepoPath};
 
 pub use self::host::*;
+pub use self::impact::*;
 pub use self::language::*;
 pub use self::llm::*;
 pub use self::parser::*;

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use testcraft_domain::{FileCoverage, LocalSettings, Machine, MutantTrial, Outcome, Ratio, RepoPath, TestId, TestRun};
+use testcraft_domain::{
+    FileCoverage, LocalSettings, Machine, MutantTrial, Outcome, Ratio, RepoPath, TestId, TestRun, Uncovered,
+};
 
 use crate::{Error, Scratch};
 
@@ -23,11 +25,16 @@ pub trait TestRunner: Sync {
         self.run(copy, request)
     }
 
-    /// Runs each test alone, and then against the mutants of one source file.
+    /// Runs each test alone, and then against the mutants of one source file. Without files, it only lists the mutants.
     fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error>;
 
     /// Formats a file as the project's formatter would. Without a formatter, the text stays as it is.
     fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error>;
+
+    /// The code that a coverage of `target` leaves out.
+    fn uncovered(&self, _target: &RepoPath, coverage: &FileCoverage) -> Vec<Uncovered> {
+        Uncovered::in_coverage(coverage)
+    }
 
     /// What the project's own tests cover of `target`. The default reads it from `suite`, the baseline run.
     fn existing_coverage(
@@ -76,6 +83,8 @@ pub struct RunRequest {
     pub only: Option<Vec<TestId>>,
     /// Tests and files to leave out.
     pub skipped: Vec<TestId>,
+    /// Tests and files that are collected, and not run.
+    pub deselected: Vec<TestId>,
     /// Judged test functions whose rows count as one test.
     pub undivided: Vec<String>,
     /// Records each failure in full.
@@ -126,6 +135,8 @@ pub enum Aim {
     Value,
     /// Every test that kills each mutant.
     Everything,
+    /// The first test to kill each counted mutant, and of the others that no test does. A hang or a crash kills.
+    Survivors,
 }
 
 /// Which tests to run against the mutants of which file.

@@ -18,6 +18,8 @@ pub trait Workspace: Sync {
     fn scratch(&self) -> Result<Box<dyn Scratch>, Error> {
         self.scratch_with(LocalSettings::StandIns)
     }
+    /// A digest of what a copy gets besides the files: build products, and stand-ins for local settings.
+    fn digest_of_ignored(&self) -> String;
     /// Whether `apply` would take the patch.
     fn check(&self, patch: &Patch) -> Result<(), Error>;
     /// Writes all of the patch or none, then removes those of `spare_folders` that are empty.

@@ -41,6 +41,10 @@ impl Workspace for Patched<'_> {
         self.files.scratch_with(settings).and_then(|scratch| put_patch(&*scratch, &self.patch).map(|()| scratch))
     }
 
+    fn digest_of_ignored(&self) -> String {
+        self.files.digest_of_ignored()
+    }
+
     fn check(&self, patch: &Patch) -> Result<(), Error> {
         self.files.check(&self.patch.clone().then(patch))
     }

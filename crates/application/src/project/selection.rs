@@ -18,6 +18,8 @@ pub struct Selection {
     /// Relative to each member.
     pub tests_dir: Option<RepoPath>,
     pub imports: ImportPolicy,
+    /// Every existing test runs, and not only those that the targets and the changes can reach.
+    pub is_full_suite: bool,
 }
 
 /// What the canonical import gate asks beyond its fixed rules.

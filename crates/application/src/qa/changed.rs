@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::QaReport;
+use testcraft_domain::{Lines, QaReport};
 
 use crate::{Changes, Error, Ports, parallel};
 
@@ -17,6 +17,8 @@ pub(super) fn narrow(ports: &Ports, report: &mut QaReport, changes: Changes) -> 
             statements.iter().filter(|lines| change.touches(lines)).map(|lines| *lines.start()).collect();
         Ok(((*path).clone(), tally.within(&|line| starts.contains(&line) || change.touches(&(line..=line)))))
     })?;
+    let written = files.iter().map(|(path, change, _)| ((*path).clone(), Lines(change.written.clone())));
+    report.changed_lines = Some(written.collect());
     report.left_out.retain(|path, _| changes.files.contains_key(path));
     report.changed = Some((changes.base, tallies.into_iter().filter(|(_, tally)| !tally.blocks.is_empty()).collect()));
     let unreported = std::mem::take(&mut report.unreported);

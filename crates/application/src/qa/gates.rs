@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use testcraft_domain::GateStatus::{Failed, NotApplicable, NotMeasured, Passed};
 use testcraft_domain::{
-    Counts, FileTally, GateStatus, Language, Omission, Outcome, QaGate, QaReport, Ratio, RepoPath, Shard, SuiteReport,
-    TestCounts,
+    Counts, FileTally, GateStatus, GatedMutants, Language, MutantCounts, Omission, Outcome, QaGate, QaReport, Ratio,
+    RepoPath, Shard, SuiteReport, TestCounts,
 };
 
 use super::{QaRequest, ShardResult};
@@ -28,8 +28,8 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
     } else if request.shards.is_empty() {
         add("tests", "all", (NotApplicable, "--no-tests runs none".into()));
     }
-    let of_suites =
-        report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| report.changed.is_none());
+    let is_whole = report.changed.is_none() && request.paths.is_empty();
+    let of_suites = report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| is_whole);
     let languages: BTreeSet<Language> = report.gated().keys().map(Language::of).chain(of_suites).collect();
     let is_gated = |suite: &&SuiteReport| {
         request.thresholds.get(&suite.project.runner.language()).is_some_and(|thresholds| thresholds.lines > 0.0)
@@ -51,7 +51,7 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
             || report.gated().iter().filter(|(path, _)| Language::of(path) == *language).map(|(_, tally)| tally);
         let counts: Counts = files().map(FileTally::counts).sum();
         // Changed files that no report mentions are uncovered already.
-        let unmeasured = unmeasured_suite(report, *language).filter(|_| report.changed.is_none());
+        let unmeasured = unmeasured_suite(report, *language).filter(|_| is_whole);
         let gap = unmeasured.map(|suite| match suite.project.runner.how_to_get_coverage() {
             _ if suite.run.coverage.is_some() => format!("{} measures no source file", suite.project),
             Some(advice) => format!("{} gave no coverage; {advice}", suite.project),
@@ -66,7 +66,33 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
         };
         add("branches", language.name(), branches);
     }
+    if let Some(GatedMutants { mutants, problem }) = &report.mutants {
+        let languages = BTreeSet::from_iter(mutants.iter().map(|(path, _)| Language::of(path)));
+        match problem {
+            Some(problem) => add("mutants", "all", (NotMeasured, problem.clone())),
+            None if report.shard.is_some() => {
+                add("mutants", "all", (NotApplicable, "a shard tries only a part".into()))
+            }
+            None if languages.is_empty() => add("mutants", "all", (NotApplicable, "there are no mutants".into())),
+            None => {}
+        }
+        let is_gated = |language| languages.contains(language) && report.shard.is_none();
+        for (language, thresholds) in request.thresholds.iter().filter(|(language, _)| is_gated(*language)) {
+            let own = mutants.iter().filter(|(path, _)| Language::of(path) == *language);
+            add("mutants", language.name(), kills(MutantCounts::of(own.map(|(_, mutant)| mutant)), thresholds.mutants));
+        }
+    }
     gates
+}
+
+/// Mutants that were not measured leave the gate open only if the verdict hangs on them.
+fn kills(counts: MutantCounts, least: f64) -> Verdict {
+    let with = |covered| threshold(Ratio { covered, total: counts.total() }, least, "mutants killed", None);
+    match (with(counts.killed), with(counts.killed + counts.not_measured).0) {
+        ((Failed, figure), Passed) => (NotMeasured, format!("{figure}, and {} not measured", counts.not_measured)),
+        ((NotApplicable, _), _) => (NotApplicable, "every mutant is marked as equivalent".into()),
+        (verdict, _) => verdict,
+    }
 }
 
 /// Finds a suite whose source is missing from the figures. A suite without source, such as a workspace's root, counts
@@ -149,11 +175,24 @@ mod tests {
             failure: failure.map(Into::into),
             passed_tests: 3,
             omitted: Default::default(),
+            mutants: None,
         };
         assert_eq!(shards(&[result(1, None), result(2, None)]), (Passed, "6 passed".into()));
         assert_eq!(shards(&[result(2, None)]), (NotMeasured, "shard 1/2 has left no result".into()));
         let failed = shards(&[result(1, None), result(2, Some("1 flaky"))]);
         assert_eq!(failed, (Failed, "shard 2/2: 1 flaky".into()));
+    }
+
+    #[test]
+    fn a_mutant_that_was_not_measured_counts_neither_way() {
+        let status = |killed, not_measured| {
+            kills(
+                MutantCounts { killed, not_measured, survived: 10 - killed - not_measured, ..Default::default() },
+                80.0,
+            )
+            .0
+        };
+        assert_eq!([status(8, 2), status(7, 1), status(6, 1)], [Passed, NotMeasured, Failed]);
     }
 
     #[test]

@@ -2,17 +2,19 @@
 
 mod changed;
 mod gates;
+mod mutants;
 mod reruns;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, Language, Measured, Omission, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport, SuiteRun,
-    merge_tallies,
+    Event, GatedMutants, Language, Measured, Omission, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport,
+    SuiteRun, merge_tallies,
 };
 
-use crate::{Changes, Error, Ports};
+use crate::gaps::GapsRequest;
+use crate::{Changes, Error, LanguageAdapter, Ports};
 
 /// The middle of a log is cut out once it exceeds this many bytes.
 const LONGEST_LOG: usize = 4 << 20;
@@ -45,6 +47,10 @@ pub struct QaRequest {
     pub shards: Vec<ShardResult>,
     /// The changed lines, if `--changed` was given.
     pub changes: Option<Changes>,
+    /// If there are any, only the files at or below these paths are gated.
+    pub paths: Vec<RepoPath>,
+    /// How to try the mutants of the gated statements, if `--mutants` was given.
+    pub mutants: Option<GapsRequest>,
     pub shard: Option<Shard>,
     pub thresholds: BTreeMap<Language, Thresholds>,
     pub reruns: usize,
@@ -63,16 +69,24 @@ pub struct ShardResult {
     pub passed_tests: usize,
     /// The files that its coverage settings leave out, as in [`SuiteRun::omitted`].
     pub omitted: BTreeMap<RepoPath, Omission>,
+    /// Its part of the mutants, if it tried them.
+    pub mutants: Option<GatedMutants>,
 }
 
-/// The least coverage that passes, in percent.
+/// The least that passes, in percent.
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds {
     pub lines: f64,
     pub branches: f64,
+    pub mutants: f64,
 }
 
-pub fn qa(ports: &Ports, found: &dyn Suites, mut request: QaRequest) -> Result<QaReport, Error> {
+pub fn qa(
+    ports: &Ports,
+    languages: &[&dyn LanguageAdapter],
+    found: &dyn Suites,
+    mut request: QaRequest,
+) -> Result<QaReport, Error> {
     let (started, reported) = (Instant::now(), std::mem::take(&mut request.reported));
     let (mut suites, mut measured) = (Vec::new(), Measured::default());
     for project in found.projects().iter().filter(|_| request.runs_tests) {
@@ -92,8 +106,17 @@ pub fn qa(ports: &Ports, found: &dyn Suites, mut request: QaRequest) -> Result<Q
         false => add(&mut measured, reported),
     }
     found.count(&mut report, measured, &request)?;
+    if !request.paths.is_empty() {
+        let is_gated = |path: &RepoPath| request.paths.iter().any(|named| path.is_within(named));
+        report.coverage.files.retain(|path, _| is_gated(path));
+        report.left_out.retain(|path, _| is_gated(path));
+        report.unreported.retain(is_gated);
+    }
     if let Some(changes) = request.changes.take() {
         changed::narrow(ports, &mut report, changes)?;
+    }
+    if let Some(trying) = &request.mutants {
+        report.mutants = Some(mutants::gated(ports, languages, &report, &request, trying)?);
     }
     (report.gates, report.elapsed) = (gates::judge(&report, &request), started.elapsed());
     Ok(report)

@@ -65,6 +65,10 @@ impl World {
 }
 
 impl Workspace for Files {
+    fn digest_of_ignored(&self) -> String {
+        String::new()
+    }
+
     fn files(&self) -> Result<Vec<RepoPath>, Error> {
         Ok(self.0.lock().unwrap().keys().cloned().collect())
     }

@@ -24,6 +24,7 @@ use testcraft_domain::{
 };
 
 use super::fakes::path;
+use crate::gaps::{ExamineFiles, ReadSource};
 use crate::generate::{GenerateRun, Generated, Job, Search, SelectedFile, Subject, Work};
 use crate::llm::{LlmSession, Message};
 use crate::pipeline::batch::Batch;
@@ -126,7 +127,7 @@ impl TestRunner for Runner {
     }
 
     fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error> {
-        let mutant = |line| Mutant { line, before: String::new(), after: String::new(), is_counted: true };
+        let mutant = |line| Mutant { line, after: "other".into(), is_counted: true, ..Mutant::default() };
         let mut trial = MutantTrial { mutants: (1..=LINES).map(mutant).collect(), ..MutantTrial::default() };
         for test in tests_of(copy, &request.files, request.only.as_ref()) {
             let reached = test.lines().into_iter().map(|line| line as usize - 1).collect();
@@ -296,6 +297,21 @@ impl LanguageAdapter for Fake<'_> {
             }),
         };
         judge(&runner.environment(project, files)?, files.iter().map(to_verify).collect())
+    }
+
+    fn read_source(&self, project: Project, path: &RepoPath) -> Result<Result<ReadSource, ModuleError>, Error> {
+        Ok(Ok(ReadSource { text: project.ports.text(path)?, definitions: Vec::new() }))
+    }
+
+    fn with_sources(
+        &self,
+        project: Project,
+        _: &Selection,
+        files: &[RepoPath],
+        examine: &mut ExamineFiles,
+    ) -> Result<(), Error> {
+        let runner = Runner(project.index.files.clone());
+        examine(&runner.environment(project, &[])?, files, &|_, _| Ok(BTreeMap::new()))
     }
 
     fn without_tests(&self, _: Project, _: &RepoPath, source: &str, tests: &[&str]) -> Result<String, Error> {

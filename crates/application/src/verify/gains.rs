@@ -31,7 +31,7 @@ pub(super) fn measure(verifier: &Verifier, file: &TestFile) -> Result<Gains, Err
         }
         let (earlier, new): (Vec<&TestId>, Vec<&TestId>) =
             tests.into_iter().partition(|id| verifier.carried.is_earlier(id.function()));
-        let existing = environment.runner.existing_coverage(copy, &environment.baseline, &module)?;
+        let existing = environment.existing_coverage(copy, std::slice::from_ref(&module))?.pop().unwrap_or_default();
         let mut baseline = Baseline::measure(environment, copy, &module, existing, verifier.limit())?;
         let in_order = Vec::from_iter(earlier.iter().chain(&new).map(|id| (*id).clone()));
         let settled = &baseline.covered.settled_mutants;

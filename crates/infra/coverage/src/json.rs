@@ -30,7 +30,7 @@ pub(crate) struct JsonFile {
     #[serde(default)]
     pub(crate) missing_branches: BTreeSet<Branch>,
     #[serde(default)]
-    excluded_lines: BTreeSet<u32>,
+    pub(crate) excluded_lines: BTreeSet<u32>,
     #[serde(default)]
     functions: BTreeMap<String, JsonFunction>,
     #[serde(default)]

@@ -57,6 +57,7 @@ impl From<JsonFile> for FileCoverage {
             missing_lines: file.missing_lines,
             covered_branches: file.executed_branches,
             missing_branches: file.missing_branches,
+            excluded_lines: file.excluded_lines,
         }
     }
 }

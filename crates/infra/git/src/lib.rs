@@ -12,6 +12,7 @@ mod scratch;
 mod undo_log;
 mod versions;
 
+use std::collections::BTreeMap;
 use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -23,7 +24,7 @@ pub use journal::state_folder;
 pub use listing::files as list_files;
 pub use scratch::RunFolder;
 use testcraft_application::{Error, Scratch, Workspace};
-use testcraft_domain::{FileChange, LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets};
+use testcraft_domain::{FileChange, LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets, digest};
 pub use versions::Git;
 
 use self::error::GitError;
@@ -136,6 +137,15 @@ impl Workspace for Repository {
     fn scratch_with(&self, settings: LocalSettings) -> Result<Box<dyn Scratch>, Error> {
         let copy = scratch::ScratchCopy::of(&self.root, &self.copies, Arc::clone(self.ignored()), settings);
         Ok(Box::new(copy.map_err(Error::NoTemporaryFiles)?))
+    }
+
+    fn digest_of_ignored(&self) -> String {
+        let stamp = |path: PathBuf| {
+            let found = self.root.join(&path).metadata().ok();
+            (path, found.map(|found| (found.len(), found.modified().ok())))
+        };
+        let products = BTreeMap::from_iter(self.ignored().copied(LocalSettings::StandIns).into_iter().map(stamp));
+        digest(&[format!("{products:?} {:?}", self.ignored().stand_ins(LocalSettings::StandIns)).as_bytes()])
     }
 
     fn check(&self, patch: &Patch) -> Result<(), Error> {

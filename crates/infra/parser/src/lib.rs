@@ -14,6 +14,7 @@ mod merge;
 mod names;
 mod outline;
 mod packaging;
+mod shape;
 mod sharing;
 mod statements;
 mod uncovered;

@@ -1,8 +1,7 @@
 //! Python source: what it defines and imports, and edits to files of tests.
 
-use std::ops::RangeInclusive;
-
 use testcraft_application::TestSpan;
+pub use testcraft_application::gaps::Definition;
 use testcraft_domain::{Module, Proposal};
 
 pub use crate::authored::{adopt, excerpt, without_tests};
@@ -11,6 +10,7 @@ pub use crate::facts::{Binding, Facts, Statement, Symbol, head, tail};
 pub use crate::imports::{arrange as arrange_imports, skim as skim_imports};
 pub use crate::merge::{appended, merge, set_apart};
 pub use crate::outline::outline;
+pub use crate::shape::{Declaration, DeclarationKind, FunctionShape, Shape, shape};
 pub use crate::sharing::{Home, Shared, SharingContext, share};
 
 /// The definitions and imports of a module.
@@ -23,14 +23,6 @@ pub struct Outline {
     pub edits_sys_path: bool,
     /// Whether part of the file could not be parsed. Only the interpreter can say whether that is a syntax error.
     pub is_broken: bool,
-}
-
-/// A function, a class or a method.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Definition {
-    /// Such as `total` or `Cart.total`.
-    pub name: String,
-    pub lines: RangeInclusive<u32>,
 }
 
 /// The module under test and the test file that adopted tests must fit into.

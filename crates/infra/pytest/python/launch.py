@@ -1,8 +1,11 @@
 """Starts pytest as the bare `pytest` command would, for the job file named on the command line."""
 
+import contextlib
 import functools
 import gc
 import importlib
+import io
+import marshal
 import os
 import sys
 from typing import Any
@@ -32,9 +35,40 @@ def keep_bytecode_in(folder: str) -> None:
     sys.dont_write_bytecode = False
 
 
+def reuse_code(kept: str, new: str | None) -> None:
+    """Takes code from `kept`, where earlier commands have left it under a hash of its source, and adds to `new`.
+
+    Each command works in a copy of its own, whose paths and times no ordinary bytecode matches."""
+    machinery: Any = importlib.import_module("importlib._bootstrap_external")
+    primitives: Any = importlib.import_module("_imp")
+    compile_source, open_file = machinery.SourceLoader.source_to_code, io.FileIO
+    variant = f"{machinery.MAGIC_NUMBER.hex()}{sys.flags.optimize}"
+
+    def source_to_code(loader: object, data: Any, path: Any, *args: Any, **options: Any) -> Any:
+        if type(data) is not bytes or type(path) is not str or options:
+            return compile_source(loader, data, path, *args, **options)
+        name = "".join(primitives.source_hash(key, data).hex() for key in (1, 2)) + variant
+        try:
+            with open_file(f"{kept}/{name}") as file:
+                code = marshal.loads(file.readall())
+            primitives._fix_co_filename(code, path)
+        except (OSError, EOFError, TypeError, ValueError):
+            code = compile_source(loader, data, path, *args)
+            if new:
+                with contextlib.suppress(OSError):
+                    machinery._write_atomic(f"{new}/{name}", marshal.dumps(code))
+        return code
+
+    # Warnings and tracebacks skip frames with this name.
+    source_to_code.__code__ = source_to_code.__code__.replace(co_filename=compile_source.__code__.co_filename)
+    machinery.SourceFileLoader.source_to_code = source_to_code
+
+
 if __name__ == "__main__":
     gc.disable()  # until plugin/garbage.py takes over
     keep_bytecode_in(sys.argv[2])
+    if len(sys.argv) > 3:
+        reuse_code(sys.argv[3], sys.argv[4] if len(sys.argv) > 4 else None)
     if os.path.dirname(__file__) not in sys.path:
         sys.path.insert(0, os.path.dirname(__file__))
     from testcraft_runtime.start import main

@@ -1,6 +1,6 @@
 //! The job file and the sandboxed command for one pytest process. `job.py` reads the same fields.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tempfile::TempDir;
-use testcraft_application::{Aim, Condition, Error, Order, ProjectCopy};
-use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
+use testcraft_application::{Aim, Condition, Error, Order, ProjectCopy, RunRequest};
+use testcraft_domain::{Branch, LocalSettings, Machine, Mark, RepoPath, TestId};
 use testcraft_process::{Bounds, Command, Isolation, IsolationSetup, Service};
 
+use crate::cache::NewCode;
 use crate::{Pytest, own_command};
 
 /// The extra time allowed beyond a limit for imports that are still making progress.
@@ -35,6 +36,14 @@ const MEMORY: &str = "/dev/shm";
 pub(crate) enum Task {
     #[default]
     Run,
+    /// Runs tests, and records what each runs and reads.
+    Trace,
+    /// Runs tests, and records their calls for the engine.
+    Carve,
+    /// Reports the coverage that the job's arcs make up.
+    Analyse,
+    /// Lists the mutants.
+    Describe,
     Mutants,
     Screen,
     Locate,
@@ -54,6 +63,7 @@ pub(crate) struct Job {
     pub(crate) watched: Vec<RepoPath>,
     pub(crate) only: Option<Vec<TestId>>,
     pub(crate) skipped: Vec<TestId>,
+    pub(crate) deselected: Vec<TestId>,
     pub(crate) undivided: Vec<String>,
     pub(crate) explains: bool,
     pub(crate) traces_lines: bool,
@@ -61,6 +71,7 @@ pub(crate) struct Job {
     pub(crate) patience: Option<f64>,
     pub(crate) screening: Option<Screening>,
     pub(crate) measured: Vec<RepoPath>,
+    pub(crate) arcs: BTreeMap<RepoPath, BTreeSet<Branch>>,
     pub(crate) target: Option<RepoPath>,
     pub(crate) aim: Aim,
     pub(crate) expected_kills: Vec<(String, Vec<usize>)>,
@@ -118,6 +129,7 @@ struct Surroundings<'a> {
     has_own_network: bool,
     servers: &'a Path,
     is_watched: bool,
+    is_unguarded: bool,
     seconds_to_load: f64,
 }
 
@@ -128,6 +140,7 @@ pub(crate) struct Launch {
     pub(crate) isolation: Isolation,
     job_file: PathBuf,
     surroundings: serde_json::Value,
+    _new_code: Option<NewCode>,
     _folder: TempDir,
     _memory: Option<TempDir>,
 }
@@ -135,6 +148,23 @@ pub(crate) struct Launch {
 impl Job {
     pub(crate) fn new(task: Task, files: Vec<RepoPath>, condition: Condition) -> Self {
         Self { task, files, condition, ..Self::default() }
+    }
+
+    pub(crate) fn of(task: Task, request: &RunRequest) -> Self {
+        Self {
+            judged: if request.is_judged { request.files.clone() } else { Vec::new() },
+            watched: if request.is_judged { &request.files } else { &request.watched }.clone(),
+            only: request.only.clone(),
+            skipped: request.skipped.clone(),
+            deselected: request.deselected.clone(),
+            undivided: request.undivided.clone(),
+            explains: request.explains,
+            traces_lines: request.traces_lines,
+            keeps_pytest_cov: request.keeps_coverage_plugin,
+            patience: request.test_timeout.map(|patience| patience.as_secs_f64()),
+            measured: request.measured.clone(),
+            ..Self::new(task, request.files.clone(), request.condition)
+        }
     }
 
     /// The job without the details that its process reads only once it collects.
@@ -163,9 +193,10 @@ impl Job {
             Task::Serve => &["--capture=no", "--assert=plain"],
             Task::Locate => &["--collect-only"],
             // Rewriting assertions serves only their messages, and takes longer than the tests.
-            Task::Mutants | Task::Screen => &["--assert=plain"],
+            Task::Mutants | Task::Screen | Task::Trace | Task::Carve => &["--assert=plain"],
+            Task::Run if !self.deselected.is_empty() && !self.explains => &["--assert=plain"],
             Task::Run if !self.judged.is_empty() && !self.explains => &["--assert=plain"],
-            Task::Run | Task::OwnCommand => &[],
+            Task::Run | Task::OwnCommand | Task::Analyse | Task::Describe => &[],
         };
         let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors"];
         common.iter().chain(of_task).map(PathBuf::from).collect()
@@ -181,8 +212,8 @@ impl Launch {
         let (bytecode, servers) = (setup.temp.join("bytecode"), setup.temp.join("servers"));
         [&bytecode, &servers].into_iter().try_for_each(fs_err::create_dir_all)?;
         fs_err::create_dir(&temp)?;
-        let (enforced, tools) =
-            (testcraft_process::confinement(), interpreter.tools.folders(job.traces_lines || !job.measured.is_empty()));
+        let measures = matches!(job.task, Task::Trace | Task::Analyse) || job.traces_lines || !job.measured.is_empty();
+        let (enforced, tools) = (testcraft_process::confinement(), interpreter.tools.folders(measures));
         // Tests that are the user's own keep the user's home folder and environment.
         let is_new = job.task == Task::Serve || !job.judged.is_empty();
         let is_enclosed = is_new || !job.watched.is_empty();
@@ -199,6 +230,7 @@ impl Launch {
             .into_iter()
             .flat_map(|base| PLUGINS_FOLDERS.map(|name| base.under(&project.copy).join(name)));
         let installed = interpreter.installed.iter().filter(is_installed).chain(&tools).cloned();
+        let kept_code = pytest.cache.code_folder();
         let isolated = IsolationSetup {
             original: &setup.root,
             copy: &project.copy,
@@ -206,7 +238,7 @@ impl Launch {
             settings: project.settings,
             machine: job.condition.machine,
             allowances: &setup.allowances,
-            installed: installed.chain([pytest.runtime()]).collect(),
+            installed: installed.chain([pytest.runtime()]).chain(kept_code.clone()).collect(),
             runners_files: of_plugins.chain(own.map(Path::to_owned)).chain([servers.clone()]).collect(),
             first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
             is_python: true,
@@ -240,12 +272,18 @@ impl Launch {
             has_own_network: testcraft_process::has_own_network(setup.allowances.network, &setup.allowances.services),
             servers: &servers,
             is_watched: enforced.watching,
+            is_unguarded: job.aim == Aim::Survivors && enforced.writes && enforced.network && enforced.sockets,
             seconds_to_load: LOADING.as_secs_f64(),
         };
         let surroundings = serde_json::to_value(surroundings).map_err(io::Error::from)?;
         let launcher = pytest.runtime().join("launch.py");
         let mut command =
             Command::new(&interpreter.environment.executable, [Path::new("-B"), &launcher, &job_file, &bytecode]);
+        // Only the user's own tests add to what later commands load, and never with private settings in the copy.
+        let adds_code = !is_enclosed && project.settings != LocalSettings::Real;
+        let new_code =
+            kept_code.as_ref().filter(|_| adds_code).map(|kept| NewCode::new(folder.path(), kept)).transpose()?;
+        command.args.extend(kept_code.into_iter().chain(new_code.as_ref().map(NewCode::folder)).map(Into::into));
         command.folder = Some(project.folder.under(&project.copy));
         if is_new {
             isolation.apply(&mut command);
@@ -271,7 +309,16 @@ impl Launch {
             LOCAL_DATABASES.into_iter().for_each(|(name, nowhere)| command.set(name, nowhere));
         }
         tracing::debug!("starting pytest ({:?})", job.task);
-        let launch = Self { command, report, isolation, job_file, surroundings, _folder: folder, _memory: memory };
+        let launch = Self {
+            command,
+            report,
+            isolation,
+            job_file,
+            surroundings,
+            _new_code: new_code,
+            _folder: folder,
+            _memory: memory,
+        };
         launch.assign(&job)?;
         Ok(launch)
     }

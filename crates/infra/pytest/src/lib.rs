@@ -1,5 +1,6 @@
 //! Runs the project's own pytest, in its own interpreter, with testcraft's plugins; and lends the engine a worker.
 
+mod cache;
 mod engine;
 mod error;
 mod formatter;
@@ -21,10 +22,13 @@ use std::time::{Duration, Instant};
 use include_dir::{Dir, include_dir};
 use testcraft_application::{Error, MutantRequest, ProjectCopy, RunRequest, TestRunner};
 use testcraft_conventions::NamedCommand;
-use testcraft_domain::{Cancel, Confinement, Ending, Environment, MutantTrial, Ratio, RepoPath, TestCommand, TestRun};
+use testcraft_domain::{
+    Cancel, Confinement, Ending, Environment, FileCoverage, MutantTrial, Ratio, RepoPath, TestCommand, TestRun,
+};
 use testcraft_process::{Allowances, Command, Exit, Output};
-use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
+use testcraft_python::{Arcs, PythonTools, ScreenRequest, ScreenedEdit, Survivor, TracedRun};
 
+use self::cache::ProjectCache;
 use self::formatter::Fixes;
 use self::interpreter::Interpreter;
 use self::launch::{Edit, Job, Launch, Screening, Task};
@@ -37,6 +41,7 @@ const MUTANT_TRIAL_SLACK: Duration = Duration::from_secs(8);
 const SCREEN_SLACK: Duration = Duration::from_secs(3);
 /// How often a run says how far it has got. A shorter run says nothing.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+const ANALYSIS_LIMIT: Duration = Duration::from_secs(600);
 const INTERNAL_ERROR: i32 = 3;
 
 /// Where the project is, and what its runs may do.
@@ -44,7 +49,7 @@ pub struct Setup {
     pub root: PathBuf,
     /// A folder that lasts as long as the run.
     pub temp: PathBuf,
-    /// Where private copies of pytest and coverage.py are kept.
+    /// Where private copies of pytest and coverage.py are kept, and what is remembered of each project.
     pub cache: PathBuf,
     pub python: Option<PathBuf>,
     pub test_command: Option<NamedCommand>,
@@ -60,11 +65,13 @@ pub struct Pytest {
     setup: Setup,
     interpreters: Mutex<BTreeMap<RepoPath, Interpreter>>,
     residents: Residents<Process>,
+    cache: ProjectCache,
 }
 
 impl Pytest {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, interpreters: Mutex::default(), residents: Residents::new(residents::memory_to_spare()) }
+        let (residents, cache) = (Residents::new(residents::memory_to_spare()), ProjectCache::new(&setup));
+        Self { setup, interpreters: Mutex::default(), residents, cache }
     }
 
     /// A member's interpreter, the private copy of the tools that it lacks, and the arguments that pytest needs there.
@@ -150,19 +157,7 @@ impl TestRunner for Pytest {
         request: &RunRequest,
         show: &dyn Fn(Ratio),
     ) -> Result<TestRun, Error> {
-        let job = Job {
-            judged: if request.is_judged { request.files.clone() } else { Vec::new() },
-            watched: if request.is_judged { &request.files } else { &request.watched }.clone(),
-            only: request.only.clone(),
-            skipped: request.skipped.clone(),
-            undivided: request.undivided.clone(),
-            explains: request.explains,
-            traces_lines: request.traces_lines,
-            keeps_pytest_cov: request.keeps_coverage_plugin,
-            patience: request.test_timeout.map(|patience| patience.as_secs_f64()),
-            measured: request.measured.clone(),
-            ..Job::new(Task::Run, request.files.clone(), request.condition)
-        };
+        let job = Job::of(Task::Run, request);
         // The check of the whole suite comes after every search.
         let is_last_check = !request.is_judged && !request.watched.is_empty();
         if is_last_check {
@@ -186,7 +181,11 @@ impl TestRunner for Pytest {
             expected_kills: request.expected_kills.clone(),
             settled: request.settled.iter().copied().collect(),
             seconds: Some(request.limit.as_secs_f64()),
-            ..Job::new(Task::Mutants, request.files.clone(), condition)
+            ..Job::new(
+                if request.files.is_empty() { Task::Describe } else { Task::Mutants },
+                request.files.clone(),
+                condition,
+            )
         };
         self.execute(copy, job, request.limit + MUTANT_TRIAL_SLACK, &|_| {}, &|launch, _| records::mutant_trial(launch))
     }
@@ -217,6 +216,31 @@ impl PythonTools for Pytest {
     fn locate(&self, copy: &ProjectCopy, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
         let job = Job::new(Task::Locate, vec![file.clone()], Default::default());
         self.execute(copy, job, limit, &|_| {}, &records::test_run)?
+    }
+
+    fn trace(&self, copy: &ProjectCopy, request: &RunRequest, show: &dyn Fn(Ratio)) -> Result<TracedRun, Error> {
+        self.execute(copy, Job::of(Task::Trace, request), request.limit, show, &records::traced_run)?
+    }
+
+    fn carve(&self, copy: &ProjectCopy, request: &RunRequest) -> Result<(), Error> {
+        self.execute(copy, Job::of(Task::Carve, request), request.limit, &|_| {}, &|_, _| ())
+    }
+
+    fn analyse(&self, copy: &ProjectCopy, arcs: Arcs) -> Result<BTreeMap<RepoPath, FileCoverage>, Error> {
+        let job = Job { arcs, ..Job::new(Task::Analyse, Vec::new(), Default::default()) };
+        Ok(self.execute(copy, job, ANALYSIS_LIMIT, &|_| {}, &records::test_run)??.coverage)
+    }
+
+    fn environment_digest(&self, member: &RepoPath, is_read: &dyn Fn(&str) -> bool) -> Result<String, Error> {
+        Ok(cache::environment_digest(&self.setup, &self.find_interpreter(member)?, is_read))
+    }
+
+    fn recall(&self, member: &RepoPath) -> Option<Vec<u8>> {
+        self.cache.recall(member)
+    }
+
+    fn remember(&self, member: &RepoPath, record: &[u8]) {
+        self.cache.remember(member, record);
     }
 
     fn screen(&self, copy: &ProjectCopy, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {

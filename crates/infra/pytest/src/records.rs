@@ -11,7 +11,7 @@ use testcraft_domain::{
     Ratio, RepoPath, RunError, TestError, TestId, TestResult, TestRun, UnmetNeed, Violation,
 };
 use testcraft_process::{Exit, Output};
-use testcraft_python::Survivor;
+use testcraft_python::{FileVisit, OwnedTrace, Survivor, TracedRun};
 
 use crate::last_words;
 use crate::launch::Launch;
@@ -29,6 +29,7 @@ enum Record {
     StartupError(RunError),
     /// How many tests will run.
     Collected(usize),
+    Deselected(Vec<TestId>),
     /// A test has started. Without a row, the collection of a file has.
     Started {
         id: TestId,
@@ -68,9 +69,12 @@ enum Record {
         lines: Vec<u32>,
         arcs: Vec<Branch>,
     },
+    Loaded(Vec<RepoPath>),
     Coverage {
         report: PathBuf,
     },
+    Visit(FileVisit),
+    Trace(OwnedTrace),
     Finished {
         status: i32,
         strays: Vec<String>,
@@ -104,11 +108,19 @@ fn records(launch: &Launch) -> impl Iterator<Item = Record> {
 }
 
 pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Error> {
-    let mut run = TestRun::default();
+    traced_run(launch, output).map(|traced| traced.run)
+}
+
+pub(crate) fn traced_run(launch: &Launch, output: &Output) -> Result<TracedRun, Error> {
+    let (mut run, mut visits, mut traces) = (TestRun::default(), Vec::new(), Vec::new());
     let (mut running, mut startup_error, mut is_finished) = (None, None, false);
     let mut by_mark = BTreeMap::new();
     for record in records(launch) {
         match record {
+            Record::Deselected(tests) => run.deselected = tests,
+            Record::Loaded(files) => run.loaded = files,
+            Record::Visit(visit) => visits.push(visit),
+            Record::Trace(trace) => traces.push(trace),
             Record::Called(()) => run.has_called_a_test = true,
             Record::LeavesState(()) => run.leaves_state = true,
             Record::Marked(mark) => _ = by_mark.insert(mark, run.tests.len()),
@@ -147,6 +159,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             _ => {}
         }
     }
+    run.loaded.iter().for_each(|file| _ = run.coverage.entry(file.clone()).or_default());
     // A violation from Python's own hooks takes precedence, because it names the line.
     for (mark, violations) in launch.isolation.violations() {
         let known = match by_mark.get(&mark) {
@@ -170,7 +183,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         // The output may hold a secret, so it is not logged. The ending quotes it, and is redacted when shown.
         tracing::debug!("pytest ended early ({:?})", output.exit);
     }
-    Ok(run)
+    Ok(TracedRun { run, visits, traces })
 }
 
 /// How many tests have ended so far, once it is known how many there are.
@@ -207,7 +220,7 @@ pub(crate) fn mutant_trial(launch: &Launch) -> MutantTrial {
             Record::Killed { id, mutant } => _ = trial.kills.entry(id).or_default().insert(mutant),
             Record::Asserts { id, asserts } => *trial.asserts.entry(id).or_default() |= asserts,
             Record::Tried(variant) => _ = unfinished.remove(&variant),
-            Record::Pending(mutants) => trial.pending = mutants,
+            Record::Pending(mutants) => (trial.on_import, trial.pending) = (mutants.clone(), mutants),
             Record::NoLongerPending(mutant) => _ = trial.pending.remove(&mutant),
             _ => {}
         }

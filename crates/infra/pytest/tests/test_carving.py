@@ -65,7 +65,7 @@ TESTS = """
 def scratch(new_scratch):
     scratch = new_scratch({"shop.py": SHOP, "test_shop.py": TESTS})
     (scratch.home / "key").write_text("a1b2c3d4e5")
-    job_file = scratch.write_job(measured=["shop.py"])
+    job_file = scratch.write_job(task="carve", measured=["shop.py"])
     assert scratch.start(job_file, {"SHOP_REGION": "green-red-ada"}).wait() == 0
     return scratch
 

@@ -1,13 +1,16 @@
 //! Go and JS/TS: the adapter for the shared pipeline. `runner` gets the evidence, and `generate` proposes tests.
 
+mod gaps;
 mod generate;
 mod layout;
+mod reach;
 mod runner;
 mod select;
 mod verify;
 
 use std::collections::BTreeMap;
 
+use testcraft_application::gaps::{ExamineFiles, ReadSource};
 use testcraft_application::generate::{GenerateRun, Generated, SelectedFile};
 use testcraft_application::verify::JudgeFiles;
 use testcraft_application::{
@@ -98,7 +101,7 @@ impl LanguageAdapter for GoJs<'_> {
             let is_source = |file: &RepoPath| Language::of(file) == package.runner.language() && within.has(file);
             let sources =
                 Vec::from_iter(project.index.files.iter().filter(|file| is_source(file) && !files.contains(file)));
-            let runner = GoJsRunner::new(&self.0, project, &package).judging(&files);
+            let runner = GoJsRunner::new(&self.0, project, &package).selecting(selection).judging(&files);
             let mut environment = runner.environment(&files)?;
             if !environment.can_watch {
                 environment.error = Some(ModuleError::Unwatchable(format!("under {}", package.runner.name())));
@@ -106,6 +109,20 @@ impl LanguageAdapter for GoJs<'_> {
             judge(&environment, files.iter().map(|file| verify::to_verify(project, file, &sources)).collect())?;
         }
         Ok(())
+    }
+
+    fn read_source(&self, project: Project, path: &RepoPath) -> Result<Result<ReadSource, ModuleError>, Error> {
+        gaps::read_source(project, path)
+    }
+
+    fn with_sources(
+        &self,
+        project: Project,
+        selection: &Selection,
+        files: &[RepoPath],
+        examine: &mut ExamineFiles,
+    ) -> Result<(), Error> {
+        gaps::with_sources(&self.0, project, selection, files, examine)
     }
 
     fn without_tests(&self, project: Project, path: &RepoPath, source: &str, tests: &[&str]) -> Result<String, Error> {

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use testcraft_application::gaps::{ExamineFiles, ReadSource};
 use testcraft_application::generate::{GenerateRun, Generated, SelectedFile};
 use testcraft_application::review::{RepairJudge, Reviewer};
 use testcraft_application::verify::JudgeFiles;
 use testcraft_application::{Changes, Error, LanguageAdapter, Ports, Project, ProjectCopy, Selection};
 use testcraft_conventions::is_test_file;
-use testcraft_domain::{FileChange, FixSession, Language, Module, Patch, RepoPath, Verdict};
+use testcraft_domain::{FileChange, FixSession, Language, Module, ModuleError, Patch, RepoPath, Verdict};
 use testcraft_parser::python;
 
 use crate::subjects::SourceModule;
-use crate::{Engine, PythonPorts, PythonTools, changed, fix, generate, manual_fix, subjects, verify};
+use crate::{Engine, PythonPorts, PythonTools, changed, fix, gaps, generate, manual_fix, subjects, verify};
 
 /// The adapter for Python.
 #[derive(Clone, Copy)]
@@ -70,7 +71,21 @@ impl LanguageAdapter for Python<'_> {
         files: &[RepoPath],
         judge: &mut JudgeFiles,
     ) -> Result<(), Error> {
-        verify::with_environments(&self.with(project.ports), project.index, selection, files, judge)
+        verify::with_environments(&self.with(project.ports), project, selection, files, judge)
+    }
+
+    fn read_source(&self, project: Project, path: &RepoPath) -> Result<Result<ReadSource, ModuleError>, Error> {
+        gaps::read_source(project, path)
+    }
+
+    fn with_sources(
+        &self,
+        project: Project,
+        selection: &Selection,
+        files: &[RepoPath],
+        examine: &mut ExamineFiles,
+    ) -> Result<(), Error> {
+        gaps::with_sources(&self.with(project.ports), project, selection, files, examine)
     }
 
     fn without_tests(&self, project: Project, path: &RepoPath, source: &str, tests: &[&str]) -> Result<String, Error> {
@@ -88,7 +103,8 @@ impl RepairJudge for Python<'_> {
         earlier: &FixSession,
         patch: &Patch,
     ) -> Result<(FixSession, Vec<String>), Error> {
-        let request = fix::FixRequest { guidance: guidance.clone(), budget, jobs, is_dry_run: true };
+        let request =
+            fix::FixRequest { guidance: guidance.clone(), budget, jobs, is_full_suite: true, is_dry_run: true };
         fix::judge_edit(&self.with(ports), earlier, patch, &request)
     }
 

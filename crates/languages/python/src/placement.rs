@@ -20,7 +20,7 @@ pub(crate) fn test_folder(project: &PythonProject, test_paths: &[RepoPath], sele
     let is_collected =
         |folder: &RepoPath| test_paths.is_empty() || test_paths.iter().any(|path| folder.is_within(path));
     let mut counts: BTreeMap<RepoPath, usize> = BTreeMap::new();
-    for file in project.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok()) {
+    for file in project.baseline.collected().filter_map(|test| RepoPath::new(test.path()).ok()) {
         let above = file.ancestors().take_while(|folder| folder != member && folder.is_within(member));
         let is_plain =
             |folder: &RepoPath| matches!(folder.name(), "tests" | "test" | "testing") || test_paths.contains(folder);

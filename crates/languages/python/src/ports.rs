@@ -1,13 +1,16 @@
 //! What the Python flows need beyond the shared ports: an interpreter, and the engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::path::Path;
 use std::time::Duration;
 
+use serde::Deserialize;
 use testcraft_api::ApiSearch;
-use testcraft_application::{Error, Limit, Ports, ProjectCopy, ProposeError, TestRunner};
-use testcraft_domain::{Covered, Environment, Module, Proposal, RepoPath, TestCommand, TestId, TestRun};
+use testcraft_application::{Error, Limit, Ports, ProjectCopy, ProposeError, RunRequest, TestRunner};
+use testcraft_domain::{
+    Branch, Covered, Environment, FileCoverage, Module, Proposal, Ratio, RepoPath, TestCommand, TestId, TestRun,
+};
 use testcraft_parser::python::Definition;
 use testcraft_repair::Edit;
 
@@ -40,8 +43,60 @@ pub trait PythonTools: TestRunner {
     fn lay_out(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error>;
     /// Collects `file`, and reports what it could import.
     fn locate(&self, copy: &ProjectCopy, file: &RepoPath, limit: Duration) -> Result<TestRun, Error>;
+    /// Runs existing tests, and records what each runs and reads. `show` is told how far a long run has got.
+    fn trace(&self, copy: &ProjectCopy, request: &RunRequest, show: &dyn Fn(Ratio)) -> Result<TracedRun, Error>;
+    /// Runs existing tests, and leaves their calls of the measured files for the engine to start from.
+    fn carve(&self, copy: &ProjectCopy, request: &RunRequest) -> Result<(), Error>;
+    /// The coverage that traced arcs make up. A file that does not compile has none.
+    fn analyse(&self, copy: &ProjectCopy, arcs: Arcs) -> Result<BTreeMap<RepoPath, FileCoverage>, Error>;
+    /// A digest of all that a run depends on besides the project's files. `is_read` tells which variables those name.
+    fn environment_digest(&self, member: &RepoPath, is_read: &dyn Fn(&str) -> bool) -> Result<String, Error>;
+    /// What `remember` was last given for the member by this version of testcraft, if it is still whole.
+    fn recall(&self, member: &RepoPath) -> Option<Vec<u8>>;
+    /// Keeps a record in the user's cache, if that can be written.
+    fn remember(&self, member: &RepoPath, record: &[u8]);
     /// Tries many edits quickly but approximately, to find the few that deserve a full run.
     fn screen(&self, copy: &ProjectCopy, request: &ScreenRequest) -> Result<Vec<Survivor>, Error>;
+}
+
+/// By file, the jumps between lines as the tracer saw them.
+pub type Arcs = BTreeMap<RepoPath, BTreeSet<Branch>>;
+
+/// A run of existing tests, with what each of them and each import has done.
+pub struct TracedRun {
+    pub run: TestRun,
+    pub visits: Vec<FileVisit>,
+    pub traces: Vec<OwnedTrace>,
+}
+
+/// One way through a file.
+#[derive(Deserialize)]
+pub struct FileVisit {
+    pub path: RepoPath,
+    pub arcs: Vec<Branch>,
+}
+
+/// What one test or import has run and read.
+#[derive(Deserialize)]
+pub struct OwnedTrace {
+    pub owner: TraceOwner,
+    /// Indices into the run's visits.
+    pub visits: Vec<usize>,
+    pub reads: BTreeSet<RepoPath>,
+    /// It started a process or another tracer, so it may have run anything.
+    pub is_opaque: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TraceOwner {
+    Test(TestId),
+    /// `by` is the test or the test file that imported it, and empty if pytest did as it started. The path of that
+    /// start itself is the root.
+    Import {
+        path: RepoPath,
+        by: TestId,
+    },
 }
 
 /// The edits to screen, and the tests to screen them with.

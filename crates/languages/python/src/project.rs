@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testcraft_application::pipeline::environment::SUITE_LIMIT;
 use testcraft_application::{
-    Error, Ports, ProjectCopy, ProjectIndex, RunRequest, Selection, TestEnvironment, TestRunner,
+    Error, Ports, Project, ProjectCopy, ProjectIndex, RunRequest, Selection, TestEnvironment, TestImpact, TestRunner,
 };
 use testcraft_conventions::{is_importable, is_test_path};
 use testcraft_domain::{
@@ -16,6 +17,7 @@ use testcraft_domain::{
 };
 
 use crate::discovery::Discovery;
+use crate::impact::Impact;
 use crate::subjects::SourceModule;
 use crate::{PythonPorts, TestNames, TestStyle, bootstrap, placement, subjects};
 
@@ -29,12 +31,42 @@ const START_LIMIT: Duration = Duration::from_secs(60);
 pub(crate) struct PythonProject<'a> {
     pub environment: TestEnvironment<'a>,
     pub interpreter: Environment,
+    /// What is known of the existing tests, unless they were simply run.
+    pub(crate) affected: Option<Arc<Impact<'a>>>,
     /// Where new tests go, unless `folders` has another place for their module.
     pub test_folder: RepoPath,
     /// By the path of a module, for projects that keep tests beside each application.
     folders: BTreeMap<RepoPath, RepoPath>,
     /// Whether creating the test folder makes bare `pytest` collect less than it does now.
     pub(crate) narrows_collection: bool,
+}
+
+/// Which of the existing tests make up the baseline.
+#[derive(Clone)]
+pub(crate) enum Existing<'a> {
+    /// Those of this request, all run now.
+    Given(RunRequest),
+    /// Those that may run the modules, as far as the cache does not know them. If `is_measured`, the baseline gets the
+    /// modules' coverage.
+    Reaching { project: Project<'a>, is_measured: bool, deadline: Option<Instant> },
+    /// The same for whatever these test files load, which are themselves left out.
+    Beside { project: Project<'a>, judged: Vec<RepoPath> },
+}
+
+impl Existing<'_> {
+    pub(crate) fn whole_suite() -> Self {
+        Self::Given(RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() })
+    }
+
+    fn request(&self) -> RunRequest {
+        let (skipped, deadline) = match self {
+            Self::Given(request) => return request.clone(),
+            Self::Reaching { deadline, .. } => (Vec::new(), *deadline),
+            Self::Beside { judged, .. } => (judged.iter().map(|file| TestId(file.to_string())).collect(), None),
+        };
+        let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
+        RunRequest { skipped, limit, ..RunRequest::default() }
+    }
 }
 
 impl<'a> Deref for PythonProject<'a> {
@@ -51,14 +83,14 @@ pub(crate) fn prepare_all<'a>(
     index: &ProjectIndex,
     subjects: &[SourceModule],
     selection: &Selection,
-    deadline: Option<Instant>,
+    existing: Existing<'a>,
 ) -> Result<BTreeMap<RepoPath, PythonProject<'a>>, Error> {
     let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
     for subject in subjects.iter().filter(|subject| subject.outline.is_ok()) {
         by_member.entry(&subject.module.member).or_default().push(&subject.module);
     }
     let prepare = |(member, modules): (&RepoPath, Vec<&Module>)| {
-        Ok((member.clone(), PythonProject::prepare(ports, index, member, &modules, selection, whole_suite(deadline))?))
+        Ok((member.clone(), PythonProject::prepare(ports, index, member, &modules, selection, existing.clone())?))
     };
     by_member.into_iter().map(prepare).collect()
 }
@@ -68,15 +100,35 @@ pub(crate) fn interpreters(projects: &BTreeMap<RepoPath, PythonProject>) -> Vec<
 }
 
 impl<'a> PythonProject<'a> {
-    /// Prepares one member. `baseline` selects the existing tests to run, and coverage is measured for `modules`.
+    /// Prepares one member for new tests of `modules`.
     pub(crate) fn prepare(
         ports: &PythonPorts<'a>,
         index: &ProjectIndex,
         member: &RepoPath,
         modules: &[&Module],
         selection: &Selection,
-        baseline: RunRequest,
+        existing: Existing<'a>,
     ) -> Result<Self, Error> {
+        let (mut project, copy) = Self::with_baseline(ports, index, member, modules, selection, existing)?;
+        if let Some(command) = &project.interpreter.command.clone() {
+            project.follow_discovery(ports, index, command, &copy, modules, selection)?;
+        } else if project.error.is_none() {
+            let homes =
+                subjects::with_dependencies(index, ports, modules).iter().map(|module| module.package_home()).collect();
+            project.find_bootstrap(ports, &copy, &homes)?;
+        }
+        project.with_formatted_bootstrap(&copy)
+    }
+
+    /// Runs the existing tests of one member, and gives the copy in which they ran.
+    pub(crate) fn with_baseline(
+        ports: &PythonPorts<'a>,
+        index: &ProjectIndex,
+        member: &RepoPath,
+        modules: &[&Module],
+        selection: &Selection,
+        existing: Existing<'a>,
+    ) -> Result<(Self, ProjectCopy), Error> {
         let member = member.clone();
         let needed = subjects::with_dependencies(index, ports, modules);
         let neighbours = index.map.modules.iter().filter(|m| needed.iter().any(|other| other.root == m.root));
@@ -84,30 +136,27 @@ impl<'a> PythonProject<'a> {
         let packages =
             sources.chain(modules.iter().copied()).filter(|m| is_importable(m)).map(|m| m.package().to_owned());
         let environment = TestEnvironment {
-            left_out: baseline.skipped.clone(),
+            left_out: existing.request().skipped,
             packages: unique(packages),
             roots: unique(needed.iter().map(|module| module.root.clone())),
             ..TestEnvironment::new(ports.runner, &member)
         };
         let interpreter = ports.runner.interpreter(&member)?;
+        let (affected, folders) = Default::default();
         let mut project =
-            Self { environment, interpreter, test_folder: member, folders: BTreeMap::new(), narrows_collection: false };
+            Self { environment, interpreter, affected, test_folder: member, folders, narrows_collection: false };
         let copy = project.choose_settings(ports, modules)?;
-        project.measure_baseline(ports, &copy, modules, baseline)?;
-        if let Some(command) = &project.interpreter.command.clone() {
-            project.follow_discovery(ports, index, command, &copy, modules, selection)?;
-            return project.with_formatted_bootstrap(&copy);
+        if let Existing::Reaching { project: whole, .. } | Existing::Beside { project: whole, .. } = existing {
+            let impact = Arc::new(Impact::open(ports, whole, project.lenient(&copy), selection.is_full_suite)?);
+            project.environment.impact = Some(impact.clone());
+            project.affected = Some(impact);
         }
+        project.measure_baseline(ports, &copy, modules, &existing)?;
         // Creating a missing `testpaths` folder would hide the test files that pytest now finds elsewhere.
-        let mut collected = project.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok());
-        let has_test_files = collected.any(|path| is_test_path(&path));
+        let has_test_files = TestId::files_of(project.baseline.collected()).iter().any(is_test_path);
         let test_paths = if has_test_files && project.looks_everywhere(ports) { &[] } else { project.test_paths() };
         project.test_folder = placement::test_folder(&project, test_paths, selection);
-        if project.error.is_none() {
-            let homes = needed.iter().map(|module| module.package_home()).collect();
-            project.find_bootstrap(ports, &copy, &homes)?;
-        }
-        project.with_formatted_bootstrap(&copy)
+        Ok((project, copy))
     }
 
     fn with_formatted_bootstrap(mut self, copy: &ProjectCopy) -> Result<Self, Error> {
@@ -128,7 +177,7 @@ impl<'a> PythonProject<'a> {
         modules: &[&Module],
         selection: &Selection,
     ) -> Result<(), Error> {
-        let test_files = BTreeSet::from_iter(TestId::files_of(self.baseline.tests.iter().map(|test| &test.id)));
+        let test_files = BTreeSet::from_iter(TestId::files_of(self.baseline.collected()));
         let discovery = Discovery { command, files: &index.files, test_files };
         let chosen = selection.tests_dir.as_ref().and_then(|folder| self.member.join(folder.as_str()).ok());
         let own_folder = |module: &&Module| Some((module.path.clone(), discovery.folder_for(module)?));
@@ -200,13 +249,15 @@ impl<'a> PythonProject<'a> {
         &mut self,
         ports: &Ports,
         modules: &[&Module],
-        deadline: Option<Instant>,
+        existing: &Existing,
     ) -> Result<(), Error> {
         let is_first = self.test_paths().iter().any(|path| self.test_folder.is_within(path));
-        if is_first && self.looks_everywhere(ports) && !self.baseline.tests.is_empty() {
-            let copy = self.bare_copy(ports)?;
+        if is_first && self.looks_everywhere(ports) && self.baseline.collected().next().is_some() {
+            let copy =
+                self.affected.as_ref().map_or_else(|| self.bare_copy(ports), |impact| Ok(impact.copy().clone()))?;
+            self.affected.iter().for_each(|impact| impact.detach());
             copy.scratch.put(&self.test_folder.child(".keep"), Some(""))?;
-            self.measure_baseline(ports, &copy, modules, whole_suite(deadline))?;
+            self.measure_baseline(ports, &copy, modules, existing)?;
             self.narrows_collection = true;
         }
         Ok(())
@@ -259,15 +310,27 @@ impl<'a> PythonProject<'a> {
         ports: &Ports,
         copy: &ProjectCopy,
         modules: &[&Module],
-        request: RunRequest,
+        existing: &Existing,
     ) -> Result<(), Error> {
-        ports.events.emit(Event::RunningSuite { member: self.member.clone(), is_baseline: true });
-        let measured = modules.iter().map(|module| module.path.clone()).collect();
-        let mut request = RunRequest { measured, ..request };
+        let (paths, mut request) =
+            (Vec::from_iter(modules.iter().map(|module| module.path.clone())), existing.request());
         let mut made_test_paths = false;
         loop {
             let started = Instant::now();
-            self.environment.baseline = self.run_suite(ports, &self.lenient(copy), &request)?;
+            self.environment.baseline = match (&self.affected, existing) {
+                (Some(impact), Existing::Beside { judged, .. }) => {
+                    impact.baseline(&impact.loaded_by(judged), &request)?
+                }
+                (Some(impact), _) => impact.baseline(&paths, &request)?,
+                (None, _) => {
+                    ports.events.emit(Event::RunningSuite { member: self.member.clone(), is_baseline: true });
+                    self.run_suite(
+                        ports,
+                        &self.lenient(copy),
+                        &RunRequest { measured: paths.clone(), ..request.clone() },
+                    )?
+                }
+            };
             self.environment.suite_time = started.elapsed();
             let missing: Vec<_> =
                 self.test_paths().iter().filter(|path| !ports.workspace.exists(path)).cloned().collect();
@@ -276,6 +339,7 @@ impl<'a> PythonProject<'a> {
                 // Under `filterwarnings = error`, pytest stops at a test folder that does not exist yet.
                 Ending::Broken(_) if !missing.is_empty() && !made_test_paths => {
                     missing.into_iter().try_for_each(|folder| copy.scratch.put(&folder.child(".keep"), Some("")))?;
+                    self.affected.iter().for_each(|impact| impact.detach());
                     made_test_paths = true;
                     continue;
                 }
@@ -287,6 +351,13 @@ impl<'a> PythonProject<'a> {
                 Ending::OutOfTime => Some(ModuleError::NotStarted),
                 ending => Some(broken(ending)),
             };
+            if let (Some(impact), Existing::Reaching { is_measured: true, .. }, None) =
+                (&self.affected, existing, &self.error)
+            {
+                self.environment.baseline.coverage = impact.coverage(&paths)?;
+                self.environment.baseline.reached_by =
+                    paths.iter().map(|path| (path.clone(), impact.tests_running(path))).collect();
+            }
             return Ok(());
         }
     }
@@ -336,11 +407,6 @@ impl<'a> PythonProject<'a> {
         self.environment.error = Some(broken(&ending));
         Ok(())
     }
-}
-
-fn whole_suite(deadline: Option<Instant>) -> RunRequest {
-    let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
-    RunRequest { limit, ..RunRequest::default() }
 }
 
 fn broken(ending: &Ending) -> ModuleError {

@@ -12,6 +12,7 @@ use testcraft_domain::{
 };
 use testcraft_parser::python::{Definition, head};
 
+use crate::project::Existing;
 use crate::subjects::SourceModule;
 use crate::{PythonPorts, PythonProject, placement, project, subjects};
 
@@ -19,7 +20,7 @@ pub fn scaffold(ports: &PythonPorts, selection: &Selection, is_dry_run: bool) ->
     let started = Instant::now();
     let index = subjects::python_index(ports, "scaffold", &selection.paths())?;
     let subjects = subjects::subjects(&index, ports, selection)?;
-    let projects = project::prepare_all(ports, &index, &subjects, selection, None)?;
+    let projects = project::prepare_all(ports, &index, &subjects, selection, Existing::whole_suite())?;
     let secrets = &KnownSecrets::new(&Secrets::default());
     let mut placer = Placer::new(Project { ports, index: &index, secrets })?;
     let (mut patch, mut modules) = (Patch::default(), Vec::new());

@@ -14,7 +14,7 @@ use testcraft_render::js::is_identifier;
 use tree_sitter::Node;
 
 pub(crate) use self::imports::{Import, import_of, imports_text};
-pub use self::module::{Module, imported_files, specifier};
+pub use self::module::{Module, imported_files, resolve_import, specifier};
 pub use self::render::JsConventions;
 pub(crate) use self::render::{has_single_quotes, probe, skeleton, tests, with_single_quotes};
 use self::types::Types;

@@ -68,13 +68,14 @@ impl<'a> Module<'a> {
     }
 
     pub(super) fn imported(&self) -> Vec<RepoPath> {
-        let files = self.bindings.values().filter_map(|(from, _)| resolve(self.path, from, self.repository.files));
+        let files =
+            self.bindings.values().filter_map(|(from, _)| resolve_import(self.path, from, self.repository.files));
         Vec::from_iter(files.collect::<std::collections::BTreeSet<_>>())
     }
 
     /// Reads the project's file that a specifier means.
     pub(super) fn visit<T>(&self, from: &str, visitor: impl FnOnce(&Module) -> T) -> Option<T> {
-        let path = resolve(self.path, from, self.repository.files)?;
+        let path = resolve_import(self.path, from, self.repository.files)?;
         Some(visitor(&Module::new(&path, &self.repository.parse(&path)?, self.repository)))
     }
 
@@ -159,7 +160,8 @@ pub fn specifier(folder: &RepoPath, file: &RepoPath) -> String {
     if way.starts_with("../") { way } else { format!("./{way}") }
 }
 
-fn resolve(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Option<RepoPath> {
+/// The project's file that a relative specifier names.
+pub fn resolve_import(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Option<RepoPath> {
     let path = importer.parent().join(from).ok().filter(|_| from.starts_with('.'))?;
     // TypeScript's imports name the file that it will become.
     let stems = [path.as_str(), path.as_str().trim_end_matches(".js")];

@@ -8,9 +8,11 @@ use testcraft_domain::{self as domain, Handover, Standing};
 use testcraft_python::fix::Fixed;
 
 use super::{
-    Bugs, Change, Error, Gate, Gates, Module, Modules, Repairs, Report, SessionId, Steps, Test, Testcraft, Verdicts,
+    Bugs, Change, Error, Gate, Gates, Missed, Module, Modules, Repairs, Report, SessionId, Steps, Test, Testcraft,
+    Verdicts,
 };
 use crate::flows::{Fixing, Generation, Resumed, Undone};
+use crate::gaps::Examining;
 use crate::qa::Gating;
 use crate::{Status, documents, status};
 
@@ -23,6 +25,11 @@ pub struct Generate<'a>(&'a Testcraft, Generation);
 #[derive(Debug)]
 #[must_use = "nothing happens until `run`"]
 pub struct Fix<'a>(&'a Testcraft, Fixing);
+
+/// A run of `gaps` that has not started yet.
+#[derive(Debug)]
+#[must_use = "nothing happens until `run`"]
+pub struct Gaps<'a>(&'a Testcraft, Examining);
 
 /// A run of `qa` that has not started yet.
 #[derive(Debug)]
@@ -47,6 +54,11 @@ impl Testcraft {
     /// Repairs the failing tests, and by default leaves the repairs pending.
     pub fn fix(&self) -> Fix<'_> {
         Fix(self, Fixing::default())
+    }
+
+    /// Lists the code that no test runs, and the mutants that no test kills. It writes nothing.
+    pub fn gaps(&self) -> Gaps<'_> {
+        Gaps(self, Examining::default())
     }
 
     /// Runs every suite in place and without a sandbox, and gives one verdict. It writes no report files.
@@ -229,6 +241,12 @@ impl Fix<'_> {
         self
     }
 
+    /// Writes the repairs that are proven. One that is only plausible goes to the approver, or else stays pending.
+    pub fn apply_proven(mut self) -> Self {
+        (self.1.handover, self.1.accepts_plausible) = (Handover::Apply, false);
+        self
+    }
+
     /// Commits each repair to a new branch instead, and leaves the user's own branch and files alone.
     pub fn branch(mut self) -> Self {
         self.1.handover = Handover::Branch;
@@ -262,7 +280,52 @@ impl Verify<'_> {
     }
 }
 
+impl Gaps<'_> {
+    /// Adds a file, a folder or a `FILE::SYMBOL`. Without any, the whole folder is the target.
+    pub fn target(mut self, target: impl Into<String>) -> Self {
+        self.1.targets.push(target.into());
+        self
+    }
+
+    /// Limits the run to what has changed since the merge base with this branch or commit.
+    pub fn changed_since(mut self, reference: impl Into<String>) -> Self {
+        self.1.changed = Some(Some(reference.into()));
+        self
+    }
+
+    /// Adds the id of a mutant to try again. With any, no other is tried.
+    pub fn recheck(mut self, id: impl Into<String>) -> Self {
+        self.1.rechecked.push(id.into());
+        self
+    }
+
+    /// Has the engine look for an input that tells each survivor from the code.
+    pub fn explain(mut self) -> Self {
+        self.1.explains = true;
+        self
+    }
+
+    /// Runs the flow. The goal is met, whatever the gaps, unless a test fails or a mutant gets no verdict.
+    pub fn run(self) -> Result<Report<Missed>, Error> {
+        let report = self.0.with_project(|project| project.gaps(&self.1))?;
+        let status = status::of_gaps(&report);
+        Ok(Report::new(status, &documents::gaps(&report, status)).with_details(Missed::of(&report)))
+    }
+}
+
 impl Qa<'_> {
+    /// Adds a file or a folder to gate. Without any, all are gated. Every suite runs in either case.
+    pub fn path(mut self, path: impl Into<String>) -> Self {
+        self.1.paths.push(path.into());
+        self
+    }
+
+    /// Also gates on the mutants of the gated statements, which run in the sandbox.
+    pub fn mutants(mut self) -> Self {
+        self.1.mutants = true;
+        self
+    }
+
     /// Gates only the statements changed since the merge base with this branch or commit.
     pub fn changed_since(mut self, reference: impl Into<String>) -> Self {
         self.1.changed = Some(Some(reference.into()));

@@ -2,6 +2,7 @@
 
 mod error;
 mod flows;
+mod gaps;
 mod host;
 mod ports;
 mod report;
@@ -12,7 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::error::{Error, ErrorKind};
-pub use self::flows::{Fix, Generate, Qa, Verify};
+pub use self::flows::{Fix, Gaps, Generate, Qa, Verify};
+pub use self::gaps::{Missed, ModuleGaps, Mutants, Survivor, Uncovered};
 use self::host::{Embedder, GivenModel, GivenProposer};
 pub use self::ports::{
     Approver, Assignment, BoxError, Cancel, Event, EventSink, Model, Prompt, Proposer, Question, Reply,
@@ -102,6 +104,11 @@ impl Testcraft {
     /// Whether the built-in engine and repairs go first, as they do by default.
     pub fn engine(self, is_on: bool) -> Self {
         self.set(Layer { engine: Some(is_on), ..Layer::default() })
+    }
+
+    /// Runs every existing test, and not only those that a change can reach.
+    pub fn full_suite(self, is_on: bool) -> Self {
+        self.set(Layer { full_suite: Some(is_on), ..Layer::default() })
     }
 
     /// Sets the model to ask about what the engine leaves. It replaces any model or agent in the settings.

@@ -1,6 +1,7 @@
 //! What `--json` prints. Every field is spelled out here, since scripts rely on these names.
 
 mod feature;
+mod gaps;
 mod map;
 mod qa;
 mod shard;
@@ -21,6 +22,7 @@ use testcraft_python::fix::Fixed;
 use testcraft_python::manual_fix::ReproducedBugs;
 
 pub use self::feature::{applied, checked, state_of};
+pub use self::gaps::{gaps, stryker};
 pub use self::map::Document as MapDocument;
 pub use self::qa::{Document as QaDocument, log_name};
 pub use self::shard::shard_result;

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use testcraft_domain::{Counts, FileTally, Language, Outcome, QaReport, Ratio, SuiteReport, Tallies, TestCounts};
+use testcraft_domain::{
+    Counts, FileTally, GatedMutants, JudgedMutant, Language, MutantCounts, Outcome, QaReport, Ratio, SuiteReport,
+    Tallies, TestCounts,
+};
 
 use super::seconds;
 use crate::status::Status;
@@ -36,6 +39,27 @@ pub struct Document {
     unreported: Vec<String>,
     /// With --changed: the changed statements, which are then what is gated.
     changed: Option<Changed>,
+    /// With --mutants: the mutants of the gated statements.
+    #[schemars(default)]
+    mutants: Option<Mutants>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Mutants {
+    #[serde(flatten)]
+    counts: MutantCounts,
+    /// Those whose line runs, and that no test kills.
+    survivors: Vec<Survivor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Survivor {
+    /// As `testcraft gaps --recheck` takes it.
+    id: String,
+    path: String,
+    line: u32,
+    before: String,
+    after: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -48,7 +72,7 @@ struct LeftOut {
 
 #[derive(Serialize, JsonSchema)]
 struct Gate {
-    /// tests, flakiness, lines or branches.
+    /// tests, flakiness, lines, branches or mutants.
     gate: &'static str,
     /// A project, a language, "shards" or "all".
     scope: String,
@@ -162,8 +186,17 @@ impl Document {
             left_out: left_out.collect(),
             unreported: report.unreported.iter().map(ToString::to_string).collect(),
             changed: report.changed.as_ref().map(changed),
+            mutants: report.mutants.as_ref().map(mutants),
         }
     }
+}
+
+fn mutants(gated: &GatedMutants) -> Mutants {
+    let survivors = gated.survivors().map(|(path, mutant)| {
+        let JudgedMutant { id, line, before, after, .. } = mutant.clone();
+        Survivor { id, path: path.to_string(), line, before, after }
+    });
+    Mutants { counts: MutantCounts::of(gated.mutants.iter().map(|(_, mutant)| mutant)), survivors: survivors.collect() }
 }
 
 fn suite(suite: &SuiteReport) -> Suite {

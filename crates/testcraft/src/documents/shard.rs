@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use testcraft_application::qa::ShardResult;
 use testcraft_domain::text::without_bom;
-use testcraft_domain::{GateStatus, Omission, QaReport, RepoPath};
+use testcraft_domain::{GateStatus, GatedMutants, JudgedMutant, MutantStatus, Omission, QaReport, RepoPath};
 
 const VERSION: u32 = 1;
 const ENDING: &str = ".shard.json";
@@ -20,6 +20,44 @@ struct Document {
     passed_tests: usize,
     /// The files that only the runner knows to leave out, each with the reason's name.
     omitted: BTreeMap<RepoPath, String>,
+    /// With `--mutants`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mutants: Option<Mutants>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Mutants {
+    problem: Option<String>,
+    tried: Vec<Mutant>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Mutant {
+    id: String,
+    path: RepoPath,
+    line: u32,
+    before: String,
+    after: String,
+    status: MutantStatus,
+}
+
+impl From<&GatedMutants> for Mutants {
+    fn from(GatedMutants { mutants, problem }: &GatedMutants) -> Self {
+        let stored = |(path, mutant): &(RepoPath, JudgedMutant)| {
+            let JudgedMutant { id, line, before, after, status, .. } = mutant.clone();
+            Mutant { id, path: path.clone(), line, before, after, status }
+        };
+        Self { problem: problem.clone(), tried: mutants.iter().map(stored).collect() }
+    }
+}
+
+impl From<Mutants> for GatedMutants {
+    fn from(Mutants { problem, tried }: Mutants) -> Self {
+        let judged = |Mutant { id, path, line, before, after, status }| {
+            (path, JudgedMutant { id, line, before, after, status, ..JudgedMutant::default() })
+        };
+        Self { problem, mutants: tried.into_iter().map(judged).collect() }
+    }
 }
 
 /// Its name from the JSON report's folder, and its text; none if the report is no shard's.
@@ -33,6 +71,7 @@ pub fn shard_result(report: &QaReport) -> Option<(String, String)> {
         failure: failed.map(|gate| format!("{} of {}: {}", gate.gate, gate.scope, gate.reason)),
         passed_tests: report.suites.iter().map(|suite| suite.counts().passed).sum(),
         omitted: omitted.map(|(path, left_out)| (path.clone(), left_out.reason.name().to_owned())).collect(),
+        mutants: report.mutants.as_ref().map(Into::into),
     };
     // Members that are sharded apart must not overwrite each other's.
     let folder = &report.suites.first()?.project.folder;
@@ -54,5 +93,6 @@ pub(crate) fn read_shard_result(text: &str) -> Result<ShardResult, String> {
         failure: document.failure,
         passed_tests: document.passed_tests,
         omitted: omitted.collect(),
+        mutants: document.mutants.map(Into::into),
     })
 }

@@ -43,6 +43,7 @@ table!(Layer {
     test_command: Parsed<NamedCommand>,
     sign_in_fixture: String,
     exclude: Vec<RepoPath>,
+    full_suite: bool,
     engine: bool,
     model: Parsed<ModelName>,
     base_url: Parsed<BaseUrl>,
@@ -85,11 +86,12 @@ table!(Prompt {
 });
 table!(Enrich { definitions: bool, related_methods: bool, examples: bool, fixtures: bool, side_effects: bool });
 table!(Imports { target_first: bool, forbid_src_prefix: bool });
-table!(Mutation { sample: usize });
+table!(Mutation { sample: usize, equivalent: Vec<String> });
 
 table!(Qa {
     lines: Percent,
     branches: Percent,
+    mutants: Percent,
     reruns: u8,
     backoff: Period,
     quarantine: bool,
@@ -101,7 +103,7 @@ table!(Qa {
     javascript: Thresholds,
     commands: Commands,
 });
-table!(Thresholds { lines: Percent, branches: Percent });
+table!(Thresholds { lines: Percent, branches: Percent, mutants: Percent });
 
 /// Test commands, by the name of a runner or a project.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -46,7 +46,7 @@ def _follow(order: ChildOrder) -> None:
         probes.start(probes.Setting(*order["setting"]))
         _at_end.append(lambda: report.send({"hits": sorted(probes.hits)}))
         _at_end.append(lambda: report.send({"turns": probes.turns_taken()}))
-    if job.measured:
+    if job.measured or job.task == "trace":
         from testcraft_runtime.tracer import arcs_of, start_coverage
 
         tracer = start_coverage(project, branch=True)

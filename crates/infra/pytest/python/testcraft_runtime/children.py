@@ -65,7 +65,7 @@ def follow(project: Project, job_file: str) -> None:
         args, executable, preexec_fn, close_fds, pass_fds, cwd, env, startupinfo, flags, shell, *rest = given
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
         program = None if shell or not words or _skips_start_up(words) else _own_program(executable or words[0], env)
-        if program is None or (watch.Current.number is None and project.job.task != "mutants"):
+        if program is None or (watch.Current.number is None and project.job.task not in ("mutants", "trace")):
             execute(process, *given)
             return
         report = os.path.join(project.job.temp, f"child-{os.getpid()}-{next(_numbers)}")

@@ -87,6 +87,8 @@ class Guard:
             **dict.fromkeys(_LOOKUPS, self._lookup),
             **dict.fromkeys(("os.listdir", "os.scandir", "os.stat"), self._look),
         }
+        if self._job.is_unguarded:  # the sandbox stops everything else, and a mutant may signal any process
+            self._rules = {event: rule for event, rule in self._rules.items() if rule == self._signal}
         self._active = False
         self._only_for: Collection[str] = ()
         self._checking = threading.local()

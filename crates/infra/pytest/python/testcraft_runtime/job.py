@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 _MIN_FREE_BYTES = 1 << 30
 _CHANNEL, _HIGH_DESCRIPTOR = 3, 200
 Sent = TypeVar("Sent")
-Task = Literal["run", "mutants", "locate", "screen", "serve", "own_command"]
-Aim = Literal["count", "assertion", "value", "everything"]
+Task = Literal["run", "trace", "carve", "analyse", "describe", "mutants", "locate", "screen", "serve", "own_command"]
+Aim = Literal["count", "assertion", "value", "everything", "survivors"]
 
 
 class Machine(NamedTuple):
@@ -72,6 +72,7 @@ class Job(NamedTuple):
     watched: list[str]  # test files whose system calls count: the judged ones, or the new ones in the whole suite
     only: list[str] | None
     skipped: list[str]
+    deselected: list[str]  # tests and files that are collected, and not run
     undivided: list[str]  # judged test functions whose rows count as one test
     explains: bool  # whether failures are wanted in full
     traces_lines: bool
@@ -82,10 +83,12 @@ class Job(NamedTuple):
     machine: Machine | None  # None is the user's own
     settings: str  # what the copy has in place of the git-ignored settings
     measured: list[str]  # source files whose coverage is wanted
+    arcs: dict[str, list[tuple[int, int]]]  # by source file, what earlier runs have traced
     target: str | None
     aim: Aim  # what the mutants are tried for, as `Aim` in Rust explains
     expected_kills: list[tuple[str, list[int]]]  # test functions, each with the mutants that it is said to kill
     settled: list[int]  # mutants that need no killing
+    is_unguarded: bool  # the user's own tests may do whatever the system's sandbox lets them
     seconds: float | None
     seconds_to_load: float  # what slow imports may add to a time limit
     bounds: Bounds

@@ -119,6 +119,19 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def roughly(seconds: float) -> Iterator[None]:
+    """As `within`, but a busy machine gets no allowance, which takes longer to work out than many a test."""
+    _Limit.seconds, _Limit.is_fatal, _Limit.waited, _Limit.spare = seconds, True, None, 0.0
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    signal.setitimer(signal.ITIMER_PROF, seconds + 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+@contextlib.contextmanager
 def paused() -> Iterator[None]:
     """The time that passes meanwhile counts towards no limit."""
     timers = {timer: signal.setitimer(timer, 0) for timer in (signal.ITIMER_REAL, signal.ITIMER_PROF)}

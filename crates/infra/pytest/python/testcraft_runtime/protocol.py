@@ -491,7 +491,12 @@ class ErrorDetails(TypedDict):
 
 
 Frame = TypedDict("Frame", {"path": str, "line": int, "function": str})
-MutantText = TypedDict("MutantText", {"line": int, "before": str, "after": str, "is_counted": bool})
+_Span = TypedDict("_Span", {"column": int, "end_line": int, "end_column": int})
+MutantText = TypedDict("MutantText", {"line": int, "span": _Span, "before": str, "after": str, "is_counted": bool})
+_Import = TypedDict("_Import", {"path": str, "by": str})
+TraceOwner = TypedDict("TraceOwner", {"test": str, "import": _Import}, total=False)
+_Visit = TypedDict("_Visit", {"path": str, "arcs": list[tuple[int, int]]})
+_Trace = TypedDict("_Trace", {"owner": TraceOwner, "visits": list[int], "reads": list[str], "is_opaque": bool})
 Alone = TypedDict(
     "Alone", {"passes": bool, "needs_set_order": bool, "hides": "PythonError | None", "reached": list[int]}
 )
@@ -517,6 +522,7 @@ class Record(TypedDict, total=False):
     settings: PytestSettings
     startup_error: PythonError
     collected: int
+    deselected: list[str]
     started: _Started
     test: TestResult
     called: None
@@ -532,7 +538,10 @@ class Record(TypedDict, total=False):
     importable: list[str]
     reached_by: _ReachedBy
     executed: _Executed
+    loaded: list[str]
     coverage: _Coverage
+    visit: _Visit
+    trace: _Trace
     finished: _Finished
     mutants: list[MutantText]
     alone: _RunAlone

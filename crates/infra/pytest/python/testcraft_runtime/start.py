@@ -26,6 +26,14 @@ def main(job_file: str) -> None:
         from testcraft_runtime import own_command
 
         _finish(project, report, own_command.run(project, report))
+    if job.task == "analyse":
+        from testcraft_runtime.tracer import analyse
+
+        analyse(project, report)
+        _finish(project, report, 0)
+    if job.task == "describe":
+        _describe(_instrument(project), report)
+        _finish(project, report, 0)
     # Before pytest, which may itself import the target, as it does iniconfig and Pygments.
     target = _instrument(project) if job.target else None
 
@@ -54,7 +62,7 @@ def main(job_file: str) -> None:
         from testcraft_runtime.plugin.marks import WatcherMarks
 
         plugins.append(WatcherMarks(project, report))
-    if job.is_watched and (job.watched or job.task == "mutants"):
+    if job.is_watched and (job.watched or job.task in ("mutants", "trace")):
         children.follow(project, job_file)
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
@@ -82,6 +90,12 @@ def _instrument(project: Project) -> InstrumentedModule:
     if not project.job.is_resident:
         target.install()
     return target
+
+
+def _describe(target: InstrumentedModule, report: Report) -> None:
+    from testcraft_runtime.mutation.describe import describe
+
+    report.send({"mutants": describe(target.path, target.inventory())})
 
 
 def _plugins_for_task(
@@ -121,12 +135,16 @@ def _plugins_for_task(
         from testcraft_runtime.repair.spectrum import Spectrum
 
         plugins.append(Spectrum(project, report))
-    if job.measured:
-        from testcraft_runtime.plugin.measure import MeasureCoverage
+    if job.task == "trace":
+        from testcraft_runtime.plugin.traces import Traces
 
-        plugins.append(MeasureCoverage(project, report))
-    if job.measured and not job.judged and not job.watched:
+        plugins.append(Traces(project, report))
+    elif job.task == "carve":
         from testcraft_runtime.plugin.carving import Carving
 
         plugins.append(Carving(project))
+    elif job.measured:
+        from testcraft_runtime.plugin.measure import MeasureCoverage
+
+        plugins.append(MeasureCoverage(project, report))
     return plugins

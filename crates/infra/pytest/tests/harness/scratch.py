@@ -51,7 +51,7 @@ class Scratch:
             "screening": None, "order": "as_written", "machine": None, "settings": "stand_ins", "measured": [],
             "target": None, "aim": "count", "settled": [], "seconds": SECONDS_TO_WAIT, "seconds_to_load": 40,
             "bounds": bounds, "allow_network": False, "is_watched": True, "services": [], "has_own_network": False,
-            "is_resident": False,
+            "is_resident": False, "deselected": [], "arcs": {}, "is_unguarded": False,
             "expected_kills": [], "memory": None, "sign_in_fixture": None, "servers": self.bytecode.parent, **fields,
         }  # fmt: skip
         (self.root / "job.json").write_text(json.dumps(job, default=str))

@@ -17,6 +17,8 @@ use testcraft_parser::project::packages::Packages;
 use testcraft_polyglot::{Dialect, Function, Source};
 use testcraft_runners::Confined;
 
+pub(crate) use self::search::run_rounds;
+pub(crate) use self::subject::settled;
 use self::subject::{GoJsSubject, SourceFile};
 use crate::layout::Layout;
 use crate::{GoJsRunner, dialect_of, package_of, with_repository};
@@ -44,7 +46,7 @@ pub(crate) fn generate(tools: &Confined, run: &GenerateRun, files: &[SelectedFil
             continue;
         }
         let wanted = sources.iter().map(|file| (file.source.path.clone(), file.wanted_lines())).collect();
-        let runner = &GoJsRunner::new(tools, project, package).with_mutants_in(wanted);
+        let runner = &GoJsRunner::new(tools, project, package).selecting(&request.selection).with_mutants_in(wanted);
         let environment = &runner.environment(&Vec::from_iter(sources.iter().map(|file| file.source.path.clone())))?;
         let mut jobs = Vec::new();
         for file in sources {

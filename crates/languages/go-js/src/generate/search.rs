@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use testcraft_application::generate::Work;
-use testcraft_application::{Limit, ProposeError};
+use testcraft_application::{Limit, ProjectCopy, ProposeError};
 use testcraft_domain::{Findings, MarkerKind, RepoPath};
-use testcraft_polyglot::{Instrumented, Search};
+use testcraft_polyglot::{Instrumented, Search, TestFile};
 use testcraft_runners::RunOptions;
 
 use super::subject::{GoJsSubject, Joined, settled};
+use crate::GoJsRunner;
 use crate::runner::{unusable, with_files};
 
 /// A round costs Go milliseconds, and JavaScript a start of its runner.
@@ -24,9 +25,8 @@ impl GoJsSubject<'_> {
             !project.ports.workspace.exists(path) && work.written.iter().all(|file| file.path != *path)
         };
         let path = self.file.layout.paths(MarkerKind::Tests).find(is_free).unwrap_or_default();
-        with_files(&work.copy, &code.files(), || {
-            work.copy.with_file(&path, None, || self.run_rounds(work, &mut search, &path, limit))?
-        })?;
+        let empty = self.file.test_file(project, &work.written, &path, "");
+        run_rounds(self.runner, &work.copy, code, &mut search, (&path, &empty), limit)?;
         let (secrets, mut suspicions) = (project.secrets.all(), search.suspicions());
         suspicions.retain(|suspicion| !secrets.is_in(&format!("{} {}", suspicion.reproduction, suspicion.symptom)));
         Ok(Joined {
@@ -34,17 +34,25 @@ impl GoJsSubject<'_> {
             findings: Findings { suspicions, executions: search.executions(), ..Findings::default() },
         })
     }
+}
 
-    /// The probe stands at `path`, where the project has no file.
-    fn run_rounds(&self, work: &Work, search: &mut Search, path: &RepoPath, limit: Limit) -> Result<(), ProposeError> {
-        let (runner, copy, options) = (self.runner, &work.copy, RunOptions::judged(ROUND_LIMIT, None));
-        let empty = self.file.test_file(work.run.project, &work.written, path, "");
+/// The probe stands at `path`, where the project has no file, and is made from the `empty` test file for that place.
+pub(crate) fn run_rounds(
+    runner: &GoJsRunner,
+    copy: &ProjectCopy,
+    code: &Instrumented,
+    search: &mut Search,
+    (path, empty): (&RepoPath, &TestFile),
+    limit: Limit,
+) -> Result<(), ProposeError> {
+    let options = RunOptions::judged(ROUND_LIMIT, None);
+    let run_all = || {
         let (mut program, mut has_answered) = (None, false);
         for number in 0..if runner.is_go() { GO_ROUNDS } else { JS_ROUNDS } {
             let is_late = number > 1 && matches!(limit, Limit::Until(end) if Instant::now() >= end);
             let Some(round) = (!is_late).then(|| search.next_round()).flatten() else { break };
             if program.is_none() {
-                copy.scratch.put(path, Some(&search.probe(&empty, &round)))?;
+                copy.scratch.put(path, Some(&search.probe(empty, &round)))?;
             }
             if program.is_none() && runner.is_go() {
                 program = Some(runner.tools.compile(copy, &path.parent(), None)?.map_err(|output| unusable(&output))?);
@@ -65,8 +73,9 @@ impl GoJsSubject<'_> {
                 }
                 None => {}
             }
-            tracing::debug!("round {number} of {}: {} cases so far", self.file.source.path, search.executions());
+            tracing::debug!("round {number} of {}: {} cases so far", code.source.path, search.executions());
         }
         Ok(())
-    }
+    };
+    with_files(copy, &code.files(), || copy.with_file(path, None, run_all)?)
 }

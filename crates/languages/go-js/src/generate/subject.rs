@@ -16,11 +16,11 @@ use testcraft_domain::{
     Covered, Draft, DraftTest, FileChange, FileCoverage, Findings, Marker, Place, Proposal, RepoPath, RunnerKind,
     TestId, TestRun, Unreached,
 };
-use testcraft_polyglot::{Function, Instrumented, Reach, Source, TestFile};
+use testcraft_polyglot::{Function, Instrumented, Probe, Reach, Source, TestFile};
 
 use super::skeleton;
 use crate::layout::Layout;
-use crate::runner::{test_ids, unusable};
+use crate::runner::{is_hit, test_ids, unusable};
 use crate::{GoJsRunner, dialect_of, with_repository};
 
 /// What is known of a source file before anything runs.
@@ -107,11 +107,8 @@ pub(super) fn enters(coverage: &FileCoverage, function: &Function) -> bool {
 }
 
 /// What needs no further test, in the numbers of the probes and mutants.
-pub(super) fn settled(code: &Instrumented, covered: &Covered) -> Reach {
-    let is_hit = |(number, probe): &(usize, &testcraft_polyglot::Probe)| match probe.is_branch {
-        true => covered.coverage.covered_branches.contains(&(probe.line as i32, *number as i32)),
-        false => covered.coverage.covered_lines.contains(&probe.line),
-    };
+pub(crate) fn settled(code: &Instrumented, covered: &Covered) -> Reach {
+    let is_hit = |(number, probe): &(usize, &Probe)| is_hit(&covered.coverage, *number, probe);
     Reach {
         hits: code.probes.iter().enumerate().filter(is_hit).map(|(number, _)| number).collect(),
         kills: covered.settled_mutants.iter().map(|mutant| mutant + 1).collect(),

@@ -134,48 +134,75 @@ pub(super) fn existing_tests(
     target: &RepoPath,
 ) -> Result<Vec<(TestId, BTreeSet<usize>)>, Error> {
     let mut tests = Vec::new();
-    for folder in &(&runner.test_folders | &[target.parent()].into()) {
-        if let Some(program) = compile_existing(runner, copy, folder)? {
-            let hits = hits_in(&program.run(".", &RunOptions::within(PACKAGE_LIMIT))?);
-            tests.push((TestId(folder.child(WHOLE_PACKAGE).to_string()), hits));
+    for folder in &runner.go_folders(target) {
+        let Some(program) = compile_existing(runner, copy, folder)? else { continue };
+        let whole = || vec![TestId(folder.child(WHOLE_PACKAGE).to_string())];
+        for id in if runner.is_exhaustive { functions_in(runner, folder) } else { whole() } {
+            let hits = hits_in(&program.run(&pattern_of(&id), &RunOptions::within(PACKAGE_LIMIT))?);
+            tests.push((id, hits));
         }
     }
     Ok(tests)
 }
 
-/// Runs all existing tests of a package against each mutant that they reach.
-pub(super) fn try_package(
+/// Runs the existing tests of `file` against each mutant that they reach. It may stand for its whole package.
+pub(super) fn try_existing(
     runner: &GoJsRunner,
     copy: &ProjectCopy,
-    package: &RepoPath,
+    file: &RepoPath,
     code: &Instrumented,
     request: &MutantRequest,
     trial: &mut MutantTrial,
 ) -> Result<(), Error> {
-    let Some(program) = compile_existing(runner, copy, &package.parent())? else { return Ok(()) };
-    let (id, started) = (TestId(package.to_string()), Instant::now());
-    let first = program.run(".", &RunOptions::within(PACKAGE_LIMIT))?;
-    let (patience, end) = (started.elapsed() * 3 + Duration::from_secs(1), Instant::now() + request.limit);
+    let Some(program) = compile_existing(runner, copy, &file.parent())? else { return Ok(()) };
     let passing = |logged: &RunOutput| logged.run.tests.iter().filter(|test| test.outcome == Outcome::Passed).count();
-    let fails = |options: RunOptions| program.run(".", &options).map(|logged| passing(&logged) < passing(&first));
-    let alone = isolated(code, &hits_in(&first), true);
-    trial.alone.insert(id.clone(), alone.clone());
-    let mut is_complete = true;
-    for mutant in alone.reached.difference(&request.settled).copied() {
-        if Instant::now() >= end {
-            return Ok(());
-        } else if !fails(RunOptions::within(patience).with(MUTANT_VARIABLE, mutant + 1))? {
-            continue;
+    let (end, mut killed) = (Instant::now() + request.limit, BTreeSet::new());
+    for id in request.only.iter().flatten().filter(|id| id.path() == file.as_str()) {
+        let (pattern, started) = (pattern_of(id), Instant::now());
+        let first = program.run(&pattern, &RunOptions::within(PACKAGE_LIMIT))?;
+        let patience = started.elapsed() * 3 + Duration::from_secs(1);
+        let fails =
+            |options: RunOptions| program.run(&pattern, &options).map(|logged| passing(&logged) < passing(&first));
+        let passes = id.name().is_empty() || first.run.tests.iter().all(|test| test.outcome != Outcome::Failed);
+        let (alone, mut is_complete) = (isolated(code, &hits_in(&first), passes), passes);
+        trial.alone.insert(id.clone(), alone.clone());
+        for mutant in (&alone.reached - &killed).difference(&request.settled).copied().filter(|_| passes) {
+            if Instant::now() >= end {
+                return Ok(());
+            } else if !fails(RunOptions::within(patience).with(MUTANT_VARIABLE, mutant + 1))? {
+                continue;
+            }
+            // A file that an earlier mutant left, a flaky test or a busy machine would fail the run too.
+            if fails(RunOptions::within(patience * 2))? {
+                is_complete = false;
+            } else if fails(RunOptions::within(patience * 2).with(MUTANT_VARIABLE, mutant + 1))? {
+                trial.kills.entry(id.clone()).or_default().insert(mutant);
+                killed.insert(mutant);
+            }
         }
-        // A file that an earlier mutant left, a flaky test or a busy machine would fail the run too.
-        if fails(RunOptions::within(patience * 2))? {
-            is_complete = false;
-        } else if fails(RunOptions::within(patience * 2).with(MUTANT_VARIABLE, mutant + 1))? {
-            trial.kills.entry(id.clone()).or_default().insert(mutant);
-        }
+        trial.tried.extend(is_complete.then(|| id.clone()));
     }
-    trial.tried.extend(is_complete.then_some(id));
     Ok(())
+}
+
+/// The tests, examples and fuzz tests of a package, each under the name of its file.
+fn functions_in(runner: &GoJsRunner, folder: &RepoPath) -> Vec<TestId> {
+    let files =
+        runner.project.index.files.iter().filter(|file| file.parent() == *folder && file.name().ends_with("_test.go"));
+    let of_file = |file: &RepoPath| {
+        let text = runner.project.ports.text(file).unwrap_or_default();
+        let names = text.lines().filter_map(|line| line.strip_prefix("func ")?.split(['(', '[']).next());
+        let is_run = |name: &&str| {
+            *name != "TestMain" && ["Test", "Example", "Fuzz"].iter().any(|start| name.starts_with(start))
+        };
+        Vec::from_iter(names.filter(is_run).map(|name| TestId(format!("{file}::{name}"))))
+    };
+    files.flat_map(of_file).collect()
+}
+
+/// An id without a name stands for every test.
+fn pattern_of(id: &TestId) -> String {
+    if id.name().is_empty() { ".".to_owned() } else { format!("^{}$", id.name()) }
 }
 
 fn has_tests(runner: &GoJsRunner, folder: &RepoPath) -> bool {

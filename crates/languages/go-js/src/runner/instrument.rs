@@ -61,7 +61,7 @@ impl Probes {
 }
 
 impl GoJsRunner<'_> {
-    pub(super) fn source(&self, path: &RepoPath) -> Result<Source, ModuleError> {
+    pub(crate) fn source(&self, path: &RepoPath) -> Result<Source, ModuleError> {
         with_repository(self.project, &[], |repository| {
             Source::read(path, dialect_of(path), &self.package.folder, repository)
         })

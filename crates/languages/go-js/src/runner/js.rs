@@ -1,7 +1,7 @@
 //! Evidence about jest's and vitest's tests. A start is slow, so one start runs a test under all of its mutants in turn.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use testcraft_application::{Aim, Error, MutantRequest, ProjectCopy, RunRequest};
 use testcraft_domain::{
@@ -13,7 +13,7 @@ use testcraft_runners::{RunOptions, RunOutput};
 use super::instrument::Probes;
 use super::{GoJsRunner, TaggedFile, combined, is_assertion_failure, isolated, shuffling};
 use crate::layout::{Layout, reachable_from};
-use crate::with_repository;
+use crate::{reach, with_repository};
 
 const REACHED: &str = "@@testcraft unit ";
 /// A run gives no results unless it ends, so it gets at least this long.
@@ -30,6 +30,9 @@ const UNMUTATED: usize = 0;
 
 /// By unit, the probes that each passing test hits.
 type Hits = BTreeMap<usize, BTreeSet<usize>>;
+
+/// By unit, the mutants that it has been run with.
+type Met = BTreeMap<usize, BTreeSet<usize>>;
 
 pub(super) fn run(file: &TaggedFile, request: &RunRequest, probes: &Probes) -> Result<TestRun, Error> {
     // In a rerun each test runs twice, so that it also meets what it has left behind.
@@ -60,12 +63,28 @@ pub(super) fn run(file: &TaggedFile, request: &RunRequest, probes: &Probes) -> R
     Ok(run)
 }
 
+/// One start holds only so many turns, so an exhaustive trial goes on with the mutants that are left.
 pub(super) fn try_mutants(
     file: &TaggedFile,
     code: &Instrumented,
     request: &MutantRequest,
     trial: &mut MutantTrial,
 ) -> Result<(), Error> {
+    let (end, mut met, mut request) = (Instant::now() + request.limit, Met::new(), request.clone());
+    while try_some(file, code, &request, trial, &mut met)? && file.runner.is_exhaustive && Instant::now() < end {
+        request.settled.extend(trial.killed());
+    }
+    Ok(())
+}
+
+/// Says whether a passing test has mutants left to meet.
+fn try_some(
+    file: &TaggedFile,
+    code: &Instrumented,
+    request: &MutantRequest,
+    trial: &mut MutantTrial,
+    met: &mut Met,
+) -> Result<bool, Error> {
     let options = RunOptions { is_judged: request.is_judged, ..RunOptions::within(request.limit.max(MIN_RUN_TIME)) };
     let seeks_assertions = request.is_judged && matches!(request.aim, Aim::Count | Aim::Assertion);
     let is_open = |number: &usize| seeks_assertions || !request.settled.contains(&(number - 1));
@@ -74,13 +93,22 @@ pub(super) fn try_mutants(
         false => file.parsed.open_units().map(|unit| (unit, BTreeSet::new())).collect(),
     };
     hits.retain(|unit, _| file.is_wanted(&file.ids[*unit]));
-    let (share, mut tries, mut planned) = (MAX_TURNS / hits.len().max(1), BTreeMap::new(), BTreeMap::new());
+    // A test that has already failed here, or met all its mutants, needs no further turn.
+    hits.retain(|unit, _| {
+        !met.contains_key(unit)
+            || !trial.tried.contains(&file.ids[*unit])
+                && trial.alone.get(&file.ids[*unit]).is_some_and(|alone| alone.passes)
+    });
+    let (share, mut tries, mut planned) = ((MAX_TURNS / hits.len().max(1)).max(1), BTreeMap::new(), BTreeMap::new());
     for (unit, hits) in &hits {
         let mut mutants = Vec::from_iter(code.mutants_within(hits).into_iter().filter(is_open));
+        let earlier = met.entry(*unit).or_default();
+        mutants.retain(|mutant| !earlier.contains(mutant));
         // Where there are too many, the mutants that have met the fewest tests go first.
         mutants.sort_by_key(|mutant| tries.get(mutant).copied().unwrap_or(0_usize));
         let is_complete = mutants.len() <= share;
         mutants.truncate(share);
+        earlier.extend(&mutants);
         mutants.iter().for_each(|mutant| *tries.entry(*mutant).or_default() += 1);
         planned.insert(*unit, (mutants, is_complete));
     }
@@ -90,6 +118,7 @@ pub(super) fn try_mutants(
         mutants.map(|turns| [UNMUTATED].into_iter().chain(turns).chain([UNMUTATED]).collect()).unwrap_or_default()
     });
     let (_, logged) = start(file, &turns, None, &options)?;
+    let mut has_more = false;
     for (unit, (_, is_complete)) in planned {
         let id = &file.ids[unit];
         let tagged =
@@ -105,16 +134,21 @@ pub(super) fn try_mutants(
         trial.alone.insert(id.clone(), isolated(code, &hits[&unit], passes));
         let under_a_mutant = turns.windows(2).filter(|pair| passes && is_clean(pair[0])).flat_map(|pair| pair[1]);
         let killed = Vec::from_iter(under_a_mutant.filter(|(_, test)| test.outcome == Outcome::Failed));
-        trial.kills.insert(id.clone(), killed.iter().map(|(number, _)| number - 1).collect());
+        trial.kills.entry(id.clone()).or_default().extend(killed.iter().map(|(number, _)| number - 1));
         let is_weak = |number: usize, test: &QaTest| {
             code.mutants.get(number - 1).is_some_and(Mutant::drops_result)
                 && ONLY_DEFINED.iter().any(|sign| test.message.lines().next().unwrap_or_default().contains(sign))
         };
         let asserts = killed.iter().any(|(number, test)| is_assertion_failure(test) && !is_weak(*number, test));
         trial.asserts.extend((asserts || is_complete).then(|| (id.clone(), asserts)));
-        trial.tried.extend(is_complete.then(|| id.clone()));
+        // After a turn that leaves the test broken, the mutants that follow show nothing.
+        let stays_sound = turns.iter().filter(|turn| turn[0].0 == UNMUTATED).all(|turn| is_clean(turn));
+        let is_sound = !file.runner.is_exhaustive || stays_sound;
+        trial.alone.entry(id.clone()).and_modify(|alone| alone.passes &= is_sound);
+        trial.tried.extend((is_complete && is_sound).then(|| id.clone()));
+        has_more |= !is_complete && passes && is_sound;
     }
-    Ok(())
+    Ok(has_more)
 }
 
 /// The passing tests of the files that are related to `target`, and the probes that each hits.
@@ -127,13 +161,16 @@ pub(super) fn existing_tests(
         let layout = Layout::of(target, &runner.package, repository);
         let reaches_it = |test: &RepoPath| reachable_from(test, repository).contains(target);
         match runner.is_for_application {
+            _ if runner.is_exhaustive => {
+                reach::js_tests(std::slice::from_ref(target), &runner.package.folder, repository)
+            }
             true => layout.tests.into_iter().filter(reaches_it).collect(),
             false => layout.related_tests(target, repository),
         }
     });
     related.retain(|path| !runner.memory().judged.contains(path));
     let mut tests = Vec::new();
-    for path in related.iter().take(MAX_RELATED) {
+    for path in related.iter().take(if runner.is_exhaustive { usize::MAX } else { MAX_RELATED }) {
         let file = TaggedFile::read(runner, copy, path, None)?;
         let hits = hits_of(&file, target, &RunOptions::within(EXISTING_LIMIT))?;
         tests.extend(hits.into_iter().map(|(unit, hits)| (file.ids[unit].clone(), hits)));
@@ -199,7 +236,9 @@ fn result_of(file: &TaggedFile, unit: usize, logged: &RunOutput) -> Option<TestR
 }
 
 fn hits_in(file: &TaggedFile, logged: &RunOutput) -> Hits {
-    let passes = |unit: &usize| result_of(file, *unit, logged).is_some_and(|result| result.outcome == Outcome::Passed);
+    // What a failing test runs is not known to survive it.
+    let counts = |result: TestResult| result.outcome == Outcome::Passed || file.runner.is_exhaustive;
+    let passes = |unit: &usize| result_of(file, *unit, logged).is_some_and(counts);
     let hits = |unit: usize| {
         let lines = logged.lines.iter().filter_map(|line| line.strip_prefix(&format!("{REACHED}{unit} ")));
         (unit, lines.flat_map(str::split_whitespace).filter_map(|probe| probe.parse().ok()).collect())

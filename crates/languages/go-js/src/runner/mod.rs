@@ -15,20 +15,20 @@ use std::time::{Duration, Instant};
 
 use testcraft_application::pipeline::environment::SUITE_LIMIT;
 use testcraft_application::{
-    Condition, Error, ExistingCoverage, MutantRequest, Order, Project, ProjectCopy, RunRequest, TestEnvironment,
-    TestRunner,
+    Condition, Error, ExistingCoverage, MutantRequest, Order, Project, ProjectCopy, RunRequest, Selection,
+    TestEnvironment, TestRunner,
 };
 use testcraft_domain::text::normalized;
 use testcraft_domain::{
-    ASSERTION_ERROR, Ending, ErrorKind, Event, IsolatedResult, ModuleError, MutantTrial, Outcome, Phase, QaProject,
-    QaTest, RepoPath, RunError, RunnerKind, TestError, TestId, TestResult, TestRun,
+    ASSERTION_ERROR, Ending, ErrorKind, Event, FileCoverage, IsolatedResult, ModuleError, MutantTrial, Outcome, Phase,
+    QaProject, QaTest, RepoPath, RunError, RunnerKind, TestError, TestId, TestResult, TestRun, Uncovered,
 };
-use testcraft_polyglot::{Instrumented, Mutant, TestFile, shortened, units_at};
+use testcraft_polyglot::{Instrumented, Probe, TestFile, shortened, units_at};
 use testcraft_runners::{Confined, RunOutput};
 
 pub(crate) use self::instrument::with_files;
 use self::instrument::{CompilingMutants, Probes};
-use super::dialect_of;
+use super::{dialect_of, reach, with_repository};
 
 /// The least time to count on for one start of a runner, which compiles or transforms what it loads.
 const MIN_START_TIME: Duration = Duration::from_secs(3);
@@ -48,6 +48,10 @@ pub struct GoJsRunner<'a> {
     test_folders: BTreeSet<RepoPath>,
     /// The tests are an HTTP application's. Each Go subtest is a test, and tests reach the source through other files.
     is_for_application: bool,
+    /// Of a JS/TS suite, only the files that may load the code in question run.
+    is_selective: bool,
+    /// Every existing test that may run a source file meets its mutants, each test by itself.
+    is_exhaustive: bool,
     memory: Mutex<Memory>,
 }
 
@@ -66,8 +70,17 @@ struct Memory {
 
 impl<'a> GoJsRunner<'a> {
     pub fn new(tools: &'a Confined<'a>, project: Project<'a>, package: &QaProject) -> Self {
-        let (wanted, test_folders, memory) = Default::default();
-        Self { tools, project, package: package.clone(), wanted, test_folders, is_for_application: false, memory }
+        let (wanted, test_folders, is_for_application, is_selective, is_exhaustive, memory) = Default::default();
+        let package = package.clone();
+        Self { tools, project, package, wanted, test_folders, is_for_application, is_selective, is_exhaustive, memory }
+    }
+
+    pub(crate) fn selecting(self, selection: &Selection) -> Self {
+        Self { is_selective: !selection.is_full_suite, ..self }
+    }
+
+    pub(crate) fn exhaustive(self) -> Self {
+        Self { is_exhaustive: true, ..self }
     }
 
     /// For the tests of the HTTP applications in these files.
@@ -85,18 +98,21 @@ impl<'a> GoJsRunner<'a> {
         Self { wanted, ..self }
     }
 
-    /// Runs the baseline. A Go test can only affect its own package, so for Go that is the packages of `files`.
+    /// Runs the baseline. That is the part of the suite which new tests of `files` can affect, or which may run them.
     pub fn environment(&self, files: &[RepoPath]) -> Result<TestEnvironment<'_>, Error> {
         let (ports, member) = (self.project.ports, &self.package.folder);
-        let packages = BTreeSet::from_iter(files.iter().filter(|_| self.is_go()).map(RepoPath::parent));
-        let (files, skipped) = (Vec::from_iter(packages), self.judged_files());
+        let (scope, skipped) = (self.scope_of(files), self.judged_files());
+        // With no test to run, the runner still starts, since it may not be installed.
+        let or_none =
+            |scope: &Vec<RepoPath>| if scope.is_empty() { vec![member.child("package.json")] } else { scope.clone() };
+        let files = scope.as_ref().map(or_none).unwrap_or_default();
         let request = RunRequest { files, skipped, limit: SUITE_LIMIT, ..Default::default() };
         ports.events.emit(Event::RunningSuite { member: member.clone(), is_baseline: true });
         let (environment, started) = (TestEnvironment::new(self, member), Instant::now());
         let (baseline, missing_tool) = suite::run(self, &environment.copy(ports)?, &request)?;
         Ok(TestEnvironment {
             baseline,
-            suite_scope: request.files,
+            suite_scope: scope,
             left_out: request.skipped,
             runs_in_parallel: false,
             can_watch: ports.confinement.watching,
@@ -105,6 +121,31 @@ impl<'a> GoJsRunner<'a> {
             error: missing_tool.map(ModuleError::NoToolchain),
             ..environment
         })
+    }
+
+    fn scope_of(&self, files: &[RepoPath]) -> Option<Vec<RepoPath>> {
+        if self.is_go() {
+            // A Go test can only affect its own package.
+            let folders = files
+                .iter()
+                .flat_map(|file| if self.is_exhaustive { self.go_folders(file) } else { [file.parent()].into() });
+            return Some(Vec::from_iter(BTreeSet::from_iter(folders))).filter(|folders| !folders.is_empty());
+        }
+        let mut tests = self
+            .is_selective
+            .then(|| with_repository(self.project, &[], |all| reach::js_tests(files, &self.package.folder, all)))?;
+        tests.retain(|file| !self.memory().judged.contains(file));
+        Some(tests)
+    }
+
+    /// The folders whose existing Go tests count for a source file.
+    fn go_folders(&self, target: &RepoPath) -> BTreeSet<RepoPath> {
+        match self.is_exhaustive {
+            true => with_repository(self.project, &[], |all| {
+                reach::go_packages(&target.parent(), &self.package.folder, all)
+            }),
+            false => &self.test_folders | &[target.parent()].into(),
+        }
     }
 
     pub fn is_go(&self) -> bool {
@@ -140,24 +181,27 @@ impl TestRunner for GoJsRunner<'_> {
     fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error> {
         let Ok(source) = self.source(&request.target) else { return Ok(MutantTrial::default()) };
         let Ok(code) = self.mutated(copy, &source)? else { return Ok(MutantTrial::default()) };
-        let describe = |mutant: &Mutant| testcraft_domain::Mutant {
-            line: mutant.line,
-            before: String::new(),
-            after: mutant.description.clone(),
-            is_counted: true,
-        };
-        let mut trial = MutantTrial { mutants: code.mutants.iter().map(describe).collect(), ..MutantTrial::default() };
+        let mutants = code.mutants.iter().map(|mutant| mutant.described(&source)).collect();
+        let mut trial = MutantTrial { mutants, ..MutantTrial::default() };
         let deadline = Instant::now() + request.limit;
         let try_file = if self.is_go() { go::try_mutants } else { js::try_mutants };
         with_files(copy, &code.files(), || {
             for path in &request.files {
-                if path.name() == go::WHOLE_PACKAGE {
-                    go::try_package(self, copy, path, &code, request, &mut trial)?;
-                    continue;
-                }
-                let file = TaggedFile::read(self, copy, path, request.only.as_deref())?;
                 let limit = deadline.saturating_duration_since(Instant::now());
-                try_file(&file, &code, &MutantRequest { limit, ..request.clone() }, &mut trial)?;
+                let killed = if self.is_exhaustive { trial.killed() } else { BTreeSet::new() };
+                let request = &MutantRequest { limit, settled: &request.settled | &killed, ..request.clone() };
+                if self.is_exhaustive && limit.is_zero() {
+                    break;
+                } else if path.name() == go::WHOLE_PACKAGE || self.is_exhaustive && self.is_go() {
+                    go::try_existing(self, copy, path, &code, request, &mut trial)?;
+                } else {
+                    try_file(
+                        &TaggedFile::read(self, copy, path, request.only.as_deref())?,
+                        &code,
+                        request,
+                        &mut trial,
+                    )?;
+                }
             }
             Ok(trial)
         })
@@ -165,6 +209,11 @@ impl TestRunner for GoJsRunner<'_> {
 
     fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
         self.tools.format(copy, file, source)
+    }
+
+    fn uncovered(&self, target: &RepoPath, coverage: &FileCoverage) -> Vec<Uncovered> {
+        let is_hit = |number: usize, probe: &Probe| is_hit(coverage, number, probe);
+        self.source(target).map(|source| Instrumented::probes_only(&source, 0).uncovered(is_hit)).unwrap_or_default()
     }
 
     fn existing_coverage(&self, copy: &ProjectCopy, _: &TestRun, target: &RepoPath) -> Result<ExistingCoverage, Error> {
@@ -268,6 +317,14 @@ fn error_from(copy: &ProjectCopy, message: &str) -> RunError {
 fn isolated(code: &Instrumented, hits: &BTreeSet<usize>, passes: bool) -> IsolatedResult {
     let reached = code.mutants_within(hits).into_iter().map(|number| number - 1).collect();
     IsolatedResult { passes, reached, ..IsolatedResult::default() }
+}
+
+/// Whether the coverage has the probe with this number in its file.
+pub(crate) fn is_hit(coverage: &FileCoverage, number: usize, probe: &Probe) -> bool {
+    match probe.is_branch {
+        true => coverage.covered_branches.contains(&(probe.line as i32, number as i32)),
+        false => coverage.covered_lines.contains(&probe.line),
+    }
 }
 
 /// A seed to shuffle a file's tests with, unless they are to run as written.

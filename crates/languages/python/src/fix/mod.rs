@@ -41,6 +41,8 @@ pub struct FixRequest {
     /// The time limit, counted from the end of the suite's first run.
     pub budget: Duration,
     pub jobs: usize,
+    /// Each trial runs every test, and not only those that its repair can reach.
+    pub is_full_suite: bool,
     pub is_dry_run: bool,
 }
 
@@ -128,6 +130,7 @@ impl<'a> Job<'a> {
             || authored::repair(&mut session)?
             || session.withdraw_unconfirmed()?
             || session.reconsider()
+            || session.start_over_if_harmful()?
         {}
         let unfixed = leftovers::of(&mut session, member)?;
         fixed.passing += session.now.passing().count();

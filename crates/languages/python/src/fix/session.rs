@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_application::pipeline::applier::submodule_of;
-use testcraft_application::{Error, put_patch};
+use testcraft_application::{Error, RunRequest, put_patch};
 use testcraft_domain::{
     AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Outcome, Patch, RepairKind, RepoPath,
     Secrets, Side, TestError, TestId,
@@ -33,6 +33,10 @@ pub(super) struct RepairSession<'a, 'r> {
     /// For each cause, the recent change that makes its tests fail, or `None` if the search found none.
     pub(super) culprits: BTreeMap<String, Option<Reversal>>,
     pub(super) uses_removed_names: OnceCell<bool>,
+    /// Trials run the whole suite, and not only the tests that a repair can reach.
+    pub(super) runs_everything: bool,
+    /// The attempts before this index were made before `first` ran.
+    inherited: usize,
     /// Each kind of repair that has given up on a group, with that group's signature.
     given_up: BTreeSet<(RepairKind, String)>,
     /// Attempts before this index may be retried, since they may have failed for a problem that is now repaired.
@@ -86,6 +90,8 @@ impl<'a, 'r> RepairSession<'a, 'r> {
             suspects: None,
             culprits: BTreeMap::new(),
             uses_removed_names: OnceCell::new(),
+            runs_everything: job.request.is_full_suite,
+            inherited: record.fix.attempts.len(),
             given_up: BTreeSet::new(),
             fresh_from: 0,
             should_reconsider: false,
@@ -210,6 +216,35 @@ impl<'a, 'r> RepairSession<'a, 'r> {
             }
         }
         Ok(has_any)
+    }
+
+    /// Runs the whole suite, if the last trial did not. If that loses a test, every repair is taken back, to be tried
+    /// again against all tests. Returns whether that happened.
+    pub(super) fn start_over_if_harmful(&mut self) -> Result<bool, Error> {
+        if !self.now.is_partial {
+            return Ok(false);
+        }
+        self.say("running the whole suite with the repairs".to_owned());
+        let (copy, started) = (self.suite.fresh_copy(&self.fix().patch())?, Instant::now());
+        let whole = self.suite.run_at(&copy, RunRequest::default())?;
+        let lost = judge::lost(&self.now, &whole).into_iter().find(|id| !self.unstable.has(id)).cloned();
+        let Some(lost) = lost else {
+            self.now = whole;
+            return Ok(false);
+        };
+        for attempt in
+            self.record.fix.attempts[self.inherited..].iter_mut().rev().filter(|attempt| attempt.is_accepted())
+        {
+            let inverse = attempt.changes.patch.inverse();
+            put_patch(&*self.suite.copy.scratch, &inverse)?;
+            codebase::update(&mut self.code, &inverse, &self.first);
+            attempt.outcome =
+                AttemptOutcome::Failed(self.secrets.redact(&format!("in the whole suite, {lost} no longer passes")));
+        }
+        (self.now, self.suspects, self.runs_everything) = (self.first.clone(), None, true);
+        (self.given_up, self.fresh_from) = (BTreeSet::new(), self.fix().attempts.len());
+        self.deadline = self.deadline.max(started) + self.job.request.budget;
+        Ok(true)
     }
 
     /// Reopens the groups that were given up before the last repair. Returns whether there were any.

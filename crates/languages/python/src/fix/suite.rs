@@ -42,7 +42,10 @@ pub(super) struct Suite<'a> {
 #[derive(Clone, Default)]
 pub(super) struct Snapshot {
     pub(super) run: TestRun,
+    /// How long the whole suite takes.
     pub(super) time: Duration,
+    /// Some of its results are carried over from an earlier run.
+    pub(super) is_partial: bool,
 }
 
 impl Deref for Snapshot {
@@ -199,7 +202,14 @@ impl Snapshot {
             Ending::Crashed(_) => errors.push(failure(pytest(), Phase::Startup, CRASH, "the process keeps ending")),
             Ending::OutOfTime => errors.push(failure(pytest(), Phase::Startup, HANG, "")),
         }
-        Self { run: TestRun { errors, ..run }, time }
+        Self { run: TestRun { errors, ..run }, time, is_partial: false }
+    }
+
+    /// Gives the tests that were only collected the results that they have in `earlier`.
+    pub(super) fn completed_by(mut self, earlier: &Self) -> Self {
+        let left_out = BTreeSet::from_iter(std::mem::take(&mut self.run.deselected));
+        self.run.tests.extend(earlier.tests.iter().filter(|test| left_out.contains(&test.id)).cloned());
+        Self { time: self.time.max(earlier.time), is_partial: !left_out.is_empty(), ..self }
     }
 
     pub(super) fn passing(&self) -> impl Iterator<Item = &TestResult> {

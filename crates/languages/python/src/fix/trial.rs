@@ -10,7 +10,7 @@ use super::judge;
 use super::session::RepairSession;
 use super::suite::{Snapshot, Suite, only};
 use super::triage::Group;
-use crate::subjects;
+use crate::{impact, subjects};
 
 /// If the suite takes longer than this, a repair is first tried on the files of its own tests.
 const QUICK_SUITE: Duration = Duration::from_secs(3);
@@ -60,6 +60,19 @@ impl Trial<'_, '_, '_> {
         self.session.suite.run_at(self.copy, request)
     }
 
+    /// Collects the whole suite, and runs what the repair can reach. A quick suite is not worth choosing from.
+    fn run_affected(&self) -> Result<Snapshot, Error> {
+        let RepairSession { job, now, runs_everything, .. } = self.session;
+        if *runs_everything || now.time <= QUICK_SUITE {
+            return self.run_tests(RunRequest::default());
+        }
+        let patches = [&self.session.fix().patch(), &self.changes.patch];
+        let is_unaffected = impact::unaffected(job.ports, job.index, &self.copy.member, patches)?;
+        let sound = now.tests.iter().map(|test| &test.id).filter(|id| !now.has_failure_of(id));
+        let deselected = sound.filter(|id| is_unaffected(id)).cloned().collect();
+        Ok(self.run_tests(RunRequest { deselected, ..RunRequest::default() })?.completed_by(now))
+    }
+
     fn no_progress(&self, run: &Snapshot) -> Option<String> {
         judge::no_progress(self.group, self.changes, &self.session.code, [&self.session.now, run])
     }
@@ -77,14 +90,14 @@ impl Trial<'_, '_, '_> {
         {
             return Ok(Err(reason));
         }
-        let mut after = self.run_tests(RunRequest::default())?;
+        let mut after = self.run_affected()?;
         let doubtful = self.lost(&after);
         // Rerun newly failing tests, so that a flaky one does not reject a rule. A guess gets no rerun, since it may
         // have caused the flakiness.
         if !doubtful.is_empty() && !self.changes.kind.needs_passing_test() && self.no_progress(&after).is_none() {
             let again = self.run_tests(only(&doubtful))?;
             if doubtful.iter().all(|id| again.passes(id)) {
-                after = self.run_tests(RunRequest::default())?;
+                after = self.run_affected()?;
             }
         }
         let reason = (self.no_progress(&after))

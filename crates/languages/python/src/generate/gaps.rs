@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use testcraft_application::Guidance;
 use testcraft_application::pipeline::baseline::Baseline;
-use testcraft_domain::{CoverageGaps, DefinitionKind, Survivor};
+use testcraft_domain::{CoverageGaps, DefinitionKind, Survivor, shortened};
 use testcraft_parser::python::{Definition, Symbol, tail};
 
 use crate::source_cache::File;
 
 /// A module of up to this many characters is shown whole.
 const SHORT_MODULE: usize = 3000;
+const LONGEST_MUTANT: usize = 120;
 const MAX_CALLERS: usize = 2;
 
 /// The lines, branches and mutants of one module that no test covers yet.
@@ -61,8 +62,9 @@ impl Gaps {
                 }
             }
             for mutant in mutants.iter().filter(|mutant| body.contains(&mutant.line)) {
-                let (op, hint) = (format!("`{}` becomes `{}`", mutant.before, mutant.after), quoted(mutant.line));
-                let within = if hint == mutant.before { String::new() } else { format!(", in `{hint}`,") };
+                let [before, after] = [&mutant.before, &mutant.after].map(|code| shortened(code, LONGEST_MUTANT));
+                let (op, hint) = (format!("`{before}` becomes `{after}`"), quoted(mutant.line));
+                let within = if hint == before { String::new() } else { format!(", in `{hint}`,") };
                 say(mutant.line, format!("no test fails if{within} {op}"));
                 gaps.survivors.push(Survivor { op, location: format!("{}:{}", file.module.path, mutant.line), hint });
             }

@@ -1,5 +1,6 @@
 //! Python's part of `generate`: prepares each project, and makes a job for each module that needs one.
 
+mod carving;
 mod directions;
 mod feedback;
 mod gaps;
@@ -21,6 +22,7 @@ use testcraft_domain::text::{decode, normalized};
 use testcraft_domain::{MarkerKind, Module, ModuleError, ModuleOutcome, ModuleReport, RepoPath, SkipReason, digest};
 
 use self::subject::PythonSubject;
+use crate::project::Existing;
 use crate::prompt::Prompter;
 use crate::source_cache::SourceCache;
 use crate::subjects::SourceModule;
@@ -72,10 +74,12 @@ pub(crate) fn generate(
     if let Some(modules) = all_idle(run, &subjects, &placer, apis) {
         return Ok(Generated { modules, ..Generated::default() });
     }
-    let mut projects = project::prepare_all(ports, index, &subjects, &request.selection, run.deadline)?;
+    let existing = Existing::Reaching { project: run.project, is_measured: true, deadline: run.deadline };
+    let mut projects = project::prepare_all(ports, index, &subjects, &request.selection, existing.clone())?;
     for project in projects.values_mut() {
-        let modules = subjects.iter().map(|subject| &subject.module).filter(|module| module.member == project.member);
-        project.expect_test_folder(ports, &Vec::from_iter(modules), run.deadline)?;
+        let own = Vec::from_iter(subjects.iter().filter(|subject| subject.module.member == project.member));
+        project.expect_test_folder(ports, &Vec::from_iter(own.iter().map(|subject| &subject.module)), &existing)?;
+        carving::carve(ports, run, project, &own)?;
         project.add_coverage(&request.coverage);
     }
     let (mut jobs, mut settled) = (Vec::new(), Vec::new());

@@ -31,7 +31,7 @@ pub(super) fn share(
     let existing = |path: &RepoPath| ports.workspace.exists(path).then(|| ports.text(path)).transpose();
     let (old_conftest, old_helpers) = (existing(&conftest)?, existing(&helpers)?);
     let own_packages = [&environment.packages[..], &[python::head(&helpers_import).to_owned()]].concat();
-    let tested = environment.baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok());
+    let tested = environment.baseline.collected().filter_map(|test| RepoPath::new(test.path()).ok());
     let tested =
         BTreeSet::from_iter(tested.filter(|path| path.is_within(folder) && files.iter().all(|(own, _)| *own != path)));
     let neighbours = Vec::from_iter(tested.iter().filter_map(|path| ports.text(path).ok()));

@@ -18,6 +18,7 @@ use testcraft_parser::python;
 
 pub(crate) use self::reproduce::{Failure, Reproducer, Reproduction};
 use crate::error::CommandError;
+use crate::project::Existing;
 use crate::project::PLACEHOLDER_NAME;
 use crate::prompt::Prompter;
 use crate::source_cache::SourceCache;
@@ -60,7 +61,8 @@ pub fn manual_fix(ports: &PythonPorts, request: &ManualFixRequest) -> Result<Rep
         false => RunRequest { only: Some(Vec::new()), ..whole },
     };
     let modules = if is_test { subjects::sources_of(&index, &file.member) } else { vec![file] };
-    let project = &PythonProject::prepare(ports, &index, &file.member, &modules, &request.selection, baseline)?;
+    let project =
+        &PythonProject::prepare(ports, &index, &file.member, &modules, &request.selection, Existing::Given(baseline))?;
     project.check()?;
     let (copy, deadline) = (&project.copy(ports)?, Instant::now() + request.budget);
     let reproducer =
@@ -94,8 +96,14 @@ pub(crate) fn judge_edit(
     let member = &index.map.module(&test.path).ok_or_else(|| CommandError::NoSuchTest(test.path.to_string()))?.member;
     let skipped = vec![TestId(test.path.to_string())];
     let baseline = RunRequest { only: Some(Vec::new()), skipped, limit: SUITE_LIMIT, ..RunRequest::default() };
-    let project =
-        &PythonProject::prepare(ports, &index, member, &subjects::sources_of(&index, member), selection, baseline)?;
+    let project = &PythonProject::prepare(
+        ports,
+        &index,
+        member,
+        &subjects::sources_of(&index, member),
+        selection,
+        Existing::Given(baseline),
+    )?;
     project.check()?;
     let (copy, deadline) = (&project.copy(ports)?, Instant::now() + budget);
     let reproducer = Reproducer { cache, guidance, llm: None, project, copy, deadline };

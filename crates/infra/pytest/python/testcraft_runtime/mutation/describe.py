@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from importlib.util import decode_source
 
 from testcraft_runtime.mutation.inventory import Inventory, Located, Mutant
@@ -18,14 +19,35 @@ def describe(path: str, inventory: Inventory) -> list[MutantText]:
 
 
 def _text_of(mutant: Mutant, lines: list[bytes]) -> MutantText:
-    before, after = _short(_original(mutant.original, lines)), _short(_mutated(mutant.mutated))
-    return {"line": mutant.original.lineno, "before": before, "after": after, "is_counted": mutant.is_counted}
-
-
-def _original(node: Located, lines: list[bytes]) -> str:
+    node = mutant.original
     spanned = lines[node.lineno - 1 : node.end_lineno] or [b""]
     spanned[-1] = spanned[-1][: node.end_col_offset]
-    return b" ".join(spanned)[node.col_offset :].decode(errors="replace")
+    column, end_column = (len(part.decode(errors="replace")) for part in (spanned[0][: node.col_offset], spanned[-1]))
+    written = b"\n".join(spanned)[node.col_offset :].decode(errors="replace")
+    # Both sides are laid out alike, so that they differ only in what the mutant changes.
+    before = _on_one_line(node, written) if len(spanned) > 1 and mutant.is_counted else written
+    before, after = (_quoted_as_in(written, text) for text in (before, _mutated(mutant.mutated)))
+    return {
+        "line": node.lineno,
+        "span": {"column": column, "end_line": node.end_lineno or node.lineno, "end_column": end_column},
+        "before": before if mutant.is_counted else _short(before),
+        "after": after if mutant.is_counted else _short(after),
+        "is_counted": mutant.is_counted,
+    }
+
+
+def _on_one_line(node: Located, written: str) -> str:
+    """The tree itself has probes in it by now."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.unparse(ast.parse(f"({written})" if isinstance(node, ast.expr) else written))
+    except (SyntaxError, RecursionError, ValueError):
+        return " ".join(written.split())
+
+
+def _quoted_as_in(written: str, text: str) -> str:
+    return text.replace("'", '"') if "'" not in written and '"' in written and '"' not in text else text
 
 
 def _mutated(node: ast.AST) -> str:

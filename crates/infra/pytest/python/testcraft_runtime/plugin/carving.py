@@ -1,4 +1,4 @@
-"""Records the calls that reach each measured module while the existing suite runs.
+"""Records the calls that reach each measured module while the existing tests of it run.
 
 They are written down as short scripts, which the worker reads as it reads any example. An object is spelled as the call
 that built it. No object is kept alive and none of its code is run, so that no test can tell. The fields of the suite's

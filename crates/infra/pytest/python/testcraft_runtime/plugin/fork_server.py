@@ -21,7 +21,7 @@ class Trial(TypedDict):
     mutant: int
     turns: int
     seconds: float
-    tests: list[tuple[str, float, int]]  # each with its limits of seconds and of turns
+    tests: list[tuple[str, float, int, bool]]  # each with its limits of seconds and of turns, and `is_direct`
     wants_all: bool
 
 

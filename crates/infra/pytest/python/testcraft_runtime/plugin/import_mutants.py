@@ -22,6 +22,7 @@ from testcraft_runtime.project import Project, text_of
 
 _now = time.perf_counter  # before a test stops the clock
 _NO_MUTANT = -1
+_LIKELY_KILLERS = 3
 # How pytest ends when a `conftest.py` cannot be imported.
 _USAGE_ERROR = int(pytest.ExitCode.USAGE_ERROR)
 
@@ -35,6 +36,7 @@ class ImportMutants:
         self._target = target
         self._fork_server = ForkServer(target)
         self._uncollected: set[str] = set()
+        self._killers: list[str] = []
 
     @property
     def is_restarted(self) -> bool:
@@ -56,25 +58,29 @@ class ImportMutants:
 
         mutant = self._target.inventory().mutants[order["mutant"]] if order["mutant"] != _NO_MUTANT else None
 
-        def failure_of(test: str, seconds: float, turns: int) -> bool | None:
+        def failure_of(test: str, seconds: float, turns: int, is_direct: bool) -> bool | None:
             if test not in items:  # or else its id has come from the mutated value
                 return False if test.partition("::")[0] in self._uncollected else None
-            run = functools.partial(rerun.run, items[test], seconds, probes.Setting(turns, order["mutant"]))
+            setting = probes.Setting(turns, order["mutant"])
+            if is_direct and rerun.passes_directly(items[test], seconds, setting):
+                return None
+            run = functools.partial(rerun.run, items[test], seconds, setting)
             error = run()
             if error is not None and mutant is not None:
                 error = run()
-            is_failure = error is not None and self._guard.violation is None
-            return assertions.is_own_check(error, self._project, mutant) if error and is_failure else None
+            if error is None or self._guard.violation is not None:
+                return None
+            return bool(self._project.job.judged) and assertions.is_own_check(error, self._project, mutant)
 
         failures = {}
-        for test, seconds, turns in order["tests"]:
+        for entry in order["tests"]:
             # After one failure the state may be tainted.
             if order["wants_all"]:
-                failure = limits.result_in_fork(lambda: failure_of(test, seconds, turns))  # noqa: B023
+                failure = limits.result_in_fork(functools.partial(failure_of, *entry))
             else:
-                failure = failure_of(test, seconds, turns)
+                failure = failure_of(*entry)
             if failure is not None:
-                failures[test] = failure
+                failures[entry[0]] = failure
                 if not order["wants_all"]:
                     break
         self._fork_server.answer(failures)
@@ -125,6 +131,7 @@ class ImportMutants:
         failures = self._run(mutant, tests, deadline, wants_all=wants_all)
         for test in tests:
             tally.record(test, mutant, (failures or {}).get(test.variant), from_import=True)
+        self._killers = [*(failures or ()), *self._killers][:_LIKELY_KILLERS]
         return failures is not None
 
     def _run(self, mutant: int, tests: list[Progress], deadline: float, *, wants_all: bool) -> dict[str, bool] | None:
@@ -133,7 +140,9 @@ class ImportMutants:
         seconds = min(seconds + 5 * sum(test.seconds for test in tests), deadline - _now())
         if seconds <= 0:
             return None
-        limited = [(test.variant, test.timeout, test.turn_limit) for test in tests]
+        # The mutants of one constant are neighbours, and mostly fail the same test.
+        likely = [test for test in tests if test.variant in self._killers and self._project.job.aim == "survivors"]
+        limited = [(test.variant, test.timeout, test.turn_limit, test.is_direct) for test in [*likely, *tests]]
         turns = 300_000 + 200 * self._turns_to_start
         order: Trial = {"mutant": mutant, "turns": turns, "seconds": seconds, "tests": limited, "wants_all": wants_all}
         failures, status = self._fork_server.run(order)

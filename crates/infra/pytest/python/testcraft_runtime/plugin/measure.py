@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator
 from typing import Any
 
 import coverage
-import coverage.files
 import pytest
 from coverage.python import PythonFileReporter
 
@@ -15,7 +13,7 @@ from testcraft_runtime import children
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import Plugin, id_of, path_of
 from testcraft_runtime.project import Project
-from testcraft_runtime.tracer import start_coverage
+from testcraft_runtime.tracer import report_coverage, start_coverage
 
 
 class MeasureCoverage(Plugin):
@@ -50,19 +48,14 @@ class MeasureCoverage(Plugin):
         for file, tests in reached_by.items():
             self._report.send({"reached_by": {"path": self._project.relative(file), "tests": sorted(tests)}})
         self._report_judged_tests(data, reached_by)
-        data.add_arcs({file: [] for file in measured})
-        output = os.path.join(self._project.job.temp, "coverage.json")
-        # The report names files from the folder that coverage.py was last told of.
-        os.chdir(self._project.job.copy)
-        coverage.files.set_relative_directory()
-        try:
-            self._coverage.json_report(morfs=measured, outfile=output, ignore_errors=True)
-        except coverage.CoverageException:
-            return  # none of the files could be parsed, which each module's own import will explain
-        self._report.send({"coverage": {"report": output}})
+        self._report.send({"loaded": [self._project.relative(file) for file in executed]})
+        # A judged file is measured against all of a project, and parsing that would take longer than its tests.
+        if self._project.job.judged and len(measured) > 1:
+            measured = [file for file, tests in reached_by.items() if tests]
+        report_coverage(self._project, self._report, self._coverage, measured)
 
     def _report_judged_tests(self, data: coverage.CoverageData, files: dict[str, set[str]]) -> None:
-        reporters = {file: PythonFileReporter(file, self._coverage) for file in files if self._judged_tests}
+        reporters = {file: PythonFileReporter(file, self._coverage) for file, tests in files.items() if tests}
         for test in dict.fromkeys(self._judged_tests):
             data.set_query_context(test)
             for file, reporter in (entry for entry in reporters.items() if test in files[entry[0]]):

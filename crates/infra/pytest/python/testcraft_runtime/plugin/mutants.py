@@ -34,6 +34,7 @@ from testcraft_runtime.state import ProcessState
 
 _now = time.perf_counter  # before a test stops the clock
 _SECONDS_FOR_A_TEST = 20.0
+_SECONDS_FOR_A_DELAY = 3.0  # which a mutant may add by making the code wait longer
 _ALL_TURNS = 10**8
 _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
 _SHARE_OF_IMPORTS = 0.6  # the same for the functions that an import runs, such as decorators
@@ -87,11 +88,11 @@ class Mutants(Plugin):
         wanted_end = _now() + (self._deadline - _now()) * (_SHARE_OF_COUNTING if aim == "count" else 0.5)
         tests = [(item, self._progress_of(item)) for item in session.items]
         done = 0
-        while done < len(tests):
+        while done < len(tests) and not self._tally.is_done():
             self._share_ends = _now() + (wanted_end - _now()) * min(1, _SHARES / (len(tests) - done))
             in_a_row = 0 if tests[done][1].is_judged else self._try_in_a_row(tests[done : done + _TESTS_IN_A_ROW])
             done += in_a_row
-            if in_a_row < _TESTS_IN_A_ROW and done < len(tests):
+            if in_a_row < _TESTS_IN_A_ROW and done < len(tests) and not self._tally.is_done():
                 self._try(*tests[done])
                 self._share_proof(tests[done][1], tests)
                 self._tally.tries.update(tests[done][1].tried)
@@ -133,7 +134,9 @@ class Mutants(Plugin):
         def work() -> tuple[list[Progress], set[int]]:
             finished = []
             for item, progress in tests:
-                if self._is_out_of_time(progress) or not self._measure(item, progress, is_alone=False):
+                if self._is_out_of_time(progress) or self._tally.is_done():
+                    break
+                if not self._measure(item, progress, is_alone=False):
                     break
                 if self._try_mutants(item, progress) or next(self._tally.open_for(progress), None) is not None:
                     break
@@ -180,9 +183,13 @@ class Mutants(Plugin):
             if self._is_out_of_time(progress):
                 return
             if mutant in self._fatal:
-                progress.tried.add(mutant)
+                self._tally.record(progress, mutant, self._after_a_crash())
             else:
                 yield mutant
+
+    def _after_a_crash(self) -> bool | None:
+        """A crash is no check of the test's, but no change that causes one would go unnoticed."""
+        return False if self._project.job.aim == "survivors" else None
 
     def _try_together(self, item: pytest.Item, progress: Progress) -> bool:
         if progress.passes:
@@ -229,7 +236,10 @@ class Mutants(Plugin):
         hidden = errors.describe(self._project, swallowed) if swallowed else None
         has_work = self._tally.needs_proof(progress) or next(self._tally.open_for(progress), None) is not None
         runs_again = passes and has_work and self._module.is_loaded == self._was_loaded
-        runs_again = runs_again and self._passes(item, progress.timeout)
+        may_be_direct = passes and (runs_again or bool(self._tally.open_on_import()))
+        unmutated = probes.Setting(_ALL_TURNS)
+        progress.is_direct = may_be_direct and bool(self._rerun.passes_directly(item, progress.timeout, unmutated))
+        runs_again = runs_again and (progress.is_direct or self._passes(item, progress.timeout))
         shared = self._rerun.shared_goals
         progress.isolated = {mutant for mutant in progress.reached if not runs_again or mutants[mutant].goal in shared}
         needs_order = False
@@ -249,7 +259,11 @@ class Mutants(Plugin):
 
     def _kill(self, item: pytest.Item, progress: Progress, setting: probes.Setting) -> bool:
         """Returns False if the test no longer passes without the mutant, so that nothing is known."""
-        failure = self._failure(item, 0.25 + 3 * progress.seconds, setting)
+        seconds = 0.25 + 3 * progress.seconds
+        passes = self._rerun.passes_directly(item, seconds, setting) if progress.is_direct else None
+        # Only a real run shows whether the test's own check has failed.
+        is_known = passes or (passes is not None and not self._tally.needs_proof(progress))
+        failure = (None if passes else False) if is_known else self._failure(item, seconds, setting)
         if failure is not None and self._tally.would_count(progress, setting.mutant, failure):
             if not self._passes(item, progress.timeout):
                 return False
@@ -261,20 +275,27 @@ class Mutants(Plugin):
     def _failure(self, item: pytest.Item, seconds: float, setting: probes.Setting) -> bool | None:
         """None if the test passes, and otherwise whether its own check failed."""
         error = self._rerun.run(item, seconds, setting)
+        if self._rerun.was_waiting and seconds > 1 and self._project.job.aim == "survivors":
+            error = self._rerun.run(item, seconds + _SECONDS_FOR_A_DELAY, setting)
         # The user's own run has no guard to trip over.
         if error is None or self._guard.violation is not None:
             return None
-        return assertions.is_own_check(error, self._project, self._mutants[setting.mutant])
+        mutant = self._mutants[setting.mutant]
+        return bool(self._project.job.judged) and assertions.is_own_check(error, self._project, mutant)
+
+    def _failure_in_fork(self, item: pytest.Item, seconds: float, setting: probes.Setting) -> bool | None:
+        answer = limits.result_in_fork(lambda: [self._failure(item, seconds, setting)])
+        return answer[0] if answer else self._after_a_crash()
 
     def _try_isolated(self, item: pytest.Item, progress: Progress) -> bool:
         """Returns whether the test has now met every mutant that it needs to."""
         seconds = progress.timeout
         for mutant in self._open_mutants(progress):
-            run = functools.partial(self._failure, item, seconds, probes.Setting(progress.turn_limit, mutant))
-            failure = limits.result_in_fork(run)
+            run = functools.partial(self._failure_in_fork, item, seconds, probes.Setting(progress.turn_limit, mutant))
+            failure = run()
             if failure is not None:
                 if not limits.result_in_fork(lambda: self._passes(item, seconds)):
                     return False
-                failure = limits.result_in_fork(run)
+                failure = run()
             self._tally.record(progress, mutant, failure)
         return next(self._tally.open_for(progress), None) is None

@@ -15,6 +15,7 @@ from _pytest.warnings import catch_warnings_for_item
 from testcraft_runtime import children, limits
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.mutation import probes
+from testcraft_runtime.plugin.direct import DirectCalls
 from testcraft_runtime.plugin.session import path_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.state import ProcessState, copy_of_containers
@@ -34,10 +35,12 @@ class Rerunner:
         self.state = state
         self.shared_goals: set[int] = set()  # reached by fixtures that outlast a run
         self.was_skipped = False
+        self.was_waiting = False
         self.turns = 0  # of the latest run, with those of the programs that it started
         self._project = project
         self._guard = guard
         self._reported: list[BaseException] = []
+        self._direct: DirectCalls | None = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
@@ -70,8 +73,28 @@ class Rerunner:
         failure = self._run(item, seconds, setting)
         self.state.restore()
         # A mutant that waits may only have made a delay longer, so it is not known to fail the test.
-        was_waiting = isinstance(failure, limits.OutOfTime) and _cpu_time() - started < seconds / 2
-        return None if was_waiting and setting.mutant >= 0 else failure
+        self.was_waiting = isinstance(failure, limits.OutOfTime) and _cpu_time() - started < seconds / 2
+        is_excused = self.was_waiting and setting.mutant >= 0 and self._project.job.aim != "survivors"
+        return None if is_excused else failure
+
+    def passes_directly(self, item: Any, seconds: float, setting: probes.Setting) -> bool | None:
+        """Whether the test passes when it is simply called. None if it cannot be."""
+        self._direct = self._direct or DirectCalls(self._project, item.config)
+        _reset_inputs(item)
+        call = self._direct.prepare(item)
+        if call is None:
+            return None
+        self.state.clear_caches()
+        self._guard.start()
+        try:
+            with probes.observing(setting), limits.roughly(seconds):
+                call()
+            passes = self._guard.violation is None
+        except BaseException:
+            passes = False
+        self._guard.stop()
+        self.state.restore()
+        return passes
 
     def run_set_up(self, item: Any, seconds: float) -> BaseException | None:
         """All of the test but its own function."""
@@ -110,9 +133,13 @@ class Rerunner:
 
 
 def _reset(item: Any) -> None:
-    """A run may have used up a table's lists, or a doctest's namespace."""
     if not getattr(item, "_request", True):
         item._initrequest()
+    _reset_inputs(item)
+
+
+def _reset_inputs(item: Any) -> None:
+    """A run may have used up a table's lists, or a doctest's namespace."""
     inputs = item.callspec.params if hasattr(item, "callspec") else getattr(getattr(item, "dtest", None), "globs", {})
     pristine = item.__dict__.setdefault("_testcraft_inputs", dict(inputs))
     inputs.update(copy_of_containers(pristine) if hasattr(item, "callspec") else pristine)

@@ -122,10 +122,18 @@ class Session(Plugin):
             items.sort(key=lambda item: path_of(self._project, item) not in job.watched)
         skipped = set(job.skipped)
         items[:] = [item for item in items if id_of(self._project, item) not in skipped]
+        if job.deselected:
+            self._deselect(items, set(job.deselected))
         if job.only is not None:
             place = {test: index for index, test in enumerate(job.only)}
             wanted = [item for item in items if id_of(self._project, item) in place]
             items[:] = sorted(wanted, key=lambda item: place[id_of(self._project, item)])
+
+    def _deselect(self, items: list[pytest.Item], deselected: set[str]) -> None:
+        tests = [(id_of(self._project, item), item) for item in items]
+        left_out = {test for test, _ in tests if test in deselected or test.partition("::")[0] in deselected}
+        self._report.send({"deselected": [test for test, _ in tests if test in left_out]})
+        items[:] = [item for test, item in tests if test not in left_out]
 
     def _settings(self, config: pytest.Config) -> PytestSettings:
         root = str(config.rootpath)

@@ -23,6 +23,7 @@ class Progress:
     has_checks: bool  # or else it can only show that a call is not refused
     expected: list[int] | None = None  # the mutants that it was written to kill, if that is known
     passes: bool = False  # alone, with no mutant
+    is_direct: bool = False  # it also passes when it is called without pytest
     seconds: float = 0.0
     turns: int = 0
     reached: list[int] = field(default_factory=list)
@@ -51,9 +52,11 @@ class Tally:
         self.wants_every_killer = job.aim == "everything"
         self.tries: Counter[int] = Counter()  # by earlier tests
         self._aim = job.aim
+        self._wants_counted = job.aim in ("count", "survivors")
         self._report = report
         on_import = {None, *goals_on_import}
         self._on_import = {n for n, mutant in enumerate(mutants) if mutant.goal in on_import}
+        self._counted = [n for n, mutant in enumerate(mutants) if mutant.is_counted and n not in self.settled]
         report.send({"pending": self.open_on_import()})
 
     def open_for(self, progress: Progress) -> Iterator[int]:
@@ -75,6 +78,10 @@ class Tally:
         """A test that was written only for the code that it runs needs no kill."""
         needs_a_kill = not progress.has_killed if progress.expected is None else self.owes_a_kill(progress)
         return progress.is_judged and (needs_a_kill or not progress.has_asserted)
+
+    def is_done(self) -> bool:
+        """Whether no test that is left could add anything."""
+        return self._aim == "survivors" and not any(map(self._is_wanted, self._counted))
 
     def open_on_import(self) -> list[int]:
         return sorted(filter(self._is_wanted, self._on_import))
@@ -116,7 +123,7 @@ class Tally:
             self._report.send({"asserts": {"id": progress.test, "asserts": False}})
 
     def _is_wanted(self, mutant: int) -> bool:
-        is_of_interest = self.mutants[mutant].is_counted if self._aim == "count" else self._aim != "assertion"
+        is_of_interest = self.mutants[mutant].is_counted if self._wants_counted else self._aim != "assertion"
         return is_of_interest and mutant not in self.settled
 
     def _is_new_kill(self, mutant: int) -> bool:
