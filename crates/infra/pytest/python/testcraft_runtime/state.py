@@ -158,10 +158,21 @@ class ProcessState:
                 continue
             live.clear()
             (live.extend if isinstance(live, (list, deque)) else live.update)(saved)
-        for name, owner, live, saved in self._namespaces:
-            if not _same(live, saved):
-                changed = self._restore_namespace(name, owner, live, saved, keep_caches) or changed
+        touched = [entry for entry in self._namespaces if not _same(entry[2], entry[3])]
+        has_compiled = any([self._accept_made_up_names(*entry[1:]) for entry in touched])  # noqa: C419
+        for name, owner, live, saved in touched:
+            if has_compiled:  # and a private counter has numbered those names
+                counters = (each for each in saved if "__" in each[1:-2] and type(saved[each]) is int)
+                saved.update({each: live[each] for each in counters if type(live.get(each)) is int})
+            changed = self._restore_namespace(name, owner, live, saved, keep_caches) or changed
         return changed
+
+    def _accept_made_up_names(self, owner: object, live: Any, saved: dict[str, Any]) -> bool:
+        """Code that a decorator compiles on first use keeps its values under names that no file spells."""
+        added = live.keys() - saved.keys() if isinstance(owner, ModuleType) else ()
+        numbered = [each for each in added if each[-1:].isdigit() and self._is_unspelled(each)]
+        saved.update({each: live[each] for each in numbered})
+        return bool(numbered)
 
     def restore(self, *, keep_caches: bool = False) -> str | None:
         """Puts everything back, and says what had changed. Caches that are kept show what they do to later tests."""
@@ -226,8 +237,9 @@ class ProcessState:
 
     def _is_a_librarys(self, attribute: str) -> bool:
         """A private name that the project never spells, so that none of its code can tell what it holds."""
-        if not attribute.startswith("_"):
-            return False
+        return attribute.startswith("_") and self._is_unspelled(attribute)
+
+    def _is_unspelled(self, attribute: str) -> bool:
         files = (file_of(module) for module in list(sys.modules.values()))
         spelling = attribute.rpartition("__")[2] or attribute  # Python adds the class to `__name`
         return not any(spelling in text_of(file) for file in files if self._project.owns(file))

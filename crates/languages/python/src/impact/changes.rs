@@ -201,14 +201,16 @@ impl Outdating<'_> {
 /// Sees to it that the next run loads the file, so that the lines of its top level are known again.
 fn repeat_import(recording: &mut Recording, path: &RepoPath, by: &testcraft_domain::TestId) {
     let file = RepoPath::new(by.path()).unwrap_or_default();
-    if by.name().is_empty() {
-        let is_known = recording.tests.contains_key(&file);
-        return recording
-            .outdate(if is_known { &file } else { path }, if is_known { Recollect::File } else { Recollect::Suite });
+    if by.name().is_empty() && recording.tests.contains_key(&file) {
+        return recording.outdate(&file, Recollect::File);
     }
     let visits = recording.visits_where(|visit| visit.path == *path);
     let users = recording.tests.values_mut().flatten().filter(|test| test.id == *by || visits.any_in(&test.trace));
-    users.min_by_key(|test| test.id != *by).into_iter().for_each(|test| test.outcome = None);
+    match users.min_by_key(|test| test.id != *by) {
+        Some(test) => test.outcome = None,
+        None if by.name().is_empty() => recording.outdate(path, Recollect::Suite),
+        None => {}
+    }
 }
 
 fn top_level<'a>(old: &Shape, new: &'a Shape) -> TopLevel<'a> {

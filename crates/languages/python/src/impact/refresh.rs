@@ -74,6 +74,8 @@ impl Impact<'_> {
             if traced.run.ending != Ending::Finished {
                 return Ok(Some(traced.run));
             }
+            let (ran, collected) = (traced.run.tests.len(), traced.run.collected().count());
+            tracing::debug!("ran {ran} of {collected} collected tests, from {:?}", TestId::files_of(traced.run.tests.iter().map(|test| &test.id)));
             let doubted = if is_repeated { BTreeSet::new() } else { failed_apart(state, &request, &traced.run) };
             state.settled.extend(chosen);
             self.absorb(state, &request, traced);
