@@ -6,12 +6,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Covered, MutantTrial, RepoPath, TestId, TestRun, Verdict};
+use testcraft_domain::{Covered, Lines, MutantTrial, RepoPath, TestId, TestRun, Verdict};
 
 use super::baseline::ExistingTests;
 use super::trial::Trial;
 use super::{gates, superseding};
 use crate::{Aim, Error, MutantRequest};
+
+const FEW_TESTS: usize = 100;
+/// All the modules that more existing tests run than this share the time of one.
+const MANY_TESTS: usize = 700;
 
 /// A sound test whose value is in question.
 pub struct NewTest<'a> {
@@ -56,20 +60,34 @@ pub fn judge(trial: &Trial, limit: Duration, tests: &[NewTest]) -> Result<BTreeM
         }
         modules.push((module, covered, existing.tests));
     }
-    let (mut trials, mut unmeasured) = (Vec::new(), BTreeSet::new());
-    for (module, mut covered, existing) in modules {
+    // What much of the suite runs is slow to judge, and seldom what a new test is about.
+    modules.sort_by_key(|(_, _, existing)| (existing.len() / FEW_TESTS + 1).ilog2());
+    let (mut trials, mut unmeasured, mut shared_end) = (Vec::new(), BTreeSet::new(), None);
+    for (module, mut covered, mut existing) in modules {
         let concerned = tests.iter().filter(|test| test.may_check(&module));
         let (earlier, open): (Vec<&NewTest>, Vec<&NewTest>) = concerned.partition(|test| accepted.contains(test.id));
         if open.is_empty() {
             continue;
         }
         let ids = earlier.iter().chain(&open).map(|test| test.id.clone()).collect();
-        let trial = Trial { deadline: Instant::now() + limit, ..*trial };
+        let own_end = Instant::now() + limit;
+        let deadline = if existing.len() > MANY_TESTS { *shared_end.get_or_insert(own_end) } else { own_end };
+        if deadline <= Instant::now() {
+            unmeasured.extend(open.iter().map(|test| test.id));
+            continue;
+        }
+        let trial = Trial { deadline, ..*trial };
         let new = trial.try_mutants(&module, Aim::Value, Some(ids), &BTreeSet::new())?;
         covered.settled_mutants = earlier.iter().flat_map(|test| new.killed_by(test.id)).collect();
         let wanted =
             &open.iter().flat_map(|test| new.killed_by(test.id)).collect::<BTreeSet<_>>() - &covered.settled_mutants;
         let settled = (0..new.mutants.len()).filter(|mutant| !wanted.contains(mutant)).collect();
+        if let Some(impact) = environment.impact.as_ref().filter(|_| existing.len() > FEW_TESTS) {
+            let lines = wanted.iter().filter_map(|mutant| new.mutants.get(*mutant)).map(|mutant| mutant.line);
+            let noticing = BTreeSet::from_iter(impact.tests_noticing(&module, &Lines::from_iter(lines)));
+            existing.retain(|id| noticing.contains(id));
+        }
+        let limit = shared_end.map_or(limit, |end| end.saturating_duration_since(Instant::now()));
         let request = MutantRequest { aim: Aim::Value, target: module.clone(), settled, limit, ..Default::default() };
         let existing = ExistingTests::try_mutants(environment, trial.copy, existing, request)?;
         let killed = existing.trial.killed();

@@ -26,7 +26,8 @@ def _text_of(mutant: Mutant, lines: list[bytes]) -> MutantText:
     written = b"\n".join(spanned)[node.col_offset :].decode(errors="replace")
     # Both sides are laid out alike, so that they differ only in what the mutant changes.
     before = _on_one_line(node, written) if len(spanned) > 1 and mutant.is_counted else written
-    before, after = (_quoted_as_in(written, text) for text in (before, _mutated(mutant.mutated)))
+    before = _quoted_as_in(written, before)
+    after = _raw_as_in(written, mutant.mutated) or _quoted_as_in(written, _mutated(mutant.mutated))
     return {
         "line": node.lineno,
         "span": {"column": column, "end_line": node.end_lineno or node.lineno, "end_column": end_column},
@@ -48,6 +49,14 @@ def _on_one_line(node: Located, written: str) -> str:
 
 def _quoted_as_in(written: str, text: str) -> str:
     return text.replace("'", '"') if "'" not in written and '"' in written and '"' not in text else text
+
+
+def _raw_as_in(written: str, node: ast.AST) -> str | None:
+    """A pattern stays a raw string, so that its backslashes are not doubled."""
+    text, quote = getattr(node, "value", None), written[1:2]
+    if not isinstance(text, str) or not written.startswith(('r"', "r'")):
+        return None
+    return f"r{quote}{text}{quote}" if text.isprintable() and quote not in text and text[-1:] != "\\" else None
 
 
 def _mutated(node: ast.AST) -> str:
