@@ -22,7 +22,7 @@ pub(crate) fn send_signal(signal: &str, child: &Child) {
 }
 
 /// The command lines of the processes that run in one of the project's scratch copies.
-fn processes(project: &Project) -> Vec<String> {
+pub(crate) fn processes(project: &Project) -> Vec<String> {
     let temp = project.outside("tmp");
     let in_copy = fs::read_dir("/proc")
         .unwrap()

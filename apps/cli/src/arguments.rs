@@ -229,7 +229,7 @@ pub(crate) struct Gaps {
     pub(crate) recheck: Vec<String>,
     /// Show an input that tells each survivor from the code, where the engine quickly finds one
     #[arg(long)]
-    explain: bool,
+    pub(crate) explain: bool,
     /// Also write the source with its gaps as one page for a browser
     #[arg(long, value_name = "FILE")]
     pub(crate) html: Option<PathBuf>,
@@ -406,7 +406,9 @@ impl Arguments {
 
 impl Gaps {
     pub(crate) fn examining(&self) -> Examining {
-        let (targets, changed, rechecked) = (self.paths.clone(), self.changed.clone(), self.recheck.clone());
+        // A path may follow the ids.
+        let (paths, rechecked): (Vec<_>, _) = self.recheck.iter().cloned().partition(|word| word.contains(['.', '/']));
+        let (targets, changed) = ([self.paths.clone(), paths].concat(), self.changed.clone());
         Examining { targets, changed, rechecked, explains: self.explain }
     }
 }

@@ -170,6 +170,8 @@ pub struct UnmetNeed {
 pub struct MutantTrial {
     /// The mutants, indexed by number. It is empty if the trial ended before they were made.
     pub mutants: Vec<Mutant>,
+    /// The mutants were made, though there may be none.
+    pub is_listed: bool,
     pub alone: BTreeMap<TestId, IsolatedResult>,
     /// The mutants that each test kills. Each kill is confirmed: in the same state, the test passes without the mutant
     /// and fails with it again.

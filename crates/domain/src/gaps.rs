@@ -71,7 +71,9 @@ pub struct JudgedMutant {
     pub before: String,
     pub after: String,
     pub status: MutantStatus,
-    /// For a mutant that is not killed, the tests that passed with it.
+    /// It takes effect as its module is imported, so every test that loads the module reaches it.
+    pub is_on_import: bool,
+    /// For a survivor, the tests that passed with it. For a mutant that is not measured, those that gave no answer.
     pub reached_by: Vec<TestId>,
     pub killed_by: Option<TestId>,
     /// Code whose result tells the mutant from the original, if that was asked for and found.

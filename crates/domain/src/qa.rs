@@ -129,6 +129,8 @@ pub enum GateStatus {
 #[derive(Clone, Debug, Default)]
 pub struct GatedMutants {
     pub mutants: Vec<(RepoPath, JudgedMutant)>,
+    /// For each gated file, a digest of its text and of the lines that count.
+    pub sources: BTreeMap<RepoPath, String>,
     /// Why some or all of them are missing.
     pub problem: Option<String>,
 }

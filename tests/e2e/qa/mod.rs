@@ -1,6 +1,7 @@
 //! `qa`, through real pytest, go, jest, vitest and git.
 
 mod changed;
+mod mutants;
 mod sources;
 mod suites;
 

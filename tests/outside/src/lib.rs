@@ -163,3 +163,16 @@ fn a_feature_runs_only_with_consent() {
     assert!(testcraft.context("fees.py::fee").unwrap().json.contains("total >= 50"));
     assert_eq!(testcraft.plan_feature("plan.json").unwrap_err().kind(), ErrorKind::Input);
 }
+
+#[test]
+fn gaps_names_the_survivors_and_the_gate_counts_them() {
+    let test = "from fees import fee\n\ndef test_fee():\n    assert fee(80) == 0\n";
+    let (_folder, testcraft) = project(&[("fees.py", FEES), ("test_fees.py", test)]);
+    let report = testcraft.gaps().target("fees.py::fee").run().unwrap();
+    let module = &report.details.modules[0];
+    assert_eq!((report.status, module.uncovered[0].lines.clone()), (Status::Done, 4..=4));
+    let survivor = module.survivors.iter().find(|survivor| survivor.after == "if total > 50:").unwrap();
+    assert_eq!(testcraft.gaps().recheck(&survivor.id).run().unwrap().details.modules[0].mutants.survived, 1);
+    let gates = testcraft.qa().path("fees.py").mutants().run().unwrap().details.gates;
+    assert!(gates.iter().any(|gate| gate.name == "mutants" && gate.state == GateState::Failed));
+}

@@ -94,7 +94,7 @@ fn mutant(mutant: &JudgedMutant) -> Mutant {
         is_measured: mutant.status == MutantStatus::Survived,
         before: printable(&mutant.before),
         after: printable(&mutant.after),
-        reach: printable(&reach(&mutant.reached_by)),
+        reach: printable(&reach(mutant)),
         tests: crate::layout::first_few(mutant.reached_by.iter().map(|test| printable(&test.0)), MAX_TESTS),
         example: mutant.example.as_deref().map(printable),
     }

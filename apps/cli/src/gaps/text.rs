@@ -1,5 +1,7 @@
 //! The text that `gaps` prints: each gap under its place, and then a count.
 
+use std::collections::BTreeSet;
+
 use testcraft_domain::{GapsReport, JudgedMutant, ModuleGaps, MutantCounts, MutantStatus, TestId, Uncovered, count};
 
 use crate::layout::{first_few, listed, paragraphs, section};
@@ -8,9 +10,10 @@ const MAX_TESTS: usize = 2;
 const MAX_FAILING: usize = 10;
 const NEXT: &str = "hint: after adding a test, try one again with --recheck ID. If it changes nothing, put \
                     `testcraft: equivalent ID` in a comment on its line.\n";
+const NO_TESTS: &str = "hint: no test runs this code; `testcraft generate` writes some.\n";
 
 /// With `names_all`, a killed mutant is listed too.
-pub(super) fn console(report: &GapsReport, names_all: bool) -> String {
+pub(super) fn console(report: &GapsReport, names_all: bool, explains: bool) -> String {
     let modules = Vec::from_iter(
         report.modules.iter().map(|module| of_module(module, names_all)).filter(|text| !text.is_empty()),
     );
@@ -35,8 +38,18 @@ pub(super) fn console(report: &GapsReport, names_all: bool) -> String {
             figures(counts)
         ),
     };
-    let hint = if counts.survived > 0 && !names_all { NEXT } else { "" };
-    paragraphs([modules.join("\n"), failing, unknown, total + hint])
+    let survivors = report.modules.iter().flat_map(|module| module.with_status(MutantStatus::Survived));
+    let unexplained = match survivors.filter(|mutant| explains && mutant.example.is_none()).count() {
+        0 => String::new(),
+        number => format!("The search found no input for {}, though there may be one.\n", count(number, "survivor")),
+    };
+    let hint = match counts {
+        _ if names_all => "",
+        MutantCounts { survived: 1.., .. } => NEXT,
+        MutantCounts { killed: 0, not_measured: 0, uncovered: 1.., .. } => NO_TESTS,
+        _ => "",
+    };
+    paragraphs([modules.join("\n"), failing, unknown, unexplained + &total + hint])
 }
 
 fn of_module(module: &ModuleGaps, names_all: bool) -> String {
@@ -57,7 +70,12 @@ fn of_module(module: &ModuleGaps, names_all: bool) -> String {
     let number = lines.len();
     lines.dedup();
     let unmeasured = (number > 0 && !names_all).then(|| {
-        let why = "a test that reaches them fails, or cannot be run again by itself, or --budget ran out";
+        let silent = module.with_status(MutantStatus::NotMeasured).flat_map(|mutant| &mutant.reached_by);
+        let silent = Vec::from_iter(BTreeSet::from_iter(silent).into_iter().map(short));
+        let why = match &silent[..] {
+            [] => "--budget ran out".to_owned(),
+            tests => format!("{} failed, or did not pass alone, or --budget ran out", listed(tests, MAX_TESTS)),
+        };
         format!(
             "{path}  {} not measured, on line {}: {why}\n",
             count(number, "mutant"),
@@ -80,7 +98,7 @@ fn of_mutant(module: &ModuleGaps, mutant: &JudgedMutant) -> String {
     let mut text = format!("{}:{line}  {id} {fate}\n  - {before}\n  + {after}\n", module.path);
     text += &match (&mutant.killed_by, mutant.status) {
         (Some(test), _) => format!("  by {test}\n"),
-        (None, MutantStatus::Survived) => format!("  {}\n", reach(&mutant.reached_by)),
+        (None, MutantStatus::Survived) => format!("  {}\n", reach(mutant)),
         _ => String::new(),
     };
     let example = mutant.example.iter().flat_map(|example| example.lines()).enumerate();
@@ -91,9 +109,13 @@ fn of_mutant(module: &ModuleGaps, mutant: &JudgedMutant) -> String {
     text
 }
 
-pub(super) fn reach(tests: &[TestId]) -> String {
-    let short = |id: &TestId| testcraft_domain::shortened(&id.0, 100);
-    match tests {
+fn short(id: &TestId) -> String {
+    testcraft_domain::shortened(&id.0, 100)
+}
+
+pub(super) fn reach(mutant: &JudgedMutant) -> String {
+    match &mutant.reached_by[..] {
+        _ if mutant.is_on_import => "it takes effect on import, and no test notices".to_owned(),
         [] => "no test gets to this part of the line".to_owned(),
         tests => format!("reached by {}", listed(&Vec::from_iter(tests.iter().map(short)), MAX_TESTS)),
     }

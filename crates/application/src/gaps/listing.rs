@@ -50,7 +50,8 @@ pub(super) fn listed(wanted: &Wanted, all: &[Mutant], coverage: &FileCoverage, r
         {
             continue;
         }
-        let is_equivalent = request.equivalent.contains(&id) || is_marked(&lines, *line, &id);
+        let is_equivalent =
+            request.rechecked.is_empty() && (request.equivalent.contains(&id) || is_marked(&lines, *line, &id));
         let mutant = JudgedMutant {
             before: one_line(&format!("{start}{before}{end}")),
             after: one_line(&format!("{start}{after}{end}")),
@@ -107,7 +108,14 @@ fn is_marked(lines: &[&str], line: u32, id: &str) -> bool {
     let above = Some(at(line.saturating_sub(1)).trim_start()).filter(|text| text.starts_with(['#', '/']));
     let marks = [at(line)].into_iter().chain(above).flat_map(|text| MARKS.map(|mark| text.split_once(mark)));
     marks.flatten().filter(|(start, _)| start.trim_end().ends_with(['#', '/', '*'])).any(|(_, rest)| {
-        let is_an_id = |word: &&str| word.len() == ID_LENGTH && word.chars().all(|c| c.is_ascii_hexdigit());
+        // An id that is cut short or mistyped must not mark the whole line.
+        let is_an_id = |word: &&str| {
+            let is_hex = word.chars().all(|c| c.is_ascii_hexdigit());
+            let has_digit = word.contains(|c: char| c.is_ascii_digit());
+            *word == "ID"
+                || word.len() >= ID_LENGTH - 2 && (is_hex || has_digit)
+                || word.len() > 3 && is_hex && has_digit
+        };
         let ids = Vec::from_iter(rest.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_an_id));
         ids.is_empty() || ids.contains(&id)
     })
@@ -170,6 +178,9 @@ mod tests {
         let marked = |text: &str| Vec::from_iter(list(text).iter().map(|each| each.status == MutantStatus::Equivalent));
         assert_eq!(marked("a < b  # testcraft: equivalent\nc < d\n"), [true, false]);
         assert_eq!(marked("// testcraft: equivalent, since b is odd\na < b\n"), [true]);
+        for slip in ["b66ad50", "ID", "b66ad5o123"] {
+            assert_eq!(marked(&format!("a < b  # testcraft: equivalent {slip}\n")), [false]);
+        }
         assert_eq!(marked("a < 'testcraft: equivalent'\n"), [false]);
         assert_eq!(marked(&format!("a < b < c  # testcraft: equivalent {}\n", ids("a < b < c\n")[1])), [false, true]);
     }

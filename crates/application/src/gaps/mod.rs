@@ -95,6 +95,7 @@ struct Subject<'a> {
     existing: ExistingCoverage,
     /// How many mutants the file has, wanted or not.
     total: usize,
+    is_listed: bool,
     mutants: Vec<Listed>,
 }
 
@@ -141,14 +142,15 @@ impl Examiner<'_> {
         let paths = Vec::from_iter(files.iter().map(|file| file.path.clone()));
         let list = |path: &RepoPath| {
             let request = MutantRequest { target: path.clone(), limit: LISTING_LIMIT, ..MutantRequest::default() };
-            environment.runner.try_mutants(copy, &request).map(|trial| trial.mutants)
+            environment.runner.try_mutants(copy, &request)
         };
         let (cover, list) =
             (|| environment.existing_coverage(copy, &paths), || parallel::map(&paths, self.threads(), list));
         let (existing, mutants) = if self.threads() > 1 { parallel::both(cover, list) } else { (cover(), list()) };
         let subjects = files.iter().zip(existing?).zip(mutants?).map(|((wanted, existing), all)| Subject {
-            mutants: listing::listed(wanted, &all, &existing.coverage, self.request),
-            total: all.len(),
+            mutants: listing::listed(wanted, &all.mutants, &existing.coverage, self.request),
+            total: all.mutants.len(),
+            is_listed: all.is_listed,
             wanted,
             existing,
         });
@@ -199,12 +201,11 @@ impl Examiner<'_> {
     }
 
     /// The result for one file, without secrets.
-    fn described(&self, Subject { wanted, existing, mutants, total }: Subject) -> ModuleGaps {
+    fn described(&self, Subject { wanted, existing, mutants, is_listed, .. }: Subject) -> ModuleGaps {
         let (secrets, is_partial) = (self.project.secrets.all(), !self.request.rechecked.is_empty());
         let mut uncovered = self.environment.runner.uncovered(&wanted.path, &existing.coverage);
         uncovered.retain(|gap| !is_partial && wanted.lines.overlaps(&gap.lines()));
-        let is_unread = total == 0 && existing.coverage == FileCoverage::default();
-        let has_code = !wanted.source.definitions.is_empty();
+        let has_code = !wanted.source.definitions.is_empty() || existing.coverage != FileCoverage::default();
         ModuleGaps {
             path: wanted.path.clone(),
             source: Vec::from_iter(wanted.source.text.lines().map(|line| secrets.redact(line))).join("\n") + "\n",
@@ -212,7 +213,7 @@ impl Examiner<'_> {
             lines: wanted.lines.clone(),
             uncovered,
             mutants: mutants.into_iter().map(|listed| listed.shown(&secrets)).collect(),
-            problem: (is_unread && has_code).then(|| "it does not compile".to_owned()),
+            problem: (!is_listed && has_code).then(|| "it does not compile, or its mutants do not".to_owned()),
         }
     }
 

@@ -99,19 +99,18 @@ fn record(examiner: &Examiner, subject: &mut Subject, share: &Share, trial: &Mut
             Some(alone) if alone.passes || examiner.environment.impact.is_none() => reached_by.contains(id),
             _ => true,
         };
-        let is_in_doubt = || {
-            let mut tests =
-                (!unfinished.is_empty()).then(|| candidates(examiner, subject, &[listed])).into_iter().flatten();
-            trial.pending.contains(&number) || tests.any(|id| unfinished.contains(&id) && may_kill(&id))
-        };
+        let is_open = killer.is_none() && !unfinished.is_empty();
+        let tests = is_open.then(|| candidates(examiner, subject, &[listed])).into_iter().flatten();
+        let silent = Vec::from_iter(tests.filter(|id| unfinished.contains(id) && may_kill(id)));
         let never_runs = uncovered.iter().any(|gap| gap.holds(line)) || !subject.existing.coverage.runs(line);
         let status = match killer {
             Some(_) => MutantStatus::Killed,
             None if never_runs && reached_by.is_empty() => MutantStatus::Uncovered,
-            None if is_in_doubt() => MutantStatus::NotMeasured,
+            None if trial.pending.contains(&number) || !silent.is_empty() => MutantStatus::NotMeasured,
             None => MutantStatus::Survived,
         };
         let mutant = &mut subject.mutants[place].mutant;
-        (mutant.status, mutant.killed_by, mutant.reached_by) = (status, killer.cloned(), reached_by);
+        (mutant.status, mutant.killed_by, mutant.is_on_import) = (status, killer.cloned(), is_on_import);
+        mutant.reached_by = if status == MutantStatus::NotMeasured { silent } else { reached_by };
     }
 }

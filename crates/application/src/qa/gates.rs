@@ -28,8 +28,16 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
     } else if request.shards.is_empty() {
         add("tests", "all", (NotApplicable, "--no-tests runs none".into()));
     }
-    let is_whole = report.changed.is_none() && request.paths.is_empty();
-    let of_suites = report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| is_whole);
+    // Of the files that are left out, only those under the named paths remain.
+    let has_named = |language| {
+        request.paths.is_empty()
+            || report
+                .left_out
+                .iter()
+                .any(|(path, left_out)| Language::of(path) == language && left_out.reason == Omission::NoCoverage)
+    };
+    let is_whole = |language| report.changed.is_none() && has_named(language);
+    let of_suites = report.suites.iter().map(|suite| suite.project.runner.language()).filter(|each| is_whole(*each));
     let languages: BTreeSet<Language> = report.gated().keys().map(Language::of).chain(of_suites).collect();
     let is_gated = |suite: &&SuiteReport| {
         request.thresholds.get(&suite.project.runner.language()).is_some_and(|thresholds| thresholds.lines > 0.0)
@@ -51,7 +59,7 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
             || report.gated().iter().filter(|(path, _)| Language::of(path) == *language).map(|(_, tally)| tally);
         let counts: Counts = files().map(FileTally::counts).sum();
         // Changed files that no report mentions are uncovered already.
-        let unmeasured = unmeasured_suite(report, *language).filter(|_| is_whole);
+        let unmeasured = unmeasured_suite(report, *language).filter(|_| is_whole(*language));
         let gap = unmeasured.map(|suite| match suite.project.runner.how_to_get_coverage() {
             _ if suite.run.coverage.is_some() => format!("{} measures no source file", suite.project),
             Some(advice) => format!("{} gave no coverage; {advice}", suite.project),
@@ -66,7 +74,7 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
         };
         add("branches", language.name(), branches);
     }
-    if let Some(GatedMutants { mutants, problem }) = &report.mutants {
+    if let Some(GatedMutants { mutants, problem, .. }) = &report.mutants {
         let languages = BTreeSet::from_iter(mutants.iter().map(|(path, _)| Language::of(path)));
         match problem {
             Some(problem) => add("mutants", "all", (NotMeasured, problem.clone())),
@@ -89,7 +97,10 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
 fn kills(counts: MutantCounts, least: f64) -> Verdict {
     let with = |covered| threshold(Ratio { covered, total: counts.total() }, least, "mutants killed", None);
     match (with(counts.killed), with(counts.killed + counts.not_measured).0) {
-        ((Failed, figure), Passed) => (NotMeasured, format!("{figure}, and {} not measured", counts.not_measured)),
+        ((status, figure), at_best) if counts.not_measured > 0 => {
+            let status = if status == at_best { status } else { NotMeasured };
+            (status, format!("{figure}, and {} not measured", counts.not_measured))
+        }
         ((NotApplicable, _), _) => (NotApplicable, "every mutant is marked as equivalent".into()),
         (verdict, _) => verdict,
     }
@@ -110,18 +121,19 @@ fn unmeasured_suite(report: &QaReport, language: Language) -> Option<&SuiteRepor
 
 /// Coverage from shards means nothing unless all of them have run, and passed.
 fn shards(results: &[ShardResult]) -> Verdict {
-    let count = results.iter().map(|result| result.shard.count).max().unwrap_or(0);
     let failure =
         results.iter().find_map(|result| Some(format!("shard {}: {}", result.shard, result.failure.as_ref()?)));
-    let missing = (1..=count)
-        .map(|index| Shard { index, count })
-        .find(|shard| results.iter().all(|result| result.shard != *shard));
-    match (failure, missing, results.iter().map(|result| result.passed_tests).sum::<usize>()) {
+    match (failure, missing_shard(results), results.iter().map(|result| result.passed_tests).sum::<usize>()) {
         (Some(failure), ..) => (Failed, failure),
         (_, Some(shard), _) => (NotMeasured, format!("shard {shard} has left no result")),
         (.., 0) => (Failed, "no test passed in any shard".into()),
         (.., passed) => (Passed, format!("{passed} passed")),
     }
+}
+
+pub(super) fn missing_shard(results: &[ShardResult]) -> Option<Shard> {
+    let count = results.iter().map(|result| result.shard.count).max().unwrap_or(0);
+    (1..=count).map(|index| Shard { index, count }).find(|shard| results.iter().all(|result| result.shard != *shard))
 }
 
 fn tests(suite: &SuiteReport, report: &QaReport) -> Verdict {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::{GatedMutants, Lines, QaReport, RepoPath};
+use testcraft_domain::{GatedMutants, Lines, QaReport, RepoPath, digest};
 
 use super::QaRequest;
+use super::gates::missing_shard;
 use crate::gaps::{GapsRequest, Scope, gaps};
 use crate::{Blame, Error, LanguageAdapter, Ports};
 
@@ -17,12 +18,32 @@ pub(super) fn gated(
 ) -> Result<GatedMutants, Error> {
     let unmeasured = |problem: String| Ok(GatedMutants { problem: Some(problem), ..GatedMutants::default() });
     let lines = gated_lines(ports, report)?;
+    let digest_of = |path, lines: &Lines| {
+        ports.text(path).map(|text| digest(&[text.as_bytes(), format!("{:?}", lines.0).as_bytes()]))
+    };
+    let sources = lines.iter().map(|(path, lines)| Ok((path.clone(), digest_of(path, lines)?)));
+    let sources = sources.collect::<Result<BTreeMap<_, _>, Error>>()?;
     if !request.runs_tests {
+        if let Some(shard) = missing_shard(&request.shards) {
+            return unmeasured(format!("shard {shard} has left no result"));
+        }
         let mut all = GatedMutants::default();
         for result in &request.shards {
             let Some(of_shard) = &result.mutants else {
                 return unmeasured(format!("shard {} ran without --mutants", result.shard));
             };
+            for (path, wanted) in &sources {
+                let tried = of_shard.sources.get(path);
+                if of_shard.problem.is_none()
+                    && tried != Some(wanted)
+                    && tried != Some(&digest_of(path, &Lines::all())?)
+                {
+                    return unmeasured(format!(
+                        "shard {} tried other lines or another version of {path}",
+                        result.shard
+                    ));
+                }
+            }
             let is_gated = |path: &RepoPath, line| lines.get(path).is_some_and(|lines| lines.contains(line));
             all.mutants.extend(of_shard.mutants.iter().filter(|(path, mutant)| is_gated(path, mutant.line)).cloned());
             all.problem = all.problem.or(of_shard.problem.clone());
@@ -34,7 +55,7 @@ pub(super) fn gated(
     if report.suites.iter().any(|suite| suite.counts().failed > 0 || suite.run.problem.is_some()) {
         return unmeasured("the suite fails without any mutant".into());
     }
-    let found = match gaps(ports, languages, &GapsRequest { scope: Scope::Lines(lines), ..trying.clone() }) {
+    let found = match gaps(ports, languages, &GapsRequest { scope: Scope::Lines(lines.clone()), ..trying.clone() }) {
         Err(error) if error.blame() != Blame::Interruption => {
             return unmeasured(request.secrets.redact(&error.to_string()));
         }
@@ -44,7 +65,7 @@ pub(super) fn gated(
         found.modules.iter().find_map(|module| Some(format!("{}: {}", module.path, module.problem.as_ref()?)));
     let of_modules = found.modules.into_iter().map(|module| (module.path, module.mutants));
     let mutants = of_modules.flat_map(|(path, mutants)| mutants.into_iter().map(move |mutant| (path.clone(), mutant)));
-    Ok(GatedMutants { mutants: mutants.collect(), problem })
+    Ok(GatedMutants { mutants: mutants.collect(), sources, problem })
 }
 
 /// Every line of each gated statement. A report names only the first of some.

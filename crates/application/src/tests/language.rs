@@ -19,8 +19,9 @@ use std::time::Instant;
 
 use testcraft_conventions::is_test_path;
 use testcraft_domain::{
-    Draft, DraftTest, Ending, ErrorKind, Executed, FileCoverage, IsolatedResult, Marker, MarkerKind, Module, Mutant,
-    MutantTrial, Outcome, Proposal, RepoPath, RunError, Step, TestId, TestResult, TestRun, Violation, digest,
+    Draft, DraftTest, Ending, ErrorKind, Executed, FileCoverage, IsolatedResult, Marker, MarkerKind, Module,
+    ModuleError, Mutant, MutantTrial, Outcome, Proposal, RepoPath, RunError, Step, TestId, TestResult, TestRun,
+    Violation, digest,
 };
 
 use super::fakes::path;

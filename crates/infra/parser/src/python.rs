@@ -10,7 +10,7 @@ pub use crate::facts::{Binding, Facts, Statement, Symbol, head, tail};
 pub use crate::imports::{arrange as arrange_imports, skim as skim_imports};
 pub use crate::merge::{appended, merge, set_apart};
 pub use crate::outline::outline;
-pub use crate::shape::{Declaration, DeclarationKind, FunctionShape, Shape, shape};
+pub use crate::shape::{Declaration, DeclarationKind, FunctionShape, Shape, shape, variable_key};
 pub use crate::sharing::{Home, Shared, SharingContext, share};
 
 /// The definitions and imports of a module.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use testcraft_conventions::{is_identifier, is_standard_module};
-use testcraft_domain::digest;
+use testcraft_domain::{Secrets, digest};
 use tree_sitter::Node;
 
 use crate::outline::{DEEPEST_TREE, LARGEST_SOURCE, holds_definitions};
@@ -67,8 +67,10 @@ pub struct Shape {
     pub starts_programs: bool,
     /// Importing it may add to a registry elsewhere, through a decorator or a base class.
     pub registers: bool,
-    /// The words that may name an environment variable, or start such a name.
+    /// The [`variable_key`] of each word that may name an environment variable, or start such a name.
     pub variables: BTreeSet<String>,
+    /// Its text spells out a secret. The shape itself holds none.
+    pub has_secret: bool,
 }
 
 /// A function whose body has lines of its own.
@@ -137,7 +139,16 @@ pub fn shape(source: &str) -> Shape {
             reader.shape.loads_by_name |= LOADERS.iter().any(|name| source.contains(name));
         }
     }
+    let mut secrets = Secrets::default();
+    secrets.learn(source);
+    reader.shape.has_secret = secrets.count_in(source) > 0;
+    reader.shape.imports.retain(|name| secrets.count_in(name) == 0);
     reader.shape
+}
+
+/// Stands for a word that may be a secret, and is too short to give it away.
+pub fn variable_key(word: &str) -> String {
+    format!("{:.6}", digest(&[word.to_uppercase().as_bytes()]))
 }
 
 impl Shape {
@@ -164,7 +175,7 @@ impl Reader<'_> {
                 "identifier" => {
                     shape.loads_by_name |= LOADERS.contains(&word);
                     shape.starts_programs |= STARTERS.contains(&word);
-                    shape.variables.extend(has_settings.then(|| word.to_uppercase()));
+                    shape.variables.extend(has_settings.then(|| variable_key(word)));
                 }
                 "string_content" if word.len() < 200 => {
                     let module = word.split(':').next().unwrap_or_default();
@@ -174,7 +185,7 @@ impl Reader<'_> {
                     let is_in_capitals = word.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
                     shape
                         .variables
-                        .extend((is_in_capitals && word.len() > 1 || has_settings).then(|| word.to_uppercase()));
+                        .extend((is_in_capitals && word.len() > 1 || has_settings).then(|| variable_key(word)));
                 }
                 _ => {}
             }
@@ -235,11 +246,22 @@ impl Reader<'_> {
         let repeats = functions.iter().filter(|earlier| earlier.name == name).count();
         let hides = |decorator: &str| {
             let name = tail(decorator).to_lowercase();
-            !name.contains("property") && HIDING_DECORATORS.iter().any(|part| name.contains(part))
+            HIDING_DECORATORS.iter().any(|part| name.contains(part))
         };
         let stores = |line: &str| {
             let target = line.split_once("] = ").and_then(|(target, _)| target.split('[').next()).unwrap_or_default();
-            line.trim_start().starts_with("global ")
+            let field = line.trim_start().split_once(" = ").map(|(field, _)| field);
+            let is_set_once =
+                field.filter(|field| field.starts_with("self.") || field.starts_with("cls.")).is_some_and(|field| {
+                    let guards = [format!("{field} is None"), format!("{field} is not None"), format!("not {field}")];
+                    guards
+                        .iter()
+                        .map(String::as_str)
+                        .chain(["hasattr(", "AttributeError"])
+                        .any(|guard| written.contains(guard))
+                });
+            is_set_once
+                || line.trim_start().starts_with("global ")
                 || ["cache", "memo"].iter().any(|part| target.to_lowercase().contains(part))
         };
         let function = FunctionShape {

@@ -44,19 +44,26 @@ def reuse_code(kept: str, new: str | None) -> None:
     compile_source, open_file = machinery.SourceLoader.source_to_code, io.FileIO
     variant = f"{machinery.MAGIC_NUMBER.hex()}{sys.flags.optimize}"
 
+    def digest(data: bytes) -> bytes:
+        return b"".join(primitives.source_hash(key, data) for key in (1, 2))
+
     def source_to_code(loader: object, data: Any, path: Any, *args: Any, **options: Any) -> Any:
         if type(data) is not bytes or type(path) is not str or options:
             return compile_source(loader, data, path, *args, **options)
-        name = "".join(primitives.source_hash(key, data).hex() for key in (1, 2)) + variant
+        name = digest(data).hex() + variant
         try:
             with open_file(f"{kept}/{name}") as file:
-                code = marshal.loads(file.readall())
+                stored = file.readall()
+            # A damaged file may still load, as other code.
+            code = marshal.loads(stored[16:] if stored[:16] == digest(stored[16:]) else b"")
             primitives._fix_co_filename(code, path)
         except (OSError, EOFError, TypeError, ValueError):
             code = compile_source(loader, data, path, *args)
             if new:
                 with contextlib.suppress(OSError):
-                    machinery._write_atomic(f"{new}/{name}", marshal.dumps(code))
+                    compiled = marshal.dumps(code)
+                    machinery._write_atomic(f"{new}/{name}.py", data)  # to be searched for secrets
+                    machinery._write_atomic(f"{new}/{name}", digest(compiled) + compiled)
         return code
 
     # Warnings and tracebacks skip frames with this name.

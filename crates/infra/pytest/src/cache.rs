@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use testcraft_domain::{RepoPath, digest};
+use testcraft_domain::{RepoPath, Secrets, digest};
 
-use crate::interpreter::Interpreter;
 use crate::Setup;
+use crate::interpreter::Interpreter;
 
 const MAX_PROJECTS: usize = 32;
 /// Each edit adds a file of code, so the folder starts anew at this size.
@@ -101,11 +101,20 @@ impl Drop for NewCode {
         // A link could lead to any of the user's files, and a name with a dot is that of an unfinished write.
         let files = fs_err::read_dir(&self.folder).into_iter().flatten().flatten();
         let is_code = |file: &fs_err::DirEntry| file.file_type().is_ok_and(|kind| kind.is_file());
-        for file in files.filter(is_code).filter(|file| file.path().extension().is_none()) {
+        let files = files.filter(is_code).filter(|file| file.path().extension().is_none());
+        for file in files.filter(|file| is_free_of_secrets(&file.path().with_extension("py"))) {
             let copied = fs_err::read(file.path()).and_then(|code| replace(&self.kept.join(file.file_name()), &code));
             copied.unwrap_or_else(|error| tracing::debug!("the cache is not written: {error}"));
         }
     }
+}
+
+/// Compiled code keeps the strings of its source.
+fn is_free_of_secrets(source: &Path) -> bool {
+    let Some(Ok(bytes)) = source.is_file().then(|| fs_err::read(source)) else { return false };
+    let (mut secrets, text) = (Secrets::default(), String::from_utf8_lossy(&bytes));
+    secrets.learn(&text);
+    secrets.count_in(&text) == 0
 }
 
 /// Covers the interpreter, its packages, the sandbox and the variables. No value can be read back from it.

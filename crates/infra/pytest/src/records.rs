@@ -208,7 +208,7 @@ pub(crate) fn mutant_trial(launch: &Launch) -> MutantTrial {
     let (mut trial, mut unfinished) = (MutantTrial::default(), BTreeMap::new());
     for record in records(launch) {
         match record {
-            Record::Mutants(mutants) => trial.mutants = mutants,
+            Record::Mutants(mutants) => (trial.mutants, trial.is_listed) = (mutants, true),
             Record::Alone { id, variant, alone } => {
                 unfinished.insert(variant, id.clone());
                 let all = trial.alone.entry(id).or_insert_with(|| alone.clone());

@@ -28,6 +28,7 @@ struct Document {
 #[derive(Serialize, Deserialize)]
 struct Mutants {
     problem: Option<String>,
+    sources: BTreeMap<RepoPath, String>,
     tried: Vec<Mutant>,
 }
 
@@ -42,21 +43,21 @@ struct Mutant {
 }
 
 impl From<&GatedMutants> for Mutants {
-    fn from(GatedMutants { mutants, problem }: &GatedMutants) -> Self {
+    fn from(GatedMutants { mutants, sources, problem }: &GatedMutants) -> Self {
         let stored = |(path, mutant): &(RepoPath, JudgedMutant)| {
             let JudgedMutant { id, line, before, after, status, .. } = mutant.clone();
             Mutant { id, path: path.clone(), line, before, after, status }
         };
-        Self { problem: problem.clone(), tried: mutants.iter().map(stored).collect() }
+        Self { problem: problem.clone(), sources: sources.clone(), tried: mutants.iter().map(stored).collect() }
     }
 }
 
 impl From<Mutants> for GatedMutants {
-    fn from(Mutants { problem, tried }: Mutants) -> Self {
+    fn from(Mutants { problem, sources, tried }: Mutants) -> Self {
         let judged = |Mutant { id, path, line, before, after, status }| {
             (path, JudgedMutant { id, line, before, after, status, ..JudgedMutant::default() })
         };
-        Self { problem, mutants: tried.into_iter().map(judged).collect() }
+        Self { problem, sources, mutants: tried.into_iter().map(judged).collect() }
     }
 }
 

@@ -161,8 +161,10 @@ pub(super) fn try_existing(
         let (pattern, started) = (pattern_of(id), Instant::now());
         let first = program.run(&pattern, &RunOptions::within(PACKAGE_LIMIT))?;
         let patience = started.elapsed() * 3 + Duration::from_secs(1);
-        let fails =
-            |options: RunOptions| program.run(&pattern, &options).map(|logged| passing(&logged) < passing(&first));
+        // A run in which a mutant only skips a test, or drops a row, still ends with this line.
+        let has_failed =
+            |logged: RunOutput| passing(&logged) < passing(&first) && logged.lines.iter().all(|line| line != "PASS");
+        let fails = |options: RunOptions| program.run(&pattern, &options).map(has_failed);
         let passes = id.name().is_empty() || first.run.tests.iter().all(|test| test.outcome != Outcome::Failed);
         let (alone, mut is_complete) = (isolated(code, &hits_in(&first), passes), passes);
         trial.alone.insert(id.clone(), alone.clone());

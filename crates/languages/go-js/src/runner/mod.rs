@@ -182,7 +182,7 @@ impl TestRunner for GoJsRunner<'_> {
         let Ok(source) = self.source(&request.target) else { return Ok(MutantTrial::default()) };
         let Ok(code) = self.mutated(copy, &source)? else { return Ok(MutantTrial::default()) };
         let mutants = code.mutants.iter().map(|mutant| mutant.described(&source)).collect();
-        let mut trial = MutantTrial { mutants, ..MutantTrial::default() };
+        let mut trial = MutantTrial { mutants, is_listed: true, ..MutantTrial::default() };
         let deadline = Instant::now() + request.limit;
         let try_file = if self.is_go() { go::try_mutants } else { js::try_mutants };
         with_files(copy, &code.files(), || {

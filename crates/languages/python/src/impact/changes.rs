@@ -147,7 +147,8 @@ impl Outdating<'_> {
     fn forget(&mut self) -> Result<(), String> {
         let Self { recording, files, differences, .. } = self;
         let is_changed = |path: &RepoPath| differences.python.contains_key(path) || differences.others.contains(path);
-        let reads_a_change = |trace: &Trace| trace.reads.iter().any(is_changed);
+        let reads_a_change =
+            |trace: &Trace| trace.reads.iter().any(|path| is_changed(path) || differences.folders.contains(path));
         let in_functions =
             recording.visits_to(&Places { functions: self.places.functions.clone(), ..Places::default() });
         let stale = recording.visits_where(|visit| {
@@ -238,4 +239,29 @@ fn top_level<'a>(old: &Shape, new: &'a Shape) -> TopLevel<'a> {
         added.push(declaration);
     }
     if earlier.peek().is_some() { TopLevel::Changed } else { TopLevel::Grown(added) }
+}
+
+#[cfg(test)]
+mod tests {
+    use testcraft_parser::python::shape;
+
+    use super::*;
+
+    #[test]
+    fn only_what_an_import_can_notice_changes_the_top_level() {
+        let old = "import os\nLIMIT = 3\n\ndef f(a=1):\n    return a\n\nclass A:\n    size = 1\n";
+        let change = |from: &str, to: &str| match top_level(&shape(old), &shape(&old.replace(from, to))) {
+            TopLevel::Grown(new) => Vec::from_iter(new.iter().map(|each| each.name.as_str())).join(" "),
+            TopLevel::Changed => "changed".to_owned(),
+            TopLevel::EffectsChanged => "effects".to_owned(),
+        };
+        assert_eq!(change("return a", "return -a"), "");
+        assert_eq!(change("LIMIT", "# Why.\n\nLIMIT"), "");
+        assert_eq!(change("class A", "def g():\n    pass\n\nclass A"), "g");
+        for (from, to) in [("= 3", "= 4"), ("a=1", "a=2"), ("size = 1", "size = 2"), ("class A", "class A(int)")] {
+            assert_eq!(change(from, to), "changed", "{to}");
+        }
+        assert_eq!(change("class A", "def f():\n    pass\n\nclass A"), "changed");
+        assert_eq!(change("LIMIT", "os.chdir('/')\nLIMIT"), "effects");
+    }
 }

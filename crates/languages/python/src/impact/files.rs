@@ -30,6 +30,8 @@ pub(super) struct Differences {
     /// Each with its earlier shape, if it had one.
     pub(super) python: BTreeMap<RepoPath, Option<Shape>>,
     pub(super) others: BTreeSet<RepoPath>,
+    /// The folders that have gained or lost a file, at any depth.
+    pub(super) folders: BTreeSet<RepoPath>,
 }
 
 /// Some code of the project: single functions by their digests, and whole files.
@@ -53,6 +55,9 @@ impl Files {
         })?;
         let (mut files, mut differences) = (Self::default(), Differences::default());
         for (path, (digest, new, text)) in paths.into_iter().zip(read) {
+            if !earlier.others.contains_key(&path) && !earlier.shapes.contains_key(&path) {
+                differences.folders.extend(path.parent().ancestors());
+            }
             let Some(text) = text else {
                 differences
                     .others
@@ -65,6 +70,8 @@ impl Files {
             files.fingerprints.shapes.insert(path.clone(), new.or(old).unwrap_or_default());
             files.texts.insert(path, text);
         }
+        let removed = earlier.shapes.keys().chain(earlier.others.keys());
+        differences.folders.extend(removed.flat_map(|path| path.parent().ancestors()));
         differences.python.extend(earlier.shapes.into_iter().map(|(path, shape)| (path, Some(shape))));
         differences.others.extend(earlier.others.into_keys());
         Ok((files, differences))
@@ -88,7 +95,8 @@ impl Files {
     pub(super) fn variable_test(&self) -> impl Fn(&str) -> bool {
         let words = BTreeSet::from_iter(self.shapes().values().flat_map(|shape| &shape.variables).map(String::as_str));
         move |name| {
-            words.contains(name) || name.match_indices('_').any(|(at, _)| at > 0 && words.contains(&name[..=at]))
+            let starts = name.match_indices('_').filter(|(at, _)| *at > 0).map(|(at, _)| &name[..=at]);
+            starts.chain([name]).any(|word| words.contains(python::variable_key(word).as_str()))
         }
     }
 

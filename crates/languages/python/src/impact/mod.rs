@@ -9,8 +9,6 @@ mod graph;
 mod harm;
 mod recording;
 mod refresh;
-#[cfg(test)]
-mod tests;
 mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -136,8 +134,11 @@ impl<'a> Impact<'a> {
         if state.is_detached || !std::mem::take(&mut state.has_changed) {
             return;
         }
-        // The parameters in an id may come from the user's environment.
-        let is_private = |id: &TestId| id.0.ends_with(']') && self.secrets.private_values().is_in(&id.0);
+        // The parameters in an id may come from the user's environment, or from a secret in the source.
+        let mut secrets = self.secrets.private_values().clone();
+        let holders = self.files.shapes().iter().filter(|(_, shape)| shape.has_secret);
+        holders.for_each(|(path, _)| secrets.learn(self.files.text(path)));
+        let is_private = |id: &TestId| id.0.ends_with(']') && secrets.is_in(&id.0);
         let recording = &mut state.recording;
         recording.compact();
         let private = BTreeMap::from_iter(

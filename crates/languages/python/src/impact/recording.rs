@@ -50,7 +50,7 @@ pub(super) struct Trace {
     pub(super) visits: Vec<usize>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) reads: BTreeSet<RepoPath>,
-    /// It may have run anything.
+    /// It may have run anything, or was skipped for a reason that may not last.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_opaque: bool,
 }
@@ -156,6 +156,11 @@ impl Recording {
         self.outdated.retain(|file, _| !collected.contains(file));
         // Its error is not kept, and may come from anywhere.
         run.uncollected.keys().for_each(|file| self.outdate(file, Recollect::File));
+        // So may the reason to skip a whole file.
+        let skipped = self.imports.iter().filter(|(path, import)| {
+            import.trace.is_opaque && import.by.0 == path.as_str() && !path.is_root() && !self.tests.contains_key(path)
+        });
+        self.outdated.extend(skipped.map(|(path, _)| (path.clone(), Recollect::File)));
         self.settings = run.settings.clone().or(self.settings.take());
     }
 

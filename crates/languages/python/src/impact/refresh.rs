@@ -55,9 +55,10 @@ impl State {
         self.recording.tests.iter().filter(|(file, _)| self.counts(file)).flat_map(|(_, tests)| tests)
     }
 
-    /// A failure may come from outside the project, so it is never taken from the cache.
+    /// A failure, and most skips, may come from outside the project, so they are never taken from the cache.
     fn lacks(&self, test: &Test) -> bool {
-        matches!(test.outcome, None | Some(Outcome::Failed)) && !self.fresh.contains_key(&test.id)
+        let is_doubted = test.outcome == Some(Outcome::Skipped) && test.trace.is_opaque;
+        (is_doubted || matches!(test.outcome, None | Some(Outcome::Failed))) && !self.fresh.contains_key(&test.id)
     }
 }
 
@@ -74,8 +75,8 @@ impl Impact<'_> {
             if traced.run.ending != Ending::Finished {
                 return Ok(Some(traced.run));
             }
-            let (ran, collected) = (traced.run.tests.len(), traced.run.collected().count());
-            tracing::debug!("ran {ran} of {collected} collected tests, from {:?}", TestId::files_of(traced.run.tests.iter().map(|test| &test.id)));
+            let ran = || Vec::from_iter(traced.run.tests.iter().map(|test| test.id.name())).join(", ");
+            tracing::debug!("of {} collected tests, these ran: {:.2000}", traced.run.collected().count(), ran());
             let doubted = if is_repeated { BTreeSet::new() } else { failed_apart(state, &request, &traced.run) };
             state.settled.extend(chosen);
             self.absorb(state, &request, traced);

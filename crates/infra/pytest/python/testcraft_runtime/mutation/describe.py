@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from importlib.util import decode_source
 
@@ -27,7 +28,7 @@ def _text_of(mutant: Mutant, lines: list[bytes]) -> MutantText:
     # Both sides are laid out alike, so that they differ only in what the mutant changes.
     before = _on_one_line(node, written) if len(spanned) > 1 and mutant.is_counted else written
     before = _quoted_as_in(written, before)
-    after = _raw_as_in(written, mutant.mutated) or _quoted_as_in(written, _mutated(mutant.mutated))
+    after = _raw_as_in(written, mutant.mutated) or _quoted_as_in(written, _mutated(mutant.mutated, before))
     return {
         "line": node.lineno,
         "span": {"column": column, "end_line": node.end_lineno or node.lineno, "end_column": end_column},
@@ -59,10 +60,11 @@ def _raw_as_in(written: str, node: ast.AST) -> str | None:
     return f"r{quote}{text}{quote}" if text.isprintable() and quote not in text and text[-1:] != "\\" else None
 
 
-def _mutated(node: ast.AST) -> str:
+def _mutated(node: ast.AST, before: str) -> str:
     result = getattr(node, "value", None) if isinstance(node, ast.Return) else None
     if isinstance(result, ast.Subscript):  # it does the work, and then drops the result
-        return "return None"
+        work = before.removeprefix("return").strip()
+        return f"{work}; return None" if re.search(r"[\w)\]][(\[]|\bawait\b|[/%]", work) else "return None"
     try:
         return ast.unparse(node)
     except (RecursionError, ValueError):

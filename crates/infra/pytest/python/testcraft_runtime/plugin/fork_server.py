@@ -23,6 +23,7 @@ class Trial(TypedDict):
     seconds: float
     tests: list[tuple[str, float, int, bool]]  # each with its limits of seconds and of turns, and `is_direct`
     wants_all: bool
+    rows: list[str]  # the ids of all rows of tables, as pytest gives them without a mutant
 
 
 class _Reply(TypedDict, total=False):

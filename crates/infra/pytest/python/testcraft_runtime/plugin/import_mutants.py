@@ -15,7 +15,7 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.plugin import assertions
 from testcraft_runtime.plugin.fork_server import ForkServer, Trial
-from testcraft_runtime.plugin.rerun import Rerunner
+from testcraft_runtime.plugin.rerun import Rerunner, make_repeatable
 from testcraft_runtime.plugin.session import path_of, variant_of
 from testcraft_runtime.plugin.tally import Progress, Tally
 from testcraft_runtime.project import Project, text_of
@@ -37,6 +37,7 @@ class ImportMutants:
         self._fork_server = ForkServer(target)
         self._uncollected: set[str] = set()
         self._killers: list[str] = []
+        self._rows: list[pytest.Item] = []
 
     @property
     def is_restarted(self) -> bool:
@@ -44,6 +45,10 @@ class ImportMutants:
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector) -> None:
         self._uncollected.add(path_of(self._project, node))
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if item.nodeid.endswith("]") and self._project.job.aim == "survivors":
+            self._rows.append(item)
 
     def begin(self, session: pytest.Session, rerun: Rerunner) -> None:
         """Once the tests are collected. In a restarted process, it carries out the order and never returns."""
@@ -55,12 +60,20 @@ class ImportMutants:
     def _carry_out(self, order: Trial, session: pytest.Session, rerun: Rerunner) -> NoReturn:
         limits.install_alarm()
         items = {variant_of(self._project, item, item.nodeid): item for item in session.items}
-
+        known, new_rows = set(order["rows"]), dict[str, list[str]]()
+        for item in (item for item in self._rows if item.nodeid not in known):
+            variant = variant_of(self._project, item, item.nodeid)
+            make_repeatable(items.setdefault(variant, item))
+            new_rows.setdefault(variant.partition("[")[0], []).append(variant)
         mutant = self._target.inventory().mutants[order["mutant"]] if order["mutant"] != _NO_MUTANT else None
 
         def failure_of(test: str, seconds: float, turns: int, is_direct: bool) -> bool | None:
-            if test not in items:  # or else its id has come from the mutated value
-                return False if test.partition("::")[0] in self._uncollected else None
+            if test not in items and test.partition("::")[0] in self._uncollected:
+                return False
+            if test not in items:  # its id has come from the mutated value
+                rows = new_rows.pop(test.partition("[")[0], [])
+                failures = (failure_of(row, seconds, turns, False) for row in rows)
+                return next((failure for failure in failures if failure is not None), None)
             setting = probes.Setting(turns, order["mutant"])
             if is_direct and rerun.passes_directly(items[test], seconds, setting):
                 return None
@@ -144,7 +157,14 @@ class ImportMutants:
         likely = [test for test in tests if test.variant in self._killers and self._project.job.aim == "survivors"]
         limited = [(test.variant, test.timeout, test.turn_limit, test.is_direct) for test in [*likely, *tests]]
         turns = 300_000 + 200 * self._turns_to_start
-        order: Trial = {"mutant": mutant, "turns": turns, "seconds": seconds, "tests": limited, "wants_all": wants_all}
+        order: Trial = {
+            "mutant": mutant,
+            "turns": turns,
+            "seconds": seconds,
+            "tests": limited,
+            "wants_all": wants_all,
+            "rows": [item.nodeid for item in self._rows],
+        }
         failures, status = self._fork_server.run(order)
         if failures is None and status == _USAGE_ERROR and mutant != _NO_MUTANT:
             return {test.variant: False for test in tests}

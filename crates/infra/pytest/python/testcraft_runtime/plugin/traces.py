@@ -8,7 +8,7 @@ import sys
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from importlib.machinery import SourceFileLoader
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -16,7 +16,7 @@ import pytest
 from testcraft_runtime import children
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import Plugin, id_of, path_of
-from testcraft_runtime.project import Project
+from testcraft_runtime.project import Project, stack
 from testcraft_runtime.tracer import start_coverage
 
 if TYPE_CHECKING:
@@ -100,6 +100,11 @@ class Traces(Plugin):
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event in _STARTS_A_PROCESS:
             self._open[-1].is_opaque = True
+        elif event in ("os.listdir", "os.scandir") and not isinstance(args[0], int):
+            with contextlib.suppress(Exception):
+                folder = os.path.join(_abspath(os.fsdecode(args[0] or ".")), "")
+                if self._project.owns(folder) and self._is_for_the_project(_getframe(1)):
+                    self._open[-1].reads.add(self._project.relative(folder).rstrip("/"))
         elif event == "open" and not isinstance(args[0], int) and not (args[2] or 0) & _WRITES:
             with contextlib.suppress(Exception):  # the working folder may be gone
                 path = _abspath(os.fsdecode(args[0]))
@@ -107,6 +112,25 @@ class Traces(Plugin):
                 is_loaded = path.endswith((".py", ".pyc")) and reader.startswith(_READERS_OF_SOURCE)
                 if self._project.owns(path) and not is_loaded:
                     self._open[-1].reads.add(self._project.relative(path))
+
+    def _is_for_the_project(self, caller: FrameType) -> bool:
+        """Each import, and pytest itself, lists folders too."""
+        for frame in stack(caller):
+            name = str(frame.f_globals.get("__name__"))
+            if name.startswith(_READERS_OF_SOURCE) and not name.startswith("importlib.resources"):
+                return False
+            if self._project.owns(frame.f_code.co_filename):
+                return True
+        return False
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._open[-1].is_opaque |= _may_run_next_time(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        """A test may also ask for a fixture as it runs."""
+        for name in getattr(getattr(item, "_request", None) or item, "fixturenames", ()):
+            self._open[-1].include(self._fixtures.get(name, _Trace()))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -117,7 +141,8 @@ class Traces(Plugin):
         trace, path = _Trace(), path_of(self._project, collector)
         self._collecting = path
         with self._tracing(trace):
-            yield
+            outcome = yield
+        trace.is_opaque |= not outcome.excinfo and _may_run_next_time(outcome.get_result())
         self._collecting = ""
         self._unsent.append(({"import": {"path": path, "by": path}}, trace))
 
@@ -140,8 +165,6 @@ class Traces(Plugin):
         if sys.gettrace() is not tracer:
             trace.is_opaque = True
             sys.settrace(tracer)
-        for name in getattr(item, "fixturenames", ()):
-            trace.include(self._fixtures.get(name, _Trace()))
         for child in children.reports():
             trace.add_arcs({file: map(tuple, pairs) for file, pairs in child.get("arcs", {}).items()})
         self._unsent.append(({"test": self._test}, trace))
@@ -170,3 +193,8 @@ class Traces(Plugin):
             self._visits[file, arcs] = len(self._visits)
             self._report.send({"visit": {"path": self._project.relative(file), "arcs": list(arcs)}})
         return self._visits[file, arcs]
+
+
+def _may_run_next_time(report: pytest.TestReport | pytest.CollectReport) -> bool:
+    """A missing program or server may come back unseen. A package that gets installed is noticed."""
+    return report.skipped and not hasattr(report, "wasxfail") and "could not import" not in str(report.longrepr)
