@@ -132,7 +132,7 @@ fn only_the_git_crate_writes_the_users_files() {
 
 #[test]
 fn the_pure_crates_do_no_io() {
-    let outer = ["infra/", "testcraft/", "cli/", "tui/"];
+    let outer = ["infra/", "testcraft/", "cli/", "tui/", "mcp/"];
     only_in(&outer, &["std::fs", "fs_err", "std::net", "std::env", "std::process"]);
     only_in(&[&outer[..], &["application/", "languages/"]].concat(), &["std::io", "std::thread", "::now()"]);
 }

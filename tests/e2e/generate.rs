@@ -132,7 +132,7 @@ fn a_projects_formatter_runner_and_crashing_test_are_respected_and_no_warning_is
         ("tox.ini", "[testenv]\ncommands = python -m unittest\n"),
         ("pytest.ini", "[pytest]\n"),
         ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n"),
-        ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n"),
+        ("tests/test_old.py", "import os, legacy\n\ndef test_exit():\n    os._exit(0)\n"),
     ]);
     let ran = project.generate(&[]).exits(0).prints("note: tox.ini runs unittest");
     ran.prints("tests/test_old.py::test_exit").prints("Wrote 2 files");

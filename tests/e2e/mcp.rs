@@ -49,15 +49,14 @@ fn an_agent_finds_gaps_and_has_its_tests_judged() {
 
 #[test]
 fn a_change_is_written_only_if_the_call_asks() {
-    let broken = "import unittest\n\nclass TestA(unittest.TestCase):\n    def test_a(self):\n        \
-                  self.assertEqual(mock.Mock(return_value=1)(), 1)\n";
+    let broken = "from collections import Mapping\n\ndef test_a():\n    assert isinstance({}, Mapping)\n";
     let project = Project::new(&[("fees.py", FEES), ("tests/test_a.py", broken)]);
     let (before, calls) =
         (project.users_files(), |write| json!([["fix", { "write": write }], ["generate", { "write": write }]]));
     let states = |heard: Value| [0, 1].map(|call| heard["answers"][call]["answer"]["changes"][0]["state"].clone());
     assert_eq!(states(session(&project, &calls(false))), ["pending", "pending"]);
     assert_eq!(project.users_files(), before);
-    assert_eq!(states(session(&project, &calls(true))), ["applied", "applied"]);
+    assert_eq!(states(session(&project, &calls(true))), ["written", "written"]);
     assert_has(&project.read("tests/test_fees.py"), "fee(50)");
     project.pytest().exits(0);
 }

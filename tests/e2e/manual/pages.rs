@@ -62,6 +62,11 @@ fn api() {
 }
 
 #[test]
+fn gaps() {
+    Reader::of("docs/gaps.md", committed(copy_of("parcels"))).follow();
+}
+
+#[test]
 fn benchmarks() {
     Reader::of("docs/benchmarks.md", Project::new(&[]))
         .only_parses("cargo build *")
@@ -154,6 +159,7 @@ fn qa() {
     Reader::of("docs/qa.md", equipped(copy_of("polyglot")))
         .exits("testcraft qa", 1)
         .only_parses("testcraft qa --changed *")
+        .exits("testcraft qa --mutants api", 1)
         .follow();
 }
 

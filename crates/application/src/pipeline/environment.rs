@@ -122,7 +122,9 @@ impl<'a> TestEnvironment<'a> {
             let expected = TestRun { tests: tests.clone(), ending: ending.clone(), ..TestRun::default() };
             return Ok(SuitePart { expected, scope: self.suite_scope.clone(), deselected: Vec::new() });
         };
-        impact.part_for(&Vec::from_iter(files.iter().copied().chain(&self.bootstrap)), leaves_state)
+        // It is written only along with other files.
+        let bootstrap = self.bootstrap.iter().filter(|_| files.iter().any(|file| file.before != file.after));
+        impact.part_for(&Vec::from_iter(files.iter().copied().chain(bootstrap)), leaves_state)
     }
 
     /// The tests and files that failed before anything was added.

@@ -1,5 +1,7 @@
 """Starts pytest as the bare `pytest` command would, for the job file named on the command line."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import gc

@@ -146,8 +146,9 @@ def test_a_mutant_that_breaks_a_fixture_kills_no_later_one(new_scratch):
         def test_scarce(db):
             assert stock.scarce(db) is not None
     """
-    expected = ["'INSERT INTO stock VALUES (2)~'", "'SELECT n FROM stock~'", "return None"]
-    assert kills(try_mutants(new_scratch, source, tests)) == expected
+    insert, select, dropped = kills(try_mutants(new_scratch, source, tests))
+    assert (insert, select) == ('"INSERT INTO stock VALUES (2)~"', '"SELECT n FROM stock~"')
+    assert dropped.endswith("; return None")
 
 
 def test_a_mutant_that_changes_both_sides_or_only_skips_the_test_is_not_killed(new_scratch):

@@ -256,9 +256,10 @@ mod tests {
             TopLevel::EffectsChanged => "effects".to_owned(),
         };
         assert_eq!(change("return a", "return -a"), "");
+        assert_eq!(change("a=1", "a=2"), "", "a default counts as part of its function");
         assert_eq!(change("LIMIT", "# Why.\n\nLIMIT"), "");
         assert_eq!(change("class A", "def g():\n    pass\n\nclass A"), "g");
-        for (from, to) in [("= 3", "= 4"), ("a=1", "a=2"), ("size = 1", "size = 2"), ("class A", "class A(int)")] {
+        for (from, to) in [("= 3", "= 4"), ("size = 1", "size = 2"), ("class A", "class A(int)")] {
             assert_eq!(change(from, to), "changed", "{to}");
         }
         assert_eq!(change("class A", "def f():\n    pass\n\nclass A"), "changed");

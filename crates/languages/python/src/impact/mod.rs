@@ -224,8 +224,9 @@ impl TestImpact for Impact<'_> {
             |file: &RepoPath| state.counts(file) && part.scope.as_ref().is_none_or(|scope| scope.contains(file));
         for (file, tests) in recording.tests.iter().filter(|(file, _)| is_collected(file)) {
             let (run, rest): (Vec<&Test>, Vec<&Test>) = tests.iter().partition(|test| chosen.contains(&test.id));
-            let rest = Vec::from_iter(rest.into_iter().map(|test| test.id.clone()));
+            // A new test may take the name of one that its file had.
             let is_new = new.iter().any(|new| new.path == *file);
+            let rest = Vec::from_iter(rest.into_iter().filter(|_| !is_new).map(|test| test.id.clone()));
             part.deselected.extend(if run.is_empty() && !is_new {
                 vec![TestId(file.to_string())]
             } else {
