@@ -57,7 +57,7 @@ fn a_change_is_written_only_if_the_call_asks() {
     assert_eq!(states(session(&project, &calls(false))), ["pending", "pending"]);
     assert_eq!(project.users_files(), before);
     assert_eq!(states(session(&project, &calls(true))), ["written", "written"]);
-    assert_has(&project.read("tests/test_fees.py"), "fee(50)");
+    assert_has(&project.read("tests/test_fees.py"), "from fees import fee");
     project.pytest().exits(0);
 }
 

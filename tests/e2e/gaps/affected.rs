@@ -139,6 +139,19 @@ fn a_skip_a_listed_folder_and_a_cached_property_hide_no_failure() {
 }
 
 #[test]
+fn a_test_that_starts_python_runs_again_if_that_program_ran_the_change() {
+    let project = project();
+    let tests = "import subprocess, sys\n\ndef run(code):\n    subprocess.run([sys.executable, '-c', code], check=True)\n\n\
+        def test_apart():\n    run('pass')\n\n\
+        def test_through():\n    run('import prices; assert prices.base() == 3')\n\n\
+        def test_unseen():\n    subprocess.run('grep -q \"return 3\" prices.py', shell=True, check=True)\n";
+    project.write("tests/test_prices.py", tests);
+    gaps(&project, &["--budget", "1s"]);
+    project.replace("prices.py", "return 3", "return 3 * 1");
+    assert_eq!(tests_run(&gaps(&project, &["--budget", "1s"])), ["test_through", "test_unseen"]);
+}
+
+#[test]
 fn the_cache_holds_no_secret() {
     let (project, secret) = (project(), "hunter2-Zq81xKp0w");
     let test = "import os, pytest, local_settings\nfrom prices import base\n\n\

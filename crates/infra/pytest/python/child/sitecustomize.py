@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 _HERE = os.path.dirname(__file__)
+_LOADERS = ("importlib._bootstrap", "_frozen_importlib", "zipimport", "coverage")
 _target: Any = None
 _at_end: list[Callable[[], None]] = []
 
@@ -51,6 +52,18 @@ def _follow(order: ChildOrder) -> None:
 
         tracer = start_coverage(project, branch=True)
         _at_end.append(lambda: report.send({"arcs": arcs_of(tracer)}))
+    if job.task == "trace":
+
+        def audit(event: str, args: tuple[Any, ...]) -> None:
+            is_read = event in ("open", "os.listdir", "os.scandir") and isinstance(args[0], (str, bytes, os.PathLike))
+            is_import = str(sys._getframe(1).f_globals.get("__name__")).startswith(_LOADERS) if is_read else False
+            is_own = is_read and not is_import and project.owns(os.path.join(os.path.abspath(os.fsdecode(args[0])), ""))
+            if is_own or event in STARTS_A_PROCESS:
+                report.send({"is_opaque": True})
+
+        from testcraft_runtime.children import STARTS_A_PROCESS
+
+        sys.addaudithook(audit)
     if job.judged:
         guard = Guard(project)
         guard.on_violation = lambda: report.send({"violation": guard.violation})

@@ -27,6 +27,8 @@ VARIABLE = "TESTCRAFT_CHILD"
 _HOOKS = os.path.join(os.path.dirname(RUNTIME[:-1]), "child")
 _RUN_TARGET = "import sitecustomize; sitecustomize.run_target()"
 _SECONDS_TO_END = 0.2
+_PLAIN_COMMAND = re.compile(r"[\w./-]+( +[\w./=-]+)*")  # in which a shell has nothing to interpret
+STARTS_A_PROCESS = frozenset(("os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"))
 _numbers = itertools.count()
 _started: list[tuple[subprocess.Popen[Any], str]] = []  # by the latest test, each with its report
 
@@ -48,6 +50,7 @@ class ChildReport(TypedDict, total=False):
     hits: list[int]
     turns: int
     arcs: dict[str, list[tuple[int, int]]]
+    is_opaque: bool  # it has started a program, or read a file of the project
     violation: Violation | None
 
 
@@ -64,6 +67,14 @@ def follow(project: Project, job_file: str) -> None:
     def execute_followed(process: Any, *given: Any) -> None:
         args, executable, preexec_fn, close_fds, pass_fds, cwd, env, startupinfo, flags, shell, *rest = given
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
+        if (
+            shell
+            and project.job.task == "trace"
+            and len(words) == 1
+            and _PLAIN_COMMAND.fullmatch(os.fsdecode(words[0]))
+        ):
+            words, shell = [*os.fsdecode(words[0]).split()], False
+            executable = None
         program = None if shell or not words or _skips_start_up(words) else _own_program(executable or words[0], env)
         if program is None or (watch.Current.number is None and project.job.task not in ("mutants", "trace")):
             execute(process, *given)

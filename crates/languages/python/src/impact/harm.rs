@@ -10,6 +10,7 @@ use testcraft_domain::{FileChange, Outcome, RepoPath, TestId};
 use testcraft_parser::python;
 
 use super::Impact;
+use super::graph::conftests_of;
 use super::recording::Recording;
 
 /// The nearest existing tests run in any case, up to this much of their time, in case they share state unseen.
@@ -49,10 +50,15 @@ impl Impact<'_> {
                 changed.extend(self.graph.imported_by(path, shape));
             }
         }
-        let (reach, users) = (self.graph.reaching(&changed), self.graph.reaching(&loaded));
+        let reach = self.graph.reaching(&changed);
         // Such a file may prepare for an import that now happens before it.
-        let prepares =
-            |file: &RepoPath| shapes.get(file).is_some_and(|shape| shape.has_effects()) && users.0.contains(file);
+        let prepares = |file: &RepoPath| {
+            let is_earlier = new.iter().all(|new| new.path.parent() == file.parent() && file.name() < new.path.name());
+            !is_earlier && shapes.get(file).is_some_and(|shape| shape.has_effects()) && {
+                let at_start = self.graph.loaded_by(conftests_of(file));
+                self.graph.reaching(loaded.difference(&at_start)).0.contains(file)
+            }
+        };
         let is_exposed = |file: &&RepoPath| {
             shapes.contains_key(*file) && reach.includes_tests_of(file) || is_test_path(file) && prepares(file)
         };

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 Arcs = dict[str, set[tuple[int, int]]]
 
-_STARTS_A_PROCESS = frozenset(("os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"))
 _WRITES = os.O_WRONLY | os.O_RDWR
 # These read a source file in order to run it, to quote it in a traceback, or to measure it.
 _READERS_OF_SOURCE = ("importlib", "_frozen_importlib", "zipimport", "coverage", "_pytest", "testcraft_runtime")
@@ -98,8 +97,9 @@ class Traces(Plugin):
         loader.exec_module = exec_module
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in _STARTS_A_PROCESS:
-            self._open[-1].is_opaque = True
+        if event in children.STARTS_A_PROCESS:
+            # Only a test's own programs are asked for their reports.
+            self._open[-1].is_opaque |= not (children.Starting.now and self._test and len(self._open) == 2)
         elif event in ("os.listdir", "os.scandir") and not isinstance(args[0], int):
             with contextlib.suppress(Exception):
                 folder = os.path.join(_abspath(os.fsdecode(args[0] or ".")), "")
@@ -166,6 +166,7 @@ class Traces(Plugin):
             trace.is_opaque = True
             sys.settrace(tracer)
         for child in children.reports():
+            trace.is_opaque |= "arcs" not in child or "is_opaque" in child
             trace.add_arcs({file: map(tuple, pairs) for file, pairs in child.get("arcs", {}).items()})
         self._unsent.append(({"test": self._test}, trace))
         self._test = ""
