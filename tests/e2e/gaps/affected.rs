@@ -81,14 +81,12 @@ fn a_test_that_a_change_breaks_is_never_passed_from_the_cache() {
 
 #[test]
 fn a_damaged_or_newer_cache_is_rebuilt() {
-    let (project, damages): (_, [fn(String) -> String; 3]) = (
-        project(),
-        [
-            |text| text.replace("passed", "skipped").replace("Passed", "Skipped"),
-            |text| text[..text.len() / 2].to_owned(),
-            |text| text.replacen("testcraft ", "testcraft 9", 1),
-        ],
-    );
+    let project = project();
+    let damages: [fn(String) -> String; 3] = [
+        |text| text.replace("passed", "skipped").replace("Passed", "Skipped"),
+        |text| text[..text.len() / 2].to_owned(),
+        |text| text.replacen("testcraft ", "testcraft 9", 1),
+    ];
     let (first, cache) = (gaps(&project, &[]).exits(0), project.outside("cache"));
     let record = cache.join(tree(&cache).into_keys().find(|path| path.contains("/tests-")).unwrap());
     for damage in damages {
@@ -142,7 +140,8 @@ fn a_skip_a_listed_folder_and_a_cached_property_hide_no_failure() {
 fn a_test_that_starts_python_runs_again_if_that_program_ran_the_change() {
     let project = project();
     let tests = "import subprocess, sys\n\ndef run(code):\n    subprocess.run([sys.executable, '-c', code], check=True)\n\n\
-        def test_apart():\n    run('pass')\n\n\
+        def test_apart(tmp_path):\n    (tmp_path / 'a.py').write_text('pass')\n    \
+        subprocess.run(f'{sys.executable} {tmp_path}/a.py', shell=True, check=True)\n\n\
         def test_through():\n    run('import prices; assert prices.base() == 3')\n\n\
         def test_unseen():\n    subprocess.run('grep -q \"return 3\" prices.py', shell=True, check=True)\n";
     project.write("tests/test_prices.py", tests);

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from testcraft_runtime.children import ChildOrder, ChildReport
+    from testcraft_runtime.project import Project
 
 
 _HERE = os.path.dirname(__file__)
@@ -53,17 +54,7 @@ def _follow(order: ChildOrder) -> None:
         tracer = start_coverage(project, branch=True)
         _at_end.append(lambda: report.send({"arcs": arcs_of(tracer)}))
     if job.task == "trace":
-
-        def audit(event: str, args: tuple[Any, ...]) -> None:
-            is_read = event in ("open", "os.listdir", "os.scandir") and isinstance(args[0], (str, bytes, os.PathLike))
-            is_import = str(sys._getframe(1).f_globals.get("__name__")).startswith(_LOADERS) if is_read else False
-            is_own = is_read and not is_import and project.owns(os.path.join(os.path.abspath(os.fsdecode(args[0])), ""))
-            if is_own or event in STARTS_A_PROCESS:
-                report.send({"is_opaque": True})
-
-        from testcraft_runtime.children import STARTS_A_PROCESS
-
-        sys.addaudithook(audit)
+        _notice_what_is_not_traced(project, lambda: report.send({"is_opaque": True}))
     if job.judged:
         guard = Guard(project)
         guard.on_violation = lambda: report.send({"violation": guard.violation})
@@ -75,6 +66,22 @@ def _follow(order: ChildOrder) -> None:
         watch.Current.number = order["mark"]
         watch.follow_imports(project)
         watch.enter(watch.Stage.TEST)
+
+
+def _notice_what_is_not_traced(project: Project, tell: Callable[[], None]) -> None:
+    from testcraft_runtime.children import STARTS_A_PROCESS
+
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event in STARTS_A_PROCESS:
+            tell()
+        elif event in ("open", "os.listdir", "os.scandir"):
+            with contextlib.suppress(Exception):  # a descriptor, or a working folder that is gone
+                caller = sys._getframe().f_back  # none as Python opens its script
+                is_import = caller and str(caller.f_globals.get("__name__")).startswith(_LOADERS)
+                if not is_import and project.owns(os.path.join(os.path.abspath(os.fsdecode(args[0] or ".")), "")):
+                    tell()
+
+    sys.addaudithook(audit)
 
 
 def _report_at_end() -> None:
