@@ -30,7 +30,8 @@ _SECONDS_TO_END = 0.2
 _PLAIN_COMMAND = re.compile(r"[\w./-]+( +[\w./=-]+)*")  # in which a shell has nothing to interpret
 STARTS_A_PROCESS = frozenset(("os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"))
 _numbers = itertools.count()
-_started: list[tuple[subprocess.Popen[Any], str]] = []  # by the latest test, each with its report
+# By the latest test, each with its report, and whether it is the interpreter itself.
+_started: list[tuple[subprocess.Popen[Any], str, bool]] = []
 
 
 class ChildOrder(TypedDict):
@@ -91,7 +92,7 @@ def follow(project: Project, job_file: str) -> None:
             )
         finally:
             Starting.now = False
-        _started.append((process, report))
+        _started.append((process, report, os.path.realpath(program) == os.path.realpath(sys.executable)))
 
     popen._execute_child = execute_followed
 
@@ -132,7 +133,7 @@ def _environment(given: Any, job_file: str, report: str) -> dict[str, str]:
 
 
 def is_started(process_id: int) -> bool:
-    return any(process.pid == process_id for process, _ in _started)
+    return any(process.pid == process_id for process, *_ in _started)
 
 
 def forget() -> None:
@@ -142,13 +143,15 @@ def forget() -> None:
 def reports() -> list[ChildReport]:
     """The report of each program that the latest test started. It is empty if the program was not followed."""
     found: list[ChildReport] = []
-    for process, report in _started:
+    for process, report, is_interpreter in _started:
         child: ChildReport = {}
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_SECONDS_TO_END)
         with contextlib.suppress(OSError, ValueError), open(report, encoding="utf-8") as lines:
             for line in lines:
                 child.update(json.loads(line))
+        if not child and is_interpreter and process.returncode:  # it was stopped as it started, and ran nothing
+            child["arcs"] = {}
         found.append({**child, "is_running": process.returncode is None})
     return found
 
