@@ -178,3 +178,18 @@ fn verify_leaves_an_unrelated_test_alone_unless_the_full_suite_is_asked_for() {
     assert_eq!(tests_run(&verify(&[])), ["test_fee"]);
     assert_has(&tests_run(&verify(&["--full-suite"])).join(" "), "test_table");
 }
+
+#[test]
+fn fix_runs_a_slow_suite_whole_only_at_the_end_and_takes_back_what_harms_it() {
+    let old = "from collections import Mapping\n\ndef test_a():\n    assert isinstance({}, Mapping)\n";
+    let slow = "import time\n\ndef test_slow():\n    time.sleep(3.1)\n";
+    let project = Project::new(&[("tests/test_old.py", old), ("tests/test_slow.py", slow)]);
+    project.run(&["fix", "--apply"]).exits(0).warns("running the whole suite with the repairs");
+    assert_has(&project.read("tests/test_old.py"), "collections.abc");
+
+    // No import shows that this test depends on the other file.
+    project.write("tests/test_old.py", old);
+    project.write("tests/test_slow.py", format!("{slow}    assert 'abc' not in open('tests/test_old.py').read()\n"));
+    project.run(&["fix", "--apply"]).exits(1).warns("running the whole suite with the repairs");
+    assert_eq!(project.read("tests/test_old.py"), old);
+}
