@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use testcraft_domain::{GatedMutants, Lines, QaReport, RepoPath, digest};
 
-use super::QaRequest;
 use super::gates::missing_shard;
+use super::{QaRequest, ShardResult};
 use crate::gaps::{GapsRequest, Scope, gaps};
 use crate::{Blame, Error, LanguageAdapter, Ports};
 
@@ -16,46 +16,16 @@ pub(super) fn gated(
     request: &QaRequest,
     trying: &GapsRequest,
 ) -> Result<GatedMutants, Error> {
-    let unmeasured = |problem: String| Ok(GatedMutants { problem: Some(problem), ..GatedMutants::default() });
     let lines = gated_lines(ports, report)?;
-    let digest_of = |path, lines: &Lines| {
-        ports.text(path).map(|text| digest(&[text.as_bytes(), format!("{:?}", lines.0).as_bytes()]))
-    };
-    let sources = lines.iter().map(|(path, lines)| Ok((path.clone(), digest_of(path, lines)?)));
-    let sources = sources.collect::<Result<BTreeMap<_, _>, Error>>()?;
     if !request.runs_tests {
-        if let Some(shard) = missing_shard(&request.shards) {
-            return unmeasured(format!("shard {shard} has left no result"));
-        }
-        let mut all = GatedMutants::default();
-        for result in &request.shards {
-            let Some(of_shard) = &result.mutants else {
-                return unmeasured(format!("shard {} ran without --mutants", result.shard));
-            };
-            for (path, wanted) in &sources {
-                let tried = of_shard.sources.get(path);
-                if of_shard.problem.is_none()
-                    && tried != Some(wanted)
-                    && tried != Some(&digest_of(path, &Lines::all())?)
-                {
-                    return unmeasured(format!(
-                        "shard {} tried other lines or another version of {path}",
-                        result.shard
-                    ));
-                }
-            }
-            let is_gated = |path: &RepoPath, line| lines.get(path).is_some_and(|lines| lines.contains(line));
-            all.mutants.extend(of_shard.mutants.iter().filter(|(path, mutant)| is_gated(path, mutant.line)).cloned());
-            all.problem = all.problem.or(of_shard.problem.clone());
-        }
-        all.mutants.sort_by(|(a, one), (b, other)| (a, one.line, &one.id).cmp(&(b, other.line, &other.id)));
-        all.mutants.dedup_by(|(a, one), (b, other)| (a, &one.id) == (b, &other.id));
-        return if request.shards.is_empty() { unmeasured("--no-tests tries none".into()) } else { Ok(all) };
+        return merged(ports, &lines, &request.shards);
     }
+    let sources = lines.iter().map(|(path, lines)| Ok((path.clone(), digest_of(&ports.text(path)?, lines))));
+    let sources = sources.collect::<Result<BTreeMap<_, _>, Error>>()?;
     if report.suites.iter().any(|suite| suite.counts().failed > 0 || suite.run.problem.is_some()) {
         return unmeasured("the suite fails without any mutant".into());
     }
-    let found = match gaps(ports, languages, &GapsRequest { scope: Scope::Lines(lines.clone()), ..trying.clone() }) {
+    let found = match gaps(ports, languages, &GapsRequest { scope: Scope::Lines(lines), ..trying.clone() }) {
         Err(error) if error.blame() != Blame::Interruption => {
             return unmeasured(request.secrets.redact(&error.to_string()));
         }
@@ -66,6 +36,45 @@ pub(super) fn gated(
     let of_modules = found.modules.into_iter().map(|module| (module.path, module.mutants));
     let mutants = of_modules.flat_map(|(path, mutants)| mutants.into_iter().map(move |mutant| (path.clone(), mutant)));
     Ok(GatedMutants { mutants: mutants.collect(), sources, problem })
+}
+
+/// The shards' mutants on these lines, if every shard has tried its part of them.
+fn merged(ports: &Ports, lines: &BTreeMap<RepoPath, Lines>, shards: &[ShardResult]) -> Result<GatedMutants, Error> {
+    let mut accepted = Vec::new();
+    for (path, lines) in lines {
+        let text = ports.text(path)?;
+        accepted.push((path, [digest_of(&text, lines), digest_of(&text, &Lines::all())]));
+    }
+    if shards.is_empty() {
+        return unmeasured("--no-tests tries none".into());
+    } else if let Some(shard) = missing_shard(shards) {
+        return unmeasured(format!("shard {shard} has left no result"));
+    }
+    let is_gated = |path: &RepoPath, line| lines.get(path).is_some_and(|lines| lines.contains(line));
+    let mut all = GatedMutants::default();
+    for ShardResult { shard, mutants, .. } in shards {
+        let Some(GatedMutants { mutants, sources, problem }) = mutants else {
+            return unmeasured(format!("shard {shard} ran without --mutants"));
+        };
+        let untried =
+            accepted.iter().find(|(path, digests)| sources.get(path).is_none_or(|tried| !digests.contains(tried)));
+        if let Some((path, _)) = untried.filter(|_| problem.is_none()) {
+            return unmeasured(format!("shard {shard} tried other lines or another version of {path}"));
+        }
+        all.mutants.extend(mutants.iter().filter(|(path, mutant)| is_gated(path, mutant.line)).cloned());
+        all.problem = all.problem.or(problem.clone());
+    }
+    all.mutants.sort_by(|(a, one), (b, other)| (a, one.line, &one.id).cmp(&(b, other.line, &other.id)));
+    all.mutants.dedup_by(|(a, one), (b, other)| (a, &one.id) == (b, &other.id));
+    Ok(all)
+}
+
+fn unmeasured(problem: String) -> Result<GatedMutants, Error> {
+    Ok(GatedMutants { problem: Some(problem), ..GatedMutants::default() })
+}
+
+fn digest_of(text: &str, lines: &Lines) -> String {
+    digest(&[text.as_bytes(), format!("{:?}", lines.0).as_bytes()])
 }
 
 /// Every line of each gated statement. A report names only the first of some.

@@ -107,28 +107,34 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
     """Raises OutOfTime after `seconds`. If `fatal`, code that ignores it loses the process."""
     _Limit.seconds, _Limit.is_fatal, _Limit.waited = seconds, fatal, _seconds_waited()
     _Limit.modules, _Limit.spare = len(sys.modules), _Limit.seconds_to_load
-    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
-    if fatal:
-        signal.setitimer(signal.ITIMER_PROF, seconds + 1)
+    _start_timers()
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        _Limit.waited = None
+        _stop_timers()
 
 
 @contextlib.contextmanager
 def roughly(seconds: float) -> Iterator[None]:
     """As `within`, but a busy machine gets no allowance, which takes longer to work out than many a test."""
     _Limit.seconds, _Limit.is_fatal, _Limit.waited, _Limit.spare = seconds, True, None, 0.0
-    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
-    signal.setitimer(signal.ITIMER_PROF, seconds + 1)
+    _start_timers()
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        _stop_timers()
+
+
+def _start_timers() -> None:
+    signal.setitimer(signal.ITIMER_REAL, _Limit.seconds, _Limit.seconds)
+    if _Limit.is_fatal:
+        signal.setitimer(signal.ITIMER_PROF, _Limit.seconds + 1)
+
+
+def _stop_timers() -> None:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    _Limit.waited = None
 
 
 @contextlib.contextmanager
