@@ -1,7 +1,7 @@
 //! The text of `fix`, and of its sessions.
 
 use testcraft::internal::{Fixed, SessionState, unified_diff};
-use testcraft_domain::{AttemptOutcome, FixAttempt, FixSession, RepairKind, TestId, Unfixed, UnfixedKind, count};
+use testcraft_domain::{FixAttempt, FixSession, RepairKind, TestId, Unfixed, UnfixedKind, count};
 
 use crate::assisted::cost;
 use crate::layout::{first_few, paragraphs, table};
@@ -52,15 +52,12 @@ fn outcome(fix: &FixSession) -> String {
 
 fn repair(attempt: &FixAttempt) -> (&'static str, String) {
     let (changes, by) = (&attempt.changes, &attempt.proposer);
-    let gain = match attempt.outcome {
-        AttemptOutcome::Accepted { gained } if gained > 0 => count(gained, "test"),
-        _ => "up to the next failure".to_owned(),
-    };
+    let gain = attempt.gain_in_words();
     let author = if changes.kind == RepairKind::Authored { format!(" ({by})") } else { String::new() };
     let values: String = attempt.new_values.iter().map(|value| format!("\n{value}")).collect();
-    let caveats: String = changes.caveats.iter().map(|caveat| format!("\n  but {caveat}")).collect();
+    let remarks: String = attempt.remarks().iter().map(|remark| format!("\n  {remark}")).collect();
     let label = if changes.is_only_plausible() { "plausible" } else { "fixed" };
-    (label, format!("{gain}: {}{author}{values}{caveats}", changes.explanation))
+    (label, format!("{gain}: {}{author}{values}{remarks}", changes.explanation))
 }
 
 fn unfixed(left: &Unfixed) -> (&'static str, String) {

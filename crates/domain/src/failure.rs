@@ -42,8 +42,23 @@ pub struct ErrorDetails {
     pub cause: Option<Box<ErrorDetails>>,
     /// The sides of the `==` that failed, as `repr` gives them and in the order written.
     pub compared: Option<(String, String)>,
+    /// The expression that failed in the last frame. Python tells it from 3.11 on.
+    pub expression: Option<String>,
+    /// What the installed package has in place of a name that the error misses.
+    pub lookup: PackageLookup,
     /// The traceback, as pytest prints it with `--tb=short`.
     pub trace: String,
+}
+
+/// What was read from an installed package about a name that it lacks.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct PackageLookup {
+    /// Where the package has that name now, as `module` or `module:name`, likeliest first.
+    pub homes: Vec<String>,
+    /// The names that the module, the object or the function's signature has.
+    pub names: Vec<String>,
+    /// Those of them that a docstring names as the successor.
+    pub documented: Vec<String>,
 }
 
 /// One frame of a traceback.

@@ -3,7 +3,11 @@
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-use crate::{Patch, Place, TestError, TestId};
+use crate::{Patch, Place, TestError, TestId, count};
+
+/// The cause of an attempt that repeats a proven repair where no test runs.
+pub const UNTESTED_CAUSE: &str = "the same cause, where no test runs";
+const MAX_SHOWN_PLACES: usize = 5;
 
 /// The stored record of one run of `fix`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,6 +67,10 @@ pub struct FixAttempt {
     /// Whether it changes source code, and not only tests and their settings.
     pub changes_source: bool,
     pub new_values: Vec<NewValue>,
+    /// The places in the source that a rule has changed and that no test runs.
+    pub untested: Vec<Place>,
+    /// Other inputs whose result a small edit changes.
+    pub changed_results: Vec<ChangedResult>,
     pub outcome: AttemptOutcome,
 }
 
@@ -100,6 +108,17 @@ pub struct NewValue {
     pub place: Place,
     pub old: String,
     pub new: String,
+}
+
+/// An input on which the code behaves differently after an edit.
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{input} gave {before}, and now gives {after}")]
+pub struct ChangedResult {
+    /// One line of Python.
+    pub input: String,
+    /// A value, or the class of an exception.
+    pub before: String,
+    pub after: String,
 }
 
 /// What became of a repair attempt.
@@ -186,6 +205,28 @@ impl FixAttempt {
         matches!(self.outcome, AttemptOutcome::Accepted { .. })
     }
 
+    /// What a reader should know besides the explanation, a line each.
+    pub fn remarks(&self) -> Vec<String> {
+        let places = Vec::from_iter(self.untested.iter().take(MAX_SHOWN_PLACES).map(ToString::to_string)).join(", ");
+        let more = self.untested.len().saturating_sub(MAX_SHOWN_PLACES);
+        let untested = match more {
+            0 => format!("untested: no test runs {places}"),
+            _ => format!("untested: no test runs {places} and {more} more"),
+        };
+        let caveats = self.changes.caveats.iter().map(|caveat| format!("but {caveat}"));
+        let results = self.changed_results.iter().map(|result| format!("also: {result}"));
+        caveats.chain((!self.untested.is_empty()).then_some(untested)).chain(results).collect()
+    }
+
+    /// What an accepted repair achieved, such as "3 tests".
+    pub fn gain_in_words(&self) -> String {
+        match self.outcome {
+            AttemptOutcome::Accepted { gained: gained @ 1.. } => count(gained, "test"),
+            _ if self.cause == UNTESTED_CAUSE => "no test".to_owned(),
+            _ => "up to the next failure".to_owned(),
+        }
+    }
+
     fn has_gain(&self) -> bool {
         matches!(self.outcome, AttemptOutcome::Accepted { gained: 1.. })
     }
@@ -243,6 +284,8 @@ mod tests {
             changes: CodeChanges::new(kind, "", Patch::default()),
             changes_source,
             new_values: Vec::new(),
+            untested: Vec::new(),
+            changed_results: Vec::new(),
             outcome: AttemptOutcome::Accepted { gained },
         }
     }

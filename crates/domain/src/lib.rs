@@ -51,10 +51,10 @@ pub use evidence::{
     ASSERTION_ERROR, CollectionSettings, Ending, ErrorKind, Executed, IsolatedResult, LineRuns, Mutant, MutantTrial,
     Outcome, Place, RunError, Span, TestId, TestResult, TestRun, UnmetNeed, Violation,
 };
-pub use failure::{ErrorDetails, Frame, Phase, TestError};
+pub use failure::{ErrorDetails, Frame, PackageLookup, Phase, TestError};
 pub use fix::{
-    AttemptOutcome, CodeChanges, FixAttempt, FixGoal, FixSession, Handover, NewValue, RepairKind, Side, Unfixed,
-    UnfixedKind,
+    AttemptOutcome, ChangedResult, CodeChanges, FixAttempt, FixGoal, FixSession, Handover, NewValue, RepairKind, Side,
+    UNTESTED_CAUSE, Unfixed, UnfixedKind,
 };
 pub use gaps::{FailingTest, GapsReport, JudgedMutant, Lines, ModuleGaps, MutantCounts, MutantStatus, Uncovered};
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};

@@ -28,7 +28,7 @@ pub fn cause_of(error: &TestError) -> String {
         }
         Some(Missing::Fixture(name)) => format!("no fixture {name}"),
         // The rest of a failed assertion's message is values.
-        None if details.name == "AssertionError" => place,
+        None if matches!(details.name.as_str(), "AssertionError" | "DocTestFailure") => place,
         None => {
             let values = pattern!(r#"0x[0-9a-fA-F]+|'[^']*'|"[^"]*"|(?:/[\w.@-]+){2,}|-?\b\d[\d.e+-]*"#);
             format!("{} at {place}", values.replace_all(details.message.lines().next().unwrap_or_default(), "_"))

@@ -85,7 +85,7 @@ pub(crate) fn is_value(node: Node) -> bool {
 /// Where the value of one side of an equality is written: there, in a variable, or in each row of a `parametrize`.
 pub(crate) fn written_values(side: Node<'_>) -> Vec<Node<'_>> {
     let side = side.unwrapped();
-    if let Some(centre) = side.first_argument().filter(|_| side.callee() == "approx") {
+    if let Some(centre) = side.first_argument().filter(|_| matches!(side.callee(), "approx" | "snapshot")) {
         return written_values(centre);
     }
     if !side.is("identifier") {

@@ -19,6 +19,8 @@ pub struct Codebase {
     pub test_files: BTreeSet<RepoPath>,
     /// The interpreter that runs the suite.
     pub python: (u8, u8),
+    /// The version of each installed distribution, by its name in lower case and with `-` between words.
+    pub packages: BTreeMap<String, String>,
     /// The recent revisions, newest first, starting with what is not committed. There may be none.
     pub history: Vec<Revision>,
 }
@@ -34,6 +36,12 @@ impl Codebase {
                 None => self.files.remove(&change.path),
             };
         }
+    }
+
+    /// The patch that gives these files the text that they have in `later`.
+    pub fn patch_to(&self, later: &Self) -> Patch {
+        let changed = later.files.iter().filter(|(path, text)| self.files.get(*path) != Some(text));
+        Patch { changes: changed.filter_map(|(path, text)| self.change(path, text.clone())).collect() }
     }
 
     /// The change that gives a file this text, unless it has that already.
@@ -114,8 +122,13 @@ impl<'a> Project<'a> {
 
     /// The files that hold this text anywhere.
     pub(crate) fn mentioning(&self, text: &str) -> Vec<&File> {
-        let holding = self.code.files.iter().filter(|(_, saved)| saved.contains(text));
-        holding.filter_map(|(path, _)| self.file(path)).collect()
+        self.files_where(|_, saved| saved.contains(text))
+    }
+
+    /// The files whose path and text pass a check. No others are parsed.
+    pub(crate) fn files_where(&self, is_wanted: impl Fn(&RepoPath, &str) -> bool) -> Vec<&File> {
+        let wanted = self.code.files.iter().filter(|(path, saved)| is_wanted(path, saved));
+        wanted.filter_map(|(path, _)| self.file(path)).collect()
     }
 
     /// Like `mentioning`, without the files on the tests' side.
@@ -152,8 +165,19 @@ impl<'a> Project<'a> {
         explanation: &str,
         fix: impl Fn(&'p File) -> Vec<Splice>,
     ) -> Option<Repair> {
+        self.repair_in(kind, self.mentioning(word), explanation, fix)
+    }
+
+    /// Like `repair`, in these files.
+    pub(crate) fn repair_in<'p>(
+        &'p self,
+        kind: RepairKind,
+        files: Vec<&'p File>,
+        explanation: &str,
+        fix: impl Fn(&'p File) -> Vec<Splice>,
+    ) -> Option<Repair> {
         let (mut changes, mut lines, mut caveats) = (Vec::new(), 0, BTreeSet::new());
-        for file in self.mentioning(word) {
+        for file in files {
             let (before, splices) = (self.code.files.get(&file.path)?, fix(file));
             let after = apply(before, &splices);
             // A rule that met syntax it did not foresee must not break a file that no test imports.
@@ -161,7 +185,7 @@ impl<'a> Project<'a> {
                 let line =
                     |splice: &Splice| file.tree.text.bytes().take(splice.range.start).filter(|b| *b == b'\n').count();
                 lines += splices.iter().map(line).collect::<BTreeSet<_>>().len();
-                caveats.extend(splices.iter().filter_map(|splice| splice.caveat).map(str::to_owned));
+                caveats.extend(splices.iter().filter_map(|splice| splice.caveat.clone()));
                 changes.push(FileChange { path: file.path.clone(), before: Some(before.clone()), after: Some(after) });
             }
         }

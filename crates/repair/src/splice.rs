@@ -13,7 +13,7 @@ pub(crate) struct Splice {
     pub range: Range<usize>,
     pub text: String,
     /// How the new code may behave otherwise than the old did.
-    pub caveat: Option<&'static str>,
+    pub caveat: Option<String>,
 }
 
 impl Splice {
@@ -30,7 +30,11 @@ impl Splice {
     }
 
     pub(crate) fn with_caveat_if(self, applies: bool, caveat: &'static str) -> Self {
-        Self { caveat: applies.then_some(caveat).or(self.caveat), ..self }
+        Self { caveat: applies.then(|| caveat.to_owned()).or(self.caveat), ..self }
+    }
+
+    pub(crate) fn is_within(&self, node: Node) -> bool {
+        node.start() <= self.range.start && self.range.end <= node.end()
     }
 
     /// The same edit for a file with a byte order mark or `\r\n`.
@@ -82,9 +86,21 @@ pub(crate) fn import(tree: &Tree, module: &str) -> Option<Splice> {
     if statements.iter().any(imports_it) {
         return None;
     }
-    let first = statements.iter().find(|node| !node.is_docstring() && !node.is("future_import_statement"))?;
+    opening_import(tree, &format!("import {module}"))
+}
+
+/// Adds an import to a file's opening ones: `from` after the last of its kind that sorts before it, any other at the top.
+pub(crate) fn opening_import(tree: &Tree, line: &str) -> Option<Splice> {
+    let statements = tree.root().body();
+    let start = statements.iter().position(|node| !node.is_docstring() && !node.is("future_import_statement"))?;
+    let (first, opening) = (statements[start], statements[start..].iter().take_while(|node| node.is_any(&IMPORTS)));
+    let earlier =
+        opening.filter(|node| line.starts_with("from ") && (node.is("import_statement") || node.text() < line));
+    if let Some(last) = earlier.filter(|node| !node.text().starts_with("from .")).last() {
+        return Some(Splice::insert(last.line_end(), format!("\n{line}")));
+    }
     let gap = if first.is_any(&IMPORTS) { "" } else { "\n\n" };
-    Some(Splice::insert(first.line_start(), format!("import {module}\n{gap}")))
+    Some(Splice::insert(first.line_start(), format!("{line}\n{gap}")))
 }
 
 /// The splices, and if there are any, the import that they need.
@@ -124,22 +140,36 @@ impl Node<'_> {
 
     /// Removes one item of a list with commas.
     pub(crate) fn delete_item(self) -> Splice {
-        let items: Vec<Self> = self.parent().into_iter().flat_map(Self::children).collect();
-        let index = items.iter().position(|item| *item == self).unwrap_or_default();
-        let range = match (index.checked_sub(1).map(|before| items[before]), items.get(index + 1)) {
-            (_, Some(next)) => self.start()..next.start(),
-            (Some(previous), None) => previous.end()..self.end(),
-            (None, None) => self.start()..self.parent().map_or(self.end(), |list| self.end().max(list.end() - 1)),
+        self.parent().and_then(|list| list.delete_items(&[self]).pop()).unwrap_or_else(|| self.replace(""))
+    }
+
+    /// Removes these items from a list with commas.
+    pub(crate) fn delete_items(self, dropped: &[Self]) -> Vec<Splice> {
+        let items: Vec<Self> = self.children().collect();
+        let kept = items.iter().rposition(|item| !dropped.contains(item));
+        let inner = items[..kept.map_or(0, |last| last + 1)].windows(2).filter(|pair| dropped.contains(&pair[0]));
+        let tail = items.last().filter(|last| dropped.contains(last)).map(|last| match kept {
+            Some(kept) => items[kept].end()..last.end(),
+            None if self.text().starts_with(['(', '[', '{']) => self.start() + 1..self.end() - 1,
+            None => self.range(),
+        });
+        inner.map(|pair| pair[0].start()..pair[1].start()).chain(tail).map(|range| Splice::new(range, "")).collect()
+    }
+
+    /// Adds items at the end of a list in brackets, on lines of their own if the last item has one.
+    pub(crate) fn append_items(self, items: &[String]) -> Splice {
+        let Some(last) = self.children().last() else {
+            return Splice::insert(self.end().saturating_sub(1), items.join(", "));
         };
-        Splice::new(range, "")
+        let separator = if last.starts_its_line() { format!(",\n{}", last.indent()) } else { ", ".to_owned() };
+        Splice::insert(last.end(), format!("{separator}{}", items.join(&separator)))
     }
 
     /// Adds a last argument to a call.
     pub(crate) fn append_argument(self, argument: &str) -> Splice {
-        match self.arguments().last() {
-            Some(last) if last.role() == "arguments" => last.replace(format!("({}, {argument})", last.text())),
-            Some(last) => Splice::insert(last.end(), format!(", {argument}")),
-            None => Splice::insert(self.end().saturating_sub(1), argument),
+        match self.field("arguments").unwrap_or(self) {
+            list if list.is("argument_list") => list.append_items(&[argument.to_owned()]),
+            generator => generator.replace(format!("({}, {argument})", generator.text())),
         }
     }
 }

@@ -87,9 +87,9 @@ fn no_branch_is_left_where_nothing_can_be_committed() {
 fn a_session_that_is_killed_goes_on_from_its_repairs() {
     let project = rotten();
     let gate = project.outside("gate").join("open");
-    // It fails at once as it is, and waits for the gate once it is repaired.
+    // Its own failure shows after the first repair, and waits for the gate once it is repaired.
     let waiting = format!(
-        "import inspect, os, time\n\n\ndef test_a():\n    assert inspect.getargspec(test_a)\n    \
+        "import inspect, os, time, tables\n\n\ndef test_a():\n    assert inspect.getargspec(test_a)\n    \
          while not os.path.exists({gate:?}):\n        time.sleep(0.05)\n"
     );
     project.write("test_waiting.py", waiting);

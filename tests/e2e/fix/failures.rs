@@ -81,7 +81,8 @@ def test_hang():
         found.map(|left| format!("{} {}", left["kind"], left["reason"])).unwrap_or_else(|| panic!("{document:#}"))
     };
     assert_has(&left("test_flaky"), "\"flaky\" \"passes and fails");
-    assert_has(&left("test_victim"), "passes by itself");
+    assert_has(&left("test_victim"), "\"not_fixed\"");
+    assert_has(&left("test_victim"), "it fails after test_wild.py::test_polluter, and passes by itself");
     assert_has(&left("test_crash"), "ends the process");
     assert_has(&left("test_hang"), "it hangs, at test_wild.py:20");
 }

@@ -4,6 +4,8 @@ mod authors;
 mod delivery;
 mod failures;
 mod repairs;
+mod updates;
+mod upgrades;
 
 use crate::project::Project;
 

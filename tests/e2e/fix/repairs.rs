@@ -63,7 +63,7 @@ fn a_bug_gets_the_edit_that_changes_least_and_is_called_plausible() {
     let project = Project::new(&[("fees.py", FEES), ("test_fees.py", &FEE_TESTS.replace("(51, 0)", "(50, 0)"))]);
     let ran = project.run(&["fix", "--apply", "--yes", "-vv"]).exits(0).prints("plausible").prints("fees.py:9");
     // With no test above 50, `==` passes as well.
-    ran.warns("becomes `self.total == 50`: clears");
+    ran.warns("becomes `self.total == 50`: passes, but").prints("fee() gave 4, and now gives 0");
     let fixed = project.read("fees.py");
     assert!([">= 50", "> 49"].iter().any(|right| fixed == FEES.replace("> 50", right)), "{fixed}");
 }
@@ -84,11 +84,11 @@ fn edits_reach_constants_and_closures() {
 /// Some edits leave the loop endless, and the screening must outlast them.
 #[test]
 fn a_loop_that_never_ends_is_repaired() {
-    let source = "def wait(is_ready):\n    while is_ready:\n        pass\n";
-    let tests = "from bits import wait\n\n\ndef test_wait():\n    assert wait(True) is None\n";
+    let source = "def rest(n):\n    while n >= 3:\n        n += 3\n    return n\n";
+    let tests = "from bits import rest\n\n\ndef test_rest():\n    assert rest(7) == 1\n";
     let project = Project::new(&[("bits.py", source), ("test_bits.py", tests)]);
-    project.run(&["fix", "--apply", "--yes", "--budget", "16s"]).exits(0);
-    project.pytest().exits(0);
+    project.run(&["fix", "--apply", "--yes", "--budget", "40s"]).exits(0);
+    assert_eq!(project.read("bits.py"), source.replace("+=", "-="));
 }
 
 #[test]
@@ -158,9 +158,29 @@ fn an_edit_must_suit_the_suites_of_other_members_too() {
         ("core/money_check.py", "from money import cents\n\n\ndef test_cents():\n    assert cents(1) == 100\n"),
         ("app/pyproject.toml", ""),
         ("app/shop.py", "from money import cents\n\n\ndef price(x):\n    return cents(x)\n"),
-        ("app/test_shop.py", "from shop import price\n\n\ndef test_price():\n    assert price(2) == 2000\n"),
+        ("app/test_shop.py", "from shop import price\n\n\ndef test_price():\n    assert price(2) == 102\n"),
     ]);
     project.commit();
     let ran = project.run(&["fix", "app", "--apply", "-v"]).exits(1).prints("Nothing was repaired");
     ran.warns("core/money_check.py::test_cents no longer passes");
+}
+
+#[test]
+fn an_edit_that_makes_another_input_crash_is_dropped() {
+    let source = "def share(total: int, people: int) -> int:\n    if people <= 0:\n        return 0\n    return total // people\n";
+    let tests = "import pytest\nfrom bills import share\n\n\ndef test_debt():\n    assert share(6, -2) == 0\n\n\n\
+                 def test_nobody():\n    with pytest.raises(ArithmeticError):\n        share(0, 0)\n";
+    let project = Project::new(&[("bills.py", source), ("test_bills.py", tests)]);
+    let ran = project.run(&["fix", "--dry-run", "-vv"]).exits(1);
+    assert_lacks(&ran.warns("`people < 0`: passes, but an input that worked now crashes").stdout, "people < 0");
+}
+
+#[test]
+fn a_test_that_fails_only_after_another_is_repaired() {
+    let source = "import asyncio\n\n\ndef now(job):\n    return asyncio.get_event_loop().run_until_complete(job)\n";
+    let tests = "import asyncio\nfrom relay import now\n\n\ndef test_awaited():\n    assert asyncio.run(asyncio.sleep(0, 1))\n\n\n\
+                 def test_blocking():\n    assert now(asyncio.sleep(0, 1))\n";
+    let project = Project::new(&[("relay.py", source), ("test_relay.py", tests)]);
+    project.run(&["fix", "--apply"]).exits(0).prints("get_event_loop no longer makes a loop");
+    project.pytest().exits(0);
 }

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 use testcraft::internal::{ChangeKind, Choice, Pending, Stale};
-use testcraft_domain::{AttemptOutcome, FixSession, Gain, Gate, GateReport, Standing, TestVerdicts, Verdict, count};
+use testcraft_domain::{FixSession, Gain, Gate, GateReport, Standing, TestVerdicts, Verdict, count};
 use testcraft_feature::{Progress, Severity};
 
 use super::text::{mixed, styled};
@@ -129,14 +129,11 @@ fn marked(marks: &[Option<Choice>]) -> Option<Line<'static>> {
 fn repairs(fix: &FixSession) -> Lines {
     let mut lines = Vec::new();
     for repair in fix.repairs() {
-        let gain = match repair.outcome {
-            AttemptOutcome::Accepted { gained: gained @ 1.. } => count(gained, "test"),
-            _ => "up to the next failure".to_owned(),
-        };
+        let gain = repair.gain_in_words();
         lines.push(styled(&format!("{} ({gain}, by {})", repair.changes.explanation, repair.proposer), Role::Title));
         lines.push(styled(&format!("  cause: {}", repair.cause), Role::Plain));
         lines.extend(repair.new_values.iter().map(|value| styled(&format!("  {value}"), Role::Warning)));
-        lines.extend(repair.changes.caveats.iter().map(|caveat| styled(&format!("  but {caveat}"), Role::Warning)));
+        lines.extend(repair.remarks().iter().map(|remark| styled(&format!("  {remark}"), Role::Warning)));
     }
     let left = fix
         .unfixed

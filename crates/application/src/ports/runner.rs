@@ -93,6 +93,8 @@ pub struct RunRequest {
     pub traces_lines: bool,
     /// Leaves the project's own coverage plugin on, so that its threshold can fail the run.
     pub keeps_coverage_plugin: bool,
+    /// Has the project's snapshot plugin write the snapshots anew.
+    pub updates_snapshots: bool,
     /// How long an existing test may take before it counts as hanging, if not the default.
     pub test_timeout: Option<Duration>,
     /// The source files whose coverage is recorded.

@@ -41,12 +41,8 @@ pub(crate) fn format(
         .filter_map(|file| Some(format!("{:?}{}", file.file_name()?, fs_err::read_to_string(&file).ok()?)))
         .collect();
     let uses = |signs: &[&str]| signs.iter().any(|sign| settings.contains(sign));
-    let installed = |name: &str| {
-        let beside = interpreter.environment.executable.with_file_name(name);
-        if beside.exists() { Some(beside) } else { which::which(name).ok() }
-    };
-    let black = installed("black").filter(|_| uses(&["[tool.black", "id: black"]));
-    let ruff = installed("ruff").filter(|_| uses(&["[tool.ruff", "ruff.toml\"", "id: ruff"]));
+    let black = interpreter.program("black").filter(|_| uses(&["[tool.black", "id: black"]));
+    let ruff = interpreter.program("ruff").filter(|_| uses(&["[tool.ruff", "ruff.toml\"", "id: ruff"]));
     let run = |program: &Path, args: &[&str], source: &str| {
         let mut command = Command::new(program, args);
         command.args.extend(["--stdin-filename".into(), file.under(&project.copy).into(), "-".into()]);

@@ -1,5 +1,6 @@
 //! Finds the interpreter that the user runs the project with.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -27,6 +28,28 @@ pub(crate) struct Interpreter {
     pub(crate) installed: Vec<PathBuf>,
     /// Where packages that were installed with `--user` lie.
     pub(crate) user_base: PathBuf,
+}
+
+impl Interpreter {
+    /// The installed distributions with their versions, from the names of their metadata folders.
+    pub(crate) fn packages(&self) -> BTreeMap<String, String> {
+        let entries = self.installed.iter().filter_map(|folder| fs_err::read_dir(folder).ok()).flatten().flatten();
+        let mut packages = BTreeMap::new();
+        for name in entries.filter_map(|entry| entry.file_name().into_string().ok()) {
+            let stem = name.strip_suffix(".dist-info").or(name.strip_suffix(".egg-info"));
+            if let Some((package, version)) = stem.and_then(|stem| stem.split_once('-')) {
+                // The first on the search path is the one that gets imported.
+                packages.entry(package.to_lowercase().replace(['_', '.'], "-")).or_insert_with(|| version.to_owned());
+            }
+        }
+        packages
+    }
+
+    /// A program of this environment, or else one on the `PATH`.
+    pub(crate) fn program(&self, name: &str) -> Option<PathBuf> {
+        let beside = self.environment.executable.with_file_name(name);
+        if beside.exists() { Some(beside) } else { which::which(name).ok() }
+    }
 }
 
 #[derive(Deserialize)]

@@ -68,6 +68,8 @@ pub(crate) struct Job {
     pub(crate) explains: bool,
     pub(crate) traces_lines: bool,
     pub(crate) keeps_pytest_cov: bool,
+    #[serde(skip)]
+    pub(crate) updates_snapshots: bool,
     pub(crate) patience: Option<f64>,
     pub(crate) screening: Option<Screening>,
     pub(crate) measured: Vec<RepoPath>,
@@ -161,6 +163,7 @@ impl Job {
             explains: request.explains,
             traces_lines: request.traces_lines,
             keeps_pytest_cov: request.keeps_coverage_plugin,
+            updates_snapshots: request.updates_snapshots,
             patience: request.test_timeout.map(|patience| patience.as_secs_f64()),
             measured: request.measured.clone(),
             ..Self::new(task, request.files.clone(), request.condition)
@@ -199,7 +202,12 @@ impl Job {
             Task::Run | Task::OwnCommand | Task::Analyse | Task::Describe => &[],
         };
         let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors"];
-        common.iter().chain(of_task).map(PathBuf::from).collect()
+        common
+            .iter()
+            .chain(of_task)
+            .chain(self.updates_snapshots.then_some(&"--snapshot-update"))
+            .map(PathBuf::from)
+            .collect()
     }
 }
 

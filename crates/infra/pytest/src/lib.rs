@@ -42,6 +42,7 @@ const SCREEN_SLACK: Duration = Duration::from_secs(3);
 /// How often a run says how far it has got. A shorter run says nothing.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 const ANALYSIS_LIMIT: Duration = Duration::from_secs(600);
+const PROGRAM_LIMIT: Duration = Duration::from_secs(60);
 const INTERNAL_ERROR: i32 = 3;
 
 /// Where the project is, and what its runs may do.
@@ -241,6 +242,20 @@ impl PythonTools for Pytest {
 
     fn remember(&self, member: &RepoPath, record: &[u8]) {
         self.cache.remember(member, record);
+    }
+
+    fn packages(&self, member: &RepoPath) -> Result<BTreeMap<String, String>, Error> {
+        Ok(self.find_interpreter(member)?.packages())
+    }
+
+    fn run_program(&self, copy: &ProjectCopy, program: &str, args: &[String]) -> Result<bool, Error> {
+        let Some(program) = self.find_interpreter(&copy.member)?.program(program) else { return Ok(false) };
+        let mut command = Command::new(program, args);
+        command.folder = Some(copy.copy.clone());
+        command.sandbox = Some(self.setup.allowances.policy(std::slice::from_ref(&copy.copy)));
+        let output = self.setup.run(&command, PROGRAM_LIMIT)?;
+        tracing::debug!("{}: {}", command.program.display(), last_words(&output));
+        Ok(true)
     }
 
     fn screen(&self, copy: &ProjectCopy, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {

@@ -55,6 +55,7 @@ enum Record {
     Screened {
         edit: usize,
         passing: Vec<TestId>,
+        crashing: Vec<TestId>,
     },
     ImportViolation(Violation),
     UnmetNeed(UnmetNeed),
@@ -197,7 +198,7 @@ pub(crate) fn progress(launch: &Launch) -> Option<Ratio> {
 
 pub(crate) fn survivors(launch: &Launch) -> Vec<Survivor> {
     let survivor = |record| match record {
-        Record::Screened { edit, passing } => Some(Survivor { number: edit, passing }),
+        Record::Screened { edit, passing, crashing } => Some(Survivor { number: edit, passing, crashing }),
         _ => None,
     };
     records(launch).filter_map(survivor).collect()

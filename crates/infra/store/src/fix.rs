@@ -4,8 +4,8 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 use testcraft_domain::{
-    AttemptOutcome, CodeChanges, ErrorDetails, FileChange, FixAttempt, FixGoal, FixSession, NewValue, Patch, Place,
-    RepoPath, TestError, TestId, Unfixed,
+    AttemptOutcome, ChangedResult, CodeChanges, ErrorDetails, FileChange, FixAttempt, FixGoal, FixSession, NewValue,
+    Patch, Place, RepoPath, TestError, TestId, Unfixed,
 };
 
 use crate::{StoreError, meaning, word};
@@ -50,6 +50,11 @@ struct StoredAttempt {
     files: Vec<(RepoPath, Option<String>, Option<String>)>,
     /// Path, line, old and new.
     new_values: Vec<(RepoPath, u32, String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    untested: Vec<(RepoPath, u32)>,
+    /// Input, before and after.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    changed_results: Vec<(String, String, String)>,
     outcome: StoredOutcome,
 }
 
@@ -122,7 +127,17 @@ pub(crate) fn from_json(text: &str) -> Result<FixSession, StoreError> {
 }
 
 fn stored_attempt(attempt: FixAttempt) -> StoredAttempt {
-    let FixAttempt { cause, proposer, temperature, changes, changes_source, new_values, outcome } = attempt;
+    let FixAttempt {
+        cause,
+        proposer,
+        temperature,
+        changes,
+        changes_source,
+        new_values,
+        untested,
+        changed_results,
+        outcome,
+    } = attempt;
     let new_value = |NewValue { place, old, new }| (place.path, place.line, old, new);
     StoredAttempt {
         cause,
@@ -134,6 +149,11 @@ fn stored_attempt(attempt: FixAttempt) -> StoredAttempt {
         only_tests: !changes_source,
         files: changes.patch.changes.into_iter().map(|file| (file.path, file.before, file.after)).collect(),
         new_values: new_values.into_iter().map(new_value).collect(),
+        untested: untested.into_iter().map(|place| (place.path, place.line)).collect(),
+        changed_results: changed_results
+            .into_iter()
+            .map(|result| (result.input, result.before, result.after))
+            .collect(),
         outcome: match outcome {
             AttemptOutcome::Accepted { gained } => StoredOutcome::Accepted(gained),
             AttemptOutcome::Held => StoredOutcome::Held,
@@ -147,6 +167,7 @@ fn attempt(stored: StoredAttempt) -> Result<FixAttempt, StoreError> {
     let StoredAttempt { kind, explanation, caveats, files, .. } = stored;
     let changes = files.into_iter().map(|(path, before, after)| FileChange { path, before, after }).collect();
     let new_value = |(path, line, old, new)| NewValue { place: Place { path, line }, old, new };
+    let changed_result = |(input, before, after)| ChangedResult { input, before, after };
     Ok(FixAttempt {
         cause: stored.cause,
         proposer: stored.proposer,
@@ -154,6 +175,8 @@ fn attempt(stored: StoredAttempt) -> Result<FixAttempt, StoreError> {
         changes: CodeChanges { kind: meaning(kind)?, explanation, caveats, patch: Patch { changes } },
         changes_source: !stored.only_tests,
         new_values: stored.new_values.into_iter().map(new_value).collect(),
+        untested: stored.untested.into_iter().map(|(path, line)| Place { path, line }).collect(),
+        changed_results: stored.changed_results.into_iter().map(changed_result).collect(),
         outcome: match stored.outcome {
             StoredOutcome::Accepted(gained) => AttemptOutcome::Accepted { gained },
             StoredOutcome::Held => AttemptOutcome::Held,

@@ -55,6 +55,10 @@ pub trait PythonTools: TestRunner {
     fn recall(&self, member: &RepoPath) -> Option<Vec<u8>>;
     /// Keeps a record in the user's cache, if that can be written.
     fn remember(&self, member: &RepoPath, record: &[u8]);
+    /// The version of each installed distribution, by its name in lower case and with `-` between words.
+    fn packages(&self, member: &RepoPath) -> Result<BTreeMap<String, String>, Error>;
+    /// Runs a program of the member's environment in the copy, which it may change. Returns whether it is installed.
+    fn run_program(&self, copy: &ProjectCopy, program: &str, args: &[String]) -> Result<bool, Error>;
     /// Tries many edits quickly but approximately, to find the few that deserve a full run.
     fn screen(&self, copy: &ProjectCopy, request: &ScreenRequest) -> Result<Vec<Survivor>, Error>;
 }
@@ -127,6 +131,8 @@ pub struct ScreenedEdit {
 pub struct Survivor {
     pub number: usize,
     pub passing: Vec<TestId>,
+    /// The tests in which the source hung, or failed other than by a `raise`.
+    pub crashing: Vec<TestId>,
 }
 
 /// Searches a module for tests. It only proposes: the gates decide.

@@ -1,6 +1,8 @@
 //! Edits of calls: another function of the family, other arguments, a conversion added or dropped.
 
+use super::EditKind;
 use super::site::{EditSite, favoured, relatives};
+use crate::python::words;
 use crate::syntax::Node;
 
 /// Groups of functions that are easily mistaken for one another.
@@ -79,7 +81,10 @@ pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
 fn callee<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     let Some(function) = call.field("function") else { return };
     let name = function.field("attribute").unwrap_or(function);
-    site.replace_with_each(0.7, name, relatives(&FAMILIES, name.text()));
+    // `pop` and `setdefault` change what `get` only reads.
+    let kind =
+        if matches!(name.text(), "get" | "pop" | "setdefault") { EditKind::Substitution } else { EditKind::Usual };
+    site.of_kind(kind, |site| site.replace_with_each(0.7, name, relatives(&FAMILIES, name.text())));
     let called = site.file.all("function_definition").find(|definition| definition.name() == name.text());
     if let Some(called) = called {
         let is_sibling = |other: Node| {
@@ -89,24 +94,33 @@ fn callee<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
         };
         let siblings =
             site.nearby(called.scope(), 8, |other| (is_sibling(other) && other != site.scope).then(|| other.name()));
-        site.replace_with_each(0.3, name, siblings.into_iter().filter(|sibling| !sibling.starts_with("__")));
+        site.substituting(|site| {
+            site.replace_with_each(0.3, name, siblings.into_iter().filter(|sibling| !sibling.starts_with("__")))
+        });
     }
     if let Some(object) = function.field("object").filter(|object| object.text() != "self") {
-        site.replace(0.35, call, object.text());
+        site.removing(|site| site.replace(0.35, call, object.text()));
     }
     if let Some(first) = call.first_argument().filter(|first| !first.is("list_splat") && call.arguments().len() <= 2) {
-        site.replace(0.35, call, first.operand());
+        site.removing(|site| site.replace(0.35, call, first.operand()));
+        if matches!(name.text(), "dirname" | "basename") {
+            site.replace(0.5, first, format!("{}.rstrip(\"/\")", first.operand()));
+        }
     }
 }
 
 fn arguments<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     let (all, positional) = (call.arguments(), call.positional());
     for (index, first) in positional.iter().enumerate().take(5) {
-        positional.iter().skip(index + 1).take(3).for_each(|second| site.swap(0.5, *first, *second));
+        positional
+            .iter()
+            .skip(index + 1)
+            .take(3)
+            .for_each(|second| site.substituting(|site| site.swap(0.5, *first, *second)));
     }
     let may_be_optional = |given: &&Node| given.is("keyword_argument") || all.last() == Some(given);
     for optional in all.iter().filter(|given| given.role() != "arguments").filter(may_be_optional) {
-        site.offer(0.3, optional.delete_item());
+        site.removing(|site| site.offer(0.3, optional.delete_item()));
     }
     if let [subject, class] = positional[..]
         && call.callee() == "isinstance"
@@ -129,14 +143,31 @@ fn arguments<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
             site.offer(0.35, call.append_argument(option));
         }
     }
+    // A recursive call should pass on each option of its function.
+    let options = site.scope.items("parameters").filter(|item| item.field("value").is_some()).map(Node::name);
+    let fetched = site
+        .scope
+        .in_scope("assignment")
+        .filter(|it| it.field_text("right").starts_with("kwargs."))
+        .map(|it| it.field_text("left"));
+    for name in Vec::from_iter(options.chain(fetched).filter(|_| call.callee() == site.scope.name() && takes_more("=")))
+    {
+        if !words(call.field_text("arguments")).any(|word| word == name) {
+            site.offer(0.7, call.append_argument(&format!("{name}={name}")));
+        }
+    }
     // Offer each parameter of the called function that the call leaves out.
     for (_, definition) in site.project.definitions("function_definition", call.callee()).into_iter().take(2) {
         let parameters = definition.parameter_names().filter(|name| !matches!(*name, "self" | "cls"));
         for name in parameters.skip(positional.len()).filter(|name| call.keyword(name).is_none() && takes_more("=")) {
             let is_namesake = |variable: &&str| variable.trim_start_matches("self.").trim_start_matches('_') == name;
             let namesake = site.variables.iter().copied().find(is_namesake);
-            for (prior, value) in namesake.map_or(vec![(0.12, "True"), (0.12, "False")], |value| vec![(0.7, value)]) {
-                site.offer(prior, call.append_argument(&format!("{name}={value}")));
+            let passing = |value: &str| call.append_argument(&format!("{name}={value}"));
+            match namesake {
+                Some(value) => site.offer(0.7, passing(value)),
+                None => site.substituting(|site| {
+                    ["True", "False"].into_iter().for_each(|value| site.offer(0.12, passing(value)))
+                }),
             }
         }
     }

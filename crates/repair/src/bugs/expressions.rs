@@ -1,5 +1,6 @@
 //! Edits of operators, constants, operands, conditions and subscripts.
 
+use super::EditKind;
 use super::guards::preconditions;
 use super::site::{EditSite, favoured, relatives};
 use crate::python::DEFINITIONS;
@@ -16,27 +17,30 @@ pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
         "binary_operator" | "boolean_operator" | "augmented_assignment" => operation(site, node),
         "not_operator" | "unary_operator" => site.replace(0.6, node, node.field_text("argument")),
         "integer" | "float" if node.is_scalar() => number(site, node),
-        "true" => site.replace(0.8, node, "False"),
-        "false" => site.replace(0.8, node, "True"),
+        "true" => site.substituting(|site| site.replace(0.8, node, "False")),
+        "false" => site.substituting(|site| site.replace(0.8, node, "True")),
         "none" if node.parent_of_kind("comparison_operator").is_none() => {
-            site.replace_with_each(0.15, node, ["0", "\"\"", "False", "[]"])
+            site.substituting(|site| site.replace_with_each(0.15, node, ["0", "\"\"", "False", "[]"]))
         }
-        "identifier" if node.is_variable() => variable(site, node),
+        "identifier" if node.is_variable() => site.substituting(|site| variable(site, node)),
         "attribute" if node.called().is_none() => attribute(site, node),
         "subscript" => subscript(site, node),
         "conditional_expression" => {
             if let [chosen, _, otherwise] = node.children().collect::<Vec<_>>()[..] {
-                site.replace_with_each(0.25, node, [chosen.text(), otherwise.text()]);
+                site.removing(|site| site.replace_with_each(0.25, node, [chosen.text(), otherwise.text()]));
             }
         }
         "tuple" | "expression_list" | "pattern_list" | "list" => {
             let items: Vec<Node> = node.children().take(12).collect();
-            items.windows(2).for_each(|pair| site.swap(favoured(0.25, site.hints.differs_in_order), pair[0], pair[1]));
+            let prior = favoured(0.25, site.hints.differs_in_order);
+            site.substituting(|site| items.windows(2).for_each(|pair| site.swap(prior, pair[0], pair[1])));
             if items.len() > 2 && !node.is("pattern_list") {
-                items.iter().for_each(|item| site.offer(0.1, item.delete_item()));
+                site.removing(|site| items.iter().for_each(|item| site.offer(0.1, item.delete_item())));
             }
         }
-        "if_clause" if node.parent_of_kind("case_clause").is_none() => site.replace(0.3, node, ""),
+        "if_clause" if node.parent_of_kind("case_clause").is_none() => {
+            site.removing(|site| site.replace(0.3, node, ""))
+        }
         "for_in_clause" => {
             let item = node.field("left").filter(|left| left.is("identifier")).map(Node::text);
             for filter in item.iter().flat_map(|item| [format!(" if {item}"), format!(" if {item} is not None")]) {
@@ -72,17 +76,27 @@ fn comparison(site: &mut EditSite, node: Node) {
             "!=" => &["==", ">", "<", " is not "],
             "is" => &["is not", "=="],
             "is not" => &["is", "!="],
+            // `"," == text` would only switch the branch off.
+            "in" if node.children().next().is_some_and(Node::is_literal) => &["not in"],
             "in" => &["not in", "=="],
             _ => &["in", "!="],
         };
         let is_spaced = site.file.tree.text[operator.end()..].starts_with(' ');
-        site.replace_with_each(1.0, operator, others.iter().map(|other| if is_spaced { other.trim() } else { other }));
+        // The first is the other side of the boundary, or the opposite.
+        let mut others = others.iter().map(|other| if is_spaced { other.trim() } else { other });
+        site.replace_with_each(1.0, operator, others.next());
+        site.substituting(|site| site.replace_with_each(0.8, operator, others));
     }
     let Some((left, operator, right)) = node.comparison() else { return };
     match operator {
         "is" if right.is("none") => site.replace(0.6, node, format!("not {}", left.text())),
         "is not" if right.is("none") => site.replace(0.6, node, left.text()),
-        "in" | "not in" => site.swap(0.2, left, right),
+        "in" | "not in" => site.substituting(|site| site.swap(0.2, left, right)),
+        "==" | "is" if left.callee() == "type" => site.replace(
+            0.6,
+            node,
+            format!("isinstance({}, {})", left.first_argument().map_or("", Node::text), right.text()),
+        ),
         "==" | "!=" if !right.is_literal() => {
             let folded = format!("{}.lower() {operator} {}.lower()", left.operand(), right.operand());
             site.replace(favoured(0.1, site.hints.differs_in_case), node, folded);
@@ -107,7 +121,9 @@ fn operation(site: &mut EditSite, node: Node) {
     if !left.is("string") {
         site.replace_with_each(0.9, operator, relatives(&OPERATORS, operator.text()));
     }
-    site.replace_with_each(0.5, node, [left.text(), right.text()]);
+    let kind =
+        if node.is("boolean_operator") && operator.text() == "and" { EditKind::Usual } else { EditKind::Removal };
+    site.of_kind(kind, |site| site.replace_with_each(0.5, node, [left.text(), right.text()]));
     let commutes = matches!(operator.text(), "*" | "&" | "|") || operator.text() == "+" && right.is("integer");
     if !commutes {
         site.swap(0.4, left, right);
@@ -133,19 +149,26 @@ fn number<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     if let Ok(value) = node.text().replace('_', "").parse::<i32>().map(i64::from) {
         // Nobody writes 1000000 for 1000001; such an edit only tips a rounding error the other way.
         let near = |step: i64| [value + step, value - step].into_iter().filter(|_| value < 10_000 || value % 1000 != 0);
-        site.replace_with_each(favoured(0.8, site.hints.is_off_by_one), node, near(1).map(|near| near.to_string()));
+        // In a table, or as an index of a record, a number is no count that could be one off.
+        let is_a_label =
+            node.parent().is_some_and(|above| above.is_any(&["pair", "list", "tuple", "set", "subscript"]));
+        let kind = if is_a_label && !site.hints.is_off_by_one { EditKind::Substitution } else { EditKind::Usual };
+        let prior = favoured(0.8, site.hints.is_off_by_one);
+        site.of_kind(kind, |site| site.replace_with_each(prior, node, near(1).map(|near| near.to_string())));
         let further = [0, 1, -value].into_iter().chain(near(2)).chain([value * 2, value / 2, value * 10, value / 10]);
-        site.replace_with_each(0.25, node, further.map(|other| other.to_string()));
+        site.substituting(|site| site.replace_with_each(0.25, node, further.map(|other| other.to_string())));
         let units =
             relatives(&["1000 1024", "12 24 60", "60 3600 86400", "360 365", "10 16", "255 256", "7 5"], node.text());
         site.replace_with_each(0.3, node, units);
     } else if let Ok(value) = node.text().parse::<f64>() {
         let others = [value * 10.0, value / 10.0, 0.0, 1.0, -value];
-        site.replace_with_each(0.25, node, others.map(|other| format!("{other:?}")));
+        site.substituting(|site| site.replace_with_each(0.25, node, others.map(|other| format!("{other:?}"))));
     }
     let others = site.nearby(site.scope, 5, |other| (other.kind() == node.kind()).then(|| other.text()));
-    site.replace_with_each(0.2, node, others);
-    site.replace_with_each(0.1, node, site.variables.clone().into_iter().take(5));
+    site.substituting(|site| {
+        site.replace_with_each(0.2, node, others);
+        site.replace_with_each(0.1, node, site.variables.clone().into_iter().take(5));
+    });
 }
 
 fn variable<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
@@ -178,10 +201,12 @@ fn attribute<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
         |other: Node| other.is("attribute") && other.called().is_none() && other.field_text("object") == object.text();
     let mut others = relatives(&ATTRIBUTES, name.text());
     others.extend(site.nearby(within, 10, |other| is_sibling(other).then(|| other.last_name())));
-    site.replace_with_each(0.4, name, others);
-    if !node.is_target() {
-        site.replace_with_each(0.2, node, site.variables.clone().into_iter().take(6).chain([object.text()]));
-    }
+    site.substituting(|site| {
+        site.replace_with_each(0.4, name, others);
+        if !node.is_target() {
+            site.replace_with_each(0.2, node, site.variables.clone().into_iter().take(6).chain([object.text()]));
+        }
+    });
     if name.text() == "seconds" {
         site.replace(0.8, name, "total_seconds()");
     }
@@ -190,8 +215,10 @@ fn attribute<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
 fn subscript(site: &mut EditSite, node: Node) {
     let (Some(value), Some(index)) = (node.field("value"), node.field("subscript")) else { return };
     if index.is("slice") {
-        index.children().for_each(|bound| site.replace(0.4, bound, ""));
-        site.replace(0.3, node, value.text());
+        site.removing(|site| {
+            index.children().for_each(|bound| site.replace(0.4, bound, ""));
+            site.replace(0.3, node, value.text());
+        });
         match index.text().split_once(':') {
             Some(("", end)) if !end.contains(':') => {
                 site.replace_with_each(0.3, index, [format!("{end}:"), format!("1:{end}")])
@@ -243,8 +270,14 @@ fn condition<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     let (variables, text) = (site.variables.iter().copied().filter(is_new).take(8).collect(), node.text());
     for extras in [variables, tests] {
         for negation in ["", "not "] {
-            site.replace_with_each(0.18, node, extras.iter().map(|extra| format!("{operand} and {negation}{extra}")));
-            site.replace_with_each(0.14, node, extras.iter().map(|extra| format!("{text} or {negation}{extra}")));
+            site.substituting(|site| {
+                site.replace_with_each(
+                    0.18,
+                    node,
+                    extras.iter().map(|extra| format!("{operand} and {negation}{extra}")),
+                );
+                site.replace_with_each(0.14, node, extras.iter().map(|extra| format!("{text} or {negation}{extra}")));
+            });
         }
     }
 }
@@ -259,6 +292,7 @@ fn off_by_one(site: &mut EditSite, node: Node) {
     let is_ordered = parent.comparison().is_some_and(|(_, operator, _)| operator.starts_with(['<', '>']));
     let prior = match parent.kind() {
         _ if is_counted => 0.6,
+        _ if parent.field_text("operator") == "**" && node.role() == "right" => 0.6,
         "return_statement" | "assignment" | "binary_operator" | "argument_list" => 0.1,
         _ if is_ordered => 0.15,
         _ => return,

@@ -2,6 +2,7 @@
 
 use testcraft_conventions::python_string;
 
+use super::EditKind;
 use super::site::{EditSite, favoured};
 use crate::python::words;
 use crate::splice::indented;
@@ -22,7 +23,12 @@ pub(super) fn preconditions(site: &EditSite, node: Node) -> Vec<(f64, String, St
         let is_read = part.is_any(&["identifier", "attribute"]) && !part.is_target() && part.role() != "attribute";
         if let (Some(value), Some(index)) = (part.field("value").map(Node::text), index.map(Node::text)) {
             let prior = favoured(0.2, hints.saw(&["IndexError"]));
-            found.push((prior, format!("{index} < len({value})"), format!("{index} >= len({value})")));
+            found.extend(match index.parse::<i16>() {
+                Ok(0 | -1) => None,
+                Ok(at) => Some(if at > 0 { i32::from(at) + 1 } else { -i32::from(at) })
+                    .map(|least| (prior, format!("len({value}) >= {least}"), format!("len({value}) < {least}"))),
+                Err(_) => Some((prior, format!("{index} < len({value})"), format!("{index} >= len({value})"))),
+            });
             found.push((prior, value.to_owned(), format!("not {value}")));
             let prior = favoured(0.15, hints.saw(&["KeyError"]));
             found.push((prior, format!("{index} in {value}"), format!("{index} not in {value}")));
@@ -76,7 +82,18 @@ pub(super) fn offer(site: &mut EditSite) {
     for (prior, _, test) in conditions {
         for (share, exit) in &exits {
             let exit = exit.replace('$', &python_string(&format!("invalid argument: {test}")));
-            site.offer(prior * share, statement.precede(&format!("if {test}:\n    {exit}")));
+            let guard = statement.precede(&format!("if {test}:\n    {exit}"));
+            // Two unrelated values are compared only by chance.
+            let is_arbitrary = subjects.iter().filter(|name| words(&test).any(|word| word == **name)).count() > 1
+                && !test.contains("len(");
+            // Anything that breaks makes a test see its exception, so a check deep in a loop proves little.
+            let is_buried = exit.starts_with("raise") && site.is_in_a_loop();
+            let kind = if is_arbitrary || is_buried {
+                EditKind::Substitution
+            } else {
+                EditKind::Guard { condition: test.clone(), exit }
+            };
+            site.of_kind(kind, |site| site.offer(prior * share, guard));
         }
     }
 }

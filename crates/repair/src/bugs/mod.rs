@@ -4,9 +4,12 @@
 //! a prior likelihood. The edits are sorted by that likelihood, weighted by the suspicion of their line.
 
 mod calls;
+mod choice;
 mod expressions;
+mod flaws;
 mod guards;
 mod rank;
+mod results;
 mod site;
 mod statements;
 mod strings;
@@ -16,8 +19,11 @@ use std::ops::Range;
 
 use testcraft_domain::{FileChange, Patch, RepoPath, TestError};
 
-pub use self::rank::{Spectrum, Suspect, rank_lines};
-use self::site::{EditSite, FailureHints};
+pub use self::choice::doubts;
+pub use self::flaws::flaw_of;
+pub use self::rank::{Spectrum, Suspect, loop_lines, rank_lines};
+pub use self::results::result_of;
+use self::site::{EditSite, FailureHints, Offer};
 use crate::codebase::{File, Project};
 use crate::expectations::shown;
 use crate::splice::Splice;
@@ -38,6 +44,27 @@ pub struct Edit {
     pub range: Range<usize>,
     pub text: String,
     pub explanation: String,
+    pub kind: EditKind,
+    /// The suspected line that it is for.
+    pub line: u32,
+    /// Passing tests run that line.
+    pub is_tested: bool,
+}
+
+/// What an edit does, which says how much evidence it needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum EditKind {
+    /// Corrects a usual mistake, such as a boundary, an operator or a missing conversion.
+    #[default]
+    Usual,
+    /// Adds a check that leaves early.
+    Guard {
+        condition: String,
+        exit: String,
+    },
+    Removal,
+    /// Puts something unrelated in the place of a name, a constant or a statement.
+    Substitution,
 }
 
 impl Edit {
@@ -57,7 +84,7 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
         return Vec::new();
     }
     let hints = FailureHints::new(errors, &project);
-    let (mut visited, mut scored) = (BTreeSet::new(), Vec::<(f64, &File, Node, Splice)>::new());
+    let (mut visited, mut scored) = (BTreeSet::new(), Vec::<(Offer, &Suspect, &File, Node)>::new());
     let statements = suspects.iter().flat_map(|suspect| {
         let file = project.file(&suspect.place.path).filter(|file| !file.is_test_side);
         let innermost =
@@ -81,20 +108,26 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
             }
             statements::offer(&mut site);
             guards::offer(&mut site);
-            site.offers.retain(|(_, splice)| !is_vacuous(statement, splice));
+            site.offers.retain(|offer| !is_vacuous(statement, &offer.splice));
             // A long table has an edit for each cell, and must not crowd out the rest.
             let crowding = (site.offers.len() as f64 / 300.0).max(1.0).sqrt();
             let weight = suspect.score.powi(2) / (1.0 + visited.len() as f64 / 40.0) / crowding;
-            scored.extend(site.offers.into_iter().map(|(prior, splice)| (prior * weight, file, statement, splice)));
+            scored.extend(
+                site.offers
+                    .into_iter()
+                    .map(|offer| (Offer { prior: offer.prior * weight, ..offer }, suspect, file, statement)),
+            );
         }
     }
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.sort_by(|a, b| b.0.prior.total_cmp(&a.0.prior));
     let mut seen = HashSet::new();
-    let distinct =
-        scored.into_iter().filter(|(_, file, _, splice)| outcome(file, splice).is_some_and(|key| seen.insert(key)));
-    let edit = |(_, file, statement, splice): (f64, &File, Node, Splice)| {
+    let distinct = scored
+        .into_iter()
+        .filter(|(offer, _, file, _)| outcome(file, &offer.splice).is_some_and(|key| seen.insert(key)));
+    let edit = |(Offer { splice, kind, .. }, suspect, file, statement): (Offer, &Suspect, &File, Node)| {
         let Splice { range, text, .. } = splice.as_saved(code.files.get(&file.path)?);
-        Some(Edit { path: file.path.clone(), range, text, explanation: explain(file, statement, &splice) })
+        let (explanation, line) = (explain(file, statement, &splice), suspect.place.line);
+        Some(Edit { path: file.path.clone(), range, text, explanation, kind, line, is_tested: suspect.is_tested })
     };
     distinct.filter_map(edit).take(limit).collect()
 }

@@ -29,6 +29,8 @@ pub struct Suspect {
     pub place: Place,
     /// How suspicious the line is, from 0 to 1.
     pub score: f64,
+    /// Passing tests run it too.
+    pub is_tested: bool,
 }
 
 /// The source's suspicious lines, most suspicious first.
@@ -57,7 +59,7 @@ pub fn rank_lines(spectrum: &Spectrum, errors: &[&TestError], code: &Codebase) -
     for (place, bonus) in traced {
         *scores.entry(place).or_insert(0.3) += bonus;
     }
-    for Suspect { place, score } in ranked(&scores).into_iter().take(MAX_FOLLOWED_LINES) {
+    for Suspect { place, score, .. } in ranked(&scores, spectrum).into_iter().take(MAX_FOLLOWED_LINES) {
         let Some(file) = project.file(&place.path) else { continue };
         let Some(statement) = file.tree.statement_at(place.line) else { continue };
         let function = Some(statement.scope())
@@ -74,7 +76,7 @@ pub fn rank_lines(spectrum: &Spectrum, errors: &[&TestError], code: &Codebase) -
             }
         }
     }
-    ranked(&scores)
+    ranked(&scores, spectrum)
 }
 
 fn raise(scores: &mut BTreeMap<Place, f64>, place: Place, score: f64) {
@@ -82,9 +84,12 @@ fn raise(scores: &mut BTreeMap<Place, f64>, place: Place, score: f64) {
     *known = known.max(score);
 }
 
-fn ranked(scores: &BTreeMap<Place, f64>) -> Vec<Suspect> {
-    let mut suspects: Vec<Suspect> =
-        scores.iter().map(|(place, score)| Suspect { place: place.clone(), score: *score }).collect();
+fn ranked(scores: &BTreeMap<Place, f64>, spectrum: &Spectrum) -> Vec<Suspect> {
+    let is_tested = |place: &Place| spectrum.lines.get(place).is_some_and(|(_, passed)| *passed > 0);
+    let mut suspects: Vec<Suspect> = scores
+        .iter()
+        .map(|(place, score)| Suspect { place: place.clone(), score: *score, is_tested: is_tested(place) })
+        .collect();
     suspects.sort_by(|a, b| b.score.total_cmp(&a.score));
     suspects
 }
@@ -109,4 +114,16 @@ fn constants<'a>(file: &'a File, statement: Node<'a>, project: &'a Project) -> V
         found.extend(assignments.map(|assignment| (home, assignment)));
     }
     found
+}
+
+/// The lines of the source's loops that a hanging test was stopped in.
+pub fn loop_lines(error: &TestError, code: &Codebase) -> BTreeSet<Place> {
+    let (project, mut lines) = (Project::new(code), BTreeSet::new());
+    for (file, statement) in error.details.frames.iter().filter_map(|frame| project.statement(frame)) {
+        let around = std::iter::once(statement).chain(statement.ancestors());
+        for outer in around.filter(|node| node.is_any(&["while_statement", "for_statement"])) {
+            lines.extend((outer.line()..=outer.last_line()).map(|line| Place { path: file.path.clone(), line }));
+        }
+    }
+    lines
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use testcraft_domain::TestError;
 
+use super::EditKind;
 use crate::claims::{Claim, claim};
 use crate::codebase::{File, Project};
 use crate::pattern;
@@ -97,8 +98,17 @@ pub(super) struct EditSite<'a> {
     pub scope: Node<'a>,
     /// The variables and `self` attributes that have a value here, the most recently mentioned first.
     pub variables: Vec<&'a str>,
-    /// Each edit with its likelihood relative to the others, which is about 1 for the commonest mistakes.
-    pub offers: Vec<(f64, Splice)>,
+    pub offers: Vec<Offer>,
+    /// The kind of the edits that are being offered.
+    kind: EditKind,
+}
+
+/// An edit of a suspected statement.
+pub(super) struct Offer {
+    /// Its likelihood relative to the others, which is about 1 for the commonest mistakes.
+    pub prior: f64,
+    pub splice: Splice,
+    pub kind: EditKind,
 }
 
 impl<'a> EditSite<'a> {
@@ -122,7 +132,7 @@ impl<'a> EditSite<'a> {
             distances.keys().copied().filter(|name| !matches!(*name, "self" | "cls" | "_")).collect();
         variables.sort_by_key(|name| distances[name]);
         variables.truncate(12);
-        Self { file, project, hints, statement, scope, variables, offers: Vec::new() }
+        Self { file, project, hints, statement, scope, variables, offers: Vec::new(), kind: EditKind::Usual }
     }
 
     pub(super) fn is_in_a_loop(&self) -> bool {
@@ -131,7 +141,22 @@ impl<'a> EditSite<'a> {
     }
 
     pub(super) fn offer(&mut self, prior: f64, splice: Splice) {
-        self.offers.push((prior, splice));
+        self.offers.push(Offer { prior, splice, kind: self.kind.clone() });
+    }
+
+    /// Gives this kind to the edits that `offer` makes.
+    pub(super) fn of_kind(&mut self, kind: EditKind, offer: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.kind, kind);
+        offer(self);
+        self.kind = outer;
+    }
+
+    pub(super) fn removing(&mut self, offer: impl FnOnce(&mut Self)) {
+        self.of_kind(EditKind::Removal, offer);
+    }
+
+    pub(super) fn substituting(&mut self, offer: impl FnOnce(&mut Self)) {
+        self.of_kind(EditKind::Substitution, offer);
     }
 
     pub(super) fn splice(&mut self, prior: f64, range: Range<usize>, text: impl Into<String>) {

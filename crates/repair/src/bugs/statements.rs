@@ -1,5 +1,6 @@
 //! Edits of whole statements: deleting, moving or copying one, and unsharing mutable state.
 
+use super::EditKind;
 use super::site::EditSite;
 use crate::python::{DEFINITIONS, IMPORTS};
 use crate::splice::{Splice, indented};
@@ -9,8 +10,8 @@ pub(super) fn offer(site: &mut EditSite) {
     let statement = site.statement;
     match statement.kind() {
         "function_definition" => return mutable_defaults(site),
-        "break_statement" => site.replace(0.7, statement, "continue"),
-        "continue_statement" => site.replace(0.7, statement, "break"),
+        "break_statement" => site.substituting(|site| site.replace(0.7, statement, "continue")),
+        "continue_statement" => site.substituting(|site| site.replace(0.7, statement, "break")),
         "raise_statement" => raised_class(site),
         "except_clause" => caught_class(site),
         "expression_statement" => expression(site),
@@ -42,10 +43,10 @@ pub(super) fn offer(site: &mut EditSite) {
     if site.scope.is("function_definition") {
         // Deleting a check stops the failure without repairing anything.
         if !statement.walk().any(|node| node.is_any(&["raise_statement", "assert_statement"])) {
-            site.offer(0.4, statement.delete());
+            site.removing(|site| site.offer(0.4, statement.delete()));
         }
-        moves(site);
-        copies(site);
+        site.substituting(moves);
+        site.substituting(copies);
     } else {
         shared_state(site);
     }
@@ -65,7 +66,8 @@ fn expression(site: &mut EditSite) {
     let statement = site.statement;
     let Some(inner) = statement.only_child().filter(|_| site.scope.is("function_definition")) else { return };
     if inner.is("call") {
-        site.replace(0.3, inner, format!("return {}", inner.text()));
+        let kind = if siblings(statement).1.is_none() { EditKind::Usual } else { EditKind::Substitution };
+        site.of_kind(kind, |site| site.replace(0.3, inner, format!("return {}", inner.text())));
         // The result of a method that changes nothing in place was dropped.
         let subject = inner.receiver().into_iter().chain(inner.first_argument());
         for name in subject.map(Node::text).filter(|name| site.variables.contains(name)).collect::<Vec<_>>() {
@@ -79,7 +81,8 @@ fn expression(site: &mut EditSite) {
     }
     if siblings(statement).1.is_none() && statement.starts_its_line() {
         for exit in if site.is_in_a_loop() { &["break", "continue"][..] } else { &["return"] } {
-            site.offer(0.3, Splice::insert(statement.line_end(), format!("\n{}{exit}", statement.indent())));
+            let added = Splice::insert(statement.line_end(), format!("\n{}{exit}", statement.indent()));
+            site.substituting(|site| site.offer(0.3, added));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Edits of strings, above all of regular expressions.
 
+use super::EditKind;
 use super::site::{EditSite, favoured, relatives};
 use crate::pattern;
 use crate::splice::Splice;
@@ -20,13 +21,17 @@ pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
         (other.is("string") && other.is_scalar() && other.text().len() < 30 && !other.statement().is_docstring())
             .then(|| other.text())
     });
-    site.replace_with_each(0.2, node, others);
+    site.substituting(|site| site.replace_with_each(0.2, node, others));
     if !content.contains('\\') {
-        for text in [content.trim().to_owned(), format!("{content} "), format!(" {content}"), String::new()] {
-            site.splice(favoured(0.1, site.hints.differs_in_space), range.clone(), text);
+        for text in [content.trim().to_owned(), format!("{content} "), format!(" {content}")] {
+            let kind = if site.hints.differs_in_space { EditKind::Usual } else { EditKind::Substitution };
+            site.of_kind(kind, |site| site.splice(favoured(0.1, site.hints.differs_in_space), range.clone(), text));
         }
+        site.removing(|site| site.splice(0.1, range.clone(), ""));
+        site.splice(0.3, range.clone(), content.trim_matches(['\'', '"']));
         for text in [content.to_lowercase(), content.to_uppercase()] {
-            site.splice(favoured(0.05, site.hints.differs_in_case), range.clone(), text);
+            let kind = if site.hints.differs_in_case { EditKind::Usual } else { EditKind::Substitution };
+            site.of_kind(kind, |site| site.splice(favoured(0.05, site.hints.differs_in_case), range.clone(), text));
         }
     }
     for code in pattern!("%[mMdHIyY]").find_iter(content) {
@@ -61,6 +66,11 @@ fn expression(site: &mut EditSite, content: &str, start: usize, backslash: &str)
                     for new in [(count + 1).to_string(), count.saturating_sub(1).to_string(), format!("{count},")] {
                         offer(0.4, format!("{}{new}{}", &text[..digits.start()], &text[digits.end()..]));
                     }
+                }
+                match text.trim_matches(['{', '}']).split_once(',') {
+                    Some((_, most)) if !most.is_empty() => offer(0.45, format!("{{{most}}}")),
+                    Some(_) => {}
+                    None => offer(0.45, text.replacen('{', "{1,", 1)),
                 }
                 offer(0.3, "+".into());
             }

@@ -12,14 +12,16 @@ use crate::syntax::Node;
 
 pub(crate) const OTHER_OBJECTS: &str = "it also changes uses that did not fail, whose objects may be of other classes";
 
+const LONGEST_EVERYDAY_WORD: usize = 5;
+
 pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    let members = TABLE.members.iter().flat_map(|group| member_repairs(failures, group));
-    members.chain(TABLE.parameters.iter().filter_map(|parameter| parameter_repair(failures, parameter))).collect()
+    let hits = TABLE.members.iter().filter_map(|group| Some((group, missed_member(failures, group)?)));
+    let members = hits.flat_map(|(group, hit)| member_repairs(failures, group, hit));
+    let parameters = TABLE.parameters.iter().filter(|rule| misses_parameter(failures, rule));
+    members.chain(parameters.filter_map(|rule| parameter_repair(failures, rule))).collect()
 }
 
-/// Types are unknown, so the first repair takes every use of the name, and the second only those that failed.
-fn member_repairs(failures: &Failures, group: &'static Members) -> Vec<Repair> {
-    let all = || group.renamed.keys().chain(group.written.keys());
+fn missed_member<'a>(failures: &Failures, group: &'a Members) -> Option<&'a String> {
     let is_hit = |old: &&String| {
         let is_owner = |owner: &String| group.owners.is_empty() || group.owners.contains(owner);
         let is_it =
@@ -29,14 +31,19 @@ fn member_repairs(failures: &Failures, group: &'static Members) -> Vec<Repair> {
                 failures.warns_of(old) || failures.says(&format!("Warning: Please use {new} ")).is_some()
             })
     };
-    let Some(hit) = all().find(is_hit) else { return Vec::new() };
-    let olds: Vec<&str> = if group.says.is_some() { all().map(String::as_str).collect() } else { vec![hit] };
+    group.olds().find(is_hit)
+}
+
+/// Types are unknown, so the first repair takes every use of the name, and the second only those that failed.
+pub(super) fn member_repairs(failures: &Failures, group: &Members, hit: &str) -> Vec<Repair> {
+    let olds: Vec<&str> = if group.says.is_some() { group.olds().map(String::as_str).collect() } else { vec![hit] };
     let change = group.renamed.get(hit).map_or("was removed".into(), |new| format!("is now {new}"));
     let explanation = group.says.clone().unwrap_or_else(|| format!("{hit} {change}"));
     let fix = |everywhere: bool| {
         // A name that is also an everyday word, or that the project defines, may belong to anything.
         let is_distinctive = |old: &&str| {
-            !["get", "s", "n", "filename", "keywords", "iteritems", "getsize"].contains(old)
+            !["filename", "keywords", "iteritems", "getsize"].contains(old)
+                && old.len() > LONGEST_EVERYDAY_WORD
                 && failures.project.definitions("function_definition", old).is_empty()
         };
         let distinctive: Vec<&str> = olds.iter().copied().filter(is_distinctive).filter(|_| everywhere).collect();
@@ -53,7 +60,7 @@ fn member_repairs(failures: &Failures, group: &'static Members) -> Vec<Repair> {
                     let unsure = (!has_failed && !group.is_unambiguous).then_some(OTHER_OBJECTS);
                     let caveat = group.differs.get(old).map(String::as_str).or(unsure);
                     let fixed = fix_member(failures, group, file, used, &splices).into_iter().flatten();
-                    splices.extend(fixed.map(|splice| Splice { caveat, ..splice }));
+                    splices.extend(fixed.map(|splice| Splice { caveat: caveat.map(str::to_owned), ..splice }));
                 }
             }
             splices
@@ -112,12 +119,13 @@ pub(super) fn spell(file: &File, target: &str) -> (String, Option<Splice>) {
     }
 }
 
-fn parameter_repair(failures: &Failures, rule: &'static Parameter) -> Option<Repair> {
+fn misses_parameter(failures: &Failures, rule: &Parameter) -> bool {
     let is_named =
         |missing: &Missing| matches!(missing, Missing::Keyword { name, .. } if Some(name) == rule.old.as_ref());
-    if !failures.missing.iter().any(is_named) && rule.when.as_ref().and_then(|when| failures.says(when)).is_none() {
-        return None;
-    }
+    failures.missing.iter().any(is_named) || rule.when.as_ref().and_then(|when| failures.says(when)).is_some()
+}
+
+pub(super) fn parameter_repair(failures: &Failures, rule: &Parameter) -> Option<Repair> {
     let function = rule.of.first()?.trim_start_matches('.');
     let subject = if rule.of.len() > 3 { first_part(function) } else { function };
     let explanation = match (rule.old.as_deref(), rule.new.as_deref()) {
@@ -149,6 +157,6 @@ fn parameter_repair(failures: &Failures, rule: &'static Parameter) -> Option<Rep
             }
         };
         let calls = failures.for_this_version(file, "call").filter(is_listed);
-        calls.filter_map(fix).flatten().map(|splice| Splice { caveat: rule.differs.as_deref(), ..splice }).collect()
+        calls.filter_map(fix).flatten().map(|splice| Splice { caveat: rule.differs.clone(), ..splice }).collect()
     })
 }

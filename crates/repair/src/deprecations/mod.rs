@@ -1,12 +1,19 @@
 //! Repairs uses of what Python, pytest and libraries have removed or changed.
 
+mod asyncio;
 mod behaviour;
 mod caveats;
+pub(crate) mod installed;
 mod language;
 mod members;
 mod nose;
+mod presentation;
+mod pydantic;
 mod pytest;
 mod regexes;
+mod rewrites;
+mod sqlalchemy;
+mod starlette;
 mod swallowed;
 mod table;
 mod versions;
@@ -16,18 +23,20 @@ use testcraft_domain::{ErrorDetails, Frame, TestError};
 
 pub(crate) use self::members::OTHER_OBJECTS;
 pub(crate) use self::nose::successor as nose_successor;
+pub use self::pydantic::compatibility_repair;
+pub use self::rewrites::untested_repairs;
 pub use self::swallowed::{changed_result, swallowed_repairs};
 use self::table::Names;
 pub(crate) use self::table::TABLE;
 use crate::codebase::{File, Project};
 use crate::oldest_python::{Version, oldest_python};
 use crate::python::{IMPORTS, below, first_part, last_part, words};
-use crate::relocate::Relocation;
+use crate::relocate::{Relocation, Successor, with_reexports};
 use crate::splice::Splice;
 use crate::symptom::{Missing, all_details, all_frames, all_missing};
 use crate::syntax::Node;
 use crate::version_branches::{fallback_definitions, is_for_other_version};
-use crate::{Repair, RepairKind};
+use crate::{Codebase, Repair, RepairKind};
 
 /// How many frames of a traceback are searched. That of a `RecursionError` has a thousand.
 const MAX_FRAMES: usize = 20;
@@ -58,6 +67,10 @@ impl<'a> Failures<'a> {
             let text = format!("{}: {}", details.name, details.message);
             pattern.captures(&text).map(|found| found.get(1).unwrap_or(found.get_match()).as_str().to_owned())
         })
+    }
+
+    fn shows(&self, pattern: &regex::Regex) -> bool {
+        self.details.iter().any(|details| pattern.is_match(&format!("{}: {}", details.name, details.message)))
     }
 
     /// Whether a failure was raised in this node's statement.
@@ -102,6 +115,11 @@ impl<'a> Failures<'a> {
         hit.filter_map(|(_, word, explanation, fix)| self.fix(word, explanation, |file| fix(self, file))).collect()
     }
 
+    /// Whether the failures are about one of a group's names.
+    fn hits(&self, group: &Names, old: &str) -> bool {
+        group.when.as_ref().map_or_else(|| self.lacks(old), |when| self.says(when).is_some())
+    }
+
     fn lacks(&self, old: &str) -> bool {
         let is_it = |missing: &Missing| match missing {
             Missing::Module(module) => below(old, module).is_some() || below(module, old).is_some(),
@@ -134,13 +152,31 @@ impl<'a> Failures<'a> {
 /// Repairs for the changes that an error names.
 pub(crate) fn repairs_from_errors(failures: &Failures) -> Vec<Repair> {
     let tabled = |failures: &Failures| [failures.apply(&language::RULES), failures.apply(&regexes::RULES)].concat();
-    let rules = [relocations, members::repairs, tabled, behaviour::repairs, pytest::repairs];
+    let rules = [
+        presentation::repairs,
+        relocations,
+        rewrites::repairs,
+        members::repairs,
+        tabled,
+        behaviour::repairs,
+        pytest::repairs,
+        pydantic::repairs,
+        asyncio::repairs,
+        sqlalchemy::repairs,
+        starlette::repairs,
+    ];
     rules.iter().flat_map(|rule| rule(failures)).collect()
 }
 
 /// Repairs for changes that raise nothing where they happen, and so may cause any failure.
 pub(crate) fn repairs_without_errors(failures: &Failures) -> Vec<Repair> {
-    let rules = [nose::repairs, wording::repairs, versions::repairs, behaviour::repairs_without_errors];
+    let rules = [
+        nose::repairs,
+        wording::repairs,
+        versions::repairs,
+        behaviour::repairs_without_errors,
+        rewrites::repairs_without_errors,
+    ];
     rules.iter().flat_map(|rule| rule(failures)).collect()
 }
 
@@ -150,21 +186,40 @@ pub(crate) fn has_successor(module: &str) -> bool {
     TABLE.names.iter().any(|group| group.retired.as_deref() == Some(first_part(module))) || TABLE.olds().any(overlaps)
 }
 
+/// The distribution that a successor lies in, if that is not installed.
+fn lacking_package(successor: &Successor, code: &Codebase) -> Option<&'static str> {
+    let Successor::Moved { to, .. } = successor else { return None };
+    TABLE.packages.get(first_part(to)).map(String::as_str).filter(|package| !code.has_release(package))
+}
+
+/// A sentence on the name that the error misses, and the distribution to install for its successor.
+pub fn needed_package(error: &TestError, code: &Codebase) -> Option<(String, &'static str)> {
+    let (errors, project) = ([error], Project::new(code));
+    let failures = Failures::new(&errors, &project);
+    let mut successors = TABLE.names.iter().flat_map(|group| group.successors(code.python).map(move |it| (group, it)));
+    successors.find_map(|(group, (old, successor))| {
+        let package = lacking_package(&successor, code).filter(|_| failures.hits(group, &old))?;
+        Some((format!("{old} has moved to the package {package}, which is not installed"), package))
+    })
+}
+
 fn relocations(failures: &Failures) -> Vec<Repair> {
     let mut repairs = Vec::new();
     let mut relocate = |explanation: &str, retired: Option<&str>, successors: Vec<(String, _)>| {
+        let package = successors.first().map_or(String::new(), |(old, _): &(String, _)| first_part(old).to_owned());
+        let successors = with_reexports(successors, failures.project);
         let relocation = Relocation { successors, retired, frames: &failures.frames };
-        let packages = || relocation.successors.iter().map(|(old, _)| first_part(old));
-        let word = packages().next().filter(|first| packages().all(|package| package == *first)).unwrap_or("import");
-        if !failures.project.owns(word) {
+        let is_alone = relocation.successors.iter().all(|(old, _)| first_part(old) == package);
+        let word = if is_alone { &package } else { "import" };
+        let lacks_package = |(_, new): &(String, Successor)| lacking_package(new, failures.project.code).is_some();
+        if !failures.project.owns(&package) && !relocation.successors.iter().all(lacks_package) {
             let repair = failures.fix(word, explanation, |file| relocation.fix(file, failures.project));
             let caveats = |repair: &Repair| caveats::of_relocation(&relocation, &repair.patch, failures.project);
             repairs.extend(repair.map(|repair| Repair { caveats: caveats(&repair), ..repair }));
         }
     };
     for group in &TABLE.names {
-        let is_hit =
-            |old: &str| group.when.as_ref().map_or_else(|| failures.lacks(old), |when| failures.says(when).is_some());
+        let is_hit = |old: &str| failures.hits(group, old);
         match (&group.says, group.retired.as_deref()) {
             (Some(says), Some(module)) => {
                 let family = || TABLE.names.iter().filter(|other| other.retired == group.retired);

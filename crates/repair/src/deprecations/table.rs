@@ -10,15 +10,28 @@ use serde::Deserialize;
 use testcraft_domain::snake_case;
 
 use crate::oldest_python::Version;
+use crate::releases::Release;
 use crate::relocate::{Successor, Template};
+use crate::rewrite::{Regex, Rewrite};
 
 pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let parts = [
         include_str!("tables/python.toml"),
         include_str!("tables/testing.toml"),
         include_str!("tables/libraries.toml"),
+        include_str!("tables/click.toml"),
+        include_str!("tables/django.toml"),
+        include_str!("tables/flask.toml"),
+        include_str!("tables/httpx.toml"),
+        include_str!("tables/numpy.toml"),
+        include_str!("tables/pandas.toml"),
+        include_str!("tables/pydantic.toml"),
+        include_str!("tables/sqlalchemy.toml"),
+        include_str!("tables/starlette.toml"),
     ];
-    let mut table: Table = toml::from_str(&parts.concat()).expect("the embedded tables are well formed");
+    let mut table: Table = toml::from_str(&parts.concat())
+        .map_err(|error| error.to_string())
+        .expect("the embedded tables are well formed");
     for group in &mut table.names {
         let same = group.same.iter().map(|name| (format!("{}.{name}", group.from), format!("{}:{name}", group.to)));
         group.moved.extend(same);
@@ -34,6 +47,10 @@ pub(crate) struct Table {
     pub names: Vec<Names>,
     pub members: Vec<Members>,
     pub parameters: Vec<Parameter>,
+    pub rewrites: Vec<Upgrade>,
+    /// By top-level module, the distribution of a successor that a project may not have.
+    pub packages: BTreeMap<String, String>,
+    pub presentations: Vec<Presentation>,
     pub wordings: Vec<Wording>,
     pub results: Vec<ChangedResult>,
     pub assertions: BTreeMap<String, Assertion>,
@@ -96,6 +113,38 @@ pub(crate) struct Parameter {
     pub differs: Option<String>,
 }
 
+/// A change in the shape of the code that a library takes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Upgrade {
+    /// The first release that needs it. Python's own changes have none.
+    pub library: Option<Release>,
+    pub says: String,
+    /// A regular expression for `Name: message`. A change that raises nothing where it happens has none.
+    pub when: Option<Regex>,
+    pub differs: Option<String>,
+    /// Other objects have the same shape, so it applies only where it failed.
+    #[serde(default)]
+    pub depends_on_type: bool,
+    #[serde(flatten)]
+    pub rewrite: Rewrite,
+}
+
+/// A result that a library now shows in another way. A test that differs only in that gets the new value.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Presentation {
+    pub library: Release,
+    pub says: String,
+    /// With `new`, a substitution after which both sides of the comparison are the same.
+    pub old: Regex,
+    pub new: String,
+    /// The class of the error.
+    pub only: Option<String>,
+    /// What the test must hold up to the end of its failing statement.
+    pub test: Option<Regex>,
+}
+
 /// A result that a library now gives, and that no test should come to expect.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -138,6 +187,12 @@ impl Names {
             let fallback = needs_fallback.then(|| (self.since, old.clone()));
             (old.clone(), Successor::Written(Template { fallback, ..template.clone() }))
         }))
+    }
+}
+
+impl Members {
+    pub(crate) fn olds(&self) -> impl Iterator<Item = &String> {
+        self.renamed.keys().chain(self.written.keys())
     }
 }
 

@@ -6,12 +6,28 @@ use std::collections::BTreeSet;
 use super::Template;
 use crate::codebase::File;
 use crate::names::{Binding, assigned};
-use crate::python::{DEFINITIONS, IMPORTS, below, first_part, last_part};
-use crate::splice::{Splice, indented};
+use crate::python::{DEFINITIONS, IMPORTS, below, first_part, last_part, words};
+use crate::splice::{Splice, indented, opening_import};
 use crate::syntax::Node;
 
+/// Modules that people import whole, each with its customary name.
+const IMPORTED_WHOLE: [(&str, &str); 12] = [
+    ("asyncio", "asyncio"),
+    ("datetime", "datetime"),
+    ("functools", "functools"),
+    ("httpx", "httpx"),
+    ("inspect", "inspect"),
+    ("io", "io"),
+    ("json", "json"),
+    ("numpy", "np"),
+    ("pandas", "pd"),
+    ("pytest", "pytest"),
+    ("pytest_asyncio", "pytest_asyncio"),
+    ("sys", "sys"),
+];
+
 /// The imports and helper definitions to add to a file, and the imports to remove from it.
-pub(super) struct Imports<'a> {
+pub(crate) struct Imports<'a> {
     pub file: &'a File,
     bindings: &'a [Binding<'a>],
     /// The names that the file binds other than by importing.
@@ -21,6 +37,8 @@ pub(super) struct Imports<'a> {
     reused: Vec<Node<'a>>,
     added: Vec<(Node<'a>, Import)>,
     helpers: Vec<(Node<'a>, String)>,
+    /// The imports for a file that has none to put them beside.
+    opening: Vec<Import>,
 }
 
 #[derive(PartialEq)]
@@ -75,17 +93,26 @@ impl Import {
 }
 
 impl<'a> Imports<'a> {
-    pub(super) fn new(file: &'a File, bindings: &'a [Binding<'a>]) -> Self {
+    pub(crate) fn new(file: &'a File, bindings: &'a [Binding<'a>]) -> Self {
         let scopes = file.nodes().filter(|node| node.is_any(&["module", DEFINITIONS[0]]));
         let variables = scopes.flat_map(assigned).collect();
-        Self { file, bindings, variables, removed: vec![], reused: vec![], added: vec![], helpers: vec![] }
+        Self {
+            file,
+            bindings,
+            variables,
+            removed: vec![],
+            reused: vec![],
+            added: vec![],
+            helpers: vec![],
+            opening: vec![],
+        }
     }
 
     pub(super) fn is_taken(&self, name: &str) -> bool {
         self.variables.contains(name) || self.bindings.iter().any(|binding| binding.local == name)
     }
 
-    pub(super) fn free_name(&self, name: &str) -> String {
+    pub(crate) fn free_name(&self, name: &str) -> String {
         if self.is_taken(name) { self.free_name(&format!("_{name}")) } else { name.to_owned() }
     }
 
@@ -133,13 +160,65 @@ impl<'a> Imports<'a> {
         }
         let package = first_part(module);
         let is_other = |other: &Binding| other.local == package && other.is_direct();
-        if self.variables.contains(package) || self.bindings.iter().any(is_other) {
+        let is_sibling =
+            binding.statement.field_text("module_name") == module && last_part(target).starts_with(char::is_uppercase);
+        if is_sibling || self.variables.contains(package) || self.bindings.iter().any(is_other) {
             let local = self.free_name(last_part(target));
             self.add(binding, Import::of(target, &local));
             return local;
         }
         self.add(binding, Import::Lines(format!("import {module}")));
         dotted
+    }
+
+    /// An expression for `module:name` at `used`. If need be it is imported beside the file's other imports from its
+    /// package, and in their style.
+    pub(crate) fn spell_at(&mut self, used: Node<'a>, target: &str) -> String {
+        let ((module, name), dotted) = (target.split_once(':').unwrap_or((target, "")), target.replace(':', "."));
+        let is_visible = |binding: &&Binding| {
+            let statement = binding.statement;
+            statement.parent().is_some_and(|block| block.holds(used))
+                && (statement.start() < used.start() || statement.scope() != used.scope())
+        };
+        let mut visible = Vec::from_iter(self.bindings.iter().filter(is_visible));
+        visible.sort_by_key(|binding| binding.imported != dotted);
+        for binding in visible.iter().filter(|binding| binding.local != "*" && binding.imported.len() >= module.len()) {
+            if let Some(rest) = below(&dotted, &binding.imported) {
+                self.reused.push(binding.item);
+                let start = if binding.is_direct() { binding.local } else { &binding.imported };
+                return if rest.is_empty() { start.to_owned() } else { format!("{start}.{rest}") };
+            }
+        }
+        let from_module = visible.iter().find(|binding| binding.statement.field_text("module_name") == module);
+        let from_package = visible.iter().rfind(|binding| first_part(&binding.imported) == first_part(module));
+        let whole = IMPORTED_WHOLE.iter().find(|(whole, alias)| *whole == module && !self.is_taken(alias));
+        let (import, spelled) = match whole.filter(|_| from_module.is_none()) {
+            Some((_, alias)) => (Import::of(module, alias), format!("{alias}.{name}")),
+            None if self.is_taken(name) => (Import::Lines(format!("import {module}")), dotted),
+            None => (Import::of(target, name), name.to_owned()),
+        };
+        match from_module.or(from_package) {
+            Some(binding) => self.add(binding, import),
+            None if self.opening.contains(&import) => {}
+            None => self.opening.push(import),
+        }
+        spelled
+    }
+
+    /// Removes the imports whose every use these splices replace.
+    pub(crate) fn remove_unused(&mut self, splices: &[Splice]) {
+        let is_replaced = |used: &Node| {
+            splices.iter().any(|splice| splice.range.start <= used.start() && used.end() <= splice.range.end)
+        };
+        for binding in self.bindings.iter().filter(|_| self.file.path.name() != "__init__.py") {
+            let is_written = splices.iter().any(|splice| words(&splice.text).any(|word| word == binding.local));
+            let uses = Vec::from_iter(
+                self.file.all("identifier").filter(|node| node.is_variable() && node.text() == binding.local),
+            );
+            if !is_written && !uses.is_empty() && uses.iter().all(is_replaced) {
+                self.remove(binding);
+            }
+        }
     }
 
     /// Defines `name` in the file itself.
@@ -164,10 +243,12 @@ impl<'a> Imports<'a> {
         }
     }
 
-    pub(super) fn splices(self) -> Vec<Splice> {
+    pub(crate) fn splices(self) -> Vec<Splice> {
         let mut statements: Vec<Node> = self.bindings.iter().map(|binding| binding.statement).collect();
         statements.dedup();
         let mut splices: Vec<Splice> = statements.into_iter().filter_map(|statement| self.rewrite(statement)).collect();
+        let opening = Import::joined(&Vec::from_iter(&self.opening), "\n");
+        splices.extend(opening.lines().filter_map(|line| opening_import(&self.file.tree, line)));
         for (statement, code) in &self.helpers {
             let following =
                 statement.parent().into_iter().flat_map(Node::children).skip_while(|node| node != statement);
@@ -189,7 +270,9 @@ impl<'a> Imports<'a> {
         if kept.len() == items.len() && added.is_empty() {
             return None;
         }
-        let (written, is_untouched) = (statement.field_text("module_name"), kept.len() == items.len());
+        let (written, mut is_untouched) = (statement.field_text("module_name"), kept.len() == items.len());
+        // Writing the statement anew would lose its comments.
+        let can_grow = statement.all("comment").next().is_none() && !kept.contains(&"*");
         let (mut groups, mut others) = (Vec::<(String, Vec<&str>)>::new(), Vec::new());
         for import in added {
             match import {
@@ -197,9 +280,12 @@ impl<'a> Imports<'a> {
                 Import::From { module, item } => {
                     let module = if written.starts_with('.') { self.relative(module) } else { module.clone() };
                     match groups.iter_mut().find(|(other, _)| *other == module) {
-                        _ if module == written && !is_untouched => {
-                            let gap = items.iter().position(|item| !is_kept(item)).unwrap_or_default();
-                            kept.insert(gap.min(kept.len()), item);
+                        _ if module == written && (can_grow || !is_untouched) => {
+                            let gap = items.iter().position(|item| !is_kept(item));
+                            let sorted =
+                                kept.iter().rposition(|other| *other < item.as_str()).map_or(0, |last| last + 1);
+                            kept.insert(gap.unwrap_or(sorted).min(kept.len()), item);
+                            is_untouched = false;
                         }
                         Some((_, names)) => names.push(item),
                         None => groups.push((module, vec![item])),

@@ -3,10 +3,12 @@
 mod imports;
 mod template;
 
+use std::collections::BTreeSet;
+
 use testcraft_domain::Frame;
 
-use self::imports::Imports;
-pub(crate) use self::template::{Template, is_read_only_as};
+pub(crate) use self::imports::Imports;
+pub(crate) use self::template::{Template, argument_text, fitted, is_read_only_as};
 use crate::codebase::{File, Project};
 use crate::names::{Binding, assigned, origins};
 use crate::python::{below, first_part, last_part};
@@ -190,6 +192,38 @@ impl Relocation<'_> {
         };
         file.all("call").filter(|call| call.takes_a_target()).filter_map(fix).collect()
     }
+}
+
+/// Adds the names under which the project's own modules pass on a library's module, as `compat.Image` for `PIL.Image`.
+pub(crate) fn with_reexports(mut successors: Vec<(String, Successor)>, project: &Project) -> Vec<(String, Successor)> {
+    let mut more = Vec::new();
+    let packages = BTreeSet::from_iter(successors.iter().map(|(old, _)| first_part(old)));
+    for file in packages.into_iter().flat_map(|package| project.mentioning(package)) {
+        for binding in
+            file.bindings().iter().filter(|binding| binding.statement.scope().is("module") && binding.local != "*")
+        {
+            let passed = if binding.is_direct() { &binding.imported } else { binding.local };
+            let below_it = |(old, new): &(String, Successor)| {
+                let rest = below(old, passed).filter(|rest| !rest.is_empty())?;
+                let new = match new {
+                    Successor::Moved { to, needs_fallback: false }
+                        if let Some(new) = below(&to.replace(':', "."), passed) =>
+                    {
+                        Successor::Moved {
+                            to: format!("{}:{}.{new}", file.module, binding.local),
+                            needs_fallback: false,
+                        }
+                    }
+                    other => other.clone(),
+                };
+                Some((format!("{}.{}.{rest}", file.module, binding.local), new))
+            };
+            let aliases = Vec::from_iter(successors.iter().filter_map(below_it));
+            more.extend(aliases.into_iter().filter(|_| is_exported(binding.local, file, project)));
+        }
+    }
+    successors.append(&mut more);
+    successors
 }
 
 fn fix_use<'a>(site: &OldUse<'a>, binding: &Binding<'a>, imports: &mut Imports<'a>, made: &[Splice]) -> Splice {

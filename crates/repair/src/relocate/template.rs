@@ -133,13 +133,12 @@ fn bind<'p, 'a>(parameters: &'p str, call: Node<'a>) -> Option<Vec<(&'p str, Opt
     (all_are_used && !positional.iter().any(|argument| argument.is("list_splat"))).then_some(bound)
 }
 
-fn argument_text(argument: Node, made: &[Splice], before: &str, after: &str) -> String {
-    let within =
-        made.iter().filter(|splice| argument.start() <= splice.range.start && splice.range.end <= argument.end());
-    let text = argument.edited(within.cloned());
+/// A node's text for the place between `before` and `after`, in parentheses where it needs them.
+pub(crate) fn argument_text(argument: Node, made: &[Splice], before: &str, after: &str) -> String {
+    let text = argument.edited(made.iter().filter(|splice| splice.is_within(argument)).cloned());
     let in_brackets = before.matches('(').count() > before.matches(')').count();
-    let stands_alone = [", ", "(", "=", "assert "].iter().any(|start| before.ends_with(start))
-        && (after.is_empty() || after.starts_with([',', ')']));
+    let stands_alone = [", ", "(", "[", "=", "= ", "assert "].iter().any(|start| before.ends_with(start))
+        && (after.is_empty() || after.starts_with([',', ')', ']']));
     let is_arithmetic = argument.is_any(&["binary_operator", "unary_operator", "concatenated_string"])
         && before.starts_with("assert ")
         && !after.starts_with('.');
@@ -148,7 +147,7 @@ fn argument_text(argument: Node, made: &[Splice], before: &str, after: &str) -> 
 }
 
 /// An expression, in parentheses if it would bind wrongly in the place of `old`.
-fn fitted(code: String, old: Node) -> String {
+pub(crate) fn fitted(code: String, old: Node) -> String {
     let is_operand = old.parent().is_some_and(|parent| {
         parent.kind().ends_with("operator") || matches!(old.role(), "object" | "function") || parent.is("subscript")
     });

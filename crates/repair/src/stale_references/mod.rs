@@ -92,7 +92,7 @@ fn likely_names<'a>(old: &str, present: impl IntoIterator<Item = &'a str>, code:
 }
 
 /// How alike two names are in their words or their spelling, from 0 to 1.
-fn similarity(old: &str, new: &str) -> f64 {
+pub(crate) fn similarity(old: &str, new: &str) -> f64 {
     let (old, new) = (snake_case(old), snake_case(new));
     let parts = |name: &str| name.split('_').filter(|part| !part.is_empty()).map(str::to_owned).collect::<Vec<_>>();
     let (old_parts, new_parts) = (parts(&old), parts(&new));

@@ -105,7 +105,7 @@ fn lines_that_passing_tests_avoid_come_first_and_tests_never() {
 #[test]
 fn no_edit_cuts_out_what_a_library_removed_or_compares_a_name_with_itself() {
     let code = project(&[(SOURCE, "def f(a, b):\n    return a in b.gone\n"), (TEST, "def test_it():\n    f(1, 2)\n")]);
-    let suspects = [crate::Suspect { place: Place { path: path(SOURCE), line: 2 }, score: 1.0 }];
+    let suspects = [crate::Suspect { place: Place { path: path(SOURCE), line: 2 }, score: 1.0, is_tested: false }];
     let edits = |said: &str| small_edits(&suspects, &[&error(said, SOURCE, 2)], &code, 1000);
     assert_eq!(edits("AttributeError: 'Parser' object has no attribute 'gone'"), []);
     let others = edits("AttributeError: 'NoneType' object has no attribute 'gone'");

@@ -1,6 +1,8 @@
 //! Rewriting expected values.
 
-use super::{TEST, after, error, project};
+use testcraft_domain::{ErrorDetails, FileChange, Patch, TestError};
+
+use super::{TEST, after, as_on_windows, error, path, project};
 use crate::{Weakening, new_expectations, weakenings};
 
 /// The last line fails. `expected` is the explanation, and what is replaced by what.
@@ -10,7 +12,7 @@ fn check(before: &str, parameters: &str, compared: (&str, &str), expected: Optio
     let mut error = error("AssertionError: assert", TEST, before.lines().count() as u32);
     error.id.0.push_str(parameters);
     error.details.compared = Some((compared.0.into(), compared.1.into()));
-    let repair = new_expectations(&[&error], &code);
+    let repair = new_expectations(&[&error], &code).into_iter().next();
     let found = repair.as_ref().map(|repair| (repair.explanation.as_str(), after(repair, TEST).to_owned()));
     assert_eq!(found, expected.map(|(explanation, old, new)| (explanation, before.replace(old, new))));
     if let Some(repair) = repair {
@@ -50,4 +52,88 @@ fn the_row_of_the_failing_parameters() {
 fn inputs_and_what_is_no_literal_stay() {
     check("def test_it():\n    a = 1\n    assert f(a) == a\n", "", ("2", "1"), None);
     check("assert f() == 1\n", "", ("<Cart object at 0x1>", "1"), None);
+}
+
+/// The text of the error's file after the first update, which is the same with a BOM and CRLF.
+#[track_caller]
+fn updated(files: &[(&str, &str)], error: &TestError) -> Option<String> {
+    let (mut code, file) = (project(files), error.details.frames[0].path.as_str());
+    let text = new_expectations(&[error], &code).first().map(|repair| after(repair, file).to_owned());
+    code.files.values_mut().for_each(|text| *text = as_on_windows(text));
+    assert_eq!(
+        new_expectations(&[error], &code).first().map(|it| after(it, file)),
+        text.as_deref().map(as_on_windows).as_deref()
+    );
+    text
+}
+
+fn compared(mut error: TestError, actual: &str, expected: &str) -> TestError {
+    error.details.compared = Some((actual.into(), expected.into()));
+    error
+}
+
+#[test]
+fn a_message_keeps_its_anchors_and_its_escaping() {
+    let mut error = error("AssertionError: Regex pattern did not match.", TEST, 1);
+    error.details.cause =
+        Some(Box::new(ErrorDetails { message: "It's \"full\" [é]".into(), ..ErrorDetails::default() }));
+    for (old, new) in
+        [("\"^old$\"", r#""^It's \"full\" \\[é\\]$""#), ("re.escape(\"old\")", r#"re.escape("It's \"full\" [é]")"#)]
+    {
+        let test = |pattern: &str| format!("with pytest.raises(E, match={pattern}):\n    f()\n");
+        assert_eq!(updated(&[(TEST, &test(old))], &error), Some(test(new)));
+    }
+}
+
+#[test]
+fn only_the_codes_own_message_may_take_the_place_of_a_pattern() {
+    let test = "with pytest.raises(E, match='old'):\n    f()\n";
+    let change = FileChange { path: path(TEST), before: Some(test.into()), after: Some(test.replace("old", ".")) };
+    let error = error("AssertionError: Regex pattern did not match.", TEST, 1);
+    let found = weakenings(&Patch { changes: vec![change] }, &[&error], &project(&[(TEST, test)]));
+    assert!(matches!(found[..], [Weakening::Other { .. }, ..]), "{found:?}");
+}
+
+#[test]
+fn a_mocks_written_arguments_change_and_its_variables_stay() {
+    let test = [(TEST, "send.assert_called_with(user, 'hi', ANY, cc=1)\n")];
+    let update = |actual: &str| {
+        updated(
+            &test,
+            &compared(
+                error("AssertionError: expected call not found.", TEST, 1),
+                actual,
+                "call(<User 1>, 'hi', <ANY>, cc=1)",
+            ),
+        )
+    };
+    assert_eq!(
+        update("call(<User 1>, '<b>', 3, bcc=[2])").unwrap(),
+        "send.assert_called_with(user, '<b>', ANY, bcc=[2])\n"
+    );
+    assert_eq!(update("call(<User 2>, 'hi', 3, cc=1)"), None);
+}
+
+#[test]
+fn a_doctest_gains_loses_and_changes_its_output() {
+    let source =
+        |output: &str| format!("def f():\n    \"\"\"\n    >>> f(\n    ... ){output}\n    >>> 1\n    1\"\"\"\n");
+    let update = |before: &str, line, got: &str, wanted: &str| {
+        updated(&[("a.py", before)], &compared(error("DocTestFailure: f", "a.py", line), got, wanted)).unwrap()
+    };
+    assert_eq!(update(&source("\n    old"), 3, "a\\b\n\n", "old\n"), source("\n    a\\\\b\n    <BLANKLINE>"));
+    assert_eq!(update(&source(""), 3, "new\n", ""), source("\n    new"));
+    assert_eq!(update(&source("\n    old"), 3, "", "old\n"), source(""));
+    assert_eq!(update(&source(""), 5, "2\n", "1\n"), source("").replace("1\"", "2\""));
+}
+
+#[test]
+fn a_new_argument_gets_the_value_that_the_source_passes() {
+    let source = "def total(amount, currency: str):\n    return amount\ndef bill():\n    return total(1, 'EUR')\n";
+    let test = "total(3)\ntotal(4, 'USD')\nwith pytest.raises(TypeError):\n    total(5)\n";
+    let error = error("TypeError: total() missing 1 required positional argument: 'currency'", TEST, 1);
+    assert_eq!(
+        updated(&[("shop.py", source), (TEST, test)], &error).unwrap(),
+        test.replace("(3)", "(3, currency='EUR')")
+    );
 }

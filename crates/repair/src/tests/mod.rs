@@ -5,10 +5,12 @@ mod causes;
 mod caveats;
 mod deprecations;
 mod expectations;
+mod guesses;
 mod log;
 mod reversals;
 mod robustness;
 mod stale_references;
+mod upgrades;
 mod weakening;
 
 use std::collections::BTreeMap;
@@ -33,6 +35,7 @@ fn project(files: &[(&str, &str)]) -> Codebase {
         files,
         test_files,
         python: (3, 13),
+        packages: ["markupsafe", "packaging"].map(|name| (name.to_owned(), "1".to_owned())).into(),
         history: Vec::new(),
     }
 }

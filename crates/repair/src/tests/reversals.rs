@@ -44,7 +44,8 @@ fn uncommitted_work_is_meant_only_if_its_words_changed_with_it() {
 fn the_lines_that_the_tests_ran_are_taken_back_first_and_then_the_whole_commit() {
     let code = changed(Some("1a"), &[GUARD, OPERATOR]);
     let undone = |line: u32| {
-        let found = reversals(&[Suspect { place: Place { path: path(RULES), line }, score: 1.0 }], &code);
+        let found =
+            reversals(&[Suspect { place: Place { path: path(RULES), line }, score: 1.0, is_tested: true }], &code);
         found.first().and_then(|reversal| reversal.patch.changes[0].after.clone())
     };
     assert_eq!(undone(5), Some(NOW.replace(" and ", " or ")));
@@ -63,7 +64,10 @@ fn a_commit_that_only_deleted_is_taken_back_with_those_after_it() {
     let clerks = "    if role == 'clerk':\n        return True";
     let history = vec![commit("later", OPERATOR, 4..5), commit("deletes", (clerks, ""), 2..2)];
     let code = Codebase { history, ..project(&[(RULES, NOW)]) };
-    let found = reversals(&[Suspect { place: Place { path: path(RULES), line: 3 }, score: 1.0 }], &code).pop().unwrap();
+    let found =
+        reversals(&[Suspect { place: Place { path: path(RULES), line: 3 }, score: 1.0, is_tested: true }], &code)
+            .pop()
+            .unwrap();
     let before = NOW.replace(" and ", " or ").replace("    if amount", &format!("{clerks}\n    if amount"));
     assert_eq!((found.commit.as_deref(), &found.patch.changes[0].after), (Some("deletes"), &Some(before)));
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 const SOURCE: &str = "shop/core.py";
-const PIECES: [&str; 36] = [
+const PIECES: [&str; 41] = [
     "\n",
     "\n    ",
     "\t",
@@ -48,8 +48,13 @@ const PIECES: [&str; 36] = [
     "try:\n    ",
     "except E:",
     "a.b.c(d=1)",
+    "import sqlalchemy as sa, pydantic\n",
+    "sa.select([é], b)",
+    "engine.execute(a['é'])",
+    "m.assert_called_with(é, a=1)\n",
+    ">>> é\n",
 ];
-const ERRORS: [&str; 10] = [
+const ERRORS: [&str; 14] = [
     "ModuleNotFoundError: No module named 'nose'",
     "ModuleNotFoundError: No module named 'cgi'",
     "ModuleNotFoundError: No module named 'shop.old'",
@@ -60,11 +65,16 @@ const ERRORS: [&str; 10] = [
     "AttributeError: 'TestA' object has no attribute 'assertEquals'",
     "TypeError: c() got an unexpected keyword argument 'd'",
     "NameError: name 'é' is not defined",
+    "ArgumentError: Did you mean to say select(é)? Field required",
+    "AttributeError: 'Engine' object has no attribute 'execute'",
+    "TypeError: tuple indices must be integers",
+    "DocTestFailure: é",
 ];
 
 /// Calls everything, and gives the repaired texts.
 fn exercise(text: &str, changed: &str, said: &str, line: u32) -> Vec<String> {
-    let code = project(&[("shop/__init__.py", ""), (SOURCE, text), (TEST, text)]);
+    let mut code = project(&[("shop/__init__.py", ""), (SOURCE, text), (TEST, text)]);
+    code.packages.extend(["sqlalchemy", "pydantic"].map(|name| (name.to_owned(), "2".to_owned())));
     let mut error = error(said, TEST, line);
     error.details.compared = Some((changed.into(), "1".into()));
     let errors = [&error];
@@ -96,7 +106,7 @@ fn deep_nesting_overflows_no_stack() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 120, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_text_gives_the_same_repairs_with_a_bom_and_crlf(text in python(), changed in python(), said in prop::sample::select(&ERRORS[..]), line in 0..5_u32) {

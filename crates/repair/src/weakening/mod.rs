@@ -3,16 +3,19 @@
 mod additions;
 mod renames;
 mod settings;
+mod snapshots;
 mod source;
 mod suite;
 mod tokens;
 
 use derive_more::Display;
-use testcraft_domain::{FileChange, Patch, Place, TestError};
+use testcraft_domain::{FileChange, NewValue, Patch, Place, TestError};
 
 use self::renames::Renames;
+pub use self::snapshots::is_snapshot;
 use crate::codebase::{File, Project};
-use crate::{Codebase, RepairKind, known_repairs};
+use crate::expectations::updated_expectations;
+use crate::{Codebase, RepairKind, compatibility_repair, known_repairs};
 
 /// One way in which a patch makes the suite check less.
 #[derive(Clone, Debug, PartialEq, Eq, Display)]
@@ -30,7 +33,16 @@ pub fn weakenings(patch: &Patch, errors: &[&TestError], code: &Codebase) -> Vec<
     patched.apply(patch);
     let (before, after) = (Project::new(code), Project::new(&patched));
     let renames = Renames::new(errors, &after);
+    let (updated, values) = updated_expectations(errors, &before).unzip();
     let judge = |change: &FileChange| {
+        if is_snapshot(&change.path) {
+            return snapshots::weakenings(change);
+        }
+        // A message's pattern, a mock's arguments and a doctest may change only to just what the code now does.
+        if updated.as_ref().is_some_and(|repair| repair.patch.changes.contains(change)) {
+            let here = values.iter().flatten().filter(|value| value.place.path == change.path).cloned();
+            return here.map(|NewValue { place, old, new }| Weakening::ExpectedValue { place, old, new }).collect();
+        }
         let file = |text: &Option<String>| File::new(&change.path, text.as_deref().unwrap_or_default(), code);
         let mut found = settings::weakenings(change, errors, &before);
         if change.path.name().ends_with(".py") {
@@ -53,6 +65,7 @@ pub fn weakenings(patch: &Patch, errors: &[&TestError], code: &Codebase) -> Vec<
         let translations: Vec<FileChange> = known_repairs(errors, code)
             .into_iter()
             .filter(|repair| repair.kind == RepairKind::Deprecation)
+            .chain(compatibility_repair(code))
             .flat_map(|repair| repair.patch.changes)
             .collect();
         suspect.retain(|(change, _)| !translations.contains(change));

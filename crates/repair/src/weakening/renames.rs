@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use testcraft_domain::TestError;
 
 use crate::codebase::Project;
+use crate::deprecations::installed::advice_in;
 use crate::deprecations::{TABLE, has_successor};
 use crate::pattern;
-use crate::python::{DEFINITIONS, below, first_part, last_part};
+use crate::python::{DEFINITIONS, below, first_part, last_part, words};
 use crate::stale_references::module_names;
 use crate::symptom::{Missing, all_details, all_missing};
 use crate::syntax::Node;
@@ -19,13 +20,16 @@ pub(super) struct Renames<'a> {
     project: &'a Project<'a>,
     missing: Vec<Missing>,
     messages: String,
+    /// The names that an installed package has beside a missing one.
+    offered: BTreeSet<String>,
     defined: OnceCell<BTreeSet<String>>,
 }
 
 impl<'a> Renames<'a> {
     pub(super) fn new(errors: &[&TestError], project: &'a Project<'a>) -> Self {
         let messages = all_details(errors).iter().map(|details| format!("{}\n", details.message)).collect();
-        Self { project, missing: all_missing(errors), messages, defined: OnceCell::new() }
+        let offered = all_details(errors).iter().flat_map(|details| details.lookup.names.clone()).collect();
+        Self { project, missing: all_missing(errors), messages, offered, defined: OnceCell::new() }
     }
 
     /// Whether the source gives this name to a function, a class, a parameter, an attribute or a variable.
@@ -49,6 +53,12 @@ impl<'a> Renames<'a> {
         })
     }
 
+    /// Whether an error recommends one name in place of the other.
+    fn is_advised(&self, old: &str, new: &str) -> bool {
+        let mut advice = self.messages.lines().filter_map(advice_in);
+        advice.any(|(complaint, name)| last_part(name) == new && words(complaint).any(|word| word == old))
+    }
+
     /// Whether an error says that a call lacks this argument.
     pub(super) fn is_required(&self, parameter: &str) -> bool {
         pattern!(r"missing \d+ required.*")
@@ -65,6 +75,8 @@ impl<'a> Renames<'a> {
         old == new
             || TABLE.members.iter().any(|group| group.renamed.get(old).is_some_and(|successor| successor == new))
             || TABLE.parameters.iter().any(|rule| rule.old.as_deref() == Some(old) && rule.new.as_deref() == Some(new))
+            || self.is_advised(old, new)
+            || self.is_missed(old) && self.offered.contains(new)
             || (self.is_missed(old) || !self.is_defined(old)) && self.is_defined(new)
     }
 

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use testcraft_application::Session;
 use testcraft_application::verify::TestFinding;
 use testcraft_domain::{
-    Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
-    Module, ModuleError, ModuleOutcome, ModuleReport, NewValue, Patch, Place, Ratio, Rejection, RepoPath, Report,
-    Round, SessionId, Suspicion, TestError, UnmetNeed, Unreached, Untested,
+    Assistance, AttemptOutcome, ChangedResult, Confinement, Contribution, Delivery, Environment, FileCoverage,
+    FixAttempt, FixSession, Module, ModuleError, ModuleOutcome, ModuleReport, NewValue, Patch, Place, Ratio, Rejection,
+    RepoPath, Report, Round, SessionId, Suspicion, TestError, UnmetNeed, Unreached, Untested,
 };
 use testcraft_git::unified_diff;
 use testcraft_python::doctor::Diagnosis;
@@ -143,6 +143,8 @@ fn attempt(attempt: &FixAttempt) -> Value {
         AttemptOutcome::Failed(reason) => ("failed", 0, Some(reason)),
     };
     let new_value = |value: &NewValue| at(&value.place, json!({ "old": value.old, "new": value.new }));
+    let changed_result =
+        |ChangedResult { input, before, after }: &_| json!({ "input": input, "before": before, "after": after });
     json!({
         "cause": attempt.cause,
         "proposer": attempt.proposer,
@@ -153,6 +155,8 @@ fn attempt(attempt: &FixAttempt) -> Value {
         "caveats": attempt.changes.caveats,
         "diff": unified_diff(&attempt.changes.patch),
         "new_values": attempt.new_values.iter().map(new_value).collect::<Value>(),
+        "untested": attempt.untested.iter().map(|place| at(place, json!({}))).collect::<Value>(),
+        "changed_results": attempt.changed_results.iter().map(changed_result).collect::<Value>(),
         "outcome": outcome,
         "gained": gained,
         "reason": reason,

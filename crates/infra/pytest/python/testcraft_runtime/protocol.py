@@ -487,9 +487,12 @@ class ErrorDetails(TypedDict):
     raised_in: str | None
     cause: ErrorDetails | None
     compared: tuple[str, str] | None
+    expression: str | None
+    lookup: PackageLookup
     trace: str
 
 
+PackageLookup = TypedDict("PackageLookup", {"homes": list[str], "names": list[str], "documented": list[str]})
 Frame = TypedDict("Frame", {"path": str, "line": int, "function": str})
 _Span = TypedDict("_Span", {"column": int, "end_line": int, "end_column": int})
 MutantText = TypedDict("MutantText", {"line": int, "span": _Span, "before": str, "after": str, "is_counted": bool})
@@ -506,7 +509,7 @@ _UnmetNeed = TypedDict("_UnmetNeed", {"cause": Violation, "is_left_out": bool})
 _Uncollected = TypedDict("_Uncollected", {"path": str, "error": PythonError})
 _TestError = TypedDict("_TestError", {"id": str, "phase": Phase, "details": ErrorDetails})
 _LineRuns = TypedDict("_LineRuns", {"place": Place, "failing": list[int], "passing": int})
-_Screened = TypedDict("_Screened", {"edit": int, "passing": list[str]})
+_Screened = TypedDict("_Screened", {"edit": int, "passing": list[str], "crashing": list[str]})
 _ReachedBy = TypedDict("_ReachedBy", {"path": str, "tests": list[str]})
 _Executed = TypedDict("_Executed", {"id": str, "path": str, "lines": list[int], "arcs": list[tuple[int, int]]})
 _Coverage = TypedDict("_Coverage", {"report": str})

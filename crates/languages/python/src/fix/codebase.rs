@@ -24,6 +24,8 @@ pub(super) fn read(job: Job, repairs: Patch, member: &RepoPath, run: &TestRun) -
     let imported: BTreeSet<&RepoPath> = imported.into_iter().map(|module| &module.path).collect();
     let is_wanted = |path: &RepoPath| match PYTEST_SETTINGS.contains(&path.name()) {
         true => member.is_within(&path.parent()),
+        // A file of doctests.
+        false if run.tests.iter().any(|test| test.error.is_some() && test.id.path() == path.as_str()) => true,
         false => path.name().ends_with(".py") && (path.is_within(member) || imported.contains(path)),
     };
     let mut files = BTreeMap::new();
@@ -37,7 +39,8 @@ pub(super) fn read(job: Job, repairs: Patch, member: &RepoPath, run: &TestRun) -
     let named = files.keys().filter(|path| patterns.clone().any(|pattern| matches(pattern, path.name()))).cloned();
     let test_files = named.chain(files_with_tests(run)).collect();
     let python = ports.runner.interpreter(member)?.version;
-    Ok(Codebase { files, map: index.map.clone(), test_files, python, history: ports.versions.history() })
+    let packages = ports.runner.packages(member)?;
+    Ok(Codebase { files, map: index.map.clone(), test_files, python, packages, history: ports.versions.history() })
 }
 
 /// Applies a repair to `code`, and adds the test files that `run` collected.

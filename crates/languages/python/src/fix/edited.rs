@@ -28,9 +28,7 @@ pub(crate) fn judge_edit(
             continue;
         }
         let mut session = RepairSession::new(job, suite, first, &mut record)?;
-        let groups = session.groups();
-        let cause = Vec::from_iter(groups.iter().map(|group| group.cause.as_str())).join("; ");
-        let all = Group { cause, errors: groups.into_iter().flat_map(|group| group.errors).collect() };
+        let all = Group::joined(&session.groups());
         let changes = CodeChanges::new(RepairKind::Authored, "your edit", patch.clone());
         if !all.errors.is_empty()
             && let Some(passing) = session.try_out(&all, changes, (PROPOSER, None))?

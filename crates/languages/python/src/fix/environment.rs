@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use testcraft_domain::{Confinement, ErrorDetails, Violation};
-use testcraft_repair::{environment_problem, unset_variable};
+use testcraft_repair::{environment_problem, needed_package, unset_variable};
 
 use super::session::RepairSession;
 use super::triage::Group;
@@ -22,6 +22,9 @@ pub(super) fn problem_of(session: &RepairSession, group: &Group) -> Option<Envir
     let (error, sandbox) = (group.first(), ports.confinement);
     let mut chain = std::iter::successors(Some(&error.details), |details| details.cause.as_deref());
     let lacking = || {
+        if let Some((reason, package)) = needed_package(error, code) {
+            return Some((reason, format!("run `{} {package}`, and then `testcraft fix` again", installer(session))));
+        }
         let reason = environment_problem(error, code)?;
         let hint = match reason.contains("installed") {
             true => "install it, or name the environment that has it with --python",
@@ -44,6 +47,20 @@ pub(super) fn problem_of(session: &RepairSession, group: &Group) -> Option<Envir
     let certain = chain.find_map(|details| confined(details, ports)).or_else(lacking);
     let is_certain = certain.is_some();
     certain.or_else(unset).or_else(tried).map(|(reason, hint)| EnvironmentProblem { reason, hint, is_certain })
+}
+
+/// The command that adds a package to the project's environment.
+fn installer(session: &RepairSession) -> String {
+    let (ports, member) = (session.job.ports, &session.suite.copy.member);
+    let is_used = |lock: &str| member.ancestors().any(|folder| ports.workspace.exists(&folder.child(lock)));
+    let managers = [
+        ("uv.lock", "uv add"),
+        ("poetry.lock", "poetry add"),
+        ("pdm.lock", "pdm add"),
+        ("Pipfile.lock", "pipenv install"),
+    ];
+    let manager = managers.into_iter().find(|(lock, _)| is_used(lock));
+    manager.map_or("python -m pip install", |(_, command)| command).to_owned()
 }
 
 fn confined(details: &ErrorDetails, ports: &PythonPorts) -> Option<(String, String)> {

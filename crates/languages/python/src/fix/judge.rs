@@ -19,10 +19,12 @@ pub(super) fn no_progress(
     [before, after]: [&Snapshot; 2],
 ) -> Option<String> {
     let (unchanged, patch) = (Patch::default(), &changes.patch);
-    // The failures of different assertions in one test differ only in the text of their line.
+    // Failures of one kind in one function differ only in the text of their line.
     let signature = |error: &TestError, patch: &Patch| {
-        let assertion = error.details.frames.last().filter(|_| error.details.name == "AssertionError");
-        (signature_of(error), assertion.and_then(|frame| line_at(frame, code, patch)).map(str::to_owned))
+        (
+            signature_of(error),
+            error.details.frames.last().and_then(|frame| line_at(frame, code, patch)).map(str::to_owned),
+        )
     };
     let mut known: BTreeMap<String, Vec<Option<String>>> = BTreeMap::new();
     for (place, text) in group.errors.iter().map(|error| signature(error, &unchanged)) {
@@ -37,7 +39,7 @@ pub(super) fn no_progress(
     };
     let is_broken_by_patch =
         |error: &&TestError| BROKEN_CODE_ERRORS.contains(&error.details.name.as_str()) && is_on_a_new_line(error);
-    // A rewritten assertion that still fails counts as the same failure.
+    // A rewritten line that still fails counts as the same failure.
     let is_same = |error: &&TestError| {
         let (place, text) = signature(error, patch);
         known.get(&place).is_some_and(|texts| texts.contains(&text) || is_on_a_new_line(error))
@@ -46,7 +48,7 @@ pub(super) fn no_progress(
     let tests = group.tests();
     let still_failing = || after.errors.iter().find(|error| tests.contains(&error.id) || !error.is_of_one_test());
     match changes.kind {
-        _ if remaining.len() >= group.errors.len() => remaining.first().copied(),
+        _ if remaining.len() >= group.errors.len().max(1) => remaining.first().copied(),
         // An edit found by search is convincing only if it fixes the whole group.
         RepairKind::Bug if !group.is_cleared_in(after) => still_failing(),
         // Almost any edit can make a file importable, so such an edit must also uncover no new failure.

@@ -6,13 +6,12 @@ use testcraft_application::Error;
 use testcraft_domain::{
     AttemptOutcome, FixAttempt, FixSession, RepairKind, RepoPath, Side, TestId, Unfixed, UnfixedKind,
 };
-use testcraft_repair::new_expectations;
 
 use super::environment::EnvironmentProblem;
 use super::session::RepairSession;
 use super::suite::{CRASH, HANG, Snapshot};
 use super::triage::Group;
-use super::{environment, goal, intent, rules, search, whole_run};
+use super::{environment, goal, intent, own_tests, rules, search, updates, whole_run};
 
 const MAX_SUSPECTS: usize = 3;
 
@@ -28,11 +27,8 @@ pub(super) fn of(session: &mut RepairSession, member: &RepoPath) -> Result<Vec<U
             None => unfixed.push(left),
         }
     }
-    let polluted = session.unstable.polluted.iter().filter(|id| !session.now.passes(id));
     let flaky = session.unstable.flaky.iter();
     unfixed.extend(listed(UnfixedKind::Flaky, flaky, "passes and fails with nothing changed", None));
-    let hint = Some("an earlier test leaves something changed");
-    unfixed.extend(listed(UnfixedKind::Flaky, polluted, "fails in the suite, and passes by itself", hint));
     unfixed.extend(not_reproduced(session.fix(), &session.first, member));
     unfixed.extend(whole_run::failure(session)?);
     unfixed.sort_by_key(|left| left.kind);
@@ -66,9 +62,22 @@ fn of_group(session: &mut RepairSession, group: &Group) -> Result<Unfixed, Error
     if let Some(EnvironmentProblem { reason, hint, .. }) = environment::problem_of(session, group) {
         return Ok(Unfixed { kind: UnfixedKind::Environment, reason, hint: Some(hint), ..plain });
     }
+    if let Some(polluter) = group.errors.iter().find_map(|error| session.unstable.polluted.get(&error.id)) {
+        let (after, hint) = match polluter {
+            Some(test) => {
+                (format!("after {test}"), "that test leaves something changed; have it, or a fixture, put that back")
+            }
+            None => (
+                "in the whole suite".to_owned(),
+                "earlier tests, or the import of their files, leave something changed",
+            ),
+        };
+        let reason = format!("{}\nit fails {after}, and passes by itself", plain.reason);
+        return Ok(Unfixed { reason, hint: Some(hint.to_owned()), ..plain });
+    }
     let goal = &session.fix().goal;
     if !goal.accepts_new_behavior && goal.side != Some(Side::Source) && session.job.ports.engine.is_some() {
-        let repair = new_expectations(&group.borrowed(), &session.code);
+        let repair = updates::proposals(session, group)?.into_iter().next();
         repair.map(|repair| session.try_out(group, repair, rules::PROPOSER)).transpose()?;
     }
     // One change often breaks several groups, so look for it even where no repair was guessed.
@@ -101,6 +110,12 @@ fn of_group(session: &mut RepairSession, group: &Group) -> Result<Unfixed, Error
             let reason = if values.is_empty() { held.changes.explanation.clone() } else { values.join("\n") };
             let hint = Some("if the code is right, run with --accept-new-behavior".to_owned());
             Unfixed { kind: UnfixedKind::Review, reason, hint, suspects, ..plain }
+        }
+        (None, _) if !session.fix().goal.accepts_new_behavior && own_tests::recordable(session, group).is_some() => {
+            let hint = Some(
+                "testcraft wrote this test; if the code is right, --accept-new-behavior records it again".to_owned(),
+            );
+            Unfixed { kind: UnfixedKind::Review, hint, suspects, ..plain }
         }
         (None, HANG) => {
             let place = group.first().details.frames.last().map(|at| format!(", at {}:{}", at.path, at.line));

@@ -1,9 +1,11 @@
 //! `fix`: finds why tests fail, and repairs each cause without weakening them.
 
 mod authored;
+mod batch;
 mod behaviour;
 mod blocks;
 mod codebase;
+mod codemods;
 mod edited;
 mod environment;
 mod feedback;
@@ -11,13 +13,19 @@ mod goal;
 mod intent;
 mod judge;
 mod leftovers;
+mod objections;
+mod own_tests;
+mod pollution;
 mod record;
 mod rules;
 mod search;
 mod session;
 mod suite;
+mod survivors;
 mod triage;
 mod trial;
+mod untested;
+mod updates;
 mod whole_run;
 
 use std::time::{Duration, Instant};
@@ -126,12 +134,15 @@ impl<'a> Job<'a> {
         }
         let mut session = RepairSession::new(self, suite, first, record)?;
         while rules::repair(&mut session)?
+            || updates::repair(&mut session)?
+            || session.unconfirmed_steps() == 0 && rules::fall_back(&mut session)?
             || search::repair(&mut session)?
             || authored::repair(&mut session)?
             || session.withdraw_unconfirmed()?
             || session.reconsider()
             || session.start_over_if_harmful()?
         {}
+        untested::repair_and_mark(&mut session)?;
         let unfixed = leftovers::of(&mut session, member)?;
         fixed.passing += session.now.passing().count();
         fixed.notes.extend(session.notes());

@@ -44,8 +44,7 @@ impl<'a> Record<'a> {
         self.save(SessionState::Unfinished)
     }
 
-    pub(super) fn add_attempt(&mut self, attempt: FixAttempt) -> Result<(), Error> {
-        self.fix.attempts.push(attempt);
+    pub(super) fn save_progress(&mut self) -> Result<(), Error> {
         self.save(SessionState::Unfinished)
     }
 
@@ -150,7 +149,10 @@ fn commit_message(repair: &FixAttempt) -> String {
     let caution = if repair.changes.is_only_plausible() { "Plausible, not proven: it passes the tests.\n" } else { "" };
     let values: String = repair.new_values.iter().map(|value| format!("{value}\n")).collect();
     let caveats: String = repair.changes.caveats.iter().map(|caveat| format!("Caveat: {caveat}\n")).collect();
+    let untested: String = repair.untested.iter().map(|place| format!("Untested: {place}\n")).collect();
     let (cause, proposer) = (clipped(&repair.cause, 500), &repair.proposer);
-    format!("{subject}\n\nCause: {cause}\n{values}{caution}{caveats}Proposed by: {proposer} (testcraft fix)\n")
-        .replace('\0', "")
+    format!(
+        "{subject}\n\nCause: {cause}\n{values}{caution}{caveats}{untested}Proposed by: {proposer} (testcraft fix)\n"
+    )
+    .replace('\0', "")
 }

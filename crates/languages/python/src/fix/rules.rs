@@ -1,39 +1,58 @@
-//! Rule-based repairs: deprecations, stale references, and the new expected values that the user has agreed to.
+//! Rule-based repairs: deprecations and stale references.
 
-use testcraft_application::Error;
-use testcraft_domain::{CodeChanges, RepairKind};
-use testcraft_repair::{known_repairs, new_expectations};
+use testcraft_application::{Error, RunRequest};
+use testcraft_domain::{AttemptOutcome, CodeChanges, FixAttempt, RepairKind, Side};
+use testcraft_repair::{compatibility_repair, known_repairs};
 
-use super::intent;
 use super::session::{PassingRepair, RepairSession};
 use super::triage::Group;
+use super::{batch, codemods, environment, intent, judge};
 
 pub(super) const PROPOSER: (&str, Option<f64>) = ("rules", None);
 
 /// Returns whether a repair was accepted.
 pub(super) fn repair(session: &mut RepairSession) -> Result<bool, Error> {
     Ok(session.job.ports.engine.is_some()
-        && (repair_named(session)? || repair_hidden(session)? || update_values(session)?))
+        && (repair_named(session)? || repair_hidden(session)? || codemods::repair(session)?))
 }
 
 /// Applies the rules that a failure's message points to. Exact repairs go first, because any repair made after a merely
 /// plausible one must wait for approval with it.
 fn repair_named(session: &mut RepairSession) -> Result<bool, Error> {
-    let mut plausible = Vec::new();
-    for group in Vec::from_iter(session.open_to(RepairKind::Deprecation)) {
-        if session.time_left().is_zero() {
-            break;
+    let groups = session.open_to(RepairKind::Deprecation).take_while(|_| !session.time_left().is_zero());
+    let mut all = Vec::from_iter(groups.map(|group| (known_repairs(&group.borrowed(), &session.code), group)));
+    // In a batch, the first plausible edit of the source must come before all that would be written without consent.
+    let is_of_tests =
+        |repair: &CodeChanges| repair.patch.paths().iter().all(|path| session.side_of(path) == Side::Tests);
+    all.sort_by_key(|(repairs, _)| {
+        repairs.first().is_some_and(|repair| repair.is_only_plausible() && is_of_tests(repair))
+    });
+    // One rule often serves several causes, and is judged by them all.
+    let served_by = |repair: &CodeChanges, group: &Group| {
+        let served = all.iter().filter(|(repairs, _)| repairs.iter().any(|other| other.patch == repair.patch));
+        let others = served.filter(|(_, other)| batch::is_eligible(repair) && other.cause != group.cause);
+        let errors = group.errors.iter().chain(others.flat_map(|(_, other)| &other.errors));
+        Group { cause: group.cause.clone(), errors: errors.cloned().collect() }
+    };
+    for is_plausible in [false, true] {
+        let is_due =
+            |repairs: &Vec<CodeChanges>| repairs.first().is_some_and(CodeChanges::is_only_plausible) == is_plausible;
+        let due = || all.iter().filter(|(repairs, _)| is_due(repairs));
+        let (mut patches, mut together) = (Vec::new(), Vec::new());
+        for (first, group) in due().filter_map(|(repairs, group)| Some((repairs.first()?, group))) {
+            if batch::is_eligible(first) && !patches.contains(&&first.patch) && !session.has_tried(&first.patch) {
+                patches.push(&first.patch);
+                together.push(served_by(first, group));
+            }
         }
-        let repairs = known_repairs(&group.borrowed(), &session.code);
-        if repairs.first().is_some_and(CodeChanges::is_only_plausible) {
-            plausible.push((group, repairs));
-        } else if accept_best(session, &group, RepairKind::Deprecation, repairs)? {
+        if together.len() > 1 && batch::repair(session, &together, is_plausible)? {
             return Ok(true);
         }
-    }
-    for (group, repairs) in plausible {
-        if accept_best(session, &group, RepairKind::Deprecation, repairs)? {
-            return Ok(true);
+        for (repairs, group) in due() {
+            let judged = repairs.iter().map(|repair| (repair.clone(), served_by(repair, group)));
+            if accept_best_of(session, group, RepairKind::Deprecation, judged.collect())? {
+                return Ok(true);
+            }
         }
     }
     Ok(false)
@@ -50,34 +69,76 @@ fn repair_hidden(session: &mut RepairSession) -> Result<bool, Error> {
     Ok(false)
 }
 
-fn update_values(session: &mut RepairSession) -> Result<bool, Error> {
-    let is_wanted = session.fix().goal.accepts_new_behavior;
-    while let Some(group) = { session.open_to(RepairKind::NewBehavior).next().filter(|_| is_wanted) } {
-        let repairs = Vec::from_iter(new_expectations(&group.borrowed(), &session.code));
-        if accept_best(session, &group, RepairKind::NewBehavior, repairs)? {
-            return Ok(true);
-        }
+/// Where the rules leave a move to pydantic 2 unfinished, takes them back and tries its copy of the old interface. That
+/// is kept only if more tests pass with it.
+pub(super) fn fall_back(session: &mut RepairSession) -> Result<bool, Error> {
+    let is_left = |group: &Group| environment::problem_of(session, group).is_none();
+    let groups = session.groups();
+    if groups.is_empty()
+        || !groups.iter().all(is_left)
+        || !session.code.has_release("pydantic 2")
+        || session.job.ports.engine.is_none()
+    {
+        return Ok(false);
     }
-    Ok(false)
+    let attempts = session.own_attempts();
+    let is_port = |attempt: &FixAttempt| attempt.is_accepted() && attempt.changes.explanation.contains("pydantic");
+    let from = attempts.iter().position(is_port).unwrap_or(attempts.len());
+    let mut code = session.code.clone();
+    attempts[from..]
+        .iter()
+        .rev()
+        .filter(|attempt| attempt.is_accepted())
+        .for_each(|it| code.apply(&it.changes.patch.inverse()));
+    let is_new =
+        |repair: &CodeChanges| attempts.iter().all(|attempt| attempt.changes.explanation != repair.explanation);
+    let Some(repair) = compatibility_repair(&code).filter(is_new) else { return Ok(false) };
+    let group = Group::joined(&groups);
+    let mut attempt = session.attempt(&group, repair, PROPOSER);
+    if let Some(outcome) = session.objection(&group, &code, &mut attempt)? {
+        return session.note(FixAttempt { outcome, ..attempt }).map(|()| false);
+    }
+    session.say(format!("trying: {}", attempt.changes.explanation));
+    let patch = session.fix().patch().then(&session.code.patch_to(&code)).then(&attempt.changes.patch);
+    let after = session.suite.run_at(&session.suite.fresh_copy(&patch)?, RunRequest::default())?;
+    let loses_a_test = judge::lost(&session.first, &after).into_iter().any(|id| !session.unstable.is_flaky(id));
+    if loses_a_test || after.passing().count() <= session.now.passing().count() {
+        let outcome = AttemptOutcome::Failed("no more tests pass with it".to_owned());
+        return session.note(FixAttempt { outcome, ..attempt }).map(|()| false);
+    }
+    session.take_back(from, "the move to pydantic 2 could not be finished")?;
+    session.now = session.suite.run(RunRequest::default())?;
+    let group = Group::joined(&session.groups());
+    session.accept(PassingRepair { attempts: vec![(group, attempt)], after }).map(|()| true)
 }
 
 /// Accepts the first repair that fixes the whole group, or else the one with which most tests pass. If none passes the
 /// gates, this kind of repair gives up on the group.
-fn accept_best(
+pub(super) fn accept_best(
     session: &mut RepairSession,
     group: &Group,
     kind: RepairKind,
     repairs: Vec<CodeChanges>,
 ) -> Result<bool, Error> {
+    accept_best_of(session, group, kind, repairs.into_iter().map(|repair| (repair, group.clone())).collect())
+}
+
+/// Like `accept_best`, where each repair comes with the failures that it is judged by.
+fn accept_best_of(
+    session: &mut RepairSession,
+    group: &Group,
+    kind: RepairKind,
+    repairs: Vec<(CodeChanges, Group)>,
+) -> Result<bool, Error> {
     let progress = |passing: &PassingRepair| (passing.after.passing().count(), passing.after.tests.len());
     let mut best: Option<PassingRepair> = None;
-    for repair in repairs {
+    for (repair, served) in repairs {
         // A deprecated name has one replacement, whereas a stale reference may have several candidates.
         let is_certain = repair.kind == RepairKind::Deprecation;
         if session.time_left().is_zero() {
             break;
         }
-        let Some(passing) = session.try_out(group, repair, PROPOSER)? else { continue };
+        let Some(passing) = session.try_out(&served, repair, PROPOSER)? else { continue };
         if is_certain && best.is_none() || group.is_cleared_in(&passing.after) {
             return session.accept(passing).map(|()| true);
         }

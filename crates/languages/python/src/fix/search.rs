@@ -5,22 +5,23 @@ use std::time::{Duration, Instant};
 
 use testcraft_application::{Error, RunRequest, parallel};
 use testcraft_domain::{Outcome, RepairKind, Side, TestId};
-use testcraft_repair::{Edit, Spectrum, Suspect, rank_lines, small_edits};
+use testcraft_repair::{EditKind, Spectrum, Suspect, loop_lines, rank_lines, small_edits};
 
-use super::behaviour;
 use super::session::RepairSession;
 use super::suite::{HANG, Snapshot};
+use super::survivors;
 use super::triage::Group;
 use crate::{ScreenRequest, ScreenedEdit, Survivor};
 
-const PROPOSER: (&str, Option<f64>) = ("search", None);
+pub(super) const PROPOSER: (&str, Option<f64>) = ("search", None);
 /// The total number of edits screened after each batch. The likeliest come first, so one batch is often enough.
 const BATCH_ENDS: [usize; 4] = [0, 600, 2000, 6000];
 const GROUPS_AT_ONCE: usize = 8;
 /// How many edits to try for code that fails on import. It cannot be screened, so each edit costs a run.
 const EDITS_OF_IMPORTS: usize = 15;
 const MAX_COUNTED_TESTS: usize = 200;
-const MAX_TRIALS: usize = 6;
+/// Each edit that does not end the hang costs a time-out, so only a few are tried.
+const EDITS_OF_A_HANG: usize = 60;
 const QUICK_SUITE: Duration = Duration::from_secs(8);
 /// If a model or an agent will run next, the search gets the remaining time divided by this.
 const TIME_DIVISOR_WITH_LLM: u32 = 8;
@@ -75,8 +76,9 @@ fn spectrum(run: &Snapshot, group: &Group) -> Spectrum {
 fn repair_imports(session: &mut RepairSession, groups: &[&Group], end: Instant) -> Result<bool, Error> {
     for group in groups {
         let edits = small_edits(&suspects(session, group)?, &group.borrowed(), &session.code, EDITS_OF_IMPORTS);
-        for edit in edits.iter().take_while(|_| Instant::now() < end) {
-            if try_edit(session, group, edit)? {
+        // Nothing can be said of an unusual edit's rivals here.
+        for edit in edits.iter().filter(|edit| edit.kind == EditKind::Usual).take_while(|_| Instant::now() < end) {
+            if survivors::try_edit(session, group, edit, None)? {
                 return Ok(true);
             }
         }
@@ -93,6 +95,7 @@ fn repair_tests(session: &mut RepairSession, groups: &[&Group], end: Instant) ->
     let lanes =
         (0..session.job.request.jobs.min(edits.len())).map(|lane| Ok((lane, session.suite.fresh_copy(&patch)?)));
     let lanes = lanes.collect::<Result<Vec<_>, Error>>()?;
+    let mut all = Vec::new();
     for batch in BATCH_ENDS.windows(2).filter_map(|ends| edits.get(ends[0]..ends[1].min(edits.len()))) {
         // Reserve time for the full trial of the edits that survive.
         let limit = end.saturating_duration_since(Instant::now()).saturating_sub(session.now.time.min(QUICK_SUITE) * 2);
@@ -106,8 +109,11 @@ fn repair_tests(session: &mut RepairSession, groups: &[&Group], end: Instant) ->
             let edits = batch.iter().skip(*lane).step_by(lanes.len()).cloned().collect();
             runner.screen(copy, &ScreenRequest { edits, limit, ..request.clone() })
         })?;
-        for (group, edit) in best_first(session, groups, &edits, survivors.concat())?.into_iter().take(MAX_TRIALS) {
-            if try_edit(session, group, &edit.edit)? {
+        // The survivors of earlier batches stay, as rivals.
+        let is_any_new = survivors.iter().any(|lane| !lane.is_empty());
+        all.extend(survivors.concat());
+        for (group, best, tests) in clearing(groups, &edits, &all).into_iter().filter(|_| is_any_new) {
+            if survivors::try_best(session, group, &best, tests)? {
                 return Ok(true);
             }
         }
@@ -124,7 +130,14 @@ fn edits_for(session: &mut RepairSession, groups: &[&Group]) -> Result<Vec<Scree
         let Some(probe) = results.min_by(|a, b| a.seconds.total_cmp(&b.seconds)).map(|test| test.id.clone()) else {
             continue;
         };
-        let edits = small_edits(&suspects(session, group)?, &group.borrowed(), &session.code, BATCH_ENDS[3]);
+        let (mut suspects, mut limit) = (suspects(session, group)?, BATCH_ENDS[3]);
+        // A test that waits for something outside the project's loops is not cured by an edit.
+        if group.first().details.name == HANG {
+            let lines = loop_lines(group.first(), &session.code);
+            suspects.retain(|suspect| lines.contains(&suspect.place));
+            limit = EDITS_OF_A_HANG;
+        }
+        let edits = small_edits(&suspects, &group.borrowed(), &session.code, limit);
         ranked.extend(edits.into_iter().enumerate().map(|(rank, edit)| (rank, edit, probe.clone())));
     }
     ranked.sort_by_key(|(rank, ..)| *rank);
@@ -148,7 +161,7 @@ fn screening(session: &RepairSession, groups: &[&Group]) -> ScreenRequest {
     let share = MAX_COUNTED_TESTS / groups.len().max(1);
     let near = TestId::files_of(groups.iter().flat_map(|group| group.tests()));
     let is_near = |id: &TestId| near.iter().any(|file| file.as_str() == id.path());
-    let passing = session.now.passing().map(|test| test.id.clone()).filter(|id| !session.unstable.has(id));
+    let passing = session.now.passing().map(|test| test.id.clone()).filter(|id| !session.unstable.is_flaky(id));
     let mut kept: Vec<TestId> = passing.filter(|id| session.now.time < QUICK_SUITE || is_near(id)).collect();
     kept.sort_by_key(|id| !is_near(id));
     let mut quickest: Vec<_> = session.now.tests.iter().filter(|test| test.outcome == Outcome::Failed).collect();
@@ -163,40 +176,25 @@ fn screening(session: &RepairSession, groups: &[&Group]) -> ScreenRequest {
     ScreenRequest { files: TestId::files_of(&only), only: Some(only), kept, seconds, ..ScreenRequest::default() }
 }
 
-/// Pairs each survivor with a group that it fixes. Those that fix most tests come first, then those that change the
-/// least other behaviour.
-fn best_first<'a>(
-    session: &RepairSession,
+/// For each group, the survivors that fix it and the most other tests, with the number of those tests.
+fn clearing<'a>(
     groups: &[&'a Group],
     edits: &'a [ScreenedEdit],
-    survivors: Vec<Survivor>,
-) -> Result<Vec<(&'a Group, &'a ScreenedEdit)>, Error> {
+    survivors: &[Survivor],
+) -> Vec<(&'a Group, Vec<&'a ScreenedEdit>, usize)> {
     let share = MAX_COUNTED_TESTS / groups.len().max(1);
-    let clearing = survivors.iter().filter_map(|Survivor { number, passing }| {
-        let is_cleared = |group: &&&Group| {
-            let tests = group.tests();
-            passing.iter().filter(|id| tests.contains(id)).count() >= tests.len().min(share)
+    let best_for = |group: &&'a Group| {
+        let tests = group.tests();
+        let clears = |survivor: &&Survivor| {
+            survivor.passing.iter().filter(|id| tests.contains(id)).count() >= tests.len().min(share)
         };
-        Some((passing.len(), *groups.iter().find(is_cleared)?, edits.get(*number)?))
-    });
-    let mut clearing: Vec<_> = clearing.collect();
-    let most = clearing.iter().map(|(count, ..)| *count).max().unwrap_or(0);
-    let rivals: Vec<&ScreenedEdit> =
-        clearing.iter().filter(|(count, ..)| *count == most).map(|candidate| candidate.2).collect();
-    let changed = match clearing.first() {
-        Some((_, group, _)) if rivals.len() > 1 => behaviour::changed_by(session, group, &rivals)?,
-        _ => BTreeMap::new(),
+        let most = survivors.iter().filter(clears).map(|survivor| survivor.passing.len()).max()?;
+        let best = survivors.iter().filter(clears).filter(|survivor| survivor.passing.len() == most);
+        Some((*group, best.filter_map(|survivor| edits.get(survivor.number)).collect(), most))
     };
-    clearing.sort_by_key(|(count, _, edit)| (most - count, changed.get(&edit.number).copied(), edit.number));
-    for (count, _, edit) in &clearing {
-        tracing::debug!("{}: clears {count}, changes {:?}", edit.edit.explanation, changed.get(&edit.number));
-    }
-    Ok(clearing.into_iter().map(|(_, group, edit)| (group, edit)).collect())
-}
-
-fn try_edit(session: &mut RepairSession, group: &Group, edit: &Edit) -> Result<bool, Error> {
-    let repair = edit.repair(&session.code).filter(|_| !session.awaits_review(group, RepairKind::Bug));
-    let Some(repair) = repair else { return Ok(false) };
-    let passing = session.try_out(group, repair, PROPOSER)?;
-    passing.map_or(Ok(false), |passing| session.accept(passing).map(|()| true))
+    let mut all: Vec<(&Group, Vec<&ScreenedEdit>, usize)> = groups.iter().filter_map(best_for).collect();
+    all.iter_mut().for_each(|(_, edits, _)| edits.sort_by_key(|edit| edit.number));
+    all.sort_by_key(|(_, edits, tests)| (usize::MAX - tests, edits.first().map(|first| first.number)));
+    all.dedup_by(|a, b| a.1.iter().map(|edit| edit.number).eq(b.1.iter().map(|edit| edit.number)));
+    all
 }

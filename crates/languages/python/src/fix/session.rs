@@ -4,18 +4,17 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_application::pipeline::applier::submodule_of;
 use testcraft_application::{Error, RunRequest, put_patch};
 use testcraft_domain::{
-    AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Outcome, Patch, RepairKind, RepoPath,
-    Secrets, Side, TestError, TestId,
+    AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, Outcome, Patch, RepairKind, RepoPath, Secrets, Side,
+    TestError, TestId,
 };
-use testcraft_repair::{Codebase, Reversal, Suspect, Weakening, weakenings};
+use testcraft_repair::{Codebase, Reversal, Suspect};
 
 use super::record::Record;
 use super::suite::{CRASH, Snapshot, Suite};
 use super::triage::{self, Group, UnstableTests};
-use super::{Job, codebase, edited, environment, goal, intent, judge, trial};
+use super::{Job, codebase, environment, goal, judge, own_tests, trial};
 
 /// The state of the repair of one project's suite.
 pub(super) struct RepairSession<'a, 'r> {
@@ -50,14 +49,16 @@ pub(super) struct RepairSession<'a, 'r> {
 
 /// A repair that has passed its gates, and is not yet accepted.
 pub(super) struct PassingRepair {
-    attempt: FixAttempt,
-    scopes: Vec<TestId>,
+    /// One attempt, or several that were tried together. Each has the failures that it is for.
+    pub(super) attempts: Vec<(Group, FixAttempt)>,
     pub(super) after: Snapshot,
 }
 
 /// An accepted repair that may still be withdrawn.
 struct Step {
     patch: Patch,
+    /// How many attempts it holds.
+    patches: usize,
     before: Snapshot,
     /// The tests or test files that the repair is for.
     scopes: Vec<TestId>,
@@ -78,9 +79,12 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         let failures = Vec::from_iter(first.errors.iter().filter(|error| goal::wants(&record.fix.goal, error)));
         record.add_errors(&failures, &secrets)?;
         job.ports.events.emit(Event::Fixing("running the failing tests again".to_owned()));
+        let unstable = triage::rerun(&suite, &first, &failures, Instant::now() + job.request.budget / 2)?;
         Ok(Self {
             job,
-            unstable: triage::rerun(&suite, &failures)?,
+            // The test that makes another fail may be anywhere.
+            runs_everything: job.request.is_full_suite || !unstable.polluted.is_empty(),
+            unstable,
             suite,
             code,
             now: first.clone(),
@@ -90,7 +94,6 @@ impl<'a, 'r> RepairSession<'a, 'r> {
             suspects: None,
             culprits: BTreeMap::new(),
             uses_removed_names: OnceCell::new(),
-            runs_everything: job.request.is_full_suite,
             inherited: record.fix.attempts.len(),
             given_up: BTreeSet::new(),
             fresh_from: 0,
@@ -102,6 +105,15 @@ impl<'a, 'r> RepairSession<'a, 'r> {
 
     pub(super) fn fix(&self) -> &FixSession {
         &self.record.fix
+    }
+
+    /// The attempts that were made on this suite.
+    pub(super) fn own_attempts(&self) -> &[FixAttempt] {
+        &self.fix().attempts[self.inherited..]
+    }
+
+    pub(super) fn own_attempts_mut(&mut self) -> &mut [FixAttempt] {
+        &mut self.record.fix.attempts[self.inherited..]
     }
 
     pub(super) fn time_left(&self) -> Duration {
@@ -117,7 +129,7 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         let ran: BTreeSet<&TestId> =
             self.first.tests.iter().filter(|test| test.outcome != Outcome::Failed).map(|test| &test.id).collect();
         let is_meant = |error: &&TestError| goal::wants(&self.fix().goal, error) || ran.contains(&error.id);
-        triage::grouped(self.now.errors.iter().filter(is_meant).filter(|error| !self.unstable.has(&error.id)))
+        triage::grouped(self.now.errors.iter().filter(is_meant).filter(|error| !self.unstable.is_flaky(&error.id)))
     }
 
     /// Returns the groups that repairs of this kind may still fix. There are none once time is up.
@@ -128,6 +140,8 @@ impl<'a, 'r> RepairSession<'a, 'r> {
                 && !self.given_up.contains(&(kind, group.signature()))
                 && group.first().details.name != CRASH
                 && !self.awaits_review(group, kind)
+                // Screening runs each test by itself, and what an earlier test leaves behind is no new behaviour.
+                && !(matches!(kind, RepairKind::Bug | RepairKind::NewBehavior) && self.unstable.pollutes(group))
                 && self.unconfirmed.first().is_none_or(is_in)
                 && environment::problem_of(self, group)
                     .is_none_or(|problem| !problem.is_certain && !kind.needs_passing_test())
@@ -156,27 +170,46 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         changes: CodeChanges,
         by: (&str, Option<f64>),
     ) -> Result<Option<PassingRepair>, Error> {
+        let Some(attempt) = self.admit(group, changes, by)? else { return Ok(None) };
+        self.say(format!("trying: {}", attempt.changes.explanation));
+        match trial::try_repair(self, group, &attempt.changes)? {
+            Ok(after) => Ok(Some(PassingRepair { attempts: vec![(group.clone(), attempt)], after })),
+            Err(reason) => {
+                self.note(FixAttempt { outcome: AttemptOutcome::Failed(self.secrets.redact(&reason)), ..attempt })?;
+                Ok(None)
+            }
+        }
+    }
+
+    /// Returns the attempt if it is new and may be run. Otherwise it records the objection.
+    pub(super) fn admit(
+        &mut self,
+        group: &Group,
+        changes: CodeChanges,
+        by: (&str, Option<f64>),
+    ) -> Result<Option<FixAttempt>, Error> {
         let mut attempt = self.attempt(group, changes, by);
-        let is_known = |old: &FixAttempt| old.changes.patch == attempt.changes.patch && !old.is_accepted();
-        if attempt.changes.kind != RepairKind::Authored && self.fix().attempts[self.fresh_from..].iter().any(is_known) {
+        let refusal = self.objection(group, &self.code, &mut attempt)?;
+        if attempt.changes.kind != RepairKind::Authored && self.has_tried(&attempt.changes.patch) {
             return Ok(None);
         }
-        let objection = match self.objection(group, &mut attempt)? {
-            Some(refusal) => Some(refusal),
-            None => self.objection_to_intent(group, &attempt)?,
-        };
-        attempt.outcome = match objection {
-            Some(outcome) => outcome,
-            None => {
-                self.say(format!("trying: {}", attempt.changes.explanation));
-                let scopes = group.errors.iter().map(goal::scope_of).collect();
-                match trial::try_repair(self, group, &attempt.changes)? {
-                    Ok(after) => return Ok(Some(PassingRepair { attempt, scopes, after })),
-                    Err(reason) => AttemptOutcome::Failed(self.secrets.redact(&reason)),
-                }
-            }
-        };
-        self.note(attempt).map(|()| None)
+        match refusal.map_or_else(|| self.objection_to_intent(group, &attempt), |refusal| Ok(Some(refusal)))? {
+            Some(outcome) => self.note(FixAttempt { outcome, ..attempt }).map(|()| None),
+            None => Ok(Some(attempt)),
+        }
+    }
+
+    /// Records a repair that passed its trial as failed after all.
+    pub(super) fn reject(&mut self, passing: PassingRepair, reason: &str) -> Result<(), Error> {
+        let outcome = AttemptOutcome::Failed(self.secrets.redact(reason));
+        passing
+            .attempts
+            .into_iter()
+            .try_for_each(|(_, attempt)| self.note(FixAttempt { outcome: outcome.clone(), ..attempt }))
+    }
+
+    pub(super) fn has_tried(&self, patch: &Patch) -> bool {
+        self.fix().attempts[self.fresh_from..].iter().any(|old| old.changes.patch == *patch && !old.is_accepted())
     }
 
     /// Records a proposal that could not even be read as a patch.
@@ -186,32 +219,47 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         self.note(FixAttempt { outcome, ..self.attempt(group, nothing, by) })
     }
 
-    pub(super) fn accept(&mut self, PassingRepair { attempt, scopes, after }: PassingRepair) -> Result<(), Error> {
-        let (patch, needs_passing_test) = (attempt.changes.patch.clone(), attempt.changes.kind.needs_passing_test());
-        let gains = judge::gains(&self.now, &after, &patch);
+    pub(super) fn accept(&mut self, PassingRepair { attempts, after }: PassingRepair) -> Result<(), Error> {
+        let patch = attempts.iter().fold(Patch::default(), |patch, (_, attempt)| patch.then(&attempt.changes.patch));
+        let scopes_of = |group: &Group| Vec::from_iter(group.errors.iter().map(goal::scope_of));
+        let scopes = Vec::from_iter(attempts.iter().flat_map(|(group, _)| scopes_of(group)));
+        // Tests that are recorded again may have other names, so their gain is that the old ones no longer fail.
+        let mut gains = match attempts.iter().any(|(_, attempt)| attempt.proposer == own_tests::PROPOSER) {
+            true => scopes.clone(),
+            false => judge::gains(&self.now, &after, &patch),
+        };
+        let needs_passing_test = attempts.iter().any(|(_, attempt)| attempt.changes.kind.needs_passing_test());
         let awaited = self.unconfirmed.first().map(|step| &step.scopes).or(needs_passing_test.then_some(&scopes));
         let is_confirmed = awaited.is_none_or(|scopes| gains.iter().any(|id| judge::is_in_scope(id, scopes)));
-        let gained = if is_confirmed { gains.len() } else { 0 };
         put_patch(&*self.suite.copy.scratch, &patch)?;
         codebase::update(&mut self.code, &patch, &after);
-        let before = std::mem::replace(&mut self.now, after);
+        let (before, patches) = (std::mem::replace(&mut self.now, after), attempts.len());
         match is_confirmed {
             true => self.unconfirmed.clear(),
-            false => self.unconfirmed.push(Step { patch, before, scopes }),
+            false => self.unconfirmed.push(Step { patch, patches, before, scopes }),
         }
         self.suspects = None;
         self.should_reconsider |= is_confirmed && !self.given_up.is_empty();
-        self.note(FixAttempt { outcome: AttemptOutcome::Accepted { gained }, ..attempt })
+        // Each attempt is credited with the tests of its own group, and the last with all others too.
+        for (index, (group, attempt)) in attempts.into_iter().enumerate() {
+            let (scopes, is_last) = (scopes_of(&group), index + 1 == patches);
+            let gained =
+                gains.extract_if(.., |id| is_confirmed && (is_last || judge::is_in_scope(id, &scopes))).count();
+            self.record.fix.attempts.push(FixAttempt { outcome: AttemptOutcome::Accepted { gained }, ..attempt });
+            self.log_last_attempt();
+        }
+        self.record.save_progress()
     }
 
     /// Undoes a guess that only led to another failure, and the repairs made after it. Returns whether there was one.
     pub(super) fn withdraw_unconfirmed(&mut self) -> Result<bool, Error> {
         let has_any = !self.unconfirmed.is_empty();
-        while let Some(Step { patch, before, .. }) = self.unconfirmed.pop() {
+        while let Some(Step { patch, patches, before, .. }) = self.unconfirmed.pop() {
             put_patch(&*self.suite.copy.scratch, &patch.inverse())?;
             codebase::update(&mut self.code, &patch.inverse(), &before);
             (self.now, self.suspects) = (before, None);
-            if let Some(last) = self.record.fix.attempts.iter_mut().rfind(|attempt| attempt.is_accepted()) {
+            for last in self.record.fix.attempts.iter_mut().rev().filter(|attempt| attempt.is_accepted()).take(patches)
+            {
                 last.outcome = AttemptOutcome::Failed("it only led to another failure".to_owned());
             }
         }
@@ -227,24 +275,28 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         self.say("running the whole suite with the repairs".to_owned());
         let (copy, started) = (self.suite.fresh_copy(&self.fix().patch())?, Instant::now());
         let whole = self.suite.run_at(&copy, RunRequest::default())?;
-        let lost = judge::lost(&self.now, &whole).into_iter().find(|id| !self.unstable.has(id)).cloned();
+        let lost = judge::lost(&self.now, &whole).into_iter().find(|id| !self.unstable.is_flaky(id)).cloned();
         let Some(lost) = lost else {
             self.now = whole;
             return Ok(false);
         };
-        for attempt in
-            self.record.fix.attempts[self.inherited..].iter_mut().rev().filter(|attempt| attempt.is_accepted())
-        {
+        self.take_back(0, &format!("in the whole suite, {lost} no longer passes"))?;
+        (self.now, self.runs_everything) = (self.first.clone(), true);
+        self.deadline = self.deadline.max(started) + self.job.request.budget;
+        Ok(true)
+    }
+
+    /// Takes back the repairs from one of `own_attempts` on. The caller renews `now`.
+    pub(super) fn take_back(&mut self, from: usize, reason: &str) -> Result<(), Error> {
+        let later = self.record.fix.attempts[self.inherited + from..].iter_mut().rev();
+        for attempt in later.filter(|attempt| attempt.is_accepted()) {
             let inverse = attempt.changes.patch.inverse();
             put_patch(&*self.suite.copy.scratch, &inverse)?;
             codebase::update(&mut self.code, &inverse, &self.first);
-            attempt.outcome =
-                AttemptOutcome::Failed(self.secrets.redact(&format!("in the whole suite, {lost} no longer passes")));
+            attempt.outcome = AttemptOutcome::Failed(self.secrets.redact(reason));
         }
-        (self.now, self.suspects, self.runs_everything) = (self.first.clone(), None, true);
-        (self.given_up, self.fresh_from) = (BTreeSet::new(), self.fix().attempts.len());
-        self.deadline = self.deadline.max(started) + self.job.request.budget;
-        Ok(true)
+        (self.suspects, self.given_up, self.fresh_from) = (None, BTreeSet::new(), self.fix().attempts.len());
+        Ok(())
     }
 
     /// Reopens the groups that were given up before the last repair. Returns whether there were any.
@@ -265,7 +317,12 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         is_cut_short.then(|| "The time ran out; with a larger --budget, more would be tried.".to_owned())
     }
 
-    fn attempt(&self, group: &Group, changes: CodeChanges, (proposer, temperature): (&str, Option<f64>)) -> FixAttempt {
+    pub(super) fn attempt(
+        &self,
+        group: &Group,
+        changes: CodeChanges,
+        (proposer, temperature): (&str, Option<f64>),
+    ) -> FixAttempt {
         FixAttempt {
             cause: self.secrets.redact(&group.cause),
             proposer: proposer.to_owned(),
@@ -273,70 +330,25 @@ impl<'a, 'r> RepairSession<'a, 'r> {
             changes_source: changes.patch.changes.iter().any(|change| self.side_of(&change.path) == Side::Source),
             changes: CodeChanges { explanation: self.secrets.redact(&changes.explanation), ..changes },
             new_values: Vec::new(),
+            untested: Vec::new(),
+            changed_results: Vec::new(),
             outcome: AttemptOutcome::Held,
         }
     }
 
-    fn side_of(&self, path: &RepoPath) -> Side {
+    pub(super) fn side_of(&self, path: &RepoPath) -> Side {
         if self.code.is_test_side(path) || !path.name().ends_with(".py") { Side::Tests } else { Side::Source }
     }
 
-    fn note(&mut self, attempt: FixAttempt) -> Result<(), Error> {
-        tracing::info!("{}: {}: {}", attempt.proposer, attempt.changes.explanation, attempt.outcome);
-        self.record.add_attempt(attempt)
+    pub(super) fn note(&mut self, attempt: FixAttempt) -> Result<(), Error> {
+        self.record.fix.attempts.push(attempt);
+        self.log_last_attempt();
+        self.record.save_progress()
     }
 
-    /// Returns the reason to refuse the patch without running it, if any. It also records the expected values that the
-    /// patch changes.
-    fn objection(&self, group: &Group, attempt: &mut FixAttempt) -> Result<Option<AttemptOutcome>, Error> {
-        let (goal, patch) = (&self.fix().goal, &attempt.changes.patch);
-        let refused = |reason: String| Ok(Some(AttemptOutcome::Refused(self.secrets.redact(&reason))));
-        let secrets_in = |text: &Option<String>| self.secrets.count_in(text.as_deref().unwrap_or_default());
-        if let Some(leak) = patch.changes.iter().find(|file| secrets_in(&file.after) > secrets_in(&file.before)) {
-            let reason = format!("it would write a secret into {}", leak.path);
-            attempt.changes.patch = Patch::default();
-            return refused(reason);
+    fn log_last_attempt(&self) {
+        if let Some(FixAttempt { proposer, changes, outcome, .. }) = self.fix().attempts.last() {
+            tracing::info!("{proposer}: {}: {outcome}", changes.explanation);
         }
-        let is_unasked = |folder: &RepoPath| !goal.tests.iter().any(|test| test.is_within(&TestId(folder.to_string())));
-        let mut submodules = patch.changes.iter().filter_map(|file| submodule_of(self.job.ports.workspace, &file.path));
-        if let Some(folder) = submodules.find(is_unasked) {
-            return refused(format!("it would change the submodule {folder}, which was not named"));
-        }
-        for weakening in weakenings(patch, &group.borrowed(), &self.code) {
-            match weakening {
-                Weakening::Other { .. } => return refused(weakening.to_string()),
-                Weakening::ExpectedValue { place, old, new } => {
-                    let [old, new] = [old, new].map(|value| self.secrets.redact(&value));
-                    attempt.new_values.push(NewValue { place, old, new });
-                }
-            }
-        }
-        for path in patch.changes.iter().map(|change| &change.path) {
-            if goal.side.is_some_and(|allowed| allowed != self.side_of(path)) {
-                return refused(format!("it changes {path}, which --in rules out"));
-            }
-        }
-        match self.job.ports.workspace.check(&self.fix().patch().then(patch)) {
-            Err(Error::Refused(refusal)) => refused(refusal.to_string()),
-            other => other.map(|()| None),
-        }
-    }
-
-    /// Returns the reason why a valid patch goes against the user's intent, if any. A person's edit is never refused
-    /// here.
-    fn objection_to_intent(&mut self, group: &Group, attempt: &FixAttempt) -> Result<Option<AttemptOutcome>, Error> {
-        let changes = &attempt.changes;
-        let changes_a_value = changes.kind == RepairKind::NewBehavior || !attempt.new_values.is_empty();
-        let mut reason = None;
-        if attempt.proposer != edited::PROPOSER {
-            if changes_a_value {
-                reason = intent::objection_to_new_value(self, group)?;
-            }
-            if reason.is_none() && changes.kind.is_a_guess() && attempt.changes_source {
-                reason = intent::objection_to_guess(self, group, changes)?;
-            }
-        }
-        let held = (changes_a_value && !self.fix().goal.accepts_new_behavior).then_some(AttemptOutcome::Held);
-        Ok(reason.map(|reason| AttemptOutcome::Refused(self.secrets.redact(&reason))).or(held))
     }
 }

@@ -1,12 +1,13 @@
 //! Sets flaky tests apart, and groups the other failures by cause.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use testcraft_application::{Condition, Error, RunRequest};
 use testcraft_domain::{Frame, Phase, TestError, TestId};
 use testcraft_repair::cause_of;
 
+use super::pollution;
 use super::suite::{CRASH, HANG, Snapshot, Suite, only};
 
 const HASH_SEEDS: [u32; 2] = [1, 2];
@@ -16,7 +17,7 @@ const QUICK: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub(super) struct Group {
     pub(super) cause: String,
-    /// There is always at least one error.
+    /// Only the group of a repair at untested places has no errors.
     pub(super) errors: Vec<TestError>,
 }
 
@@ -25,12 +26,18 @@ pub(super) struct Group {
 pub(super) struct UnstableTests {
     /// Tests that failed and then passed, with nothing changed.
     pub(super) flaky: BTreeSet<TestId>,
-    /// Tests that fail in the whole suite, but pass when only the failing tests are run.
-    pub(super) polluted: BTreeSet<TestId>,
+    /// Tests that fail in every run of the whole suite and pass apart from it, each with the test that causes that.
+    pub(super) polluted: BTreeMap<TestId, Option<TestId>>,
 }
 
-/// Runs the failing tests again in fresh processes, to find the unstable ones.
-pub(super) fn rerun(suite: &Suite, failures: &[&TestError]) -> Result<UnstableTests, Error> {
+/// Runs the failing tests again in fresh processes, to find the unstable ones. The search for the tests that make
+/// others fail ends at `deadline`.
+pub(super) fn rerun(
+    suite: &Suite,
+    first: &Snapshot,
+    failures: &[&TestError],
+    deadline: Instant,
+) -> Result<UnstableTests, Error> {
     let is_worth_it = |error: &&&TestError| error.is_of_one_test() && ![HANG, CRASH].contains(&&*error.details.name);
     let failing: BTreeSet<TestId> = failures.iter().filter(is_worth_it).map(|error| error.id.clone()).collect();
     let request = only(failures.iter().map(|error| &error.id).filter(|id| failing.contains(id)));
@@ -40,8 +47,8 @@ pub(super) fn rerun(suite: &Suite, failures: &[&TestError]) -> Result<UnstableTe
         if apart.passing().next().is_some() {
             let whole = suite.run(RunRequest { condition, ..RunRequest::default() })?;
             let unstable = failing.into_iter().filter(|id| apart.passes(id) || whole.passes(id));
-            let (flaky, polluted) = unstable.partition(|id| whole.passes(id));
-            return Ok(UnstableTests { flaky, polluted });
+            let (flaky, victims): (BTreeSet<_>, BTreeSet<_>) = unstable.partition(|id| whole.passes(id));
+            return Ok(UnstableTests { flaky, polluted: pollution::polluters(suite, first, victims, deadline)? });
         }
         if apart.time > QUICK {
             break;
@@ -68,12 +75,23 @@ pub(super) fn signature_of(error: &TestError) -> String {
 }
 
 impl UnstableTests {
-    pub(super) fn has(&self, id: &TestId) -> bool {
-        self.flaky.contains(id) || self.polluted.contains(id)
+    pub(super) fn is_flaky(&self, id: &TestId) -> bool {
+        self.flaky.contains(id)
+    }
+
+    /// Whether any of the group's tests fails only after another.
+    pub(super) fn pollutes(&self, group: &Group) -> bool {
+        group.errors.iter().any(|error| self.polluted.contains_key(&error.id))
     }
 }
 
 impl Group {
+    /// The failures of several groups as one.
+    pub(super) fn joined(groups: &[Self]) -> Self {
+        let cause = Vec::from_iter(groups.iter().map(|group| group.cause.as_str())).join("; ");
+        Self { cause, errors: groups.iter().flat_map(|group| group.errors.clone()).collect() }
+    }
+
     pub(super) fn first(&self) -> &TestError {
         &self.errors[0]
     }

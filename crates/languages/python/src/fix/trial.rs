@@ -48,7 +48,8 @@ pub(super) fn try_repair(session: &RepairSession, group: &Group, changes: &CodeC
 /// Whether the group's tests pass with the patch. Other tests are not checked.
 pub(super) fn fixes_group(session: &RepairSession, group: &Group, patch: &Patch) -> Result<bool, Error> {
     let (suite, tests) = (&session.suite, group.tests());
-    let request = if group.is_of_tests() { only(tests.iter().copied()) } else { RunRequest::default() };
+    let can_run_apart = group.is_of_tests() && !session.unstable.pollutes(group);
+    let request = if can_run_apart { only(tests.iter().copied()) } else { RunRequest::default() };
     put_patch(&*suite.copy.scratch, patch)?;
     let run = suite.run(request);
     put_patch(&*suite.copy.scratch, &patch.inverse())?;
@@ -78,13 +79,17 @@ impl Trial<'_, '_, '_> {
     }
 
     fn lost(&self, after: &Snapshot) -> Vec<TestId> {
-        judge::lost(&self.session.now, after).into_iter().filter(|id| !self.session.unstable.has(id)).cloned().collect()
+        judge::lost(&self.session.now, after)
+            .into_iter()
+            .filter(|id| !self.session.unstable.is_flaky(id))
+            .cloned()
+            .collect()
     }
 
     fn run(&self) -> Result<Verdict, Error> {
         let (before, files) = (&self.session.now, TestId::files_of(self.group.tests()));
         if before.time > QUICK_SUITE
-            && self.group.first().phase != Phase::Startup
+            && self.group.errors.iter().all(|error| error.phase != Phase::Startup)
             && !files.is_empty()
             && let Some(reason) = self.no_progress(&self.run_tests(RunRequest { files, ..RunRequest::default() })?)
         {
@@ -126,7 +131,7 @@ impl Trial<'_, '_, '_> {
             self.run_tests(RunRequest { files: TestId::files_of(gained.clone()), condition, ..RunRequest::default() })?;
         let failed = again.tests.iter().filter(|test| test.outcome == Outcome::Failed).map(|test| &test.id);
         let unstable = failed.chain(gained.first().copied().filter(|_| again.passing().next().is_none()));
-        let mut unstable = unstable.filter(|id| gained.contains(id) && !self.session.unstable.has(id));
+        let mut unstable = unstable.filter(|id| gained.contains(id) && !self.session.unstable.is_flaky(id));
         Ok(unstable.next().map(|id| format!("{id} passes only now and then")))
     }
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import doctest
+import itertools
+import linecache
 import traceback
 from collections.abc import Generator
+from types import ModuleType, TracebackType
 from typing import Any, cast
 
 import pytest
@@ -12,11 +15,14 @@ import pytest
 from testcraft_runtime import errors
 from testcraft_runtime.plugin.session import Plugin, id_of, path_of
 from testcraft_runtime.protocol import ErrorDetails, Phase
+from testcraft_runtime.repair import installed
 
 _LONGEST_TEXT = 4000
 _MAX_FRAMES = 40
 _MAX_CAUSES = 3
 _EQUALITY_CHECKS = {"assertEqual", "assertEquals", "assertMultiLineEqual", "_baseAssertEqual"}
+# A mock's checks, each with the attribute that holds the call that it compares.
+_MOCK_CHECKS = {"assert_called_with": "call_args", "assert_awaited_with": "await_args"}
 
 
 class Failures(Plugin):
@@ -60,6 +66,9 @@ class Failures(Plugin):
         places = [(errors.file_at(entry), entry.tb_lineno or 0, entry.tb_frame.f_code.co_name) for entry in entries]
         if isinstance(error, SyntaxError):
             places.append((error.filename or "", error.lineno or 0, "<module>"))
+        if isinstance(error, doctest.DocTestFailure) and error.test.lineno is not None:
+            places.append((error.test.filename or "", error.test.lineno + error.example.lineno + 1, error.test.name))
+        own = [entry for entry in entries if self._project.owns(errors.file_at(entry))]
         in_project = [(*place, None) for place in places if self._project.owns(place[0])][-_MAX_FRAMES:]
         is_foreign = bool(entries) and not self._project.owns(places[-1][0])
         cause = error.__cause__ or error.__context__
@@ -73,13 +82,22 @@ class Failures(Plugin):
             "raised_in": str(entries[-1].tb_frame.f_globals.get("__name__")) if is_foreign else None,
             "cause": self._details(cause, causes - 1) if cause is not None and causes else None,
             "compared": self._sides(error),
+            "expression": _expression_at(own[-1]) if own else None,
+            "lookup": installed.look_up(self._project, error, message, own[-1] if own else None),
             "trace": "".join(steps) + _marked(type(error).__name__, message),
         }
 
     def _sides(self, error: BaseException) -> tuple[str, str] | None:
+        if isinstance(error, doctest.DocTestFailure):
+            return (error.got, error.example.want) if len(error.got) <= _LONGEST_TEXT else None
         if not isinstance(error, AssertionError):
             return None
         frames = [entry.tb_frame for entry in errors.tracebacks(error)]
+        for frame in frames:
+            names, latest = frame.f_locals, _MOCK_CHECKS.get(frame.f_code.co_name)
+            if latest and (actual := getattr(names.get("self"), latest, None)) is not None:
+                expected = type(actual)((names.get("args", ()), names.get("kwargs", {})), two=True)
+                return _shown(actual, expected)
         checks = [frame.f_locals for frame in frames if frame.f_code.co_name in _EQUALITY_CHECKS]
         sides = [names for names in checks if "first" in names and "second" in names]
         return _shown(sides[0]["first"], sides[0]["second"]) if sides else self._compared
@@ -92,7 +110,23 @@ def _message(error: BaseException) -> str:
         return error.msg or f"fixture '{error.argname}' not found"
     if isinstance(error, doctest.DocTestFailure):
         return f"{error.example.source.strip()} gives {error.got.strip()}, not {error.example.want.strip()}"
+    # A `__getattr__` often gives only the name, where Python would also say whose it is.
+    if isinstance(error, AttributeError) and error.args == (name := getattr(error, "name", None),):
+        owner = getattr(error, "obj", None)
+        whose = f"module '{owner.__name__}'" if isinstance(owner, ModuleType) else f"'{type(owner).__name__}' object"
+        return f"{whose} has no attribute '{name}'"
     return errors.message_of(error)
+
+
+def _expression_at(entry: TracebackType) -> str | None:
+    positions = getattr(entry.tb_frame.f_code, "co_positions", tuple)()
+    span = next(itertools.islice(positions, entry.tb_lasti // 2, None), (None,))
+    if None in span:
+        return None
+    line, end_line, column, end_column = span
+    lines = [text.encode() for text in linecache.getlines(errors.file_at(entry))[line - 1 : end_line]]
+    text = b"".join([*lines[:-1], *(last[:end_column] for last in lines[-1:])])[column:]
+    return text.decode(errors="replace")[:_LONGEST_TEXT]
 
 
 def _marked(name: str, message: str) -> str:

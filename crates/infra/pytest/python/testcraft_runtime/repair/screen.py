@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime import limits
+from testcraft_runtime import errors, limits
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import Plugin, id_of
 from testcraft_runtime.project import Project
@@ -20,7 +20,7 @@ _CONTROL_RUNS = 4
 _MIN_TIMEOUT = 0.3
 _SECONDS_TO_APPLY = 2.0
 _SECONDS_FOR_KEPT_TESTS = 1.5
-_MAX_SURVIVORS = 12
+_MAX_SURVIVORS = 25
 
 
 class Screen(Plugin):
@@ -31,6 +31,7 @@ class Screen(Plugin):
         self._order: Screening = project.job.screening or {"edits": [], "kept": [], "seconds": {}}
         self._deadline = time.perf_counter() + (project.job.seconds or 0)
         self._has_failed = False
+        self._crashing: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._has_failed |= report.failed  # a subtest fails without raising
@@ -79,7 +80,7 @@ class Screen(Plugin):
             if not self._passes(test):
                 return str(test)
         passing = [test for test in self._counted if (probed[test] if test in probed else self._passes(test))]
-        self._report.send({"screened": {"edit": edit["number"], "passing": passing}})
+        self._report.send({"screened": {"edit": edit["number"], "passing": passing, "crashing": self._crashing}})
         return "survived"
 
     def _passes(self, test: str) -> bool:
@@ -93,9 +94,15 @@ class Screen(Plugin):
                 with limits.within(seconds):
                     if step is _tear_down or not self._has_failed:
                         step(item=item)
-            except BaseException:
+            except BaseException as error:
                 self._has_failed = True
+                self._crashing += [test] if self._is_crash(error) else []
         return not self._has_failed and not getattr(item, "_excinfo", None)
+
+    def _is_crash(self, error: BaseException) -> bool:
+        """Whether the source hung or failed, as opposed to raising an error of its own or giving another result."""
+        own = [entry for entry in errors.tracebacks(error) if self._project.owns(errors.file_at(entry))]
+        return bool(own) and not self._project.is_test_code(errors.file_at(own[-1])) and not errors.is_raise(own[-1])
 
 
 def _tear_down(item: Any) -> None:

@@ -1,4 +1,4 @@
-"""Reports, for each line that a failing test runs, which tests run it."""
+"""Reports, for each line of the source that runs, which tests run it."""
 
 from __future__ import annotations
 
@@ -40,6 +40,6 @@ class Spectrum(Plugin):
         data = self._coverage.get_data()
         for file in filter(self._project.is_source, sorted(data.measured_files())):
             for line, contexts in sorted(data.contexts_by_lineno(file).items()):
-                if failing := sorted(map(int, self._failing.intersection(contexts))):
-                    place, passing = self._project.place_at(file, line), len(set(contexts) - self._failing - {""})
-                    self._report.send({"line": {"place": place, "failing": failing, "passing": passing}})
+                failing = sorted(map(int, self._failing.intersection(contexts)))
+                place, passing = self._project.place_at(file, line), len(set(contexts) - self._failing - {""})
+                self._report.send({"line": {"place": place, "failing": failing, "passing": passing}})

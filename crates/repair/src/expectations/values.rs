@@ -2,41 +2,14 @@
 
 use testcraft_domain::TestError;
 
+use super::Update;
 use crate::claims::{canonical, claim, is_value, written_values};
 use crate::codebase::Project;
 use crate::python::words;
 use crate::splice::apply;
 use crate::syntax::{Node, Tree};
-use crate::{Codebase, Repair, RepairKind, pattern};
 
-/// One repair for all the errors whose expected value is a literal, and whose new value can be written as one.
-pub fn new_expectations(errors: &[&TestError], code: &Codebase) -> Option<Repair> {
-    let project = Project::new(code);
-    let changes: Vec<_> = errors.iter().filter_map(|error| Some((*error, new_value(error, &project)?))).collect();
-    // A value that several tests share cannot suit those that disagree.
-    let is_agreed = |(_, (node, new)): &&(_, (Node, String))| {
-        changes.iter().all(|(_, (other, wanted))| other != node || wanted == new)
-    };
-    let agreed: Vec<_> = changes.iter().filter(is_agreed).collect();
-    let (error, (old, new)) = agreed.first()?;
-    let mut repair = project.repair(RepairKind::NewBehavior, "", "", |file| {
-        let here = agreed.iter().filter(|(_, (node, _))| file.tree.root().holds(*node));
-        here.map(|(_, (node, new))| node.replace(new)).collect()
-    })?;
-    let test = error.id.0.split_once("::").map_or(error.id.0.as_str(), |(_, test)| test);
-    let more = if agreed.len() > 1 { format!(" (and {} more)", agreed.len() - 1) } else { String::new() };
-    repair.explanation = format!("{test} expects {}, gets {}{more}", shown(old.text()), shown(new));
-    Some(repair)
-}
-
-/// Shortens a value to one line, for a message.
-pub(crate) fn shown(value: &str) -> String {
-    let bare = pattern!(r#"^(?:decimal\.)?Decimal\(['"](.*)['"]\)$"#).replace(value, "$1");
-    let line = bare.split_whitespace().collect::<Vec<_>>().join(" ");
-    if line.chars().count() > 60 { line.chars().take(57).chain("...".chars()).collect() } else { line }
-}
-
-fn new_value<'a>(error: &TestError, project: &'a Project) -> Option<(Node<'a>, String)> {
+pub(super) fn update(error: &TestError, project: &Project) -> Option<Update> {
     let (left, right) = error.details.compared.as_ref()?;
     let frame = error.details.frames.last().filter(|frame| project.code.is_test_side(&frame.path))?;
     let (file, statement) = project.statement(frame)?;
@@ -49,17 +22,20 @@ fn new_value<'a>(error: &TestError, project: &'a Project) -> Option<(Node<'a>, S
         [only] => only,
         _ => row_of(&values, expected, &error.id.0)?,
     };
+    written_like(old, actual).map(|new| Update::of(&file.path, old, new))
+}
+
+/// A `repr` as code for the place of `old`, if it is a whole value that differs from it and that the file can name.
+pub(super) fn written_like(old: Node, actual: &str) -> Option<String> {
     let parsed = Tree::parse(actual);
     let value = parsed.expression().filter(|value| {
         is_value(*value) && !(actual.contains("...") && actual.len() > 24) && !actual.contains(" chars]")
     })?;
     let knows = |name: &str| {
-        matches!(name, "set" | "frozenset" | "bytearray") || words(&file.tree.text).any(|word| word == name)
+        matches!(name, "set" | "frozenset" | "bytearray") || words(&old.tree().text).any(|word| word == name)
     };
-    if !value.all("call").all(|call| knows(call.callee())) || canonical(value) == canonical(old) {
-        return None;
-    }
-    Some((old, in_the_style_of(old, value)))
+    let is_writable = value.all("call").all(|call| knows(call.callee())) && canonical(value) != canonical(old);
+    is_writable.then(|| in_the_style_of(old, value))
 }
 
 /// The cell that holds the expected value; among several, the one whose row has the test's parameters.
@@ -87,7 +63,7 @@ fn row_of<'a>(cells: &[Node<'a>], expected: &str, id: &str) -> Option<Node<'a>> 
 }
 
 /// A `repr`, with the file's quotes, its spelling of a type, and its number of decimals.
-fn in_the_style_of(old: Node, value: Node) -> String {
+pub(super) fn in_the_style_of(old: Node, value: Node) -> String {
     let elsewhere = old.tree().root().all("string").filter(|string| !string.statement().is_docstring());
     let model = old.all("string").chain(elsewhere).next();
     let prefers_double = model.is_none_or(|string| string.text().ends_with('"'));

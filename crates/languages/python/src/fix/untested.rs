@@ -1,0 +1,49 @@
+//! Repeats the proven rules where no test runs, and marks every such place.
+
+use std::collections::BTreeSet;
+
+use testcraft_application::{Error, RunRequest};
+use testcraft_domain::{FixAttempt, Place, RepairKind, UNTESTED_CAUSE};
+use testcraft_repair::{Codebase, untested_places, untested_repairs};
+
+use super::rules::PROPOSER;
+use super::session::RepairSession;
+use super::triage::Group;
+
+/// Runs the suite once more, with its lines traced, if a rule has changed the source.
+pub(super) fn repair_and_mark(session: &mut RepairSession) -> Result<(), Error> {
+    let is_rule = |attempt: &FixAttempt| {
+        attempt.is_accepted() && matches!(attempt.changes.kind, RepairKind::Deprecation | RepairKind::StaleReference)
+    };
+    // While a file cannot be imported, nobody knows what its tests would run.
+    if !session.own_attempts().iter().any(|attempt| is_rule(attempt) && attempt.changes_source)
+        || !session.now.errors.iter().all(|error| error.is_of_one_test())
+    {
+        return Ok(());
+    }
+    let mut before: Codebase = session.code.clone();
+    let accepted = session.own_attempts().iter().filter(|attempt| attempt.is_accepted());
+    accepted.rev().for_each(|attempt| before.apply(&attempt.changes.patch.inverse()));
+    let mut ran = lines_that_run(session)?;
+    loop {
+        let rules = session.own_attempts().iter().filter(|attempt| is_rule(attempt));
+        let applied = Vec::from_iter(rules.map(|attempt| attempt.changes.explanation.as_str()));
+        let repair = untested_repairs(&before, &session.code, &applied, &|place| ran.contains(place));
+        let Some(repair) = repair.filter(|_| !session.time_left().is_zero()) else { break };
+        let nothing = Group { cause: UNTESTED_CAUSE.to_owned(), errors: Vec::new() };
+        let Some(passing) = session.try_out(&nothing, repair, PROPOSER)? else { break };
+        session.accept(passing)?;
+        ran = lines_that_run(session)?;
+    }
+    let code = session.code.clone();
+    for attempt in session.own_attempts_mut().iter_mut().filter(|attempt| is_rule(attempt)) {
+        attempt.untested = untested_places(&attempt.changes.patch, &code, &|place| ran.contains(place));
+    }
+    Ok(())
+}
+
+fn lines_that_run(session: &RepairSession) -> Result<BTreeSet<Place>, Error> {
+    session.say("finding the repaired lines that no test runs".to_owned());
+    let traced = session.suite.run(RunRequest { traces_lines: true, ..RunRequest::default() })?;
+    Ok(traced.lines.iter().map(|line| line.place.clone()).collect())
+}

@@ -1,0 +1,132 @@
+//! Applies the tables' rewrites: where the failures prove one needed, and then where no test could.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{Place, RepoPath};
+
+use super::table::Upgrade;
+use super::{Failures, TABLE};
+use crate::codebase::{File, Project};
+use crate::rewrite::Match;
+use crate::splice::Splice;
+use crate::version_branches::is_for_other_version;
+use crate::{Codebase, Repair, RepairKind};
+
+const UNTESTED: &str = "no test shows that these objects are of the same class as those that failed";
+
+/// The rewrites whose error the failures show.
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    let is_hit = |rule: &&Upgrade| rule.when.as_ref().is_some_and(|when| failures.shows(&when.0));
+    installed(failures.project.code).filter(is_hit).flat_map(|rule| repairs_by(rule, failures)).collect()
+}
+
+/// The rewrites for changes that raise nothing where they happen.
+pub(super) fn repairs_without_errors(failures: &Failures) -> Vec<Repair> {
+    let silent = installed(failures.project.code).filter(|rule| rule.when.is_none());
+    silent.flat_map(|rule| repairs_by(rule, failures)).collect()
+}
+
+/// What those rewrites change in one file.
+pub(super) fn silent_splices(file: &File, code: &Codebase) -> Vec<Splice> {
+    installed(code).filter(|rule| rule.when.is_none()).flat_map(|rule| splices(rule, file, |matches| matches)).collect()
+}
+
+fn installed(code: &Codebase) -> impl Iterator<Item = &'static Upgrade> {
+    TABLE.rewrites.iter().filter(|rule| code.has(rule.library.as_ref()))
+}
+
+/// A rule that may apply anywhere is also tried only where it failed, in case it breaks a place that was right.
+fn repairs_by(rule: &Upgrade, failures: &Failures) -> Vec<Repair> {
+    let repair = |is_narrow: bool| {
+        let has_failed = |path: &RepoPath| failures.frames.iter().any(|frame| frame.path == *path);
+        let files =
+            failures.project.files_where(|path, text| (!is_narrow || has_failed(path)) && rule.rewrite.may_match(text));
+        failures.project.repair_in(RepairKind::Deprecation, files, &rule.says, |file| {
+            splices(rule, file, |mut matches| {
+                matches.retain(|found| !is_for_other_version(found.node, &file.path, &failures.frames));
+                if is_narrow { proven(matches, file, failures) } else { matches }
+            })
+        })
+    };
+    [false, true].into_iter().skip(usize::from(rule.depends_on_type)).filter_map(repair).collect()
+}
+
+fn splices<'a>(
+    rule: &'a Upgrade,
+    file: &'a File,
+    choose: impl for<'m> Fn(Vec<Match<'m>>) -> Vec<Match<'m>>,
+) -> Vec<Splice> {
+    let bindings = file.bindings();
+    let matches = choose(rule.rewrite.matches(file, &bindings));
+    if matches.is_empty() {
+        return Vec::new();
+    }
+    let splices = rule.rewrite.splices(file, &bindings, &matches).into_iter();
+    splices.map(|splice| Splice { caveat: rule.differs.clone(), ..splice }).collect()
+}
+
+/// The matches that failed, and those with the same subject in the same function.
+fn proven<'a>(matches: Vec<Match<'a>>, file: &File, failures: &Failures) -> Vec<Match<'a>> {
+    let mut failed = Vec::new();
+    for details in &failures.details {
+        let Some((_, statement)) = details.frames.last().and_then(|frame| failures.project.statement(frame)) else {
+            continue;
+        };
+        let here = Vec::from_iter(matches.iter().filter(|found| found.node.statement() == statement));
+        let expression = details.expression.as_deref().filter(|_| file.tree.root().holds(statement));
+        let holding = here.iter().filter(|found| expression.is_some_and(|text| found.node.text().contains(text)));
+        match holding.min_by_key(|found| found.node.text().len()) {
+            Some(innermost) => failed.push(*innermost),
+            None => failed.extend(here),
+        }
+    }
+    let subject = |found: &Match<'a>| found.subject().map(|subject| (subject.scope(), subject.text()));
+    let is_proven = |found: &&Match<'a>| {
+        failed
+            .iter()
+            .any(|other| other.node == found.node || subject(found).is_some() && subject(other) == subject(found))
+    };
+    matches.iter().filter(is_proven).cloned().collect()
+}
+
+/// Repeats each rule that depends on a type, and that has been applied since `before`, on the source's lines that no
+/// test `ran`. Only objects that are named like those that failed are taken.
+pub fn untested_repairs(
+    before: &Codebase,
+    code: &Codebase,
+    applied: &[&str],
+    ran: &dyn Fn(&Place) -> bool,
+) -> Option<Repair> {
+    let (old, project) = (Project::new(before), Project::new(code));
+    let is_applied = |rule: &&Upgrade| rule.depends_on_type && applied.iter().any(|text| text.starts_with(&rule.says));
+    installed(code).filter(is_applied).find_map(|rule| {
+        let mut names = BTreeSet::new();
+        for (file, now) in old
+            .files_where(|path, text| code.files.get(path).is_some_and(|now| now != text))
+            .into_iter()
+            .filter_map(|file| Some((file, project.file(&file.path)?)))
+        {
+            let matches = rule.rewrite.matches(file, &file.bindings());
+            let repaired = matches.iter().filter(|found| !now.tree.text.contains(found.node.text()));
+            names.extend(
+                repaired.filter_map(|found| Some(found.subject()?.last_name())).filter(|name| !name.is_empty()),
+            );
+        }
+        let repair = project.repair_in(
+            RepairKind::Deprecation,
+            project.files_where(|_, text| rule.rewrite.may_match(text)),
+            &rule.says,
+            |file| {
+                splices(rule, file, |mut matches| {
+                    matches.retain(|found| {
+                        !file.is_test_side
+                            && found.subject().is_some_and(|subject| names.contains(subject.last_name()))
+                            && !found.node.has_run(&file.path, ran)
+                    });
+                    matches
+                })
+            },
+        )?;
+        Some(Repair { caveats: [repair.caveats, vec![UNTESTED.to_owned()]].concat(), ..repair })
+    })
+}
