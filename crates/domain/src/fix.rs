@@ -173,8 +173,8 @@ impl FixSession {
             .find(|at| self.attempts[*at].is_accepted() && self.attempts[*at].changes.kind.needs_passing_test())
     }
 
-    /// Returns the index from which attempts need approval: the first plausible edit to the source, or an earlier
-    /// attempt that makes no test pass without it.
+    /// Returns the index from which attempts need approval: the first inexact rule or plausible edit to the
+    /// source, or an earlier attempt that makes no test pass without it.
     pub fn first_needing_consent(&self) -> Option<usize> {
         let first = self.attempts.iter().position(FixAttempt::needs_consent)?;
         Some(self.attempts[..first].iter().rposition(FixAttempt::has_gain).map_or(0, |last| last + 1))
@@ -232,7 +232,9 @@ impl FixAttempt {
     }
 
     fn needs_consent(&self) -> bool {
-        self.is_accepted() && self.changes_source && self.changes.is_only_plausible()
+        // An inexact rule may change what a test checks, whereas a guess in the tests has passed the check for that.
+        let may_differ = self.changes_source || self.changes.kind == RepairKind::Deprecation;
+        self.is_accepted() && may_differ && self.changes.is_only_plausible()
     }
 }
 
@@ -301,6 +303,7 @@ mod tests {
         inexact.changes.caveats.push("it rounds".into());
         assert_eq!(first(&[&exact, &accepted(RepairKind::Guess, false, 1)]), None);
         assert_eq!(first(&[&exact, &inexact, &exact]), Some(1));
+        assert_eq!(first(&[&FixAttempt { changes_source: false, ..inexact.clone() }]), Some(0));
         // The second repair makes no test pass without the later edit.
         assert_eq!(first(&[&exact, &accepted(RepairKind::Deprecation, true, 0), &bug]), Some(1));
     }

@@ -123,7 +123,11 @@ fn optional_fields(failures: &Failures, file: &File) -> Vec<Splice> {
         })
     };
     let splices = models(failures, file).into_iter().flat_map(fields).filter_map(fix);
-    splices.map(|splice| splice.with_caveat_if(is_migrated(file), "the field may be required on purpose")).collect()
+    splices
+        .map(|splice| {
+            splice.with_caveat("in a model that was written for pydantic 2, the field is required on purpose")
+        })
+        .collect()
 }
 
 /// A field gets the type that a base class gives it, or else that of its default, as it did in pydantic 1.

@@ -1,11 +1,12 @@
 //! Applies the tables' rewrites: where the failures prove one needed, and then where no test could.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use testcraft_domain::{Place, RepoPath};
 
-use super::table::Upgrade;
-use super::{Failures, TABLE};
+use super::table::{Dependence, Upgrade};
+use super::{Failures, OTHER_OBJECTS, TABLE};
 use crate::codebase::{File, Project};
 use crate::rewrite::Match;
 use crate::splice::Splice;
@@ -41,21 +42,24 @@ fn repairs_by(rule: &Upgrade, failures: &Failures) -> Vec<Repair> {
         let has_failed = |path: &RepoPath| failures.frames.iter().any(|frame| frame.path == *path);
         let files =
             failures.project.files_where(|path, text| (!is_narrow || has_failed(path)) && rule.rewrite.may_match(text));
-        failures.project.repair_in(RepairKind::Deprecation, files, &rule.says, |file| {
+        let is_sure = Cell::new(true);
+        let mut repair = failures.project.repair_in(RepairKind::Deprecation, files, &rule.says, |file| {
             splices(rule, file, |mut matches| {
                 matches.retain(|found| !is_for_other_version(found.node, &file.path, &failures.frames));
-                if is_narrow { proven(matches, file, failures) } else { matches }
+                let proven = proven(rule, &matches, file, failures);
+                let is_certain =
+                    |found: &Match| found.has_an_import() || proven.iter().any(|other| other.node == found.node);
+                is_sure.set(is_sure.get() && (is_narrow || rule.is_unambiguous || matches.iter().all(is_certain)));
+                if is_narrow { proven } else { matches }
             })
-        })
+        })?;
+        repair.caveats.extend((!is_sure.get() && rule.differs.is_none()).then(|| OTHER_OBJECTS.to_owned()));
+        Some(repair)
     };
-    [false, true].into_iter().skip(usize::from(rule.depends_on_type)).filter_map(repair).collect()
+    [false, true].into_iter().skip(usize::from(rule.depends_on.is_some())).filter_map(repair).collect()
 }
 
-fn splices<'a>(
-    rule: &'a Upgrade,
-    file: &'a File,
-    choose: impl for<'m> Fn(Vec<Match<'m>>) -> Vec<Match<'m>>,
-) -> Vec<Splice> {
+fn splices(rule: &Upgrade, file: &File, choose: impl for<'m> Fn(Vec<Match<'m>>) -> Vec<Match<'m>>) -> Vec<Splice> {
     let bindings = file.bindings();
     let matches = choose(rule.rewrite.matches(file, &bindings));
     if matches.is_empty() {
@@ -65,8 +69,8 @@ fn splices<'a>(
     splices.map(|splice| Splice { caveat: rule.differs.clone(), ..splice }).collect()
 }
 
-/// The matches that failed, and those with the same subject in the same function.
-fn proven<'a>(matches: Vec<Match<'a>>, file: &File, failures: &Failures) -> Vec<Match<'a>> {
+/// The matches that failed. Unless the rule depends on a value, those with the same subject in the same function too.
+fn proven<'a>(rule: &Upgrade, matches: &[Match<'a>], file: &File, failures: &Failures) -> Vec<Match<'a>> {
     let mut failed = Vec::new();
     for details in &failures.details {
         let Some((_, statement)) = details.frames.last().and_then(|frame| failures.project.statement(frame)) else {
@@ -80,7 +84,12 @@ fn proven<'a>(matches: Vec<Match<'a>>, file: &File, failures: &Failures) -> Vec<
             None => failed.extend(here),
         }
     }
-    let subject = |found: &Match<'a>| found.subject().map(|subject| (subject.scope(), subject.text()));
+    let subject = |found: &Match<'a>| {
+        found
+            .subject()
+            .filter(|_| rule.depends_on != Some(Dependence::Value))
+            .map(|subject| (subject.scope(), subject.text()))
+    };
     let is_proven = |found: &&Match<'a>| {
         failed
             .iter()
@@ -89,16 +98,16 @@ fn proven<'a>(matches: Vec<Match<'a>>, file: &File, failures: &Failures) -> Vec<
     matches.iter().filter(is_proven).cloned().collect()
 }
 
-/// Repeats each rule that depends on a type, and that has been applied since `before`, on the source's lines that no
+/// Repeats a rule that depends on a type, and that has been `applied` since `before`, on the source's lines that no
 /// test `ran`. Only objects that are named like those that failed are taken.
 pub fn untested_repairs(
     before: &Codebase,
     code: &Codebase,
-    applied: &[&str],
+    applied: &str,
     ran: &dyn Fn(&Place) -> bool,
 ) -> Option<Repair> {
     let (old, project) = (Project::new(before), Project::new(code));
-    let is_applied = |rule: &&Upgrade| rule.depends_on_type && applied.iter().any(|text| text.starts_with(&rule.says));
+    let is_applied = |rule: &&Upgrade| rule.depends_on == Some(Dependence::Type) && applied.starts_with(&rule.says);
     installed(code).filter(is_applied).find_map(|rule| {
         let mut names = BTreeSet::new();
         for (file, now) in old

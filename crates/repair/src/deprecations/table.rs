@@ -123,11 +123,22 @@ pub(crate) struct Upgrade {
     /// A regular expression for `Name: message`. A change that raises nothing where it happens has none.
     pub when: Option<Regex>,
     pub differs: Option<String>,
-    /// Other objects have the same shape, so it applies only where it failed.
+    /// Code of the same shape may be right, so it applies only where it failed.
+    pub depends_on: Option<Dependence>,
+    /// Only this library's code has that shape, although no imported name shows it.
     #[serde(default)]
-    pub depends_on_type: bool,
+    pub is_unambiguous: bool,
     #[serde(flatten)]
     pub rewrite: Rewrite,
+}
+
+/// What decides whether code of a rule's shape needs it.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Dependence {
+    /// The type of the pattern's first capture, so other uses of that object need it too.
+    Type,
+    Value,
 }
 
 /// A result that a library now shows in another way. A test that differs only in that gets the new value.
@@ -143,6 +154,8 @@ pub(crate) struct Presentation {
     pub only: Option<String>,
     /// What the test must hold up to the end of its failing statement.
     pub test: Option<Regex>,
+    /// What the definition of the name in the group `subject` of `test` must hold.
+    pub subject: Option<Regex>,
 }
 
 /// A result that a library now gives, and that no test should come to expect.

@@ -39,5 +39,6 @@ pub(super) fn update(error: &TestError, project: &Project) -> Option<Update> {
         old: or_nothing(wanted),
         new: or_nothing(got),
     };
-    Some(Update { value, splices: vec![Splice::new(start - 1..end, new)] })
+    let range = if text[..start].ends_with('\n') { start - 1..end } else { start..start };
+    Some(Update { value, splices: vec![Splice::new(range, new)] })
 }

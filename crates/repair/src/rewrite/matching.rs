@@ -84,6 +84,11 @@ impl<'a> Match<'a> {
         Some(text.to_owned())
     }
 
+    /// Whether the pattern names something that the file imports, and so cannot be another library's code.
+    pub(crate) fn has_an_import(&self) -> bool {
+        with_signs(self.pattern.text()).contains('@')
+    }
+
     /// What the pattern's first capture took. For a method, that is its object.
     pub(crate) fn subject(&self) -> Option<Node<'a>> {
         let first = self.pattern.walk().find(|part| capture_name(*part).is_some())?;

@@ -124,6 +124,7 @@ fn a_doctest_gains_loses_and_changes_its_output() {
     assert_eq!(update(&source("\n    old"), 3, "a\\b\n\n", "old\n"), source("\n    a\\\\b\n    <BLANKLINE>"));
     assert_eq!(update(&source(""), 3, "new\n", ""), source("\n    new"));
     assert_eq!(update(&source("\n    old"), 3, "", "old\n"), source(""));
+    assert_eq!(update("\n>>> 2  # é", 2, "2\n", ""), "\n>>> 2  # é\n2");
     assert_eq!(update(&source(""), 5, "2\n", "1\n"), source("").replace("1\"", "2\""));
 }
 

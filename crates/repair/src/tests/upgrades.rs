@@ -39,9 +39,9 @@ fn a_name_is_matched_by_its_import_and_keeps_its_layout() {
 #[test]
 fn imports_come_and_go_with_their_uses() {
     let said = "TypeError: args or kwargs must be provided.";
-    let before = "from django.utils.html import escape, format_html\nformat_html(escape(a))\n";
+    let before = "from django.utils.html import escape, format_html\nformat_html('<br>')\n";
     let expected =
-        "from django.utils.html import escape\nfrom django.utils.safestring import mark_safe\nmark_safe(escape(a))\n";
+        "from django.utils.html import escape\nfrom django.utils.safestring import mark_safe\nmark_safe('<br>')\n";
     check_repair(&with("django 6.0", &[(TEST, before)]), said, 2, expected);
     let said = "ObjectNotExecutableError: Not an executable object: 'vacuum'";
     let expected = "from sqlalchemy import text\n\n\ndb.execute(text('vacuum'))\n";
@@ -91,4 +91,31 @@ fn a_known_change_of_presentation_must_explain_the_whole_difference() {
         known_repairs(&[&error], &with("httpx 0.28", &[(TEST, source)])).len()
     };
     assert_eq!(["'{\"a\":1}'", "'{\"a\":2}'"].map(count), [1, 0]);
+}
+
+#[test]
+fn a_place_that_only_looks_like_the_librarys_makes_the_repair_plausible() {
+    let source = "def f(client, other):\n    client.set_cookie('localhost', 'a', 'b')\n";
+    let is_plausible = |source: &str| {
+        let error = error("TypeError: Client.set_cookie() takes from 2 to 3 positional arguments", TEST, 2);
+        known_repairs(&[&error], &with("werkzeug 3.0", &[(TEST, source)]))[0].is_only_plausible()
+    };
+    assert!(!is_plausible(source));
+    assert!(is_plausible(&format!("{source}    other.set_cookie('a', 'b', 60)\n")));
+}
+
+#[test]
+fn what_would_hide_a_bug_is_left() {
+    let is_left = |release: &str, said: &str, source: &str| {
+        let mut error = error(said, TEST, source.lines().count() as u32);
+        error.details.compared = Some(("2".into(), "0".into()));
+        known_repairs(&[&error], &with(release, &[(TEST, source)])).is_empty()
+    };
+    let html = "from django.utils.html import format_html\nformat_html(f'<b>{name}</b>')\n";
+    assert!(is_left("django 6.0", "TypeError: args or kwargs must be provided.", html));
+    let cli = "@click.command()\ndef cli(): ...\nresult = runner.invoke(cli)\nassert result.exit_code == 0\n";
+    assert!(is_left("click 8.2", "AssertionError: assert", cli));
+    assert!(!is_left("click 8.2", "AssertionError: assert", &cli.replace("command", "group")));
+    let route = "import starlette\n@deny\n@app.route('/')\ndef home(): ...\n";
+    assert!(is_left("starlette 1.0", "AttributeError: 'Starlette' object has no attribute 'route'", route));
 }

@@ -7,7 +7,8 @@ use testcraft_application::pipeline::marker;
 use testcraft_application::pipeline::placement::UNFINISHED;
 use testcraft_application::{Error, KnownSecrets, LanguageAdapter, Patched, Ports, Project, RunRequest, Selection};
 use testcraft_domain::{
-    AttemptOutcome, CodeChanges, FileChange, Marker, MarkerKind, Module, Patch, RepairKind, RepoPath, TestId,
+    AttemptOutcome, CodeChanges, FileChange, Marker, MarkerKind, Module, ModuleOutcome, Patch, RepairKind, RepoPath,
+    TestId,
 };
 use testcraft_repair::is_unintended_error;
 
@@ -75,9 +76,16 @@ pub(super) fn record_again(session: &mut RepairSession, group: &Group) -> Result
         }
     };
     let removal = Patch { changes: vec![removal] };
-    let patch = removal.clone().then(&generated(session, &removal, module, secrets)?);
+    // Without new tests, only a few that others make redundant may go.
+    let Some(new) = generated(session, &removal, module, secrets)?.filter(|new| !new.is_empty() || !names.is_empty())
+    else {
+        return Ok(false);
+    };
     let subject = if names.is_empty() { "every test".to_owned() } else { names.join(", ") };
-    let changes = CodeChanges::new(RepairKind::NewBehavior, format!("{subject} of {path} is recorded again"), patch);
+    let fate = if new.is_empty() { "is removed, and the engine finds nothing to add" } else { "is recorded again" };
+    let changes = CodeChanges::new(RepairKind::NewBehavior, format!("{subject} of {path} {fate}"), removal.then(&new));
+    let errors = group.errors.iter().filter(|error| goal::path_of(&error.id) == path).cloned().collect();
+    let group = &Group { cause: group.cause.clone(), errors };
     let Some(mut attempt) = session.admit(group, changes, (PROPOSER, None))? else { return Ok(false) };
     let copy = session.suite.fresh_copy(&session.fix().patch().then(&attempt.changes.patch))?;
     let after = session.suite.run_at(&copy, RunRequest::default())?;
@@ -94,12 +102,13 @@ pub(super) fn record_again(session: &mut RepairSession, group: &Group) -> Result
 }
 
 /// The verified tests that `generate` writes for the module, once the repairs so far and `removal` are applied.
+/// It is `None` if `generate` failed.
 fn generated(
     session: &RepairSession,
     removal: &Patch,
     module: &Module,
     secrets: &KnownSecrets,
-) -> Result<Patch, Error> {
+) -> Result<Option<Patch>, Error> {
     let job = session.job;
     let workspace = Patched::new(job.ports.workspace, session.fix().patch().then(removal));
     let ports = &PythonPorts { shared: Ports { workspace: &workspace, llm: None, ..job.ports.shared }, ..*job.ports };
@@ -108,7 +117,8 @@ fn generated(
     let project = Project { ports, index: &ports.parser.index(ports)?, secrets };
     let run = GenerateRun { project, request, proposer: None, llm: None, deadline: None };
     let file = SelectedFile { module: module.clone(), symbols: Vec::new(), changed: None, group: module.path.clone() };
-    let modules = generate::generate(ports, &run, &[file], &BTreeMap::new())?.modules.into_iter();
-    let files = modules.filter_map(|module| Some([module.bootstrap, vec![module.verified?.0]].concat()));
-    Ok(Patch { changes: files.flatten().collect() })
+    let modules = generate::generate(ports, &run, &[file], &BTreeMap::new())?.modules;
+    let has_failed = modules.iter().any(|module| matches!(module.report.outcome, ModuleOutcome::Failed(_)));
+    let files = modules.into_iter().filter_map(|module| Some([module.bootstrap, vec![module.verified?.0]].concat()));
+    Ok((!has_failed).then(|| Patch { changes: files.flatten().collect() }))
 }

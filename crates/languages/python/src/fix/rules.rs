@@ -1,8 +1,8 @@
 //! Rule-based repairs: deprecations and stale references.
 
 use testcraft_application::{Error, RunRequest};
-use testcraft_domain::{AttemptOutcome, CodeChanges, FixAttempt, RepairKind, Side};
-use testcraft_repair::{compatibility_repair, known_repairs};
+use testcraft_domain::{AttemptOutcome, CodeChanges, FixAttempt, RepairKind};
+use testcraft_repair::{compatibility_repair, known_repairs, words};
 
 use super::session::{PassingRepair, RepairSession};
 use super::triage::Group;
@@ -20,13 +20,7 @@ pub(super) fn repair(session: &mut RepairSession) -> Result<bool, Error> {
 /// plausible one must wait for approval with it.
 fn repair_named(session: &mut RepairSession) -> Result<bool, Error> {
     let groups = session.open_to(RepairKind::Deprecation).take_while(|_| !session.time_left().is_zero());
-    let mut all = Vec::from_iter(groups.map(|group| (known_repairs(&group.borrowed(), &session.code), group)));
-    // In a batch, the first plausible edit of the source must come before all that would be written without consent.
-    let is_of_tests =
-        |repair: &CodeChanges| repair.patch.paths().iter().all(|path| session.side_of(path) == Side::Tests);
-    all.sort_by_key(|(repairs, _)| {
-        repairs.first().is_some_and(|repair| repair.is_only_plausible() && is_of_tests(repair))
-    });
+    let all = Vec::from_iter(groups.map(|group| (known_repairs(&group.borrowed(), &session.code), group)));
     // One rule often serves several causes, and is judged by them all.
     let served_by = |repair: &CodeChanges, group: &Group| {
         let served = all.iter().filter(|(repairs, _)| repairs.iter().any(|other| other.patch == repair.patch));
@@ -82,7 +76,9 @@ pub(super) fn fall_back(session: &mut RepairSession) -> Result<bool, Error> {
         return Ok(false);
     }
     let attempts = session.own_attempts();
-    let is_port = |attempt: &FixAttempt| attempt.is_accepted() && attempt.changes.explanation.contains("pydantic");
+    let is_port = |attempt: &FixAttempt| {
+        attempt.is_accepted() && words(&attempt.changes.explanation).any(|word| word == "pydantic")
+    };
     let from = attempts.iter().position(is_port).unwrap_or(attempts.len());
     let mut code = session.code.clone();
     attempts[from..]

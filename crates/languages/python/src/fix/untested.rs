@@ -25,13 +25,12 @@ pub(super) fn repair_and_mark(session: &mut RepairSession) -> Result<(), Error> 
     let accepted = session.own_attempts().iter().filter(|attempt| attempt.is_accepted());
     accepted.rev().for_each(|attempt| before.apply(&attempt.changes.patch.inverse()));
     let mut ran = lines_that_run(session)?;
-    loop {
-        let rules = session.own_attempts().iter().filter(|attempt| is_rule(attempt));
-        let applied = Vec::from_iter(rules.map(|attempt| attempt.changes.explanation.as_str()));
+    let rules = session.own_attempts().iter().filter(|attempt| is_rule(attempt));
+    for applied in Vec::from_iter(rules.map(|attempt| attempt.changes.explanation.clone())) {
         let repair = untested_repairs(&before, &session.code, &applied, &|place| ran.contains(place));
-        let Some(repair) = repair.filter(|_| !session.time_left().is_zero()) else { break };
+        let Some(repair) = repair.filter(|_| !session.time_left().is_zero()) else { continue };
         let nothing = Group { cause: UNTESTED_CAUSE.to_owned(), errors: Vec::new() };
-        let Some(passing) = session.try_out(&nothing, repair, PROPOSER)? else { break };
+        let Some(passing) = session.try_out(&nothing, repair, PROPOSER)? else { continue };
         session.accept(passing)?;
         ran = lines_that_run(session)?;
     }

@@ -119,8 +119,8 @@ def _message(error: BaseException) -> str:
 
 
 def _expression_at(entry: TracebackType) -> str | None:
-    positions = getattr(entry.tb_frame.f_code, "co_positions", tuple)()
-    span = next(itertools.islice(positions, entry.tb_lasti // 2, None), (None,))
+    positions: Any = getattr(entry.tb_frame.f_code, "co_positions", tuple)()
+    span: Any = next(itertools.islice(positions, entry.tb_lasti // 2, None), (None,))
     if None in span:
         return None
     line, end_line, column, end_column = span
