@@ -78,7 +78,9 @@ fn missing_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -
     }
     let lacks_plugin = pattern!(r"fixture '(\w+)' not found|async def functions are not natively supported");
     if let Some(found) = lacks_plugin.captures(&text) {
-        let Some(fixture) = found.get(1) else { return not_installed("pytest-asyncio") };
+        let Some(fixture) = found.get(1) else {
+            return not_installed("pytest-asyncio").filter(|_| !code.has_release("pytest-asyncio"));
+        };
         return not_installed(match fixture.as_str() {
             "mocker" => "pytest-mock",
             "benchmark" => "pytest-benchmark",

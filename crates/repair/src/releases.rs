@@ -8,7 +8,7 @@ use crate::Codebase;
 #[derive(Deserialize)]
 #[serde(from = "String")]
 pub(crate) struct Release {
-    package: String,
+    pub package: String,
     version: Vec<u32>,
 }
 

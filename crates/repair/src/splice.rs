@@ -162,7 +162,13 @@ impl Node<'_> {
             return Splice::insert(self.end().saturating_sub(1), items.join(", "));
         };
         let separator = if last.starts_its_line() { format!(",\n{}", last.indent()) } else { ", ".to_owned() };
-        Splice::insert(last.end(), format!("{separator}{}", items.join(&separator)))
+        let (added, rest) = (items.join(&separator), &self.tree().text[last.end()..last.line_end()]);
+        let (comma, comment) = rest.strip_prefix(',').map_or(("", rest), |comment| (",", comment));
+        // A comment stays with the item that it is about.
+        match last.starts_its_line() && comment.trim_start().starts_with('#') {
+            true => Splice::new(last.end()..last.line_end(), format!(",{comment}\n{}{added}{comma}", last.indent())),
+            false => Splice::insert(last.end(), format!("{separator}{added}")),
+        }
     }
 
     /// Adds a last argument to a call.

@@ -32,7 +32,8 @@ pub(crate) fn is_for_other_version(node: Node, path: &RepoPath, frames: &[&Frame
             };
             let is_chosen =
                 above.field("consequence").or_else(|| above.children().next()).is_some_and(|branch| branch.holds(node));
-            pattern!(r"(?i)version_info|sys\.(hex)?version|py(thon)?_?([23]|ver)|hasattr\(").is_match(test.text())
+            pattern!(r"(?i)version_info|sys\.(hex)?version|py(thon)?_?([23]|ver)|hasattr\(|(?-i:VERSION\b)\S* *[<>]")
+                .is_match(test.text())
                 && holds_on_python_3(test) != Some(is_chosen)
         }
         _ => false,

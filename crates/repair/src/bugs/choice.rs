@@ -38,7 +38,7 @@ pub fn doubts(edits: &[&Edit], tests: usize, code: &Codebase) -> Vec<Option<Stri
             EditKind::Usual | EditKind::Guard { .. } => return None,
             _ if tests < MIN_TESTS_FOR_UNUSUAL => "one test is too little for such an edit",
             EditKind::Removal if edit.text == "pass" => "it leaves a block that does nothing",
-            EditKind::Removal => return None,
+            EditKind::Negation | EditKind::Removal => return None,
             EditKind::Substitution if here().any(|other| other.range == edit.range) => {
                 "the tests pass with something else in its place too"
             }

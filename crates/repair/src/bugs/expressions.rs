@@ -15,7 +15,8 @@ pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     match node.kind() {
         "comparison_operator" => comparison(site, node),
         "binary_operator" | "boolean_operator" | "augmented_assignment" => operation(site, node),
-        "not_operator" | "unary_operator" => site.replace(0.6, node, node.field_text("argument")),
+        "not_operator" => site.of_kind(EditKind::Negation, |site| site.replace(0.6, node, node.field_text("argument"))),
+        "unary_operator" => site.replace(0.6, node, node.field_text("argument")),
         "integer" | "float" if node.is_scalar() => number(site, node),
         "true" => site.substituting(|site| site.replace(0.8, node, "False")),
         "false" => site.substituting(|site| site.replace(0.8, node, "True")),
@@ -84,7 +85,8 @@ fn comparison(site: &mut EditSite, node: Node) {
         let is_spaced = site.file.tree.text[operator.end()..].starts_with(' ');
         // The first is the other side of the boundary, or the opposite.
         let mut others = others.iter().map(|other| if is_spaced { other.trim() } else { other });
-        site.replace_with_each(1.0, operator, others.next());
+        let kind = if operator.kind().starts_with(['<', '>']) { EditKind::Usual } else { EditKind::Negation };
+        site.of_kind(kind, |site| site.replace_with_each(1.0, operator, others.next()));
         site.substituting(|site| site.replace_with_each(0.8, operator, others));
     }
     let Some((left, operator, right)) = node.comparison() else { return };
@@ -121,9 +123,10 @@ fn operation(site: &mut EditSite, node: Node) {
     if !left.is("string") {
         site.replace_with_each(0.9, operator, relatives(&OPERATORS, operator.text()));
     }
-    let kind =
-        if node.is("boolean_operator") && operator.text() == "and" { EditKind::Usual } else { EditKind::Removal };
-    site.of_kind(kind, |site| site.replace_with_each(0.5, node, [left.text(), right.text()]));
+    let kind = if operator.text() == "and" || is_a_step(node) { EditKind::Usual } else { EditKind::Removal };
+    site.of_kind(kind, |site| site.replace(if is_a_step(node) { 1.0 } else { 0.5 }, node, left.text()));
+    let kind = if operator.text() == "and" { EditKind::Usual } else { EditKind::Removal };
+    site.of_kind(kind, |site| site.replace(0.4, node, right.text()));
     let commutes = matches!(operator.text(), "*" | "&" | "|") || operator.text() == "+" && right.is("integer");
     if !commutes {
         site.swap(0.4, left, right);
@@ -246,9 +249,12 @@ fn truthiness(site: &mut EditSite, node: Node) {
             site.replace(0.7, node, format!("{} is None", negated.text()))
         }
         _ if is_plain(node) => {
-            site.replace_with_each(0.7, node, [format!("{} is not None", node.text()), format!("not {}", node.text())])
+            site.replace(0.7, node, format!("{} is not None", node.text()));
+            site.of_kind(EditKind::Negation, |site| site.replace(0.55, node, format!("not {}", node.text())));
         }
-        _ if node.is("boolean_operator") => site.replace(0.3, node, format!("not {}", node.operand())),
+        _ if node.is("boolean_operator") => {
+            site.of_kind(EditKind::Negation, |site| site.replace(0.3, node, format!("not {}", node.operand())))
+        }
         _ => {}
     }
 }
@@ -282,8 +288,19 @@ fn condition<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     }
 }
 
+/// Whether it adds or subtracts a plain number.
+fn is_a_step(node: Node) -> bool {
+    node.is("binary_operator")
+        && matches!(node.field_text("operator"), "+" | "-")
+        && node.field("right").is_some_and(|step| step.is("integer"))
+}
+
 fn off_by_one(site: &mut EditSite, node: Node) {
-    let may_be_number = node.is_any(&["identifier", "attribute", "call", "binary_operator"]) && !node.is_target();
+    // The number itself is edited there, since `n + 1 - 1` is no repair to show.
+    let may_be_number = !is_a_step(node)
+        && !node.parent().is_some_and(is_a_step)
+        && node.is_any(&["identifier", "attribute", "call", "binary_operator"])
+        && !node.is_target();
     let Some(parent) = node.parent().filter(|_| may_be_number) else { return };
     let is_counted = parent.is("slice")
         || node.role() == "subscript"

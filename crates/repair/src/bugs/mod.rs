@@ -62,6 +62,8 @@ pub enum EditKind {
         condition: String,
         exit: String,
     },
+    /// Turns a condition into its opposite.
+    Negation,
     Removal,
     /// Puts something unrelated in the place of a name, a constant or a statement.
     Substitution,

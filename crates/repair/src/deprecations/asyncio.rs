@@ -1,15 +1,21 @@
 //! Rules for pytest-asyncio, which has dropped its `event_loop` fixture and runs only its own asynchronous fixtures.
 
 use super::{Failures, Rule};
-use crate::Repair;
 use crate::codebase::File;
 use crate::relocate::Imports;
 use crate::splice::Splice;
 use crate::syntax::Node;
+use crate::{Repair, pattern};
 
 const LOOP: &str = "event_loop";
 
-const RULES: [Rule; 2] = [
+const RULES: [Rule; 3] = [
+    (
+        "async def functions are not natively supported",
+        "async def test",
+        "pytest-asyncio runs only the tests that have its mark",
+        unmarked_tests,
+    ),
     ("fixture 'event_loop' not found", LOOP, "pytest-asyncio 1 has no event_loop fixture", event_loops),
     (
         "requested an async fixture|'(async_generator|coroutine)' object",
@@ -64,6 +70,24 @@ fn event_loops(_: &Failures, file: &File) -> Vec<Splice> {
     imports.remove_unused(&splices);
     // The imports come first, should they be inserted at the same place.
     [imports.splices(), splices].concat()
+}
+
+/// Only the tests that failed are marked, since another plugin may run the others.
+fn unmarked_tests(failures: &Failures, file: &File) -> Vec<Splice> {
+    let has_failed = |test: &Node| {
+        failures.errors.iter().any(|error| {
+            error.id.path() == file.path.as_str() && error.id.function().rsplit("::").next() == Some(test.name())
+        })
+    };
+    let bindings = file.bindings();
+    let mut imports = Imports::new(file, &bindings);
+    let is_unmarked = |test: &Node| {
+        test.is_async() && test.decorators().all(|mark| !pattern!("asyncio|anyio|trio").is_match(mark.text()))
+    };
+    let tests = file.all("function_definition").filter(is_unmarked).filter(has_failed);
+    let marks =
+        Vec::from_iter(tests.map(|test| test.precede(&format!("@{}.asyncio", imports.spell_at(test, "pytest:mark")))));
+    [imports.splices(), marks].concat()
 }
 
 fn top_statement(node: Node<'_>) -> Option<Node<'_>> {

@@ -14,7 +14,7 @@ use crate::{Codebase, Repair, RepairKind, pattern};
 const PACKAGES: [&str; 2] = ["pydantic", "pydantic_settings"];
 
 const RULES: [Rule; 4] = [
-    ("Field required", "class", "pydantic 2 gives an optional field no default", optional_fields),
+    (r"Field required|\b422\b", "class", "pydantic 2 gives an optional field no default", optional_fields),
     ("non-annotated attribute", "class", "pydantic 2 needs a type on every field", untyped_fields),
     ("use `pydantic.RootModel`", "__root__", "pydantic 2 has RootModel in place of __root__", root_models),
     ("class-based `config` is deprecated", "Config", "pydantic 2 has model_config in place of Config", configs),
@@ -28,8 +28,11 @@ pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
 pub fn compatibility_repair(code: &Codebase) -> Option<Repair> {
     let project = Project::new(code);
     // FastAPI hands its models to the pydantic that is installed.
-    let uses_2 =
-        |file: &File| is_migrated(file) || file.bindings().iter().any(|it| first_part(&it.imported) == "fastapi");
+    let uses_2 = |file: &File| {
+        is_migrated(file)
+            || has_new_options(file)
+            || file.bindings().iter().any(|it| first_part(&it.imported) == "fastapi")
+    };
     if !code.has_release("pydantic 2")
         || project.owns("pydantic")
         || project.mentioning("import").into_iter().any(uses_2)
@@ -47,6 +50,19 @@ pub fn compatibility_repair(code: &Codebase) -> Option<Repair> {
         let aliased = whole.map(|binding| binding.item.replace(format!("pydantic.v1 as {}", binding.local)));
         in_from.chain(aliased).map(|splice| splice.with_caveat(caveat)).collect()
     })
+}
+
+/// Whether it passes options of pydantic 2, which pydantic 1 would ignore without a word.
+fn has_new_options(file: &File) -> bool {
+    let settings = pattern!(
+        r"\b(from_attributes|populate_by_name|str_\w+_(lower|upper|length|whitespace)|validate_default|pydantic_settings)\b"
+    );
+    let is_new = |keyword: Node| {
+        let is_of_a_field =
+            keyword.inside("call").is_some_and(|call| pattern!("^(Field|con[a-z]+)$").is_match(call.callee()));
+        is_of_a_field && pattern!("^(pattern|strict|frozen|(validation|serialization)_alias)$").is_match(keyword.name())
+    };
+    settings.is_match(&file.tree.text) || file.all("keyword_argument").any(is_new)
 }
 
 fn is_migrated(file: &File) -> bool {

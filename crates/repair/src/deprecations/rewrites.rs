@@ -13,7 +13,7 @@ use crate::splice::Splice;
 use crate::version_branches::is_for_other_version;
 use crate::{Codebase, Repair, RepairKind};
 
-const UNTESTED: &str = "no test shows that these objects are of the same class as those that failed";
+const UNTESTED: &str = "no test shows that these places need it";
 
 /// The rewrites whose error the failures show.
 pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
@@ -40,8 +40,11 @@ fn installed(code: &Codebase) -> impl Iterator<Item = &'static Upgrade> {
 fn repairs_by(rule: &Upgrade, failures: &Failures) -> Vec<Repair> {
     let repair = |is_narrow: bool| {
         let has_failed = |path: &RepoPath| failures.frames.iter().any(|frame| frame.path == *path);
-        let files =
-            failures.project.files_where(|path, text| (!is_narrow || has_failed(path)) && rule.rewrite.may_match(text));
+        let is_wanted = |path: &RepoPath| match rule.is_for_failing_sources {
+            true => has_failed(path) && !failures.project.code.is_test_side(path),
+            false => has_failed(path) || !is_narrow,
+        };
+        let files = failures.project.files_where(|path, text| is_wanted(path) && rule.rewrite.may_match(text));
         let is_sure = Cell::new(true);
         let mut repair = failures.project.repair_in(RepairKind::Deprecation, files, &rule.says, |file| {
             splices(rule, file, |mut matches| {
@@ -98,44 +101,52 @@ fn proven<'a>(rule: &Upgrade, matches: &[Match<'a>], file: &File, failures: &Fai
     matches.iter().filter(is_proven).cloned().collect()
 }
 
-/// Repeats a rule that depends on a type, and that has been `applied` since `before`, on the source's lines that no
-/// test `ran`. Only objects that are named like those that failed are taken.
+/// The repairs for the source's lines that no test `ran`, given the explanations of those `applied` since `before`.
+///
+/// A rule that depends on a type is repeated for the objects that are named like those that failed. And once any rule
+/// shows that the project was written for a library's old release, the library's changes that raise nothing follow.
 pub fn untested_repairs(
     before: &Codebase,
     code: &Codebase,
-    applied: &str,
+    applied: &[String],
     ran: &dyn Fn(&Place) -> bool,
-) -> Option<Repair> {
+) -> Vec<Repair> {
     let (old, project) = (Project::new(before), Project::new(code));
-    let is_applied = |rule: &&Upgrade| rule.depends_on == Some(Dependence::Type) && applied.starts_with(&rule.says);
-    installed(code).filter(is_applied).find_map(|rule| {
-        let mut names = BTreeSet::new();
-        for (file, now) in old
-            .files_where(|path, text| code.files.get(path).is_some_and(|now| now != text))
-            .into_iter()
-            .filter_map(|file| Some((file, project.file(&file.path)?)))
-        {
-            let matches = rule.rewrite.matches(file, &file.bindings());
-            let repaired = matches.iter().filter(|found| !now.tree.text.contains(found.node.text()));
-            names.extend(
-                repaired.filter_map(|found| Some(found.subject()?.last_name())).filter(|name| !name.is_empty()),
-            );
-        }
-        let repair = project.repair_in(
-            RepairKind::Deprecation,
-            project.files_where(|_, text| rule.rewrite.may_match(text)),
-            &rule.says,
-            |file| {
-                splices(rule, file, |mut matches| {
-                    matches.retain(|found| {
-                        !file.is_test_side
-                            && found.subject().is_some_and(|subject| names.contains(subject.last_name()))
-                            && !found.node.has_run(&file.path, ran)
-                    });
-                    matches
-                })
-            },
-        )?;
-        Some(Repair { caveats: [repair.caveats, vec![UNTESTED.to_owned()]].concat(), ..repair })
-    })
+    let is_applied = |rule: &Upgrade| applied.iter().any(|text| text.starts_with(&rule.says));
+    let package = |rule: &'static Upgrade| rule.library.as_ref().map(|release| &release.package);
+    let upgraded = BTreeSet::from_iter(installed(code).filter(|rule| is_applied(rule)).map(package));
+    let repair = |rule: &'static Upgrade| {
+        let names = match rule.depends_on {
+            Some(Dependence::Type) if is_applied(rule) => Some(repaired_subjects(rule, &old, &project)),
+            None if rule.when.is_none() && upgraded.contains(&package(rule)) => None,
+            _ => return None,
+        };
+        let is_named = |found: &Match| {
+            names
+                .as_ref()
+                .is_none_or(|names| found.subject().is_some_and(|subject| names.contains(subject.last_name())))
+        };
+        let files = project.files_where(|path, text| !code.is_test_side(path) && rule.rewrite.may_match(text));
+        let mut repair = project.repair_in(RepairKind::Deprecation, files, &rule.says, |file| {
+            splices(rule, file, |mut matches| {
+                matches.retain(|found| is_named(found) && !found.node.has_run(&file.path, ran));
+                matches
+            })
+        })?;
+        repair.caveats.push(UNTESTED.to_owned());
+        Some(repair)
+    };
+    installed(code).filter_map(repair).collect()
+}
+
+/// The names of the objects whose matches are gone since the `old` project.
+fn repaired_subjects(rule: &Upgrade, old: &Project, project: &Project) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for file in old.files_where(|path, text| project.code.files.get(path).is_some_and(|now| now != text)) {
+        let (matches, now) = (rule.rewrite.matches(file, &file.bindings()), project.file(&file.path));
+        let repaired = matches.iter().filter(|found| now.is_some_and(|now| !now.tree.text.contains(found.node.text())));
+        names.extend(repaired.filter_map(|found| Some(found.subject()?.last_name().to_owned())));
+    }
+    names.retain(|name| !name.is_empty());
+    names
 }

@@ -125,6 +125,9 @@ pub(crate) struct Upgrade {
     pub differs: Option<String>,
     /// Code of the same shape may be right, so it applies only where it failed.
     pub depends_on: Option<Dependence>,
+    /// It raises nothing where it happens, but near it: in a source file that the failure passes through.
+    #[serde(default)]
+    pub is_for_failing_sources: bool,
     /// Only this library's code has that shape, although no imported name shows it.
     #[serde(default)]
     pub is_unambiguous: bool,

@@ -7,10 +7,18 @@ use super::{Update, shown};
 use crate::codebase::Project;
 use crate::splice::Splice;
 
+const TRACEBACK: &str = "Traceback (most recent call last)";
+
 pub(super) fn update(error: &TestError, project: &Project) -> Option<Update> {
     let (got, wanted) = error.details.compared.as_ref().filter(|_| error.details.name == "DocTestFailure")?;
-    // An example that expects an exception and gets another shows a whole traceback.
-    let frame = error.details.frames.last().filter(|_| !got.contains("Traceback (most recent call last)"))?;
+    // Of a traceback, doctest compares only the message at its end.
+    let got =
+        &match [got, wanted].map(|output| output.trim_end().rsplit_once('\n').filter(|_| output.contains(TRACEBACK))) {
+            [Some((_, message)), Some((frames, _))] => format!("{frames}\n{message}\n"),
+            [Some(_), None] => return None,
+            [None, _] => got.clone(),
+        };
+    let frame = error.details.frames.last()?;
     let text = normalized(project.code.files.get(&frame.path)?);
     let mut lines = text.split_inclusive('\n');
     let mut start: usize = lines.by_ref().take((frame.line as usize).checked_sub(1)?).map(str::len).sum();
@@ -33,7 +41,19 @@ pub(super) fn update(error: &TestError, project: &Project) -> Option<Update> {
     // The line break before the output goes with it, since either side may have no lines.
     let (end, new) =
         (start + old.len() - usize::from(old.is_empty()), if new.is_empty() { new } else { format!("\n{new}") });
-    let or_nothing = |output: &str| if output.is_empty() { "nothing".to_owned() } else { shown(output) };
+    let or_nothing = |output: &str| {
+        if output.is_empty() {
+            "nothing".to_owned()
+        } else {
+            shown(
+                output
+                    .trim_end()
+                    .rsplit_once('\n')
+                    .filter(|_| output.contains(TRACEBACK))
+                    .map_or(output, |(_, last)| last),
+            )
+        }
+    };
     let value = NewValue {
         place: Place { path: frame.path.clone(), line: frame.line },
         old: or_nothing(wanted),

@@ -9,7 +9,7 @@ use crate::codebase::Project;
 use crate::pattern;
 use crate::syntax::Tree;
 
-pub(super) fn update(error: &TestError, project: &Project) -> Option<Update> {
+pub(super) fn update(error: &TestError, all: &[&TestError], project: &Project) -> Option<Update> {
     let details = &error.details;
     let is_mismatch =
         pattern!(r#"^Regex pattern did not match|^Regex pattern .* does not match|^".*" does not match ""#);
@@ -21,7 +21,11 @@ pub(super) fn update(error: &TestError, project: &Project) -> Option<Update> {
     let old = Some(given.first_argument().filter(|_| is_escaped).unwrap_or(given)).filter(|old| old.is_scalar())?;
     let (message, pattern) =
         (raised.message.lines().next()?, old.children().find_map(|part| part.content()).or(old.content())?);
-    let mut text = message.to_owned();
+    // The rows of a table share one pattern, which gets what all their messages say.
+    let rows = all.iter().filter(|other| other.details.frames.last() == Some(frame));
+    let shared =
+        shared_words(message, &Vec::from_iter(rows.filter_map(|other| Some(&*other.details.cause.as_ref()?.message))))?;
+    let (pattern, mut text) = (if shared == message { pattern } else { "" }, shared);
     if !is_escaped {
         // A full stop matches itself, and reads better as it is.
         text = pattern!(r"[\\^$*+?{}\[\]|()]").replace_all(&text, r"\$0").into_owned();
@@ -30,5 +34,14 @@ pub(super) fn update(error: &TestError, project: &Project) -> Option<Update> {
     }
     let is_raw = text.contains('\\') && !text.contains(['"', '\'']) && !text.ends_with('\\');
     let literal = if is_raw { format!("r'{text}'") } else { testcraft_conventions::python_string(&text) };
+    // As a `repr` has it, so that the file's own quotes decide.
+    let literal = if text.contains(['"', '\'']) { literal } else { literal.replace('"', "'") };
     Some(Update::of(&frame.path, old, in_the_style_of(old, Tree::parse(&literal).expression()?)))
+}
+
+/// The longest run of a message's words that the others have too. One word alone says too little.
+fn shared_words(message: &str, others: &[&str]) -> Option<String> {
+    let words = Vec::from_iter(message.split(' '));
+    let runs = (words.len().min(2)..=words.len()).rev().flat_map(|length| words.windows(length));
+    runs.map(|run| run.join(" ")).find(|run| others.iter().all(|other| other.contains(run)))
 }

@@ -42,8 +42,10 @@ pub fn new_expectations(errors: &[&TestError], code: &Codebase) -> Vec<Repair> {
 
 /// One repair for all the errors whose expectation can be written anew, with each old and new value.
 pub(crate) fn updated_expectations(errors: &[&TestError], project: &Project) -> Option<(Repair, Vec<NewValue>)> {
-    let finders = [doctests::update, messages::update, mocks::update, values::update];
-    let update = |error: &TestError| finders.iter().find_map(|find| find(error, project));
+    let finders = [doctests::update, mocks::update, values::update];
+    let update = |error: &TestError| {
+        messages::update(error, errors, project).or_else(|| finders.iter().find_map(|find| find(error, project)))
+    };
     let updates = Vec::from_iter(errors.iter().filter_map(|error| Some((*error, update(error)?))));
     // A value that several tests share cannot suit those that disagree.
     let start =

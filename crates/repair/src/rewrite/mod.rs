@@ -141,7 +141,7 @@ impl Rewrite {
         let respell = |string: Node| {
             let text = string.content()?;
             let (regex, new) = self.respell.iter().find(|(regex, _)| regex.0.is_match(text))?;
-            Some(Splice::new(string.content_range()?, regex.0.replace(text, new)))
+            Some(Splice::new(string.content_range()?, regex.0.replace_all(text, new)))
         };
         found.strings().filter_map(respell).collect()
     }

@@ -138,3 +138,19 @@ fn a_new_argument_gets_the_value_that_the_source_passes() {
         test.replace("(3)", "(3, currency='EUR')")
     );
 }
+
+#[test]
+fn a_traceback_gets_its_new_message_and_a_table_what_its_messages_share() {
+    let doctest = ">>> f()\nTraceback (most recent call last):\n...\nValueError: old\n";
+    let got = "Traceback (most recent call last):\n  File \"a\", line 1\nValueError: new\n";
+    let failure = compared(error("DocTestFailure: f", "a.rst", 1), got, &doctest[8..]);
+    assert_eq!(updated(&[("a.rst", doctest)], &failure).unwrap(), doctest.replace("old", "new"));
+    let rows = ["major must not be negative", "minor must not be negative"].map(|message| {
+        let mut error = error("AssertionError: Regex pattern did not match.", TEST, 1);
+        error.details.cause = Some(Box::new(ErrorDetails { message: message.into(), ..ErrorDetails::default() }));
+        error
+    });
+    let test = "with pytest.raises(E, match='.* is negative'):\n    f()\n";
+    let repairs = new_expectations(&[&rows[0], &rows[1]], &project(&[(TEST, test)]));
+    assert_eq!(after(&repairs[0], TEST), test.replace(".* is", "must not be"));
+}

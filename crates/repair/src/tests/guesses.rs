@@ -103,3 +103,16 @@ fn a_changed_result_is_one_line() {
     );
     assert_eq!(worded("assert f(0) == 1", "ValueError: no", 2, None), "f(0) gave 1, and now gives ValueError");
 }
+
+#[test]
+fn a_negation_needs_several_tests_and_a_step_is_dropped_and_not_cancelled() {
+    let source = "def f(level, on):\n    if on:\n        return g(level + 1)\n";
+    assert_eq!([1, 2].map(|tests| offered(source, &[("if on", "if not on")], tests).len()), [0, 1]);
+    assert_eq!(offered(source, &[(" + 1", "")], 1), [""]);
+}
+
+#[test]
+fn a_new_argument_leaves_a_comment_with_its_item() {
+    let source = "def f(a):\n    return sorted(\n        a  # é\n    )\n";
+    assert_eq!(offered(source, &[("a  # é", "a,  # é\n        reverse=True")], 1).len(), 1);
+}

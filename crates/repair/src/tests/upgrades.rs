@@ -2,7 +2,7 @@
 
 use super::{TEST, after, check_repair, error, project};
 use crate::deprecations::TABLE;
-use crate::{Codebase, known_repairs, needed_package};
+use crate::{Codebase, compatibility_repair, known_repairs, needed_package, untested_repairs};
 
 const SELECT: &str = "ArgumentError: Column expression expected, got [1]. Did you mean to say select(1)?";
 const ROW: &str = "TypeError: tuple indices must be integers or slices, not str";
@@ -118,4 +118,35 @@ fn what_would_hide_a_bug_is_left() {
     assert!(!is_left("click 8.2", "AssertionError: assert", &cli.replace("command", "group")));
     let route = "import starlette\n@deny\n@app.route('/')\ndef home(): ...\n";
     assert!(is_left("starlette 1.0", "AttributeError: 'Starlette' object has no attribute 'route'", route));
+}
+
+#[test]
+fn a_half_ported_project_does_not_fall_back_on_pydantic_1() {
+    let falls_back = |option: &str| {
+        let source = format!("from pydantic import Field\nname = Field({option}='^a$')\n");
+        compatibility_repair(&with("pydantic 2", &[("models.py", &source)])).is_some()
+    };
+    assert_eq!(["regex", "pattern"].map(falls_back), [true, false]);
+}
+
+#[test]
+fn a_proven_upgrade_brings_its_silent_changes_to_untested_places() {
+    let source = "def remove(engine):\n    with engine.connect() as db:\n        db.execute(items.delete())\n";
+    let code = with("sqlalchemy 2", &[("store.py", source)]);
+    let applied = ["SQLAlchemy makes a URL with URL.create (1 place)".to_owned()];
+    assert_eq!(
+        after(&untested_repairs(&code, &code, &applied, &|_| false)[0], "store.py"),
+        source.replace("connect", "begin")
+    );
+    assert!(untested_repairs(&code, &code, &applied, &|_| true).is_empty());
+    assert!(untested_repairs(&code, &code, &[], &|_| false).is_empty());
+}
+
+#[test]
+fn a_branch_for_an_older_release_stays() {
+    let source = "if django.VERSION[:2] >= (2, 0):\n    pass\nelse:\n    from django.conf.urls import url\n";
+    let code = project(&[("urls.py", source), (TEST, "from django.conf.urls import url\n")]);
+    let repairs =
+        known_repairs(&[&error("ImportError: cannot import name 'url' from 'django.conf.urls'", TEST, 1)], &code);
+    assert_eq!(repairs[0].patch.changes.len(), 1);
 }

@@ -75,9 +75,10 @@ fn of_group(session: &mut RepairSession, group: &Group) -> Result<Unfixed, Error
         let reason = format!("{}\nit fails {after}, and passes by itself", plain.reason);
         return Ok(Unfixed { reason, hint: Some(hint.to_owned()), ..plain });
     }
-    let goal = &session.fix().goal;
+    let (goal, mut update) = (&session.fix().goal, None);
     if !goal.accepts_new_behavior && goal.side != Some(Side::Source) && session.job.ports.engine.is_some() {
         let repair = updates::proposals(session, group)?.into_iter().next();
+        update = repair.as_ref().map(|repair| repair.patch.clone());
         repair.map(|repair| session.try_out(group, repair, rules::PROPOSER)).transpose()?;
     }
     // One change often breaks several groups, so look for it even where no repair was guessed.
@@ -87,7 +88,9 @@ fn of_group(session: &mut RepairSession, group: &Group) -> Result<Unfixed, Error
     let suspects =
         search::suspects(session, group)?.into_iter().take(MAX_SUSPECTS).map(|suspect| suspect.place).collect();
     let cause = session.secrets.redact(&group.cause);
-    let attempts: Vec<&FixAttempt> = session.fix().attempts.iter().filter(|attempt| attempt.cause == cause).collect();
+    // One update may serve several causes, and is recorded only for the first.
+    let is_for_it = |attempt: &&FixAttempt| attempt.cause == cause || update.as_ref() == Some(&attempt.changes.patch);
+    let attempts: Vec<&FixAttempt> = session.fix().attempts.iter().filter(is_for_it).collect();
     // A failed attempt at a new expected value is not worth reporting, but a refused one is.
     let last = attempts.iter().rfind(|attempt| match attempt.outcome {
         AttemptOutcome::Accepted { .. } => false,

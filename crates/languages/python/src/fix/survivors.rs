@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use testcraft_application::Error;
 use testcraft_domain::{Patch, RepairKind, RepoPath};
-use testcraft_repair::{Edit, doubts};
+use testcraft_repair::{Edit, EditKind, doubts};
 
 use super::behaviour::{self, Effect, Recording};
 use super::search::{self, PROPOSER};
@@ -79,12 +79,14 @@ pub(super) fn try_edit(
     let repair = edit.repair(&session.code).filter(|_| !session.awaits_review(group, RepairKind::Bug));
     let Some(repair) = repair else { return Ok(false) };
     let Some(mut passing) = session.try_out(group, repair, PROPOSER)? else { return Ok(false) };
+    // An unusual edit must repair every failing test that runs its line.
+    let is_unusual = !matches!(edit.kind, EditKind::Usual | EditKind::Guard { .. });
     for other in
         session.groups().into_iter().filter(|other| !other.is_cleared_in(&passing.after) && other.is_of_tests())
     {
         let suspects = search::suspects(session, &other)?;
         let best = suspects.first().map_or(0.0, |first| first.score);
-        let mut prime = suspects.iter().take_while(|suspect| suspect.score >= best * PRIME_SHARE);
+        let mut prime = suspects.iter().take_while(|suspect| is_unusual || suspect.score >= best * PRIME_SHARE);
         if prime.any(|suspect| suspect.place.path == edit.path && suspect.place.line == edit.line) {
             let reason = format!("{} points to the same line, and still fails", other.first().id);
             return session.reject(passing, &reason).map(|()| false);

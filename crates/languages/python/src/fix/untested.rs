@@ -26,9 +26,12 @@ pub(super) fn repair_and_mark(session: &mut RepairSession) -> Result<(), Error> 
     accepted.rev().for_each(|attempt| before.apply(&attempt.changes.patch.inverse()));
     let mut ran = lines_that_run(session)?;
     let rules = session.own_attempts().iter().filter(|attempt| is_rule(attempt));
-    for applied in Vec::from_iter(rules.map(|attempt| attempt.changes.explanation.clone())) {
-        let repair = untested_repairs(&before, &session.code, &applied, &|place| ran.contains(place));
-        let Some(repair) = repair.filter(|_| !session.time_left().is_zero()) else { continue };
+    let (applied, mut tried) =
+        (Vec::from_iter(rules.map(|attempt| attempt.changes.explanation.clone())), BTreeSet::new());
+    while !session.time_left().is_zero() {
+        let mut repairs = untested_repairs(&before, &session.code, &applied, &|place| ran.contains(place)).into_iter();
+        // Each rule gets one turn, since its replacement may match its pattern again.
+        let Some(repair) = repairs.find(|repair| tried.insert(repair.explanation.clone())) else { break };
         let nothing = Group { cause: UNTESTED_CAUSE.to_owned(), errors: Vec::new() };
         let Some(passing) = session.try_out(&nothing, repair, PROPOSER)? else { continue };
         session.accept(passing)?;
