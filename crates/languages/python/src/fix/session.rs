@@ -136,12 +136,14 @@ impl<'a, 'r> RepairSession<'a, 'r> {
     pub(super) fn open_to(&self, kind: RepairKind) -> impl Iterator<Item = Group> {
         self.groups().into_iter().filter(move |group| {
             let is_in = |step: &Step| group.errors.iter().any(|error| judge::is_in_scope(&error.id, &step.scopes));
+            // Screening runs each test by itself, and what an earlier test leaves behind is no new behaviour.
+            let needs_another_test =
+                matches!(kind, RepairKind::Bug | RepairKind::NewBehavior) && self.unstable.pollutes(group);
             !self.time_left().is_zero()
                 && !self.given_up.contains(&(kind, group.signature()))
                 && group.first().details.name != CRASH
                 && !self.awaits_review(group, kind)
-                // Screening runs each test by itself, and what an earlier test leaves behind is no new behaviour.
-                && !(matches!(kind, RepairKind::Bug | RepairKind::NewBehavior) && self.unstable.pollutes(group))
+                && !needs_another_test
                 && self.unconfirmed.first().is_none_or(is_in)
                 && environment::problem_of(self, group)
                     .is_none_or(|problem| !problem.is_certain && !kind.needs_passing_test())
