@@ -65,8 +65,10 @@ def test_a_failure_is_explained_with_the_lines_that_it_ran(new_scratch):
     assert (failure["phase"], failure["details"]["compared"]) == ("call", ["'negative'", "'minus'"])
     assert failure["details"]["frames"] == [{"path": "test_stock.py", "line": 3, "function": "test_fails"}]
     assert [(each["place"]["line"], each["failing"], each["passing"]) for each in records["line"]] == [
+        (1, [], 0),
         (2, [1], 1),
         (3, [1], 0),
+        (4, [], 1),
     ]
 
 
@@ -83,7 +85,9 @@ def test_screening_keeps_only_the_edit_that_fixes_one_test_and_breaks_no_other(n
         for number, text in enumerate([">", ">=", "<=", "(("])
     ]
     screening = {"edits": edits, "kept": ["test_stock.py::test_kept"], "seconds": {}}
-    assert scratch.records(task="screen", screening=screening)["screened"] == [{"edit": 2, "passing": failing}]
+    assert scratch.records(task="screen", screening=screening)["screened"] == [
+        {"edit": 2, "passing": failing, "crashing": []}
+    ]
 
 
 def test_only_a_real_assertion_is_proved(new_scratch):
