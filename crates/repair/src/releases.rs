@@ -26,15 +26,13 @@ fn numbers(version: &str) -> Vec<u32> {
 }
 
 impl Codebase {
-    /// Whether that release or a later one is installed. A rule that names none always applies.
-    pub(crate) fn has(&self, release: Option<&Release>) -> bool {
-        release.is_none_or(|Release { package, version }| {
-            self.packages.get(package).is_some_and(|installed| numbers(installed) >= *version)
-        })
+    /// Whether that release or a later one is installed.
+    pub(crate) fn has(&self, Release { package, version }: &Release) -> bool {
+        self.packages.get(package).is_some_and(|installed| numbers(installed) >= *version)
     }
 
     /// Like `has`, for a release that is written as `django 5.1`.
     pub fn has_release(&self, release: &str) -> bool {
-        self.has(Some(&release.into()))
+        self.has(&release.into())
     }
 }

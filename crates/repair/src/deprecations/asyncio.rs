@@ -2,14 +2,14 @@
 
 use super::{Failures, Rule};
 use crate::codebase::File;
+use crate::pattern;
 use crate::relocate::Imports;
 use crate::splice::Splice;
 use crate::syntax::Node;
-use crate::{Repair, pattern};
 
 const LOOP: &str = "event_loop";
 
-const RULES: [Rule; 3] = [
+pub(super) const RULES: [Rule; 3] = [
     (
         "async def functions are not natively supported",
         "async def test",
@@ -24,10 +24,6 @@ const RULES: [Rule; 3] = [
         asynchronous_fixtures,
     ),
 ];
-
-pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    if failures.project.code.has_release("pytest-asyncio 0.19") { failures.apply(&RULES) } else { Vec::new() }
-}
 
 /// A coroutine asks for the loop that runs it. So does a fixture, which becomes a coroutine if it only hands the loop
 /// on. Code that runs the loop itself gets one from a fixture of the file's own.

@@ -44,6 +44,14 @@ const MAX_FRAMES: usize = 20;
 /// A pattern for the error, a text that a file must contain, the explanation, and the function that fixes a file.
 type Rule = (&'static str, &'static str, &'static str, fn(&Failures, &File) -> Vec<Splice>);
 
+/// The libraries' rules that need more than a pattern, each with the first release that needs them.
+const LIBRARY_RULES: [(&str, &[Rule]); 4] = [
+    ("pydantic 2", &pydantic::RULES),
+    ("pytest-asyncio 0.19", &asyncio::RULES),
+    ("sqlalchemy 2", &sqlalchemy::RULES),
+    ("starlette 1.0", &starlette::RULES),
+];
+
 /// The failures of one cause, in their project.
 pub(crate) struct Failures<'a> {
     pub project: &'a Project<'a>,
@@ -160,12 +168,14 @@ pub(crate) fn repairs_from_errors(failures: &Failures) -> Vec<Repair> {
         tabled,
         behaviour::repairs,
         pytest::repairs,
-        pydantic::repairs,
-        asyncio::repairs,
-        sqlalchemy::repairs,
-        starlette::repairs,
+        library_repairs,
     ];
     rules.iter().flat_map(|rule| rule(failures)).collect()
+}
+
+fn library_repairs(failures: &Failures) -> Vec<Repair> {
+    let installed = LIBRARY_RULES.iter().filter(|(release, _)| failures.project.code.has_release(release));
+    installed.flat_map(|(_, rules)| failures.apply(rules)).collect()
 }
 
 /// Repairs for changes that raise nothing where they happen, and so may cause any failure.

@@ -20,12 +20,7 @@ pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
         let explanation = format!("{}: {} becomes {}", rule.says, value.old, value.new);
         Some(Repair { kind: RepairKind::Deprecation, explanation, caveats: vec![CAVEAT.to_owned()], ..repair })
     };
-    TABLE
-        .presentations
-        .iter()
-        .filter(|rule| failures.project.code.has(Some(&rule.library)))
-        .filter_map(repair)
-        .collect()
+    TABLE.presentations.iter().filter(|rule| failures.project.code.has(&rule.library)).filter_map(repair).collect()
 }
 
 /// Whether the rule accounts for the whole difference between the sides of a failed comparison.

@@ -13,16 +13,12 @@ use crate::{Codebase, Repair, RepairKind, pattern};
 
 const PACKAGES: [&str; 2] = ["pydantic", "pydantic_settings"];
 
-const RULES: [Rule; 4] = [
+pub(super) const RULES: [Rule; 4] = [
     (r"Field required|\b422\b", "class", "pydantic 2 gives an optional field no default", optional_fields),
     ("non-annotated attribute", "class", "pydantic 2 needs a type on every field", untyped_fields),
     ("use `pydantic.RootModel`", "__root__", "pydantic 2 has RootModel in place of __root__", root_models),
     ("class-based `config` is deprecated", "Config", "pydantic 2 has model_config in place of Config", configs),
 ];
-
-pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    if failures.project.code.has_release("pydantic 2") { failures.apply(&RULES) } else { Vec::new() }
-}
 
 /// Moves a project that uses nothing of pydantic 2 to the copy of pydantic 1 that comes with it.
 pub fn compatibility_repair(code: &Codebase) -> Option<Repair> {

@@ -33,7 +33,7 @@ pub(super) fn silent_splices(file: &File, code: &Codebase) -> Vec<Splice> {
 }
 
 fn installed(code: &Codebase) -> impl Iterator<Item = &'static Upgrade> {
-    TABLE.rewrites.iter().filter(|rule| code.has(rule.library.as_ref()))
+    TABLE.rewrites.iter().filter(|rule| code.has(&rule.library))
 }
 
 /// A rule that may apply anywhere is also tried only where it failed, in case it breaks a place that was right.
@@ -113,12 +113,12 @@ pub fn untested_repairs(
 ) -> Vec<Repair> {
     let (old, project) = (Project::new(before), Project::new(code));
     let is_applied = |rule: &Upgrade| applied.iter().any(|text| text.starts_with(&rule.says));
-    let package = |rule: &'static Upgrade| rule.library.as_ref().map(|release| &release.package);
-    let upgraded = BTreeSet::from_iter(installed(code).filter(|rule| is_applied(rule)).map(package));
+    let upgraded =
+        BTreeSet::from_iter(installed(code).filter(|rule| is_applied(rule)).map(|rule| &rule.library.package));
     let repair = |rule: &'static Upgrade| {
         let names = match rule.depends_on {
             Some(Dependence::Type) if is_applied(rule) => Some(repaired_subjects(rule, &old, &project)),
-            None if rule.when.is_none() && upgraded.contains(&package(rule)) => None,
+            None if rule.when.is_none() && upgraded.contains(&rule.library.package) => None,
             _ => return None,
         };
         let is_named = |found: &Match| {

@@ -1,21 +1,16 @@
 //! A rule for SQLAlchemy 2's declarative classes. `tables/sqlalchemy.toml` has the others.
 
 use super::{Failures, Rule};
-use crate::Repair;
 use crate::codebase::File;
 use crate::splice::Splice;
 use crate::syntax::Node;
 
-const RULES: [Rule; 1] = [(
+pub(super) const RULES: [Rule; 1] = [(
     "Type annotation for .* can't be correctly interpreted",
     "class ",
     "SQLAlchemy 2 takes annotations without Mapped only with __allow_unmapped__",
     plain_annotations,
 )];
-
-pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    if failures.project.code.has_release("sqlalchemy 2") { failures.apply(&RULES) } else { Vec::new() }
-}
 
 /// `Mapped` would change which columns may be null, and which relationships are lists.
 fn plain_annotations(_: &Failures, file: &File) -> Vec<Splice> {

@@ -1,7 +1,6 @@
 //! Moves Starlette's start-up and shut-down handlers into a lifespan. `tables/starlette.toml` has the other rules.
 
 use super::{Failures, Rule};
-use crate::Repair;
 use crate::codebase::File;
 use crate::names::resolve_call;
 use crate::python::{first_part, last_part};
@@ -11,16 +10,12 @@ use crate::syntax::Node;
 
 const EVENTS: [&str; 2] = ["startup", "shutdown"];
 
-const RULES: [Rule; 1] = [(
+pub(super) const RULES: [Rule; 1] = [(
     "unexpected keyword argument 'on_(startup|shutdown)'|no attribute '(on_event|add_event_handler)'",
     "starlette",
     "Starlette has a lifespan in place of its event handlers",
     lifespans,
 )];
-
-pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
-    if failures.project.code.has_release("starlette 1.0") { failures.apply(&RULES) } else { Vec::new() }
-}
 
 fn lifespans(_: &Failures, file: &File) -> Vec<Splice> {
     let bindings = file.bindings();

@@ -117,8 +117,8 @@ pub(crate) struct Parameter {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Upgrade {
-    /// The first release that needs it. Python's own changes have none.
-    pub library: Option<Release>,
+    /// The first release that needs it.
+    pub library: Release,
     pub says: String,
     /// A regular expression for `Name: message`. A change that raises nothing where it happens has none.
     pub when: Option<Regex>,

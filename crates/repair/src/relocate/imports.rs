@@ -149,14 +149,9 @@ impl<'a> Imports<'a> {
     pub(super) fn spell(&mut self, binding: &Binding<'a>, target: &str) -> String {
         let module = target.split_once(':').map_or(target, |(module, _)| module);
         let dotted = target.replace(':', ".");
-        let usable =
-            self.bindings.iter().filter(|other| other.local != "*" && reaches(other.statement, binding.statement));
-        for other in usable.filter(|other| other.imported.len() >= module.len()) {
-            if let Some(rest) = below(&dotted, &other.imported) {
-                self.reused.push(other.item);
-                let start = if other.is_direct() { other.local } else { &other.imported };
-                return if rest.is_empty() { start.to_owned() } else { format!("{start}.{rest}") };
-            }
+        let usable = self.bindings.iter().filter(|other| reaches(other.statement, binding.statement));
+        if let Some(spelled) = self.reuse(usable, module, &dotted) {
+            return spelled;
         }
         let package = first_part(module);
         let is_other = |other: &Binding| other.local == package && other.is_direct();
@@ -182,12 +177,8 @@ impl<'a> Imports<'a> {
         };
         let mut visible = Vec::from_iter(self.bindings.iter().filter(is_visible));
         visible.sort_by_key(|binding| binding.imported != dotted);
-        for binding in visible.iter().filter(|binding| binding.local != "*" && binding.imported.len() >= module.len()) {
-            if let Some(rest) = below(&dotted, &binding.imported) {
-                self.reused.push(binding.item);
-                let start = if binding.is_direct() { binding.local } else { &binding.imported };
-                return if rest.is_empty() { start.to_owned() } else { format!("{start}.{rest}") };
-            }
+        if let Some(spelled) = self.reuse(visible.iter().copied(), module, &dotted) {
+            return spelled;
         }
         let from_module = visible.iter().find(|binding| binding.statement.field_text("module_name") == module);
         let from_package = visible.iter().rfind(|binding| first_part(&binding.imported) == first_part(module));
@@ -203,6 +194,15 @@ impl<'a> Imports<'a> {
             None => self.opening.push(import),
         }
         spelled
+    }
+
+    /// Spells a dotted name of `module` through the first of these imports that leads to it, which then stays.
+    fn reuse(&mut self, usable: impl Iterator<Item = &'a Binding<'a>>, module: &str, dotted: &str) -> Option<String> {
+        let mut usable = usable.filter(|binding| binding.local != "*" && binding.imported.len() >= module.len());
+        let (binding, rest) = usable.find_map(|binding| Some((binding, below(dotted, &binding.imported)?)))?;
+        self.reused.push(binding.item);
+        let start = if binding.is_direct() { binding.local } else { &binding.imported };
+        Some(if rest.is_empty() { start.to_owned() } else { format!("{start}.{rest}") })
     }
 
     /// Removes the imports whose every use these splices replace.

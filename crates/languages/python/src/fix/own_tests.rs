@@ -7,8 +7,7 @@ use testcraft_application::pipeline::marker;
 use testcraft_application::pipeline::placement::UNFINISHED;
 use testcraft_application::{Error, KnownSecrets, LanguageAdapter, Patched, Ports, Project, RunRequest, Selection};
 use testcraft_domain::{
-    AttemptOutcome, CodeChanges, FileChange, Marker, MarkerKind, Module, ModuleOutcome, Patch, RepairKind, RepoPath,
-    TestId,
+    CodeChanges, FileChange, Marker, MarkerKind, Module, ModuleOutcome, Patch, RepairKind, RepoPath, TestId,
 };
 use testcraft_repair::is_unintended_error;
 
@@ -86,7 +85,7 @@ pub(super) fn record_again(session: &mut RepairSession, group: &Group) -> Result
     let changes = CodeChanges::new(RepairKind::NewBehavior, format!("{subject} of {path} {fate}"), removal.then(&new));
     let errors = group.errors.iter().filter(|error| goal::path_of(&error.id) == path).cloned().collect();
     let group = &Group { cause: group.cause.clone(), errors };
-    let Some(mut attempt) = session.admit(group, changes, (PROPOSER, None))? else { return Ok(false) };
+    let Some(attempt) = session.admit(group, changes, (PROPOSER, None))? else { return Ok(false) };
     let copy = session.suite.fresh_copy(&session.fix().patch().then(&attempt.changes.patch))?;
     let after = session.suite.run_at(&copy, RunRequest::default())?;
     let is_replaced = |id: &TestId| goal::path_of(id) == path && names.contains(&id.function());
@@ -95,8 +94,7 @@ pub(super) fn record_again(session: &mut RepairSession, group: &Group) -> Result
     let failed =
         after.errors.iter().map(|error| &error.id).find(|id| is_replaced(id) || !session.now.has_failure_of(id));
     if let Some(id) = lost.or(failed) {
-        attempt.outcome = AttemptOutcome::Failed(format!("{id} fails with it"));
-        return session.note(attempt).map(|()| false);
+        return session.fail(attempt, &format!("{id} fails with it")).map(|()| false);
     }
     session.accept(PassingRepair { attempts: vec![(group.clone(), attempt)], after }).map(|()| true)
 }

@@ -1,7 +1,7 @@
 //! Rule-based repairs: deprecations and stale references.
 
 use testcraft_application::{Error, RunRequest};
-use testcraft_domain::{AttemptOutcome, CodeChanges, FixAttempt, RepairKind};
+use testcraft_domain::{CodeChanges, FixAttempt, RepairKind};
 use testcraft_repair::{compatibility_repair, known_repairs, words};
 
 use super::session::{PassingRepair, RepairSession};
@@ -80,12 +80,7 @@ pub(super) fn fall_back(session: &mut RepairSession) -> Result<bool, Error> {
         attempt.is_accepted() && words(&attempt.changes.explanation).any(|word| word == "pydantic")
     };
     let from = attempts.iter().position(is_port).unwrap_or(attempts.len());
-    let mut code = session.code.clone();
-    attempts[from..]
-        .iter()
-        .rev()
-        .filter(|attempt| attempt.is_accepted())
-        .for_each(|it| code.apply(&it.changes.patch.inverse()));
+    let code = session.code_before(from);
     let is_new =
         |repair: &CodeChanges| attempts.iter().all(|attempt| attempt.changes.explanation != repair.explanation);
     let Some(repair) = compatibility_repair(&code).filter(is_new) else { return Ok(false) };
@@ -99,8 +94,7 @@ pub(super) fn fall_back(session: &mut RepairSession) -> Result<bool, Error> {
     let after = session.suite.run_at(&session.suite.fresh_copy(&patch)?, RunRequest::default())?;
     let loses_a_test = judge::lost(&session.first, &after).into_iter().any(|id| !session.unstable.is_flaky(id));
     if loses_a_test || after.passing().count() <= session.now.passing().count() {
-        let outcome = AttemptOutcome::Failed("no more tests pass with it".to_owned());
-        return session.note(FixAttempt { outcome, ..attempt }).map(|()| false);
+        return session.fail(attempt, "no more tests pass with it").map(|()| false);
     }
     session.take_back(from, "the move to pydantic 2 could not be finished")?;
     session.now = session.suite.run(RunRequest::default())?;

@@ -116,6 +116,14 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         &mut self.record.fix.attempts[self.inherited..]
     }
 
+    /// The code as it was before one of `own_attempts`.
+    pub(super) fn code_before(&self, attempt: usize) -> Codebase {
+        let mut code = self.code.clone();
+        let later = self.own_attempts()[attempt..].iter().rev().filter(|attempt| attempt.is_accepted());
+        later.for_each(|attempt| code.apply(&attempt.changes.patch.inverse()));
+        code
+    }
+
     pub(super) fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
@@ -176,10 +184,7 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         self.say(format!("trying: {}", attempt.changes.explanation));
         match trial::try_repair(self, group, &attempt.changes)? {
             Ok(after) => Ok(Some(PassingRepair { attempts: vec![(group.clone(), attempt)], after })),
-            Err(reason) => {
-                self.note(FixAttempt { outcome: AttemptOutcome::Failed(self.secrets.redact(&reason)), ..attempt })?;
-                Ok(None)
-            }
+            Err(reason) => self.fail(attempt, &reason).map(|()| None),
         }
     }
 
@@ -201,13 +206,9 @@ impl<'a, 'r> RepairSession<'a, 'r> {
         }
     }
 
-    /// Records a repair that passed its trial as failed after all.
-    pub(super) fn reject(&mut self, passing: PassingRepair, reason: &str) -> Result<(), Error> {
-        let outcome = AttemptOutcome::Failed(self.secrets.redact(reason));
-        passing
-            .attempts
-            .into_iter()
-            .try_for_each(|(_, attempt)| self.note(FixAttempt { outcome: outcome.clone(), ..attempt }))
+    /// Records an attempt that was run, and is not kept.
+    pub(super) fn fail(&mut self, attempt: FixAttempt, reason: &str) -> Result<(), Error> {
+        self.note(FixAttempt { outcome: AttemptOutcome::Failed(self.secrets.redact(reason)), ..attempt })
     }
 
     pub(super) fn has_tried(&self, patch: &Patch) -> bool {

@@ -39,9 +39,9 @@ pub(super) fn try_best(
             let here = Vec::from_iter(believed.iter().copied().filter(|screened| screened.edit.path == *path));
             let plain = Vec::from_iter(here.iter().map(|screened| &screened.edit));
             let recording = Recording::new(session, group, &plain, &Patch::default())?;
-            effects.extend(
-                recording.iter().map(|it| it.effects(session, &here)).next().transpose()?.into_iter().flatten(),
-            );
+            if let Some(recording) = &recording {
+                effects.extend(recording.effects(session, &here)?);
+            }
             recordings.insert(path, recording);
         }
     }
@@ -89,7 +89,11 @@ pub(super) fn try_edit(
         let mut prime = suspects.iter().take_while(|suspect| is_unusual || suspect.score >= best * PRIME_SHARE);
         if prime.any(|suspect| suspect.place.path == edit.path && suspect.place.line == edit.line) {
             let reason = format!("{} points to the same line, and still fails", other.first().id);
-            return session.reject(passing, &reason).map(|()| false);
+            return passing
+                .attempts
+                .into_iter()
+                .try_for_each(|(_, attempt)| session.fail(attempt, &reason))
+                .map(|()| false);
         }
     }
     for (_, attempt) in &mut passing.attempts {

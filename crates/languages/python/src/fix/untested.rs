@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use testcraft_application::{Error, RunRequest};
 use testcraft_domain::{FixAttempt, Place, RepairKind, UNTESTED_CAUSE};
-use testcraft_repair::{Codebase, untested_places, untested_repairs};
+use testcraft_repair::{untested_places, untested_repairs};
 
 use super::rules::PROPOSER;
 use super::session::RepairSession;
@@ -21,9 +21,7 @@ pub(super) fn repair_and_mark(session: &mut RepairSession) -> Result<(), Error> 
     {
         return Ok(());
     }
-    let mut before: Codebase = session.code.clone();
-    let accepted = session.own_attempts().iter().filter(|attempt| attempt.is_accepted());
-    accepted.rev().for_each(|attempt| before.apply(&attempt.changes.patch.inverse()));
+    let before = session.code_before(0);
     let mut ran = lines_that_run(session)?;
     let rules = session.own_attempts().iter().filter(|attempt| is_rule(attempt));
     let (applied, mut tried) =
